@@ -1,0 +1,28 @@
+# What `cmake --install` and CPack deliver: headers, both libraries, afc.pc and the CMake package.
+# Every path is relative to the prefix, so an installation can be moved.
+
+include(CMakePackageConfigHelpers)
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/afc)
+
+install(DIRECTORY include/afc TYPE INCLUDE)
+install(TARGETS afc afc_static EXPORT afc INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(EXPORT afc NAMESPACE afc:: FILE afc-targets.cmake DESTINATION ${package_folder})
+write_basic_package_version_file(afc-config-version.cmake COMPATIBILITY SameMajorVersion)
+install(FILES cmake/afc-config.cmake ${PROJECT_BINARY_DIR}/afc-config-version.cmake
+  DESTINATION ${package_folder})
+
+file(RELATIVE_PATH include_from_pc
+  ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/afc.pc.in afc.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/afc.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR TGZ)
+  set(CPACK_PACKAGE_CONTACT "The afc maintainers")
+  set(CPACK_PACKAGE_FILE_NAME afc-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS "libc6-dev, gcc | c-compiler") # CPU kernels are compiled when run
+  set(CPACK_SOURCE_GENERATOR TGZ)
+  set(CPACK_SOURCE_IGNORE_FILES /[.]git/ ^${PROJECT_SOURCE_DIR}/build)
+  set(CPACK_VERBATIM_VARIABLES ON)
+  include(CPack)
+endif()

@@ -1,0 +1,26 @@
+# How tests are registered with CTest.
+
+# Tests keep their kernels in the build folder, away from the user's cache.
+set(test_environment AFC_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache)
+
+if(AFC_SANITIZE)
+  # Generated CPU kernels are sanitized like the library that loads them.
+  list(JOIN sanitizer_flags " " flags)
+  set(wrapper ${PROJECT_BINARY_DIR}/sanitizing-cc)
+  file(CONFIGURE OUTPUT ${wrapper} CONTENT "#!/bin/sh\nexec '${CMAKE_C_COMPILER}' \"$@\" ${flags}\n")
+  file(CHMOD ${wrapper} PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
+  list(APPEND test_environment AFC_CC=${wrapper}
+    ASAN_OPTIONS=allocator_may_return_null=1:protect_shadow_gap=0 # CUDA maps memory into the gap
+    TSAN_OPTIONS=allocator_may_return_null=1:halt_on_error=1:die_after_fork=0
+    UBSAN_OPTIONS=print_stacktrace=1)
+endif()
+
+# afc_add_test(<name> COMMAND <command>... [LABELS <label>...] [ENVIRONMENT <name=value>...])
+# A test that exits with status 77 counts as skipped.
+function(afc_add_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 test "" "" "COMMAND;LABELS;ENVIRONMENT")
+  set(environment ${test_environment} ${test_ENVIRONMENT})
+  add_test(NAME ${name} COMMAND ${test_COMMAND})
+  set_tests_properties(${name} PROPERTIES
+    LABELS "${test_LABELS}" ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77 TIMEOUT 600)
+endfunction()

@@ -1,0 +1,68 @@
+# The library: one set of objects, linked as libafc.so and as libafc.a.
+
+find_path(XXHASH_INCLUDE_DIR xxhash.h)
+if(NOT XXHASH_INCLUDE_DIR)
+  message(FATAL_ERROR "afc needs the header xxhash.h. On Debian and Ubuntu it is in libxxhash-dev.")
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.c)
+if(CUDAToolkit_FOUND)
+  message(STATUS "afc: building for CUDA ${CUDAToolkit_VERSION} and the CPU")
+  list(REMOVE_ITEM sources cuda/absent.c)
+else()
+  message(STATUS "afc: no CUDA Toolkit 12 or later was found: building for the CPU only")
+  list(FILTER sources EXCLUDE REGEX "^cuda/")
+  list(APPEND sources cuda/absent.c)
+endif()
+
+# Device code is compiled at run time, so <layer>/device/<name>.<ext> becomes the string
+# embedded_<layer>_<name>.
+file(GLOB device_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */device/*.*)
+foreach(file IN LISTS device_files)
+  string(REGEX REPLACE "^(.+)/device/([^.]+).*" "embedded_\\1_\\2" symbol ${file})
+  set(embed ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
+  add_custom_command(OUTPUT ${symbol}.c DEPENDS ${file} ${embed} VERBATIM
+    COMMAND ${CMAKE_COMMAND} -Dfile=${CMAKE_CURRENT_SOURCE_DIR}/${file} -Dsymbol=${symbol} -P ${embed})
+  list(APPEND sources ${CMAKE_CURRENT_BINARY_DIR}/${symbol}.c)
+endforeach()
+
+set(system_libraries m dl pthread)
+
+# Unit tests link this target to reach inside the library.
+add_library(afc_objects OBJECT ${sources})
+set_target_properties(afc_objects PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+target_include_directories(afc_objects PUBLIC ${PROJECT_SOURCE_DIR}/include .)
+target_include_directories(afc_objects SYSTEM PUBLIC ${XXHASH_INCLUDE_DIR})
+target_compile_definitions(afc_objects PUBLIC _GNU_SOURCE XXH_INLINE_ALL AFC_VERSION="${PROJECT_VERSION}")
+# No link-time optimization: the static library is made from machine code, below.
+target_compile_options(afc_objects PRIVATE -ffp-contract=off -fno-semantic-interposition -fno-lto)
+target_link_libraries(afc_objects INTERFACE ${system_libraries})
+if(CUDAToolkit_FOUND)
+  # Only headers: the driver and NVRTC are opened at run time.
+  target_include_directories(afc_objects SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
+  target_compile_definitions(afc_objects PUBLIC AFC_HAVE_CUDA=1
+    AFC_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}")
+endif()
+
+add_library(afc SHARED $<TARGET_OBJECTS:afc_objects>)
+set_target_properties(afc PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+# Worker threads and exported DLPack tensors point into the library, so dlclose must not unmap it.
+target_link_options(afc PRIVATE LINKER:-z,nodelete)
+
+# Internal names have no prefix. Joined into one object they can be made local, so that they cannot
+# clash with the names in a program.
+add_custom_command(OUTPUT afc.o DEPENDS afc_objects $<TARGET_OBJECTS:afc_objects>
+  COMMAND ${CMAKE_LINKER} -r -o afc.o $<TARGET_OBJECTS:afc_objects>
+  COMMAND ${CMAKE_OBJCOPY} --localize-hidden afc.o
+  COMMAND_EXPAND_LISTS VERBATIM)
+add_library(afc_static STATIC afc.o)
+set_target_properties(afc_static PROPERTIES OUTPUT_NAME afc EXPORT_NAME static LINKER_LANGUAGE C)
+
+foreach(library afc afc_static)
+  set_target_properties(${library} PROPERTIES
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  target_link_libraries(${library} PRIVATE ${system_libraries})
+endforeach()
+add_library(afc::afc ALIAS afc)
+add_library(afc::static ALIAS afc_static)
