@@ -1,0 +1,254 @@
+"""libafc through ctypes: `xp.add(a, 2)` calls afc_add, and a failure raises Error."""
+
+import ctypes as ct
+import enum
+import functools
+import os
+import tempfile
+
+import numpy as np
+
+from dtypes import DTYPES, NAME, NUMPY
+from notation import Notation
+from op_table import BINARY, UNARY
+
+MAX_DIMS = 16
+ALL_AXES = -2
+OMIT = -(2**63)
+OPTIONS = ["index_bits", "plain_division", "scalar_access", "fast_math", "threads", "memory_limit"]
+COUNTERS = ["launches", "compiles", "bytes_in_use", "bytes_reserved", "bytes_peak", "index_bits"]
+REDUCTIONS = ["sum", "prod", "min", "max", "all", "any", "mean", "argmin", "argmax"]
+Status = enum.IntEnum(
+    "Status", "OK ARGUMENT SHAPE DTYPE HANDLE LIMIT MEMORY COMPILE DEVICE FILE STALE", start=0
+)
+
+
+class Error(Exception):
+    def __init__(self, status):
+        self.status = Status(status)
+        super().__init__(f"{self.status.name}: {library.afc_last_error().decode()}")
+
+
+class Handle(ct.Structure):
+    _fields_ = [("opaque", ct.c_uint64 * 2)]
+
+
+class Dims(ct.Structure):
+    _fields_ = [("count", ct.c_int), ("at", ct.c_int64 * MAX_DIMS)]
+
+
+def handle(value):
+    if isinstance(value, Array):
+        return value.handle
+    if isinstance(value, float):
+        return library.afc_float(ct.c_double(value))
+    return library.afc_int(ct.c_int64(value))
+
+
+def dims(values):
+    return Dims(ALL_AXES) if values is None else Dims(len(values), tuple(values))
+
+
+def counted(element, items, per_entry=1):
+    return [ct.c_size_t(len(items) // per_entry), (element * len(items))(*items)]
+
+
+def bounds(part):
+    start, stop = (OMIT if bound is None else bound for bound in (part.start, part.stop))
+    return start, stop, 1 if part.step is None else part.step
+
+
+# From one Python argument to its C arguments.
+CONVERT = {
+    "context": lambda context: [context.pointer],
+    "array": lambda value: [handle(value)],
+    "arrays": lambda values: counted(Handle, [handle(value) for value in values]),
+    "writes": lambda pairs: counted(Handle, [handle(x) for pair in pairs for x in pair], 2),
+    "ranges": lambda parts: counted(ct.c_int64, [x for part in parts for x in bounds(part)], 3),
+    "dims": lambda values: [dims(values)],
+    "strides": lambda values: [(ct.c_int64 * len(values))(*values)],
+    "dtype": lambda name: [ct.c_int(DTYPES.index(name))],
+    "border": lambda name: [ct.c_int(["clamp", "wrap", "reflect"].index(name))],
+    "option": lambda name: [ct.c_int(OPTIONS.index(name))],
+    "counter": lambda name: [ct.c_int(COUNTERS.index(name))],
+    "text": lambda text: [None if text is None else os.fsencode(text)],
+    "pointer": lambda address: [ct.c_void_p(address)],
+    "bool": lambda value: [ct.c_bool(value)],
+    "int": lambda value: [ct.c_int(value)],
+    "int64": lambda value: [ct.c_int64(value)],
+    "double": lambda value: [ct.c_double(value)],
+}
+RETURN_ARRAYS = {
+    **dict.fromkeys([*UNARY, "matrix_transpose"], "array"),
+    **dict.fromkeys(BINARY, "array array"),
+    **dict.fromkeys(["where", "clip", "fma"], "array array array"),
+    **dict.fromkeys(["broadcast_to", "tile", "reshape", "squeeze"], "array dims"),
+    **dict.fromkeys(["permute_dims", "flip"], "array dims"),
+    **dict.fromkeys(["repeat", "roll", "index"], "array int64 int"),
+    **dict.fromkeys(["concat", "stack"], "arrays int"),
+    **dict.fromkeys(REDUCTIONS, "array dims bool"),
+    **dict.fromkeys(["var", "std"], "array dims bool double"),
+    **dict.fromkeys(["zeros", "ones"], "context dtype dims"),
+    **dict.fromkeys(["random_uniform", "random_normal"], "context int64 dtype dims"),
+    "astype": "array dtype",
+    "expand_dims": "array int",
+    "slice": "array ranges",
+    "with_slice": "array ranges array",
+    "pad": "array dims dims array",
+    "pad_border": "array dims dims border",
+    "take": "array array int border",
+    "from_host": "context pointer dtype dims",
+    "full": "context array dtype dims",
+    "arange": "context double double double dtype",
+    "linspace": "context double double int64 dtype",
+    "eye": "context int64 int64 dtype",
+    "wrap": "context pointer dtype dims strides",
+    "from_dlpack": "context pointer",
+    "load": "context text",
+}
+RETURN_STATUSES = {
+    **dict.fromkeys(["eval", "check"], "array"),
+    "eval_many": "arrays",
+    "eval_into": "array array",
+    "eval_many_into": "writes",
+    "to_host": "array pointer int64",
+    "print": "array pointer",
+    "explain": "array text pointer",
+    "save": "array text",
+    "sync": "context",
+    "set_option": "context option int64",
+}
+RETURN_OTHERS = {
+    "get_counter": (ct.c_int64, "context counter"),
+    "device": (ct.c_char_p, "context"),
+    "shape": (Dims, "array"),
+    "dtype_of": (ct.c_int, "array"),
+    "data": (ct.c_void_p, "array"),
+    "to_dlpack": (ct.c_void_p, "array"),
+    "open": (ct.c_void_p, "text"),
+    "close": (None, "context"),
+    "last_error": (ct.c_char_p, ""),
+}
+SIGNATURES = {
+    **{name: (Handle, kinds) for name, kinds in RETURN_ARRAYS.items()},
+    **{name: (ct.c_int, kinds) for name, kinds in RETURN_STATUSES.items()},
+    **RETURN_OTHERS,
+}
+
+library = None
+libc = ct.CDLL(None)
+libc.fopen.restype = ct.c_void_p
+
+
+def load(path):
+    global library
+    library = ct.CDLL(os.path.abspath(path))
+    library.afc_float.restype = library.afc_int.restype = Handle
+    for name, (result, _) in SIGNATURES.items():
+        getattr(library, f"afc_{name}").restype = result
+
+
+class Array(Notation):
+    def __init__(self, xp, handle):
+        self.xp, self.handle = xp, handle
+
+    def __del__(self):
+        # The collector may run on any thread, so the context's next call does the releasing.
+        self.xp.garbage.append(self.handle)
+
+    @property
+    def shape(self):
+        shape = self.xp.shape(self)
+        return tuple(shape.at[: shape.count])
+
+    @property
+    def dtype(self):
+        return DTYPES[self.xp.dtype_of(self)]
+
+    def numpy(self):
+        host = np.empty(self.shape, NUMPY[self.dtype])
+        self.xp.to_host(self, host.ctypes.data, host.nbytes)
+        return host
+
+
+class Context:
+    """An open afc_context, by default on AFC_DEVICE. An eager one evaluates op by op."""
+
+    def __init__(self, device=None, eager=False, **options):
+        self.eager, self.garbage, self.memories = eager, [], []
+        self.pointer = ct.c_void_p(self.open(device))
+        if not self.pointer:
+            raise Error(Status.DEVICE)
+        for name, value in options.items():
+            self.set_option(name, value)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.close()
+        for memory in self.memories:
+            memory.owner.close()
+
+    def __getattr__(self, name):
+        if name not in SIGNATURES:
+            raise AttributeError(name)
+        return functools.partial(self.call, name)
+
+    def call(self, name, *arguments):
+        while self.garbage:
+            library.afc_release(self.garbage.pop())
+        kinds = SIGNATURES[name][1].split()
+        if kinds[0] == "context":
+            arguments = (self, *arguments)
+        converted = [CONVERT[kind](x) for kind, x in zip(kinds, arguments, strict=True)]
+        result = getattr(library, f"afc_{name}")(*(x for group in converted for x in group))
+        if name in RETURN_STATUSES and result != Status.OK:
+            raise Error(result)
+        if name in RETURN_ARRAYS:
+            result = Array(self, result)
+            (self.eval if self.eager else self.check)(result)
+        return result
+
+    @property
+    def is_cuda(self):
+        return self.device().startswith(b"cuda")
+
+    def asarray(self, values):
+        values = np.asarray(values, order="C")
+        return self.from_host(values.ctypes.data, NAME[values.dtype], values.shape)
+
+    def memory(self, host):
+        self.memories.append(Memory(self, host))
+        return self.memories[-1]
+
+    def window(self, view):
+        return self.memory(view.base).window(view)
+
+    def output_of(self, name, *arguments):
+        """The text that afc_print or afc_explain writes."""
+        with tempfile.NamedTemporaryFile("r") as file:
+            stream = libc.fopen(os.fsencode(file.name), b"w")
+            try:
+                self.call(name, *arguments, stream)
+            finally:
+                libc.fclose(ct.c_void_p(stream))
+            return file.read()
+
+
+class Memory:
+    """A copy of `host` in the caller's memory. A second context plays the caller's allocator."""
+
+    def __init__(self, xp, host):
+        self.xp, self.host, self.owner = xp, host, Context(xp.device())
+        self.block = self.owner.asarray(host)
+
+    def window(self, view):
+        """The window that lies in the copy as `view` lies in `host`."""
+        offset = view.ctypes.data - self.host.ctypes.data if view.size else 0
+        address = self.owner.data(self.block) + offset
+        return self.xp.wrap(address, NAME[view.dtype], view.shape, view.strides)
+
+    def read(self):
+        self.xp.sync()
+        return self.block.numpy()

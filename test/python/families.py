@@ -1,0 +1,230 @@
+"""Expressions aimed at each schedule, with extents on both sides of its thresholds.
+
+A family is a function of `xp`, `new(*shape, dtype=None)`, which makes an input, and the extents.
+The first extents of each must reach the schedule named, and the first two must be small.
+"""
+
+from dataclasses import dataclass
+
+from dtypes import DTYPES, FLOATS
+
+NUMBERS = DTYPES[1:]
+ANY_DATA = ("whole", "real", "special")
+FAMILIES = {}
+
+
+@dataclass(frozen=True)
+class Family:
+    build: object
+    schedule: str
+    extents: list
+    dtypes: list
+    data: tuple  # kinds of dtypes.sample
+    approximate: bool  # whether it goes on from a rounded sum
+
+
+def family(schedule, extents, dtypes=NUMBERS, data=ANY_DATA, approximate=False):
+    def register(build):
+        FAMILIES[build.__name__] = Family(build, schedule, extents, dtypes, data, approximate)
+        return build
+
+    return register
+
+
+GRIDS = [(37, 64), (33, 67), (1, 1), (5, 3), (129, 127), (64, 1021), (515, 256), (9001, 7)]
+STENCILS = [(130, 258), (131, 133), (3, 3), (126, 128), (4, 9000), (5001, 6), (259, 516)]
+SQUARES = [(64, 96), (33, 47), (15, 200), (16, 16), (17, 129), (128, 128), (127, 513), (300, 31)]
+ROWS = [(37, 100), (9, 1025), (1000, 2), (333, 4), (333, 5), (70, 32), (70, 33), (3, 8192)]
+ROWS += [(3, 8193), (1, 70001), (700, 127)]
+COLUMNS = [(100, 64), (67, 33), (4, 999), (5, 999), (9000, 2), (8193, 17), (300, 1028), (40001, 3)]
+CLASSES = [8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384]
+RESIDENT = [(37, 128), (5, 1001), (99, 4), (99, 5), (3, 16384), (3, 16385), (2, 40000)]
+PRODUCTS = [(64, 20, 64), (33, 17, 47), (31, 16, 40), (32, 5, 32), (32, 4, 32), (129, 33, 65)]
+PRODUCTS += [(128, 16, 256), (40, 300, 33)]
+
+
+@family("elementwise", GRIDS)
+def broadcasts(xp, new, m, n):
+    return new(3, m, n) * new(m, 1) + new(n)
+
+
+@family("elementwise", [(1001, 3), (500, 2), (64, 5), (30001, 3), (777, 6), (1, 7)])
+def narrow_inner_axis(xp, new, m, n):
+    return (new(m, n) - new(n)) * new(m, 1)
+
+
+@family("elementwise", [(4099,), (15,), (1,), (16,), (1024,), (2**16 - 1,), (2**16 + 17,)])
+def mixed_element_sizes(xp, new, n):
+    a, small, wide = new(n), new(n, dtype="u8"), new(n, dtype="f64")
+    return [a + small, a > wide, xp.astype(small, "bf16") * 3, wide - a]
+
+
+@family("elementwise", [(1024, 1), (1023, 3), (1024, 2), (7, 5), (70001, 7)])
+def unaligned_starts(xp, new, n, start):
+    a = new(n + start)
+    return a[start:] * a[:n] + a[::-1][:n]
+
+
+@family("elementwise", [(5, 8, 3, 4), (7, 5, 4, 9), (1, 3, 50, 50), (25, 25, 12, 12)])
+def tiles(xp, new, m, n, down, across):
+    return new(m * down, n * across) + xp.tile(new(m, n), (down, across))
+
+
+@family("elementwise", [(2**10 + 3,), (9,), (2**22 + 5,)], ["f32", "i32"], ["real"])
+def streaming_stores(xp, new, n):
+    return new(n) + 1
+
+
+@family("blocked", STENCILS)
+def stencil(xp, new, m, n):
+    u = new(m, n)
+    return u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:]
+
+
+@family(None, STENCILS)
+def stencil_with_borders(xp, new, m, n):
+    u = new(m, n)
+    padded = xp.pad_border(u, (1, 2), (1, 0), "reflect")
+    rolled = xp.roll(u, 1, 0) - xp.roll(u, -1, 1)
+    inner = u[2:, 1:-1] - u[:-2, 1:-1]
+    return xp.with_slice(rolled, [slice(1, -1)] * 2, inner) + padded[2:, :-2] * padded[:-2, 2:]
+
+
+@family(None, [(20, 34, 36), (7, 9, 11), (33, 31, 35)])
+def stencil_3d(xp, new, k, m, n):
+    u = new(k, m, n)
+    return u[2:, 1:-1, 1:-1] + u[:-2, 1:-1, 1:-1] - u[1:-1, 2:, 1:-1] * u[1:-1, :-2, :-2]
+
+
+@family("transposed", SQUARES)
+def transpose(xp, new, m, n):
+    return new(m, n) + new(n, m).T
+
+
+@family("transposed", SQUARES[:6], DTYPES)
+def batched_transposes(xp, new, m, n):
+    a, b = new(3, n, m), new(n, 3, m, dtype="i16")
+    return [a.T, xp.where(a.T, xp.permute_dims(b, (1, 2, 0)), new(n))]
+
+
+@family(None, [(2, 32, 32, 3), (3, 17, 19, 3), (1, 100, 101, 4), (2, 40, 40, 17)], FLOATS)
+def channels_first(xp, new, batch, m, n, channels):
+    pixels = new(batch, m, n, channels, dtype="u8")
+    return xp.permute_dims((pixels - new(channels)) * new(channels), (0, 3, 1, 2))
+
+
+@family(None, [(2, 3, 32, 32), (3, 3, 17, 19), (1, 2, 100, 101)])
+def channels_last(xp, new, *shape):
+    return xp.permute_dims(new(*shape), (0, 2, 3, 1)) + new(shape[1])
+
+
+@family("elementwise", [(50, 64, 3), (33, 47, 2), (130, 257, 3), (40, 40, 4), (40, 40, 5)], FLOATS)
+def distances(xp, new, m, n, k):
+    d = new(m, k)[:, None] - new(n, k)[None]
+    return xp.sum(d * d, (-1,), False)
+
+
+@family("rows", ROWS)
+def row_sums(xp, new, m, n):
+    return xp.sum(new(m, n) * new(n), (1,), False)
+
+
+@family("rows", ROWS, DTYPES, ["special"])
+def row_extremes(xp, new, m, n):
+    a = new(m, n)
+    return [reduce(a, (1,), False) for reduce in (xp.argmin, xp.argmax, xp.min, xp.max)]
+
+
+@family("rows", [(20000,), (8191,), (1,), (5,), (8193,), (2**17 + 1,), (2**20,)])
+def dot(xp, new, n):
+    return xp.sum(new(n) * new(n), None, False)
+
+
+@family("rows", [(5, 7, 90), (31, 3, 33), (64, 2, 300), (3, 40, 5)], DTYPES)
+def outer_and_inner_axes(xp, new, k, m, n):
+    a = new(k, m, n + 1)[:, :, 1:]
+    return [reduce(a, (0, 2), True) for reduce in (xp.sum, xp.max, xp.any, xp.all)]
+
+
+@family("columns", COLUMNS)
+def column_sums(xp, new, m, n):
+    return xp.sum(new(m, n) * new(m, n), (0,), False)
+
+
+@family("columns", COLUMNS, DTYPES, ["special"])
+def middle_axis_extremes(xp, new, m, n):
+    a = new(2, m, n)
+    return [reduce(a, (1,), False) for reduce in (xp.argmin, xp.argmax, xp.max)]
+
+
+@family(None, [(37, 100), (3, 9001), (500, 3), (20001, 2), (1, 1)])
+def moments(xp, new, m, n):
+    a = new(m, n)
+    along_rows = [xp.mean(a, (1,), False), xp.var(a, (1,), False, 0)]
+    return [*along_rows, xp.std(a, (0,), False, 1), xp.prod(xp.sign(a), (0,), False)]
+
+
+@family(
+    "resident",
+    RESIDENT + [(7, n + extra) for n in CLASSES[:-1] for extra in (0, 1)],
+    data=["whole"],
+)
+def rows_with_consumers(xp, new, m, n):
+    a = new(m, n)
+    below = a - xp.max(a, (-1,), True)
+    total = xp.sum(xp.minimum(below, 1), (-1,), True)
+    return [below * new(n) + total, total]
+
+
+@family("resident", RESIDENT, FLOATS, ["real"], approximate=True)
+def softmax(xp, new, m, n):
+    x = new(m, n)
+    e = xp.exp(x - xp.max(x, (-1,), True))
+    return xp.astype(e / xp.sum(e, (-1,), True), "f64") * (n / 8)
+
+
+@family("resident", RESIDENT, FLOATS, ["real"], approximate=True)
+def layer_norm(xp, new, m, n):
+    x = new(m, n)
+    d = x - xp.mean(x, (-1,), True)
+    return d / xp.sqrt(xp.mean(d * d, (-1,), True) + 1e-5) * new(n) + new(n)
+
+
+@family("resident", RESIDENT, FLOATS, ["real"], approximate=True)
+def log_sum_exp(xp, new, m, n):
+    x = new(m, n)
+    top = xp.max(x, (-1,), True)
+    return xp.log(xp.sum(xp.exp(x - top), (-1,), True)) + top
+
+
+@family(None, [(40, 50), (7, 333), (300, 5)], data=["whole"])
+def columns_with_consumers(xp, new, m, n):
+    a = new(2, m, n)
+    return a * xp.sum(a, (1,), True) - xp.max(a, (0, 2), True)
+
+
+@family("contraction", PRODUCTS)
+def max_plus(xp, new, m, k, n):
+    return xp.max(new(m, k)[:, :, None] + new(k, n)[None], (1,), False)
+
+
+@family("contraction", PRODUCTS)
+def batched_product(xp, new, m, k, n):
+    return xp.sum(new(2, k, m).T[:, :, :, None] * new(2, k, n)[:, None], (2,), False)
+
+
+@family("contraction", PRODUCTS[:4], data=["whole"])
+def product_with_consumer(xp, new, m, k, n):
+    return xp.maximum(xp.sum(new(m, k)[:, None] * new(n, k)[None], (2,), False) + new(n), 1)
+
+
+@family("contraction", PRODUCTS, DTYPES[1:5] + FLOATS, ["whole", "special"])
+def nearest_coordinate(xp, new, m, k, n):
+    d = xp.abs(new(m, k)[:, None] - new(n, k, dtype="i8")[None])
+    return [xp.argmin(d, (2,), False), xp.min(d, (2,), False)]
+
+
+@family(None, PRODUCTS[:5], FLOATS[2:] + ["i32"], ["whole"])
+def nearest_neighbour(xp, new, m, k, n):
+    d = new(m, k)[:, None] - new(n, k)[None]
+    return xp.argmin(xp.sum(d * d, (2,), False), (1,), False)

@@ -1,0 +1,76 @@
+"""Random graphs give the model's bits: fused or op by op, under every option, on every device."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import effort
+from differential import MODES, assert_same, check, run
+from graphs import Builder, Graph, Ref, Style
+from model import Model
+
+SMALL = [1, 1, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 9, 12, 16, 17]
+AWKWARD = [1, 2, 3, 4, 5, 8, 15, 16, 17, 31, 32, 33, 63, 64, 65, 127, 128, 129, 257, 1000, 1024]
+LONG = [1, 2, 3, 5, 33, 4096, 8191, 8193, 16384, 16385, 20011, 65537]
+STYLES = {
+    "views": Style([0, 1, 2, 2, 3, 3, 4], SMALL, 2**12, [2, 4, 6, 9, 14], 0),
+    "reductions": Style([0, 1, 2, 2, 3, 3, 4], SMALL, 2**12, [2, 3, 5, 8], 0.3),
+    "deep": Style([6, 9, 13, 15, 16], [1, 1, 2, 2, 3], 2**14, [2, 4, 7], 0.1),
+    "medium": Style([1, 2, 2, 2, 3, 3], AWKWARD, 2**16, [2, 3, 5, 7], 0.2),
+    "large": Style([1, 2, 2, 3], AWKWARD + LONG, 2**19, [2, 3, 5], 0.25),
+}
+SHARDS = 8
+RANDOMS = st.randoms(use_true_random=True)
+
+
+def random_graph(rng, style, *labels):
+    rng = effort.generator(rng.random(), style, *labels)
+    return Builder(rng, STYLES[style]).build(), rng
+
+
+def check_graph(graph, modes):
+    """On a failure, reports the first step that goes wrong on its own, or else the whole graph."""
+    try:
+        check(graph, modes)
+    except Exception as failure:
+        parts = [Graph(graph.steps, [Ref(step)]) for step in graph.steps]
+        for part in parts:
+            try:
+                check(part, modes)
+            except Exception as smaller:
+                pytest.fail(f"{smaller}\n{part}", pytrace=False)
+        pytest.fail(f"{failure}\n{graph}", pytrace=False)
+
+
+@pytest.mark.parametrize(
+    ("style", "shard"),
+    [
+        pytest.param(style, shard, marks=[pytest.mark.standin] * (shard == 0 and style != "large"))
+        for shard in range(SHARDS)
+        for style in STYLES
+    ],
+)
+@effort.examples(6, shrink=False)
+@given(RANDOMS)
+def test_random_graph(style, shard, rng):
+    graph, rng = random_graph(rng, style, shard)
+    check_graph(graph, [{}, rng.choice(MODES)])
+
+
+@pytest.mark.parametrize("style", ["views", "reductions", "medium"])
+@effort.examples(6, shrink=False)
+@given(RANDOMS)
+def test_fused_and_op_by_op(style, rng):
+    graph, _ = random_graph(rng, style, "op by op")
+    check_graph(graph, [{}, {"eager": True}])
+
+
+@pytest.mark.parametrize("style", [pytest.param("views", marks=pytest.mark.standin), "medium"])
+def test_the_gpu_and_the_cpu_give_the_same_bits(xp, style):
+    if not xp.is_cuda:
+        pytest.skip("needs a second device")
+    for number in range(effort.scaled(6)):
+        graph = Builder(effort.generator(style, number), STYLES[style], exact_ops=True).build()
+        results = zip(run(graph), run(graph, device="cpu"), graph(Model()), strict=True)
+        for on_gpu, on_cpu, model in results:
+            assert_same(on_gpu, on_cpu, 2 * model.slack)
