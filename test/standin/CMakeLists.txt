@@ -1,0 +1,34 @@
+# The host stand-in for a GPU (see standin.h). Its libraries land in <build>/standin/.
+if(NOT CUDAToolkit_FOUND)
+  return()
+endif()
+
+set(folder ${PROJECT_BINARY_DIR}/standin)
+configure_file(device_code.hpp ${folder}/device_code.hpp COPYONLY)
+configure_file(kernel_abi.h ${folder}/kernel_abi.h COPYONLY)
+
+add_library(standin_driver SHARED
+  capture.c context.c event.c grid.c launch.c memory.c stream.c support.c)
+set_target_properties(standin_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
+set_source_files_properties(grid.c PROPERTIES COMPILE_OPTIONS "-fno-sanitize=all;-O2")
+
+add_library(standin_nvrtc SHARED nvrtc.c)
+set_target_properties(standin_nvrtc PROPERTIES OUTPUT_NAME nvrtc SOVERSION 13)
+target_link_libraries(standin_nvrtc PUBLIC standin_driver)
+if(AFC_SANITIZE MATCHES address)
+  target_compile_definitions(standin_nvrtc PRIVATE STANDIN_SANITIZE_KERNELS)
+endif()
+
+foreach(library standin_driver standin_nvrtc)
+  set_target_properties(${library} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${folder})
+  target_include_directories(${library} SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
+  target_compile_definitions(${library} PUBLIC _GNU_SOURCE)
+  target_link_libraries(${library} PRIVATE dl pthread)
+  # Internal names bind here, whatever the program defines; exit and fork handlers stay mapped.
+  target_link_options(${library} PRIVATE LINKER:-Bsymbolic LINKER:-z,nodelete)
+endforeach()
+add_custom_target(standin DEPENDS standin_driver standin_nvrtc)
+
+add_executable(test_standin test_standin.c)
+target_link_libraries(test_standin PRIVATE standin_nvrtc cmocka)
+afc_add_test(standin.itself COMMAND test_standin LABELS standin ENVIRONMENT LD_LIBRARY_PATH=${folder})
