@@ -1,0 +1,8 @@
+# Tests of single modules, which reach inside the library.
+file(GLOB sources CONFIGURE_DEPENDS *_test.c)
+foreach(source IN LISTS sources)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(unit_${name} ${source})
+  target_link_libraries(unit_${name} PRIVATE afc_objects cmocka)
+  afc_add_test(unit_${name} COMMAND unit_${name} LABELS unit)
+endforeach()
