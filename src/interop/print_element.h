@@ -1,0 +1,24 @@
+/* The text of single elements, as NumPy writes them. */
+#ifndef AFC_INTEROP_PRINT_ELEMENT_H
+#define AFC_INTEROP_PRINT_ELEMENT_H
+
+#include <afc/afc.h>
+
+enum { ELEMENT_TEXT_BYTES = 48 };
+
+/* All the elements of an array are written in one style, so that their columns line up. */
+typedef struct element_style {
+  afc_dtype dtype;
+  const char *data;
+  bool scalar; /* the array has no dimensions, and is written as Python writes a number */
+  bool scientific;
+  int left, right;                      /* the widths before the decimal point, and from it on */
+  int fraction_digits, exponent_digits; /* the most that any element has */
+} element_style;
+
+element_style element_style_for(afc_dtype dtype, const void *data, int64_t count, bool scalar);
+
+/* Writes element `index` of the style's data. */
+void element_format(const element_style *style, int64_t index, char out[ELEMENT_TEXT_BYTES]);
+
+#endif
