@@ -1,0 +1,232 @@
+/* Parses and writes .npy headers.
+ *
+ * A header is a magic string, a version, a length, and a Python dict literal such as
+ * {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }. The bytes are untrusted. */
+#include "interop/npy_header.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static const char magic[] = "\x93NUMPY";
+enum { MAGIC_BYTES = sizeof magic - 1, LENGTH_OFFSET = MAGIC_BYTES + 2, DATA_ALIGNMENT = 64 };
+
+/* A kind and a size in bytes. */
+static const char *const type_codes[] = {
+    [AFC_BOOL] = "b1", [AFC_I8] = "i1",  [AFC_I16] = "i2", [AFC_I32] = "i4",
+    [AFC_I64] = "i8",  [AFC_U8] = "u1",  [AFC_U16] = "u2", [AFC_U32] = "u4",
+    [AFC_U64] = "u8",  [AFC_F16] = "f2", [AFC_F32] = "f4", [AFC_F64] = "f8",
+};
+
+typedef struct text {
+  const char *at, *end;
+} text;
+
+typedef struct parser {
+  text rest;
+  npy_header *header;
+  afc_status status;
+  const char *problem;
+} parser;
+
+static bool refuse(parser *p, afc_status status, const char *problem) {
+  p->status = status;
+  p->problem = problem;
+  return false;
+}
+
+static bool is_one_of(char c, const char *set) { return c && strchr(set, c); }
+
+static bool starts_with(text t, const char *word) {
+  return (size_t)(t.end - t.at) >= strlen(word) && memcmp(t.at, word, strlen(word)) == 0;
+}
+
+static bool equals(text t, const char *word) {
+  return starts_with(t, word) && t.at + strlen(word) == t.end;
+}
+
+static void skip_spaces(text *t) {
+  while (t->at < t->end && is_one_of(*t->at, " \t\r\n\f"))
+    t->at++;
+}
+
+static bool take(text *t, const char *word) {
+  skip_spaces(t);
+  if (!starts_with(*t, word))
+    return false;
+  t->at += strlen(word);
+  return true;
+}
+
+static bool take_string(text *t, text *contents) {
+  if (!take(t, "'") && !take(t, "\""))
+    return false;
+  *contents = (text){t->at, memchr(t->at, t->at[-1], t->end - t->at)};
+  if (contents->end)
+    t->at = contents->end + 1;
+  return contents->end != NULL;
+}
+
+static const char *unsupported_kind(char kind) {
+  if (kind == 'O')
+    return "holds pickled Python objects, which afc does not load";
+  if (kind == 'c')
+    return "holds complex numbers, for which afc has no dtype";
+  if (kind == 'V')
+    return "holds records or raw bytes, for which afc has no dtype";
+  if (is_one_of(kind, "SUa"))
+    return "holds strings, for which afc has no dtype";
+  if (is_one_of(kind, "Mm"))
+    return "holds dates or durations, for which afc has no dtype";
+  return "holds a dtype that afc does not have";
+}
+
+static bool parse_dtype(parser *p) {
+  text code;
+  if (take(&p->rest, "[") || take(&p->rest, "{") || take(&p->rest, "("))
+    return refuse(p, AFC_ERROR_FILE, unsupported_kind('V'));
+  if (!take_string(&p->rest, &code))
+    return false;
+  /* The closing quote follows `code`, so its first byte can be read even if it is empty. */
+  p->header->big_endian = *code.at == '>';
+  code.at += is_one_of(*code.at, "<>|=");
+  for (afc_dtype dtype = AFC_BOOL; dtype <= AFC_F64; dtype++)
+    if (type_codes[dtype] && equals(code, type_codes[dtype])) {
+      p->header->dtype = dtype;
+      return true;
+    }
+  return refuse(p, AFC_ERROR_FILE, unsupported_kind(*code.at));
+}
+
+static bool parse_order(parser *p) {
+  p->header->fortran_order = take(&p->rest, "True");
+  return p->header->fortran_order || take(&p->rest, "False");
+}
+
+static bool parse_extent(parser *p, int64_t *extent) {
+  text *t = &p->rest;
+  if (take(t, "-"))
+    return refuse(p, AFC_ERROR_FILE, "has a negative extent in its shape");
+  const char *start = t->at;
+  for (*extent = 0; t->at < t->end && is_one_of(*t->at, "0123456789"); t->at++)
+    if (__builtin_mul_overflow(*extent, 10, extent) ||
+        __builtin_add_overflow(*extent, *t->at - '0', extent))
+      return refuse(p, AFC_ERROR_FILE, "has a shape that overflows 64 bits");
+  if (t->at == start)
+    return false;
+  take(t, "L"); /* written by Python 2 */
+  return true;
+}
+
+static bool parse_shape(parser *p) {
+  afc_dims *shape = &p->header->shape;
+  shape->count = 0;
+  if (!take(&p->rest, "("))
+    return false;
+  while (!take(&p->rest, ")")) {
+    int64_t extent;
+    if (!parse_extent(p, &extent))
+      return false;
+    if (shape->count == AFC_MAX_DIMS)
+      return refuse(p, AFC_ERROR_LIMIT, "has more dimensions than the limit of 16");
+    shape->at[shape->count++] = extent;
+    if (!take(&p->rest, ","))
+      return shape->count > 1 && take(&p->rest, ")"); /* (3) is no tuple */
+  }
+  return true;
+}
+
+static bool parse_dict(parser *p) {
+  static const struct {
+    const char *key;
+    bool (*parse)(parser *);
+  } fields[] = {{"descr", parse_dtype}, {"fortran_order", parse_order}, {"shape", parse_shape}};
+  enum { FIELDS = sizeof fields / sizeof *fields };
+
+  unsigned seen = 0;
+  if (!take(&p->rest, "{"))
+    return false;
+  for (bool more = true; !take(&p->rest, "}"); more = take(&p->rest, ",")) {
+    text key;
+    if (!more || !take_string(&p->rest, &key) || !take(&p->rest, ":"))
+      return false;
+    int field = 0;
+    while (field < FIELDS && !equals(key, fields[field].key))
+      field++;
+    if (field == FIELDS)
+      return refuse(p, AFC_ERROR_FILE, "has an unknown key in its header");
+    if (!fields[field].parse(p))
+      return false;
+    seen |= 1u << field;
+  }
+  if (seen != (1u << FIELDS) - 1)
+    return refuse(p, AFC_ERROR_FILE, "lacks the key descr, fortran_order or shape in its header");
+  skip_spaces(&p->rest);
+  return p->rest.at == p->rest.end;
+}
+
+/* Reads what precedes the dict, and narrows the text to the dict. */
+static bool parse_prefix(parser *p, int64_t file_bytes) {
+  static const char cut_short[] = "is cut short in its header";
+  const unsigned char *bytes = (const unsigned char *)p->rest.at;
+  if (starts_with(p->rest, "PK"))
+    return refuse(p, AFC_ERROR_FILE, "is a .npz (zip) archive: extract its .npy files first");
+  if (memcmp(bytes, magic, file_bytes < MAGIC_BYTES ? file_bytes : MAGIC_BYTES) != 0)
+    return refuse(p, AFC_ERROR_FILE, "is not a .npy file: the magic string is missing");
+  if (file_bytes < LENGTH_OFFSET + 4)
+    return refuse(p, AFC_ERROR_FILE, file_bytes ? cut_short : "is empty, or was cut short");
+  int major = bytes[MAGIC_BYTES], minor = bytes[MAGIC_BYTES + 1];
+  if (major < 1 || major > 3 || minor != 0)
+    return refuse(p, AFC_ERROR_FILE, "has a .npy version other than 1.0, 2.0 or 3.0");
+
+  int dict_offset = LENGTH_OFFSET + (major == 1 ? 2 : 4);
+  int64_t dict_bytes = 0;
+  for (int i = dict_offset - 1; i >= LENGTH_OFFSET; i--)
+    dict_bytes = dict_bytes << 8 | bytes[i];
+  p->header->data_offset = dict_offset + dict_bytes;
+  if (p->header->data_offset > file_bytes)
+    return refuse(p, AFC_ERROR_FILE, cut_short);
+  if (p->header->data_offset > NPY_MAX_HEADER_BYTES)
+    return refuse(p, AFC_ERROR_LIMIT, "has a header longer than the limit of 65536 bytes");
+  p->rest = (text){p->rest.at + dict_offset, p->rest.at + p->header->data_offset};
+  return true;
+}
+
+static bool measure_data(parser *p, int64_t file_bytes) {
+  npy_header *header = p->header;
+  header->data_bytes = type_codes[header->dtype][1] - '0';
+  for (int axis = 0; axis < header->shape.count; axis++)
+    if (__builtin_mul_overflow(header->data_bytes, header->shape.at[axis], &header->data_bytes))
+      header->data_bytes = INT64_MAX; /* a later extent of 0 still makes it empty */
+  return header->data_bytes <= file_bytes - header->data_offset ||
+         refuse(p, AFC_ERROR_FILE, "is cut short: its shape needs more bytes than the file has");
+}
+
+afc_status npy_header_parse(const char *bytes, int64_t file_bytes, npy_header *header,
+                            const char **problem) {
+  int64_t count = file_bytes < NPY_MAX_HEADER_BYTES ? file_bytes : NPY_MAX_HEADER_BYTES;
+  parser p = {{bytes, bytes + count}, header, AFC_ERROR_FILE, "has a malformed header"};
+  *header = (npy_header){0};
+  if (parse_prefix(&p, file_bytes) && parse_dict(&p) && measure_data(&p, file_bytes))
+    return AFC_OK;
+  *problem = p.problem;
+  return p.status;
+}
+
+size_t npy_header_format(afc_dtype dtype, afc_dims shape, char out[NPY_WRITTEN_HEADER_BYTES]) {
+  const char *code = type_codes[dtype];
+  int dict_offset = LENGTH_OFFSET + 2, size = dict_offset;
+  size += sprintf(out + size, "{'descr': '%c%s', 'fortran_order': False, 'shape': (",
+                  code[1] == '1' ? '|' : '<', code);
+  for (int axis = 0; axis < shape.count; axis++)
+    size += sprintf(out + size, "%s%" PRId64, axis ? ", " : "", shape.at[axis]);
+  size += sprintf(out + size, "%s), }", shape.count == 1 ? "," : "");
+  while ((size + 1) % DATA_ALIGNMENT)
+    out[size++] = ' ';
+  out[size++] = '\n';
+
+  int dict_bytes = size - dict_offset;
+  const unsigned char version_and_length[] = {1, 0, dict_bytes & 0xff, dict_bytes >> 8};
+  memcpy(out, magic, MAGIC_BYTES);
+  memcpy(out + MAGIC_BYTES, version_and_length, sizeof version_and_length);
+  return size;
+}
