@@ -24,3 +24,19 @@ function(afc_add_test name)
   set_tests_properties(${name} PROPERTIES
     LABELS "${test_LABELS}" ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77 TIMEOUT 600)
 endfunction()
+
+find_package(Python3 QUIET)
+execute_process(COMMAND "${Python3_EXECUTABLE}" -c "import numpy, pytest"
+  RESULT_VARIABLE python_tools_missing OUTPUT_QUIET ERROR_QUIET)
+if(python_tools_missing)
+  message(STATUS "afc: no Python with pytest and NumPy, so CTest will skip the tests that need it")
+endif()
+
+# afc_add_pytest(<name> <folder>) runs pytest on a folder, with $AFC_BUILD_DIR set.
+function(afc_add_pytest name folder)
+  afc_add_test(${name} LABELS python ENVIRONMENT AFC_BUILD_DIR=${PROJECT_BINARY_DIR}
+    COMMAND "${Python3_EXECUTABLE}" -m pytest -q -p no:cacheprovider ${folder})
+  if(python_tools_missing)
+    set_tests_properties(${name} PROPERTIES DISABLED ON)
+  endif()
+endfunction()

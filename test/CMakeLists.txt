@@ -7,8 +7,17 @@ add_library(cmocka INTERFACE)
 target_include_directories(cmocka SYSTEM INTERFACE ${CMOCKA_INCLUDE_DIR})
 target_link_libraries(cmocka INTERFACE ${CMOCKA_LIBRARY})
 
-foreach(folder standin c unit fuzz package)
+foreach(folder standin c unit)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})
   endif()
 endforeach()
+
+# These test what is delivered, which a sanitized build is not.
+if(NOT AFC_SANITIZE)
+  afc_add_pytest(examples ${CMAKE_CURRENT_SOURCE_DIR}/examples)
+  afc_add_pytest(package ${CMAKE_CURRENT_SOURCE_DIR}/package)
+  if(AFC_BUILD_BENCHMARKS AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/bench/CMakeLists.txt)
+    add_subdirectory(bench)
+  endif()
+endif()

@@ -1,0 +1,93 @@
+"""Each example runs as a user would run it, and its result is compared with NumPy's."""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+EXAMPLES = Path(os.environ.get("AFC_BUILD_DIR", "build/release")).resolve() / "examples"
+SIDE, STEPS = 256, 500
+
+
+@pytest.fixture(autouse=True)
+def in_new_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def run(name, *arguments, launcher=(), status=0):
+    command = [*launcher, EXAMPLES / name, *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    if done.returncode == 77 and not os.environ.get("AFC_DEVICE", "").startswith("cuda"):
+        pytest.skip(done.stderr)
+    assert done.returncode == status, done.stdout + done.stderr
+    return done.stderr if status else done.stdout
+
+
+@pytest.fixture(scope="module")
+def plate():
+    squares = (np.arange(SIDE) - SIDE // 2) ** 2
+    radius_squared = squares[:, None] + squares
+    u = ((radius_squared > 50**2) & (radius_squared < 90**2)).astype(np.float32)
+    for _ in range(STEPS):
+        u[1:-1, 1:-1] = 0.25 * ((u[:-2, 1:-1] + u[2:, 1:-1]) + (u[1:-1, :-2] + u[1:-1, 2:]))
+    return u
+
+
+def test_heat(plate):
+    peak_bytes = int(re.search(r"(\d+) bytes", run("heat"))[1])
+    assert peak_bytes <= 2 * plate.nbytes
+    np.testing.assert_array_equal(np.load("heat.npy"), plate, strict=True)
+    levels = (plate[:, :, None] * 3 - np.arange(3, dtype=np.float32)) * 255
+    pixels = levels.clip(0, 255).astype(np.uint8).tobytes()
+    assert Path("heat.ppm").read_bytes() == b"P6\n256 256\n255\n" + pixels
+
+
+def test_heat_over_mpi_equals_one_process(plate, monkeypatch):
+    if not (shutil.which("mpirun") and (EXAMPLES / "heat_mpi").exists()):
+        pytest.skip("MPI is not installed")
+    # Open MPI: run in containers, on one core, and over shared memory alone.
+    monkeypatch.setenv("OMPI_ALLOW_RUN_AS_ROOT", "1")
+    monkeypatch.setenv("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1")
+    monkeypatch.setenv("OMPI_MCA_rmaps_base_oversubscribe", "1")
+    monkeypatch.setenv("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe")
+    monkeypatch.setenv("OMPI_MCA_mpi_yield_when_idle", "1")
+    monkeypatch.setenv("OMPI_MCA_btl", "^tcp")
+    assert "2 ranks" in run("heat_mpi", launcher=["mpirun", "-n", "2"])
+    np.testing.assert_array_equal(np.load("heat_mpi.npy"), plate, strict=True)
+
+
+def test_kmeans():
+    random = np.random.default_rng(0)
+    points = random.normal(size=(3000, 5)) + 3 * random.normal(size=(4, 5)).repeat(750, 0)
+    np.save("points.npy", points)
+    centres = points[:4]
+    for _ in range(300):
+        labels = ((points[:, None] - centres) ** 2).sum(2).argmin(1)
+        centres = np.stack([points[labels == k].mean(0) for k in range(4)])
+    printed = re.sub(r"[][]", " ", run("kmeans", "points.npy", "4", "labels.npy"))
+    np.testing.assert_array_equal(np.load("labels.npy"), labels, strict=True)
+    np.testing.assert_allclose(np.array(printed.split(), float), centres.ravel(), atol=1e-7)
+    assert "at least K rows" in run("kmeans", "points.npy", "3001", "labels.npy", status=1)
+    assert "missing.npy" in run("kmeans", "missing.npy", "4", "labels.npy", status=1)
+
+
+def test_shortest_paths():
+    random = np.random.default_rng(0)
+    lengths = random.integers(1, 100, (150, 150)).astype(np.float32)
+    lengths[random.random(lengths.shape) > 0.02] = np.inf
+    np.save("lengths.npy", lengths)
+    run("shortest_paths", "lengths.npy", "distances.npy")
+    np.fill_diagonal(lengths, 0)
+    for via in range(len(lengths)):  # Floyd and Warshall's algorithm
+        lengths = np.minimum(lengths, lengths[:, via, None] + lengths[via])
+    np.testing.assert_array_equal(np.load("distances.npy"), lengths, strict=True)
+
+
+def test_cublas_graph():
+    if not (EXAMPLES / "cublas_graph").exists():
+        pytest.skip("built without cuBLAS")
+    assert "3 of 3 replays match" in run("cublas_graph")
