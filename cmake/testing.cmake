@@ -32,9 +32,9 @@ if(python_tools_missing)
   message(STATUS "afc: no Python with pytest and NumPy, so CTest will skip the tests that need it")
 endif()
 
-# afc_add_pytest(<name> <folder>) runs pytest on a folder, with $AFC_BUILD_DIR set.
+# afc_add_pytest(<name> <folder> [<name=value>...]) runs pytest on a folder, with $AFC_BUILD_DIR set.
 function(afc_add_pytest name folder)
-  afc_add_test(${name} LABELS python ENVIRONMENT AFC_BUILD_DIR=${PROJECT_BINARY_DIR}
+  afc_add_test(${name} LABELS python ENVIRONMENT AFC_BUILD_DIR=${PROJECT_BINARY_DIR} ${ARGN}
     COMMAND "${Python3_EXECUTABLE}" -m pytest -q -p no:cacheprovider ${folder})
   if(python_tools_missing)
     set_tests_properties(${name} PROPERTIES DISABLED ON)

@@ -13,10 +13,17 @@ foreach(folder standin c unit)
   endif()
 endforeach()
 
+# test/fuzz/run builds and runs the fuzzer with clang. Here it is only kept compiling.
+add_library(npy_fuzzer OBJECT fuzz/npy_fuzzer.c)
+target_link_libraries(npy_fuzzer PRIVATE afc_objects)
+
 # These test what is delivered, which a sanitized build is not.
 if(NOT AFC_SANITIZE)
   afc_add_pytest(examples ${CMAKE_CURRENT_SOURCE_DIR}/examples)
-  afc_add_pytest(package ${CMAKE_CURRENT_SOURCE_DIR}/package)
+  if(CUDAToolkit_FOUND)
+    list(GET CUDAToolkit_INCLUDE_DIRS 0 cuda_headers)
+  endif()
+  afc_add_pytest(package ${CMAKE_CURRENT_SOURCE_DIR}/package CUDA_INCLUDE_DIR=${cuda_headers})
   if(AFC_BUILD_BENCHMARKS AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/bench/CMakeLists.txt)
     add_subdirectory(bench)
   endif()

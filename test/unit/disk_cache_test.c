@@ -3,7 +3,6 @@
 #include "unit.h"
 
 #include <fcntl.h>
-#include <ftw.h>
 #include <glob.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -18,25 +17,12 @@
 enum { BINARY_BYTES = 10000, MAX_BYTES = 200000 }; /* room for 16 entries */
 
 static disk_cache cache;
-static char scratch[32];
 
-static int enter_new_folder(void **state) {
-  (void)state;
-  if (!mkdtemp(strcpy(scratch, "/tmp/afc-unit-XXXXXX")) || chdir(scratch) != 0)
-    return -1;
+static int use_new_cache(void **state) {
+  int failed = enter_new_folder(state);
   setenv("AFC_CACHE_DIR", FOLDER, 1);
   disk_cache_init(&cache, MAX_BYTES);
-  return 0;
-}
-
-static int remove_item(const char *path, const struct stat *info, int type, struct FTW *walk) {
-  (void)info, (void)type, (void)walk;
-  return remove(path);
-}
-
-static int remove_folder(void **state) {
-  (void)state;
-  return chdir("/") || nftw(scratch, remove_item, 8, FTW_DEPTH | FTW_PHYS);
+  return failed;
 }
 
 typedef struct sample {
@@ -235,7 +221,7 @@ static void processes_share_a_folder(void **state) {
   assert_in_range(list(FOLDER "/*").bytes, BINARY_BYTES, MAX_BYTES);
 }
 
-#define TEST(function) cmocka_unit_test_setup_teardown(function, enter_new_folder, remove_folder)
+#define TEST(function) cmocka_unit_test_setup_teardown(function, use_new_cache, remove_folder)
 
 int main(void) {
   const struct CMUnitTest tests[] = {

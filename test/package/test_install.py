@@ -1,0 +1,113 @@
+"""The README's program builds and runs by every route that a user may take to the library."""
+
+import ctypes.util
+import re
+import shlex
+import shutil
+
+import pytest
+
+from shell import BUILD, CUDA_INCLUDE, ROOT, c_samples, compile_text, run
+
+PROGRAM = c_samples(ROOT / "README.md")[0][1]
+OPEN_CUDA = """
+#include <afc/afc.h>
+int main(void) { return afc_open("cuda") || puts(afc_last_error()) < 0; }
+"""
+
+
+def needed_libraries(path):
+    return re.findall(r"NEEDED +(\S+?)\.so", run("objdump", "-p", path))
+
+
+def linked_in_place(source, library_folder, program):
+    flags = [f"-I{ROOT}/include", f"-L{library_folder}", f"-Wl,-rpath,{library_folder}", "-lafc"]
+    compile_text(source, *flags, "-o", program)
+    return program
+
+
+@pytest.fixture(scope="module")
+def check(tmp_path_factory):
+    """Checks that a program is linked as intended, and prints what the build's own copy does."""
+    reference = linked_in_place(PROGRAM, BUILD, tmp_path_factory.mktemp("reference") / "program")
+    expected = run(reference, AFC_DEVICE="cpu")
+    assert re.search(r"\d", expected)
+
+    def check(program, linkage, **environment):
+        assert ("libafc" in needed_libraries(program)) == (linkage == "shared")
+        assert run(program, AFC_DEVICE="cpu", **environment) == expected
+
+    return check
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    """An installation that has been moved, to a path with a space in it."""
+    first = tmp_path_factory.mktemp("install") / "first"
+    run("cmake", "--install", BUILD, "--prefix", first)
+    return first.rename(first.with_name("the prefix"))
+
+
+def build_consumer(folder, language, check, *settings):
+    """Builds with no Google Benchmark, and for C with no C++ compiler. Returns CMake's messages."""
+    (folder / "program.c").write_text(PROGRAM)
+    settings += (f"-DLANGUAGE={language}", f"-DSOURCE={folder}/program.c")
+    settings += ("-DCMAKE_DISABLE_FIND_PACKAGE_benchmark=ON",)
+    settings += ("-DCMAKE_CXX_COMPILER=/missing",) if language == "C" else ()
+    messages = run("cmake", "-S", ROOT / "test/package/consumer", "-B", folder, *settings)
+    run("cmake", "--build", folder, "--parallel", "2")
+    for linkage in "shared", "static":
+        check(folder / f"with_{linkage}", linkage)
+    return messages
+
+
+@pytest.mark.parametrize("language", ["c", "c++"])
+@pytest.mark.parametrize("linkage", ["shared", "static"])
+def test_pkg_config(prefix, check, tmp_path, language, linkage):
+    (description,) = prefix.rglob("afc.pc")
+    query = ["pkg-config", "--cflags", "--libs", "afc"] + ["--static"] * (linkage == "static")
+    flags = shlex.split(run(*query, PKG_CONFIG_PATH=description.parent))
+    if linkage == "static":
+        flags[flags.index("-lafc")] = "-l:libafc.a"
+    compile_text(PROGRAM, *flags, "-o", tmp_path / "program", language=language)
+    check(tmp_path / "program", linkage, LD_LIBRARY_PATH=description.parents[1])
+
+
+@pytest.mark.parametrize("language", ["C", "CXX"])
+def test_find_package(prefix, check, tmp_path, language):
+    build_consumer(tmp_path, language, check, f"-DCMAKE_PREFIX_PATH={prefix}")
+
+
+def test_cpack(check, tmp_path):
+    run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path / "packages")
+    (archive,) = (tmp_path / "packages").glob("afc-*.tar.gz")
+    (tmp_path / "prefix").mkdir()
+    run("tar", "-xf", archive, "-C", tmp_path / "prefix", "--strip-components=1")
+    build_consumer(tmp_path, "C", check, f"-DCMAKE_PREFIX_PATH={tmp_path}/prefix")
+
+
+def test_fetch_content_without_the_toolkit(check, tmp_path):
+    repository = tmp_path / "repository"
+    for folder in "cmake", "include", "src":
+        shutil.copytree(ROOT / folder, repository / folder)
+    shutil.copy(ROOT / "CMakeLists.txt", repository)
+    git = ["git", "-C", repository, "-c", "user.name=test", "-c", "user.email=test@example.com"]
+    for command in ["init", "-b", "main"], ["add", "."], ["commit", "-m", "afc"]:
+        run(*git, *command, GIT_CONFIG_GLOBAL="/dev/null")
+
+    settings = f"-DGIT_URL=file://{repository}", "-DCMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit=ON"
+    assert "CPU only" in build_consumer(tmp_path, "C", check, *settings)
+    program = linked_in_place(OPEN_CUDA, tmp_path / "_deps/afc-build", tmp_path / "open_cuda")
+    assert "toolkit" in run(program).lower()
+
+
+def test_the_library_needs_only_the_c_library():
+    needed = {name for name in needed_libraries(BUILD / "libafc.so") if name.startswith("lib")}
+    assert "libc" in needed
+    assert needed <= {"libc", "libm", "libdl", "libpthread"}
+
+
+@pytest.mark.skipif(not CUDA_INCLUDE, reason="built without the CUDA Toolkit")
+@pytest.mark.skipif(bool(ctypes.util.find_library("cuda")), reason="there is a CUDA driver")
+def test_a_missing_driver_is_named(tmp_path):
+    assert "driver" in run(linked_in_place(OPEN_CUDA, BUILD, tmp_path / "open_cuda"))
