@@ -2,8 +2,9 @@
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 
-# What every build needs.
+# What every build needs, and what the tests add.
 build_packages=(build-essential cmake ninja-build libxxhash-dev)
+test_packages=(git pkg-config libcmocka-dev libbenchmark-dev libopenmpi-dev openmpi-bin)
 
 # install_packages PACKAGE...: installs those Debian or Ubuntu packages that are missing.
 install_packages() {
@@ -39,4 +40,10 @@ use_python() {
     pip install --quiet --disable-pip-version-check -r "$file" >&2
     cp "$file" "$installed"
   done
+}
+
+# configure PRESET: configures build/PRESET for the checks, where a warning is an error.
+configure() {
+  cmake --preset "$1" -DCMAKE_C_FLAGS=-Werror -DCMAKE_CXX_FLAGS=-Werror \
+    -DPython3_EXECUTABLE="$PWD/build/venv/bin/python" | sed -n '/^-- afc: /p'
 }
