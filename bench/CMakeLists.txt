@@ -1,0 +1,42 @@
+# The benchmarks. They use afc's public interface, and find CUDA at run time.
+
+find_package(benchmark 1.7.1 QUIET)
+find_package(OpenMP QUIET COMPONENTS C)
+if(NOT benchmark_FOUND OR NOT OpenMP_C_FOUND)
+  message(FATAL_ERROR "The benchmarks need OpenMP and Google Benchmark 1.7.1 or later (on Debian "
+    "and Ubuntu, libbenchmark-dev). Configure with -DAFC_BUILD_BENCHMARKS=OFF to leave them out.")
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS */*.c)
+
+# Device code is compiled at run time, so <folder>/<name>.cu becomes the string
+# embedded_<folder>_<name>.
+file(GLOB device_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.cu)
+foreach(file IN LISTS device_files)
+  string(REGEX REPLACE "^(.+)/(.+)\\.cu$" "embedded_\\1_\\2" symbol ${file})
+  set(embed ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
+  add_custom_command(OUTPUT ${symbol}.c DEPENDS ${file} ${embed} VERBATIM
+    COMMAND ${CMAKE_COMMAND} -Dfile=${CMAKE_CURRENT_SOURCE_DIR}/${file} -Dsymbol=${symbol} -P ${embed})
+  list(APPEND sources ${CMAKE_CURRENT_BINARY_DIR}/${symbol}.c)
+endforeach()
+
+add_library(bench_common STATIC ${sources})
+target_include_directories(bench_common PUBLIC .)
+target_compile_definitions(bench_common PUBLIC _GNU_SOURCE PRIVATE BUILD_TYPE="$<CONFIG>")
+# Host references and native loops round as afc does.
+target_compile_options(bench_common PUBLIC -ffp-contract=off)
+target_link_libraries(bench_common PUBLIC afc::afc OpenMP::OpenMP_C m dl)
+
+# Each C file of this folder is a benchmark.
+add_custom_target(benchmarks)
+file(GLOB programs CONFIGURE_DEPENDS *.c)
+foreach(program IN LISTS programs)
+  get_filename_component(name ${program} NAME_WE)
+  add_executable(bench_${name} ${program})
+  set_target_properties(bench_${name} PROPERTIES OUTPUT_NAME ${name})
+  target_link_libraries(bench_${name} PRIVATE bench_common)
+  add_dependencies(benchmarks bench_${name})
+endforeach()
+
+target_sources(bench_batched_add PRIVATE google_benchmark.cpp)
+target_link_libraries(bench_batched_add PRIVATE benchmark::benchmark)

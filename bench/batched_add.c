@@ -1,0 +1,228 @@
+/* Adds to a batch of matrices in four ways, to show what fusing a broadcast or a tile saves in time
+ * and in memory. Google Benchmark chooses the cases and the number of iterations. */
+#include "google_benchmark.h"
+#include "harness/check.h"
+#include "harness/inputs.h"
+#include "harness/timing.h"
+
+#include <math.h>
+#include <string.h>
+
+typedef enum variant { PLAIN, BROADCAST, TILE, MATERIALIZED, VARIANTS } variant;
+
+static const struct {
+  const char *operand, *heading;
+  int arrays_moved; /* of A's size */
+} variants[VARIANTS] = {{"B[N,N,batch]", "plain", 3},
+                        {"broadcast(B)", "broadcast", 2},
+                        {"tile(B)", "tile", 2},
+                        {"eval(tile(B))", "eval(tile)", 4}};
+static const int sides[] = {512, 1024, 2048}, batches[] = {2, 4, 8, 16, 32, 64};
+
+static const column columns[] = {{"variant", "", 0, 0},
+                                 {"n", "", 0, 0},
+                                 {"batch", "", 0, 0},
+                                 {"us", "", 0, 0},
+                                 {"gbps", "", 0, 0},
+                                 {"copy_percent", "", 0, 0},
+                                 {"alloc_megabytes", "", 0, 0},
+                                 {"peak_megabytes", "", 0, 0},
+                                 {"index_bits", "", 0, 0},
+                                 {.key = NULL}};
+
+typedef struct add_case {
+  struct session *session;
+  char name[64];
+  variant variant;
+  int64_t n, batch;
+  bool ran;
+  double seconds, grown_bytes, peak_bytes,
+      index_bits; /* of the last run, which is the reported one */
+} add_case;
+
+/* Google Benchmark runs a case several times in a row, so its arrays stay until the next case. */
+typedef struct session {
+  bench bench;
+  add_case *current;
+  input a, b;
+  afc_array c;
+} session;
+
+static afc_dims shape_of(const add_case *c) { return AFC_DIMS(c->batch, c->n, c->n); }
+static double array_bytes(const add_case *c) { return 4.0 * element_count(shape_of(c)); }
+static double bytes_moved(const add_case *c) {
+  return variants[c->variant].arrays_moved * array_bytes(c);
+}
+static double copy_percent(const add_case *c) {
+  return 100 * bytes_moved(c) / c->seconds / c->session->bench.copy_rate;
+}
+
+static afc_status iterate(session *s) {
+  const add_case *c = s->current;
+  afc_status status = AFC_OK;
+  afc_scope scope = afc_scope_begin(s->bench.context);
+  afc_array b = s->b.array;
+  if (c->variant == TILE || c->variant == MATERIALIZED)
+    b = afc_tile(b, AFC_DIMS(c->batch, c->n, 1));
+  if (c->variant == MATERIALIZED)
+    status = afc_eval(b);
+  afc_replace(&s->c, afc_add(s->a.array, b));
+  afc_scope_end(scope);
+  if (status == AFC_OK)
+    status = afc_eval(s->c);
+  return status == AFC_OK ? afc_sync(s->bench.context) : status;
+}
+
+static double expected_sum(const void *state, const int64_t *at) {
+  const session *s = state;
+  return input_at(&s->a, at) + input_at(&s->b, s->current->variant == PLAIN ? at : at + 2);
+}
+
+/* Saves the current case and frees its arrays. */
+static void end_case(session *s) {
+  const add_case *c = s->current;
+  if (!c)
+    return;
+  results *r = &s->bench.results;
+  results_text(r, "name", c->name);
+  results_text(r, "variant", variants[c->variant].heading);
+  results_number(r, "n", c->n);
+  results_number(r, "batch", c->batch);
+  if (c->ran) {
+    results_number(r, "us", 1e6 * c->seconds);
+    results_number(r, "gbps", bytes_moved(c) / c->seconds / 1e9);
+    results_number(r, "copy_percent", copy_percent(c));
+    results_number(r, "alloc_megabytes", c->grown_bytes / 1e6);
+    results_number(r, "peak_megabytes", c->peak_bytes / 1e6);
+    results_number(r, "index_bits", c->index_bits);
+  }
+  results_end_row(r, false);
+  input_free(&s->a);
+  input_free(&s->b);
+  afc_release(s->c);
+  require(afc_trim(s->bench.context));
+}
+
+static void begin_case(session *s, add_case *c) {
+  end_case(s);
+  s->current = c;
+  bench *b = &s->bench;
+  input_spec a = {.seed = 1, .dtype = AFC_F32, .shape = shape_of(c), .low = -1, .high = 1},
+             other = a;
+  other.seed = 2;
+  if (c->variant != PLAIN)
+    other.shape = AFC_DIMS(c->n);
+  int arrays = c->variant == PLAIN || c->variant == MATERIALIZED ? 3 : 2;
+  if (bench_fits(b, c->name, arrays * array_bytes(c)) &&
+      bench_ok(b, c->name, input_make(&s->a, b->context, a)))
+    bench_ok(b, c->name, input_make(&s->b, b->context, other));
+}
+
+/* Leaves a trimmed pool that holds A, B and a C full of NaNs. */
+static afc_status reset_pool(session *s) {
+  afc_context *context = s->bench.context;
+  afc_release(s->c);
+  s->c = afc_full(context, afc_float(NAN), AFC_F32, shape_of(s->current));
+  afc_status status = afc_eval(s->c);
+  return status == AFC_OK ? afc_trim(context) : status;
+}
+
+static bool measure(gbench_state *state, session *s) {
+  add_case *c = s->current;
+  bench *b = &s->bench;
+  if (!bench_ok(b, c->name, reset_pool(s)))
+    return false;
+  int64_t reserved = afc_get_counter(b->context, AFC_COUNTER_BYTES_RESERVED), iterations = 0;
+  afc_status status = iterate(s); /* compiles */
+  double start = now();
+  for (; status == AFC_OK && gbench_keep_running(state); iterations++)
+    status = iterate(s);
+  c->seconds = (now() - start) / iterations;
+  c->grown_bytes = afc_get_counter(b->context, AFC_COUNTER_BYTES_RESERVED) - reserved;
+  c->peak_bytes = afc_get_counter(b->context, AFC_COUNTER_BYTES_PEAK);
+  c->index_bits = afc_get_counter(b->context, AFC_COUNTER_INDEX_BITS);
+  if (!bench_ok(b, c->name, status))
+    return false;
+  check_physical(b, c->name, c->seconds, 2 * array_bytes(c), 0);
+  return check_result(b, c->name, s->c, (expectation){AFC_F32, shape_of(c), 1, expected_sum, s},
+                      NULL);
+}
+
+static void run_case(gbench_state *state, void *argument) {
+  add_case *c = argument;
+  session *s = c->session;
+  const results *r = &s->bench.results;
+  if (s->current != c)
+    begin_case(s, c);
+  c->ran = !r->note_key && measure(state, s) && !r->note_key;
+  if (!c->ran) {
+    gbench_skip(state, r->note);
+    return;
+  }
+  gbench_set_counter(state, "GB/s", bytes_moved(c) / c->seconds / 1e9);
+  gbench_set_counter(state, "alloc_megabytes", c->grown_bytes / 1e6);
+  gbench_set_counter(state, "peak_megabytes", c->peak_bytes / 1e6);
+  gbench_set_counter(state, "index_bits", c->index_bits);
+}
+
+enum { SIZES = COUNT(sides) * COUNT(batches) };
+
+static void print_summary(const bench *b, add_case cases[VARIANTS][SIZES]) {
+  bench_print(b, "\nus, %% of the copy's %.0f GB/s, and MB allocated\n   N batch",
+              b->copy_rate / 1e9);
+  for (variant v = PLAIN; v < VARIANTS; v++)
+    bench_print(b, "%21s", variants[v].heading);
+  for (int size = 0; size < SIZES; size++) {
+    bool any = false;
+    for (variant v = PLAIN; v < VARIANTS; v++)
+      any |= cases[v][size].ran;
+    if (any)
+      bench_print(b, "\n%4d %5d", (int)cases[0][size].n, (int)cases[0][size].batch);
+    for (variant v = PLAIN; v < VARIANTS && any; v++) {
+      const add_case *c = &cases[v][size];
+      if (c->ran)
+        bench_print(b, "%9.1f %5.1f%% %4.0f", 1e6 * c->seconds, copy_percent(c),
+                    c->grown_bytes / 1e6);
+      else
+        bench_print(b, "%21s", "-");
+    }
+  }
+  bench_print(b, "\n");
+}
+
+int main(int argc, char **argv) {
+  session s = {.bench = {.name = "batched_add",
+                         .summary =
+                             "Adds B to a batch of N x N matrices: whole, broadcast, tiled, and\n"
+                             "tiled into a buffer. Google Benchmark's flags work too, such as\n"
+                             "--benchmark_filter=REGEX and --benchmark_min_time=SECONDS.",
+                         .columns = columns,
+                         .foreign_flags = "--benchmark_"}};
+  for (int i = 1; i < argc; i++)
+    if (strstr(argv[i], "--benchmark_format=") || strstr(argv[i], "--benchmark_list_tests"))
+      s.bench.text_to_stderr = true;
+  const flag flags[] = {INDEX_BITS_FLAG(s.bench), END_OF_FLAGS};
+  bench_parse(&s.bench, flags, argc, argv);
+  if (s.bench.csv)
+    refuse_usage(s.bench.name, "Google Benchmark prints this table: use --benchmark_format=csv");
+  gbench_initialize(&argc, argv);
+  s.bench.foreign_flags = NULL; /* what Google Benchmark left over must be ours */
+  bench_parse(&s.bench, flags, argc, argv);
+  bench_start(&s.bench);
+
+  static add_case cases[VARIANTS][SIZES];
+  for (variant v = PLAIN; v < VARIANTS; v++)
+    for (int size = 0; size < SIZES; size++) {
+      add_case *c = &cases[v][size];
+      *c = (add_case){&s, .variant = v, .n = sides[size / COUNT(batches)],
+                      .batch = batches[size % COUNT(batches)]};
+      snprintf(c->name, sizeof c->name, "A[N,N,batch]+%s/f32/N:%d/batch:%d", variants[v].operand,
+               (int)c->n, (int)c->batch);
+      gbench_register(c->name, run_case, c);
+    }
+  s.bench.failures += !gbench_run();
+  end_case(&s);
+  if (s.current)
+    print_summary(&s.bench, cases);
+  return bench_finish(&s.bench);
+}

@@ -1,0 +1,268 @@
+"""The peers: how each library makes an input, runs a formula, waits and counts its memory.
+
+A constructor imports its library, so that a missing one raises ImportError.
+"""
+
+import importlib
+import math
+import re
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from formulas import Array, Formula
+
+Function = Callable[..., Any]
+Shape = tuple[int, ...]
+
+INPUT_PERIOD = 262139
+DTYPE_NAMES = {"u8": "uint8", "bf16": "bfloat16", "f32": "float32"}
+
+
+def input_table(seed: int, low: float, high: float) -> np.ndarray:
+    """The values that an input repeats: the same as in harness/inputs.c."""
+    key = (np.arange(INPUT_PERIOD, dtype=np.uint64) + (seed << 32) + 1) * 0x9E3779B97F4A7C15
+    key = (key ^ key >> 30) * 0xBF58476D1CE4E5B9
+    key = (key ^ key >> 27) * 0x94D049BB133111EB
+    uniform = ((key ^ key >> 31) >> 40) * 2.0**-24
+    return (low + (high - low) * uniform).astype(np.float32)
+
+
+def host_dtype(dtype: str) -> Any:
+    return getattr(
+        importlib.import_module("ml_dtypes") if dtype == "bf16" else np, DTYPE_NAMES[dtype]
+    )
+
+
+def namespace(module: Any, erf: Function, dense: Function) -> SimpleNamespace:
+    shared = ("amax", "exp", "log", "mean", "moveaxis", "sqrt", "sum", "tanh", "tile")
+    return SimpleNamespace(**{name: getattr(module, name) for name in shared}, erf=erf, dense=dense)
+
+
+def process_bytes(field: str) -> int:
+    return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+
+
+class Unsupported(Exception):
+    """The peer has no form for this workload."""
+
+
+class Peer:
+    """What NumPy does, which the other peers adapt."""
+
+    # Compiles slowly, into a disk cache that other processes can fill beforehand.
+    rehearses = False
+
+    def __init__(self, on_gpu: bool, threads: int) -> None:
+        self.version = np.__version__
+        self.xp = namespace(np, self.erf, np.ascontiguousarray)
+
+    @staticmethod
+    def erf(x: Array) -> Array:
+        return importlib.import_module("scipy.special").erf(x)
+
+    def upload(self, values: np.ndarray, dtype: str) -> Array:
+        return values.astype(host_dtype(dtype))
+
+    def repeat(self, table: Array, shape: Shape) -> Array:
+        size = math.prod(shape)
+        return self.xp.tile(table, (size // INPUT_PERIOD + 1,))[:size].reshape(shape)
+
+    def make_input(self, table: np.ndarray, dtype: str, shape: Shape) -> Array:
+        if math.prod(shape) <= INPUT_PERIOD:
+            return self.upload(table[: math.prod(shape)].reshape(shape), dtype)
+        return self.repeat(self.upload(table, dtype), shape)
+
+    def arithmetic(self, formula: Formula, reduces: bool) -> Function:
+        return partial(formula.arithmetic, self.xp)
+
+    def prepare(self, function: Function, dtype: str) -> Function:
+        if dtype != "bf16":
+            return function
+        narrow = host_dtype(dtype)  # a Python float widens a bf16 of ml_dtypes
+        return lambda *inputs: function(*inputs).astype(narrow, copy=False)
+
+    def wait(self, outputs: Any) -> None:
+        pass
+
+    def gather(self, array: Array, index: tuple[np.ndarray, ...]) -> np.ndarray:
+        return np.asarray(array[index], np.float32)
+
+    def added_bytes(self, function: Function, inputs: list[Array]) -> int:
+        """The most memory that a call holds besides its inputs."""
+        Path("/proc/self/clear_refs").write_text("5")  # resets the high-water mark
+        before = process_bytes("VmRSS")
+        self.wait(function(*inputs))
+        return process_bytes("VmHWM") - before
+
+    def free_memory(self) -> None:
+        pass
+
+
+class Numexpr(Peer):
+    def __init__(self, on_gpu: bool, threads: int) -> None:
+        import numexpr
+
+        import deferred
+
+        super().__init__(on_gpu, threads)
+        numexpr.set_num_threads(threads)
+        self.version, self.run = numexpr.__version__, deferred.run
+
+    def arithmetic(self, formula: Formula, reduces: bool) -> Function:
+        return partial(self.run, formula.arithmetic)
+
+
+class Cupy(Peer):
+    rehearses = True
+
+    def __init__(self, on_gpu: bool, threads: int) -> None:
+        import cupy
+        import cupyx.scipy.special
+
+        self.cupy, self.version = cupy, cupy.__version__
+        self.xp = namespace(cupy, cupyx.scipy.special.erf, cupy.ascontiguousarray)
+        self.pool = cupy.get_default_memory_pool()
+        self.wait(cupy.arange(8) + 1)  # starts the context and the compiler
+
+    def upload(self, values: np.ndarray, dtype: str) -> Array:
+        return self.cupy.asarray(super().upload(values, dtype))
+
+    def wait(self, outputs: Any) -> None:
+        self.cupy.cuda.get_current_stream().synchronize()
+
+    def gather(self, array: Array, index: tuple[np.ndarray, ...]) -> np.ndarray:
+        # One small copy each, where fancy indexing would compile several kernels.
+        elements = [array[tuple(map(int, at))] for at in zip(*index, strict=True)] or [array]
+        return np.array([element.get() for element in elements]).astype(np.float32)
+
+    def added_bytes(self, function: Function, inputs: list[Array]) -> int:
+        self.pool.free_all_blocks()
+        before = self.pool.total_bytes()
+        self.wait(function(*inputs))
+        return int(self.pool.total_bytes() - before)
+
+    def free_memory(self) -> None:
+        self.pool.free_all_blocks()
+
+
+class CupyFuse(Cupy):
+    def arithmetic(self, formula: Formula, reduces: bool) -> Function:
+        if reduces:
+            raise Unsupported("cupy.fuse is tried on elementwise rows only")
+
+        def fused(*inputs: Array) -> Any:
+            return formula.arithmetic(self.xp, *inputs)
+
+        return self.cupy.fuse(fused)
+
+
+class Torch(Peer):
+    def __init__(self, on_gpu: bool, threads: int) -> None:
+        import torch
+
+        if on_gpu and not torch.cuda.is_available():
+            raise ImportError("this PyTorch sees no GPU")
+        torch.set_num_threads(threads)
+        self.torch, self.version, self.on_gpu = torch, torch.__version__, on_gpu
+        self.xp = namespace(torch, torch.erf, lambda x: x.contiguous())
+        # Starts the context and the compiler, which are not part of a row's first call.
+        sample = self.upload(np.ones(8, np.float32), "f32")
+        self.wait(self.prepare(lambda x: x.cos(), "f32")(sample))
+
+    def upload(self, values: np.ndarray, dtype: str) -> Array:
+        narrowed = self.torch.from_numpy(values).to(getattr(self.torch, DTYPE_NAMES[dtype]))
+        return narrowed.to("cuda" if self.on_gpu else "cpu", copy=True)
+
+    def repeat(self, table: Array, shape: Shape) -> Array:
+        return super().repeat(table, shape).detach()  # no longer a view, for the compiler's guards
+
+    def prepare(self, function: Function, dtype: str) -> Function:
+        return function
+
+    def wait(self, outputs: Any) -> None:
+        if self.on_gpu:
+            self.torch.cuda.synchronize()
+
+    def gather(self, array: Array, index: tuple[np.ndarray, ...]) -> np.ndarray:
+        return array[tuple(map(self.torch.tensor, index))].cpu().float().numpy()
+
+    def added_bytes(self, function: Function, inputs: list[Array]) -> int:
+        if not self.on_gpu:
+            return super().added_bytes(function, inputs)
+        self.torch.cuda.reset_peak_memory_stats()
+        before = self.torch.cuda.memory_allocated()
+        self.wait(function(*inputs))
+        return int(self.torch.cuda.max_memory_allocated() - before)
+
+    def free_memory(self) -> None:
+        self.torch.cuda.empty_cache()
+
+
+class TorchCompile(Torch):
+    rehearses = True
+
+    def prepare(self, function: Function, dtype: str) -> Function:
+        self.torch.compiler.reset()
+        # A rehearsal shares the device, so the launch settings that it tuned must not be kept.
+        options = {"autotune_local_cache": False}
+        return self.torch.compile(function, dynamic=False, fullgraph=True, options=options)
+
+
+class Jax(Peer):
+    """Touches no device until its first row, since it then takes most of the GPU's memory."""
+
+    def __init__(self, on_gpu: bool, threads: int) -> None:
+        import jax
+        import jax.scipy.special
+
+        jax.config.update("jax_platforms", "cuda,cpu" if on_gpu else "cpu")
+        jax.config.update("jax_cpu_enable_async_dispatch", False)
+        self.jax, self.version = jax, jax.__version__
+        self.xp = namespace(jax.numpy, jax.scipy.special.erf, lambda x: x)
+        self.jit_repeat = jax.jit(self.traced_repeat, static_argnums=1)
+        self.jit_gather = jax.jit(lambda array, index: array[index])
+
+    def upload(self, values: np.ndarray, dtype: str) -> Array:
+        return self.jax.device_put(super().upload(values, dtype))
+
+    def traced_repeat(self, table: Array, shape: Shape) -> Array:
+        # Only lax takes sizes past 32 bits while JAX's 64-bit types are off.
+        lax, size = self.jax.lax, math.prod(shape)
+        repeats = size // INPUT_PERIOD + 1
+        flat = lax.reshape(lax.broadcast(table, (repeats,)), (repeats * INPUT_PERIOD,))
+        return lax.reshape(lax.slice(flat, (0,), (size,)), shape)
+
+    def repeat(self, table: Array, shape: Shape) -> Array:
+        return self.jit_repeat(table, shape)
+
+    def prepare(self, function: Function, dtype: str) -> Function:
+        return self.jax.jit(function)
+
+    def wait(self, outputs: Any) -> None:
+        self.jax.block_until_ready(outputs)
+
+    def gather(self, array: Array, index: tuple[np.ndarray, ...]) -> np.ndarray:
+        narrow_index = tuple(axis.astype(np.int32) for axis in index)
+        return np.asarray(self.jit_gather(array, narrow_index)).astype(np.float32)
+
+    def added_bytes(self, function: Any, inputs: list[Array]) -> int:
+        plan = function.lower(*inputs).compile().memory_analysis()
+        return int(plan.output_size_in_bytes + plan.temp_size_in_bytes)
+
+
+PEERS: dict[str, type[Peer]] = {
+    "numpy": Peer,
+    "numexpr": Numexpr,
+    "torch": Torch,
+    "torch.compile": TorchCompile,
+    "jax": Jax,
+    "cupy": Cupy,
+    "cupy.fuse": CupyFuse,
+}
+GPU_PEERS = ["torch.compile", "jax", "cupy.fuse", "cupy", "torch"]
+CPU_PEERS = ["torch.compile", "jax", "numexpr", "numpy"]

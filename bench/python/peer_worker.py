@@ -1,0 +1,130 @@
+"""One peer in a process of its own, so that it shares no threads or memory pool with another.
+
+Started by peers.py with the peer's name, the device and the thread count. It answers with a line of
+JSON once it is ready, and with one more for each request on its standard input.
+"""
+
+import json
+import math
+import os
+import statistics
+import sys
+import time
+import traceback
+from typing import Any
+
+import numpy as np
+
+from formulas import FORMULAS, Array
+from libraries import DTYPE_NAMES, PEERS, Function, Peer, Unsupported, input_table
+from results import Record
+
+BATCHES, BATCH_SECONDS = 5, 0.02
+# No further batch starts after this long, so a call that takes seconds is not made five times.
+MOST_SECONDS = 0.5
+# Looser than afc's own check: peers may approximate functions and add long sums in f32.
+TOLERANCES = {"f32": 1e-4, "bf16": 2**-5}
+
+
+def time_batch(peer: Peer, function: Function, inputs: list[Array], calls: int) -> float:
+    start = time.perf_counter()
+    for _ in range(calls - 1):
+        function(*inputs)
+    peer.wait(function(*inputs))
+    return (time.perf_counter() - start) / calls
+
+
+def time_calls(peer: Peer, function: Function, inputs: list[Array]) -> list[float]:
+    """Seconds per call in each batch, found as harness/timing.c finds them."""
+    calls = 1
+    while (seconds := time_batch(peer, function, inputs, calls)) * calls < BATCH_SECONDS / 8:
+        calls *= 4
+    times = [seconds] if seconds > BATCH_SECONDS else []
+    calls = math.ceil(BATCH_SECONDS / seconds)
+    while len(times) < BATCHES and sum(times) * calls < MOST_SECONDS:
+        times.append(time_batch(peer, function, inputs, calls))
+    return times
+
+
+def disagreement(peer: Peer, outputs: Any, row: Record) -> str | None:
+    """Compares the outputs with the reference that afc was checked against."""
+    shape, dtype = tuple(row["output_shape"]), row["output_dtype"]
+    positions = np.array(row["sample_positions"], np.int64)
+    index = np.unravel_index(positions, shape) if shape else ()
+    outputs = outputs if isinstance(outputs, tuple) else (outputs,)
+    for number, output in zip(range(row["outputs"]), outputs, strict=True):
+        if tuple(output.shape) != shape or str(output.dtype).split(".")[-1] != DTYPE_NAMES[dtype]:
+            return f"output {number} is {output.dtype} {tuple(output.shape)}"
+        got, want = peer.gather(output, index).ravel(), np.array(row[f"output{number}_samples"])
+        close = abs(got - want) <= TOLERANCES[dtype] * (abs(want) + row["scale"])
+        if not close.all():
+            worst = close.argmin()
+            return f"element {positions[worst]} is {got[worst]:.7g}, not {want[worst]:.7g}"
+    return None
+
+
+def measure(peer: Peer, row: Record, rehearsal: bool) -> Record:
+    formula = FORMULAS[row["name"]]
+    arithmetic = peer.arithmetic(formula, row["reduces"])
+    function = peer.prepare(formula.around(peer.xp, arithmetic), row["output_dtype"])
+    inputs = [
+        peer.make_input(
+            input_table(row[f"input{i}_seed"], *row[f"input{i}_range"]),
+            row[f"input{i}_dtype"],
+            tuple(row[f"input{i}_shape"]),
+        )
+        for i in range(row["inputs"])
+    ]
+    peer.wait(inputs)
+    start = time.perf_counter()
+    peer.wait(outputs := function(*inputs))
+    first_seconds = time.perf_counter() - start
+    if not rehearsal and (difference := disagreement(peer, outputs, row)):
+        return {"wrong": difference}
+    del outputs
+
+    times = (
+        [time_batch(peer, function, inputs, 1)] if rehearsal else time_calls(peer, function, inputs)
+    )
+    seconds = statistics.median(times)
+    record = {"first_cold_ms": 1e3 * max(first_seconds - seconds, 0)}
+    if rehearsal:
+        return record
+    total_bytes, input_bytes = 1e6 * row["megabytes"], sum(array.nbytes for array in inputs)
+    peak_bytes = max(input_bytes + peer.added_bytes(function, inputs), total_bytes)
+    return record | {
+        "us": 1e6 * seconds,
+        "batches": len(times),
+        "peak_ratio": peak_bytes / total_bytes,
+    }
+
+
+def describe(error: Exception) -> str:
+    traceback.print_exception(error)
+    return f"{type(error).__name__}: {error}".splitlines()[0][:200]
+
+
+def main() -> None:
+    name, device, threads = sys.argv[1:]
+    replies = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)  # whatever a library prints goes to the log
+    try:
+        peer = PEERS[name](device != "cpu", int(threads))
+    except Exception as error:
+        print(json.dumps({"missing": describe(error)}), file=replies)
+        return
+    print(json.dumps({"version": peer.version}), file=replies)
+    for line in sys.stdin:
+        try:
+            reply = measure(peer, **json.loads(line))
+        except Unsupported as reason:
+            reply = {"skipped": str(reason)}
+        except Exception as error:
+            reply = {"failed": describe(error)}
+        peer.wait(None)  # ends this process if the failure has broken its context
+        peer.free_memory()
+        print(json.dumps(reply), file=replies)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,243 @@
+"""The tables of each benchmark's saved results, as text, Markdown or HTML."""
+
+import html
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from results import Record, distinct, figure, hardware, measured, on_gpu, present_peers, speedup
+from targets import verdicts
+
+
+def show(value: Any) -> str:
+    """Numbers get about three digits, and more only before the point."""
+    if not isinstance(value, float):
+        return "-" if value is None else str(value)
+    return f"{value:.{0 if abs(value) >= 200 else 1 if abs(value) >= 10 else 2}f}"
+
+
+@dataclass
+class Table:
+    title: str
+    headings: list[str]
+    rows: list[list[Any]]
+
+    def cells(self) -> list[list[str]]:
+        return [self.headings, *([show(value) for value in row] for row in self.rows)]
+
+    def as_text(self) -> str:
+        cells = self.cells()
+        first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
+        return "\n".join(
+            " ".join([name.ljust(first), *map(str.rjust, rest, widths)]) for name, *rest in cells
+        )
+
+    def as_markdown(self) -> str:
+        headings, *rows = self.cells()
+        rule = ["---"] + ["--:"] * (len(headings) - 1)
+        lines = (f"| {' | '.join(row)} |" for row in (headings, rule, *rows))
+        return f"{self.title}:\n\n" + "\n".join(lines)
+
+    def as_html(self) -> str:
+        lines = (
+            "<tr>" + "".join(f"<{'td' if i else 'th'}>{html.escape(cell)}" for cell in row)
+            for i, row in enumerate(self.cells())
+        )
+        return f"<table><caption>{html.escape(self.title)}</caption>{''.join(lines)}</table>"
+
+
+def listing(title: str, rows: list[Record], **headings: str) -> Table:
+    """One line for each row, with those of the named fields that any row has."""
+    keys = [key for key in headings if any(row.get(key) is not None for row in rows)]
+    return Table(
+        title, [headings[key] for key in keys], [[row.get(key) for key in keys] for row in rows]
+    )
+
+
+def pivot(title: str, rows: list[Record], down: str, across: str, cell: str) -> Table:
+    """Each of `down`, `across` and `cell` is a format such as "{n} x {batch}"."""
+    shown = [{key: show(value) for key, value in row.items()} for row in rows]
+    cells = {(down.format(**row), across.format(**row)): cell.format(**row) for row in shown}
+    lines, columns = (list(dict.fromkeys(key[i] for key in cells)) for i in (0, 1))
+    return Table(title, ["", *columns], [[y, *(cells.get((y, x)) for x in columns)] for y in lines])
+
+
+def batched_add(rows: list[Record]) -> list[Table]:
+    title = "Time in µs (percentage of the copy limit), and MB allocated"
+    cell = "{us} ({copy_percent}%), {alloc_megabytes}"
+    return [pivot(title, rows, "N {n}, batch {batch}", "{variant}", cell)]
+
+
+def index_types(rows: list[Record]) -> list[Table]:
+    titles = {
+        "{us} ({copy_percent}%)": "Time in µs (percentage of the copy limit)",
+        "{gbps}": "GB/s",
+    }
+    if any(row["registers"] for row in rows):
+        titles["{registers}"] = "Registers per thread"
+    form = "{access}, {division}, {index_bits}-bit"
+    return [pivot(title, rows, form, "{name}", cell) for cell, title in titles.items()]
+
+
+def workloads(rows: list[Record]) -> list[Table]:
+    return [
+        listing("Workloads", rows, name="workload", us="µs", gbps="GB/s", copy_percent="% of copy",
+                peak_ratio="peak memory", launches="kernels", first_cold_ms="first call, ms",
+                first_disk_ms="from disk, ms")
+    ]  # fmt: skip
+
+
+def sweep(rows: list[Record]) -> list[Table]:
+    bound_by_memory = [row for row in rows if row["copy_percent"] is not None]
+    others = [row for row in rows if row["copy_percent"] is None]
+    return [
+        pivot(
+            "Percentage of the copy limit",
+            bound_by_memory,
+            "{name}",
+            "{perturbation}",
+            "{copy_percent}",
+        ),
+        pivot(
+            "Time in µs, where memory is not the bound", others, "{name}", "{perturbation}", "{us}"
+        ),
+    ]
+
+
+def scaling(rows: list[Record]) -> list[Table]:
+    speedups = {f"speedup_{threads}": f"on {threads}" for threads in (2, 4, 8, 16)}
+    return [listing("Speed-up over one thread", rows, name="workload", us_1="µs on 1", **speedups)]
+
+
+def graph_size(rows: list[Record]) -> list[Table]:
+    return [
+        listing("Nanoseconds per node", rows, name="graph", nodes="nodes", record_ns="record",
+                evaluate_ns="plan and run", free_ns="free", launches="kernels", compiles="compiles")
+    ]  # fmt: skip
+
+
+def stream(rows: list[Record]) -> list[Table]:
+    return [
+        listing("A variant of BabelStream", rows, name="kernel", dtype="type", gbps="GB/s",
+                min_us="min µs", max_us="max µs", average_us="average µs", megabytes="MB",
+                native_gbps="native GB/s", native_percent="% of native")
+    ]  # fmt: skip
+
+
+def saxpy(rows: list[Record]) -> list[Table]:
+    worst = min(rows, key=lambda row: row["native_percent"])
+    shown = [row for row in rows if row["n"].bit_count() == 1 or row is worst]
+    return [
+        listing("Powers of two, and the size where afc does worst against native", shown, n="n",
+                gflops="GFLOP/s", gbps="GB/s", native_gbps="native GB/s", cublas_gbps="cuBLAS GB/s",
+                native_percent="% of native")
+    ]  # fmt: skip
+
+
+def op_costs(rows: list[Record]) -> list[Table]:
+    return [
+        listing("The cost of one operation", rows, name="case", latency_clocks="latency, clocks",
+                latency_ns="latency, ns", per_clock="per clock", sass="in the SASS")
+    ]  # fmt: skip
+
+
+def tropical(rows: list[Record]) -> list[Table]:
+    largest = [row for row in rows if row["n"] == max(distinct(rows, "n"))]
+    return [
+        listing("The largest products", largest, name="product", dtype="type", n="n",
+                queue_us="queuing, µs", wall_us="wall, µs", device_us="device timer, µs",
+                gap_percent="gap, %", gops="Gop/s")
+    ]  # fmt: skip
+
+
+def peer_table(run: Record, title: str, key: str) -> Table:
+    columns = {"afc": run["afc"]["default"], **present_peers(run)}
+    rows = [[name, *(figure(c, name, key) for c in columns.values())] for name in columns["afc"]]
+    return Table(title, ["workload", *columns], rows)
+
+
+def peer_times(run: Record) -> Table:
+    """The headline table. A row that was also run with fast math has a second line."""
+    peers, gpu = present_peers(run), on_gpu(run)
+    headings = ["workload", "afc", "%copy", *["64-bit"] * gpu, *peers, "best/afc"]
+    rows = []
+    for name in run["afc"]["default"]:
+        for suffix, label in (("", name), ("_fast", "(fast math)")):
+            ours, wide = (run["afc"].get(mode + suffix, {}) for mode in ("default", "wide"))
+            if name in ours:
+                shares = [figure(mode, name, "copy_percent") for mode in (ours, *[wide] * gpu)]
+                theirs = [None if suffix else figure(peer, name, "us") for peer in peers.values()]
+                ratio = speedup(run, name, "default" + suffix)
+                rows.append([label, figure(ours, name, "us"), *shares, *theirs, ratio])
+    return Table("Time in µs, and afc's percentage of the copy limit", headings, rows)
+
+
+def peer_notes(run: Record) -> list[str]:
+    """Versions, missing peers, and each row that failed or disagreed."""
+    present = [f"{name} {run['peers'][name]['version']}" for name in present_peers(run)]
+    notes = [f"Peers: {', '.join(present) or 'none'}"]
+    notes += [
+        f"{name} is missing: {p['missing']}" for name, p in run["peers"].items() if "missing" in p
+    ]
+    if run.get("several_runs"):
+        notes.append("These figures come from more than one run")
+    for who, records in [
+        *(("afc", mode) for mode in run["afc"].values()),
+        *present_peers(run).items(),
+    ]:
+        troubles: dict[str, list[str]] = {}
+        for name, record in records.items():
+            for kind in {"failed", "wrong"} & record.keys():
+                troubles.setdefault(f"{kind}: {record[kind][:70]}", []).append(name)
+        notes += [f"{who} on {', '.join(names)}, {trouble}" for trouble, names in troubles.items()]
+    return notes
+
+
+TABLES: dict[str, Callable[[list[Record]], list[Table]]] = {
+    maker.__name__: maker
+    for maker in (
+        batched_add,
+        index_types,
+        workloads,
+        sweep,
+        scaling,
+        graph_size,
+        stream,
+        saxpy,
+        op_costs,
+        tropical,
+    )
+}
+
+
+def tables_of(run: Record) -> list[Table]:
+    if run["benchmark"] == "peers":
+        return [
+            peer_times(run),
+            peer_table(run, "Percentage of the copy limit", "copy_percent"),
+            peer_table(run, "Peak memory over inputs and outputs", "peak_ratio"),
+            peer_table(run, "What a first call adds, in ms, with empty caches", "first_cold_ms"),
+        ]
+    rows = measured(run)
+    return [table for table in TABLES[run["benchmark"]](rows) if table.rows] if rows else []
+
+
+def notes_of(run: Record) -> list[str]:
+    if run["benchmark"] == "peers":
+        return peer_notes(run) + verdicts(run)
+    return [
+        f"{row.get('name', '')} {kind}: {row[kind]}"
+        for row in run["rows"]
+        for kind in ("failed", "skipped")
+        if kind in row
+    ]
+
+
+def as_markdown(run: Record) -> str:
+    parts = [
+        f"## {run['benchmark']}",
+        hardware(run),
+        *(table.as_markdown() for table in tables_of(run)),
+    ]
+    parts.append("\n".join(f"- {note}" for note in notes_of(run)))
+    return "\n\n".join(filter(None, parts)) + "\n"

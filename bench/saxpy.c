@@ -1,0 +1,188 @@
+/* 3.1415 * x + y across sizes, where array libraries have shown dips: as an afc expression, as a
+ * hand-written kernel (STREAM's Triad), and by cuBLAS. */
+#include "harness/check.h"
+#include "harness/inputs.h"
+#include "harness/native.h"
+#include "harness/timing.h"
+#include "native/stream.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum { UNIT = 1 << 20, SHOWN_EVERY = 8 };
+static const float alpha = 3.1415f;
+
+static const column columns[] = {{"n", "n", 10, 0},
+                                 {"us", "afc us", 9, 1},
+                                 {"gflops", "GFLOP/s", 7, 1},
+                                 {"gbps", "GB/s", 7, 1},
+                                 {"native_gbps", "native", 7, 1},
+                                 {"cublas_gbps", "cuBLAS", 7, 1},
+                                 {"native_percent", "%native", 7, 1},
+                                 {.key = NULL}};
+
+/* Every size uses the start of the same buffers. */
+typedef struct experiment {
+  bench *bench;
+  input x, y;
+  afc_array x_part, y_part;
+  native_stream native; /* a = b + s * c, with a buffer of its own as a */
+  void *cublas;
+  int (*cublas_saxpy)(void *, int, const float *, const float *, int, float *, int);
+} experiment;
+
+static afc_array record(const experiment *e) {
+  return afc_add(afc_multiply(afc_float(alpha), e->x_part), e->y_part);
+}
+
+static afc_status call_afc(void *state) {
+  const experiment *e = state;
+  afc_scope scope = afc_scope_begin(e->bench->context);
+  afc_status status = afc_eval(record(e));
+  afc_scope_end(scope);
+  return status;
+}
+
+static afc_status call_native(void *state) {
+  native_stream_run(&((const experiment *)state)->native, TRIAD);
+  return AFC_OK;
+}
+
+/* cuBLAS works in place, so it adds to the native kernel's output buffer. */
+static afc_status call_cublas(void *state) {
+  const experiment *e = state;
+  int status = e->cublas_saxpy(e->cublas, e->native.n, &alpha, e->native.c, 1, e->native.a, 1);
+  if (status != 0)
+    die("cublasSaxpy failed with status %d", status);
+  return AFC_OK;
+}
+
+static void open_cublas(experiment *e) {
+  void *library = gpu_toolkit_library("cublas");
+  if (!library) {
+    bench_print(e->bench, "cuBLAS is not installed, so its column is empty\n");
+    return;
+  }
+  int (*create)(void **) = library_symbol(library, "cublasCreate_v2");
+  int (*set_stream)(void *, void *) = library_symbol(library, "cublasSetStream_v2");
+  e->cublas_saxpy = library_symbol(library, "cublasSaxpy_v2");
+  if (create(&e->cublas) != 0 || set_stream(e->cublas, afc_stream(e->bench->context)) != 0)
+    die("cuBLAS does not start");
+}
+
+static double expected_value(const void *state, const int64_t *at) {
+  const experiment *e = state;
+  return alpha * input_at(&e->x, at) + input_at(&e->y, at);
+}
+
+static void check(experiment *e, const char *who, afc_array result) {
+  require(afc_eval(result));
+  expectation want = {AFC_F32, AFC_DIMS(e->native.n), 2, expected_value, e};
+  check_result(e->bench, who, result, want, NULL);
+}
+
+/* Gives the time, and saves it under keys that start with `prefix`. */
+static double measure(experiment *e, const char *prefix, job work) {
+  double seconds, n = e->native.n;
+  require(time_job(e->bench, work, &seconds));
+  check_physical(e->bench, "saxpy", seconds, 12 * n, 2 * n);
+  const char *names[] = {"us", "gflops", "gbps"};
+  double figures[] = {1e6 * seconds, 2 * n / seconds / 1e9, 12 * n / seconds / 1e9};
+  for (int i = 0; i < COUNT(names); i++) {
+    char key[32];
+    snprintf(key, sizeof key, "%s%s", prefix, names[i]);
+    results_number(&e->bench->results, key, figures[i]);
+  }
+  return seconds;
+}
+
+/* Gives afc's speed as a percentage of the hand-written kernel's. */
+static double run_size(experiment *e, int64_t n, bool shown) {
+  bench *b = e->bench;
+  afc_dims shape = AFC_DIMS(n);
+  results_number(&b->results, "n", n);
+  e->native.n = n;
+  afc_scope scope = afc_scope_begin(b->context);
+  e->x_part = afc_wrap_const(b->context, e->native.c, AFC_F32, shape, NULL);
+  e->y_part = afc_wrap_const(b->context, e->native.b, AFC_F32, shape, NULL);
+  afc_array native_result = afc_wrap_const(b->context, e->native.a, AFC_F32, shape, NULL);
+
+  require(poison_pool(b->context, 1, AFC_F32, shape));
+  afc_scope first_call = afc_scope_begin(b->context);
+  check(e, "afc", record(e));
+  afc_scope_end(first_call);
+  double seconds = measure(e, "", (job){call_afc, e, .native = false});
+
+  native_poison(b, e->native.a, n * sizeof(float));
+  double percent = 100 * measure(e, "native_", (job){call_native, e, .native = true}) / seconds;
+  check(e, "native", native_result);
+  results_number(&b->results, "native_percent", percent);
+
+  if (e->cublas) {
+    native_copy(b, e->native.a, e->native.b, n * sizeof(float));
+    call_cublas(e);
+    check(e, "cuBLAS", native_result);
+    measure(e, "cublas_", (job){call_cublas, e, .native = true});
+  }
+  afc_scope_end(scope);
+  results_end_row(&b->results, shown);
+  return percent;
+}
+
+static void *make_vector(bench *b, input *in, int seed, int64_t n) {
+  require(
+      input_make(in, b->context, (input_spec){seed, AFC_F32, AFC_DIMS(n), .low = -1, .high = 1}));
+  return (void *)afc_data(in->array); /* only read */
+}
+
+int main(int argc, char **argv) {
+  bench b = {.name = "saxpy",
+             .summary =
+                 "Times 3.1415 * x + y in f32 for n = k * 2^20, and at n - 1 and n + 1. The table\n"
+                 "shows every eighth k; the saved files have every size.",
+             .columns = columns,
+             .batch_us = 1200};
+  int64_t first = 8, last = 128, step = 1;
+  const flag flags[] = {{"first", "The least k", .number = &first, 1, 2047},
+                        {"last", "The greatest k", .number = &last, 1, 2047},
+                        {"step", "From one k to the next", .number = &step, 1, 2047},
+                        INDEX_BITS_FLAG(b),
+                        BATCH_FLAG(b),
+                        END_OF_FLAGS};
+  bench_parse(&b, flags, argc, argv);
+  if (first > last)
+    refuse_usage(b.name, "--first is greater than --last");
+  bench_start(&b);
+
+  int64_t most = last * UNIT + 1;
+  if (4.0 * most * sizeof(float) > b.memory_bytes)
+    die("four arrays of %" PRId64 " elements do not fit on the device: lower --last", most);
+  experiment e = {&b, .native = {&b, AFC_F32, .s = alpha}};
+  e.native.a = native_allocate(&b, most * sizeof(float));
+  e.native.b = make_vector(&b, &e.y, 2, most);
+  e.native.c = make_vector(&b, &e.x, 1, most);
+  native_stream_open(&e.native);
+  if (b.on_gpu)
+    open_cublas(&e);
+
+  double worst_percent = INFINITY;
+  int64_t worst_n = 0;
+  for (int64_t k = first; k <= last; k += step) {
+    for (int64_t n = k * UNIT - 1; n <= k * UNIT + 1; n++) {
+      double percent = run_size(&e, n, n == k * UNIT && (k - first) % SHOWN_EVERY == 0);
+      if (percent < worst_percent) {
+        worst_percent = percent;
+        worst_n = n;
+      }
+    }
+    require(afc_trim(b.context));
+    bench_progress(&b, k - first + 1, last - first + 1);
+  }
+  bench_print(&b, "At worst afc has %.1f%% of the native speed, at n = %" PRId64 "\n",
+              worst_percent, worst_n);
+  native_stream_close(&e.native);
+  native_free(&b, e.native.a);
+  input_free(&e.x);
+  input_free(&e.y);
+  return bench_finish(&b);
+}
