@@ -102,20 +102,13 @@ CUresult cuPointerGetAttributes(unsigned numAttributes, CUpointer_attribute *att
   const allocation *found = find_allocation(host_address(ptr));
   for (unsigned i = 0; i < numAttributes; i++)
     switch (attributes[i]) {
-    case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
-      *(unsigned *)data[i] = found ? found->type : 0;
-      break;
+    case CU_POINTER_ATTRIBUTE_MEMORY_TYPE: *(unsigned *)data[i] = found ? found->type : 0; break;
     case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
       *(int *)data[i] = found ? found->context->device : CU_DEVICE_INVALID;
       break;
-    case CU_POINTER_ATTRIBUTE_DEVICE_POINTER:
-      *(CUdeviceptr *)data[i] = found ? ptr : 0;
-      break;
-    case CU_POINTER_ATTRIBUTE_IS_MANAGED:
-      *(unsigned *)data[i] = 0;
-      break;
-    default:
-      standin_abort("pointer attribute %d is not modelled", (int)attributes[i]);
+    case CU_POINTER_ATTRIBUTE_DEVICE_POINTER: *(CUdeviceptr *)data[i] = found ? ptr : 0; break;
+    case CU_POINTER_ATTRIBUTE_IS_MANAGED: *(unsigned *)data[i] = 0; break;
+    default: standin_abort("pointer attribute %d is not modelled", (int)attributes[i]);
     }
   return CUDA_SUCCESS;
 }

@@ -1,0 +1,77 @@
+# The cmocka suite, which uses only the public interface.
+#
+# Labels:
+#   device     runs on the device that AFC_DEVICE names
+#   schedules  a subset of those with every schedule and no deliberate CUDA error, for
+#              compute-sanitizer
+#   standin    runs the CUDA back end on the host stand-in
+#   threads    worth running under ThreadSanitizer
+
+add_library(test_support STATIC
+  support/arrays.c support/checks.c support/gpu.c support/memory.c support/process.c
+  support/runner.c)
+target_include_directories(test_support PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_compile_definitions(test_support PUBLIC _GNU_SOURCE)
+target_link_libraries(test_support PUBLIC cmocka m dl pthread)
+
+function(add_program name library)
+  add_executable(test_${name} test_${name}.c)
+  target_link_libraries(test_${name} PRIVATE test_support ${library})
+endfunction()
+
+# Each takes a name, a command as a list, and any further labels.
+function(run_on_device name command)
+  afc_add_test(c.${name} COMMAND ${command} LABELS device ${ARGN})
+endfunction()
+
+function(run_on_standin name command)
+  if(TARGET standin)
+    afc_add_test(standin.${name} COMMAND ${command} LABELS standin ${ARGN}
+      ENVIRONMENT AFC_DEVICE=cuda LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/standin)
+  endif()
+endfunction()
+
+function(run_on_both name command)
+  run_on_device(${name} "${command}" ${ARGN})
+  list(REMOVE_ITEM ARGN schedules)
+  run_on_standin(${name} "${command}" ${ARGN})
+endfunction()
+
+foreach(name accuracy cache context dlpack elementwise_schedules explain fusion handles huge misuse
+    pitfalls planner random_calls reduction_schedules soak streams surroundings threads windows)
+  add_program(${name} afc::afc)
+endforeach()
+
+foreach(name accuracy cache context dlpack fusion handles misuse pitfalls planner random_calls
+    streams surroundings windows)
+  run_on_both(${name} test_${name})
+endforeach()
+run_on_both(elementwise_schedules test_elementwise_schedules schedules)
+run_on_both(reduction_schedules test_reduction_schedules schedules)
+run_on_both(threads test_threads threads)
+
+if(NOT AFC_SANITIZE) # too slow there, and the soak test reads the counters of libc's allocator
+  run_on_device(huge test_huge)
+  run_on_both(soak test_soak)
+  if(CUDAToolkit_FOUND)
+    run_on_device(explain test_explain)
+  endif()
+endif()
+
+add_executable(unload unload.c)
+target_include_directories(unload PRIVATE ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(unload PRIVATE dl)
+run_on_both(unload "unload;$<TARGET_FILE:afc>")
+
+# These two stand between the static library and libc.
+add_program(faults afc::static)
+target_sources(test_faults PRIVATE support/failing_allocator.c)
+foreach(function malloc calloc aligned_alloc strdup realloc free mmap munmap pthread_create)
+  target_link_options(test_faults PRIVATE LINKER:--wrap=${function})
+endforeach()
+afc_add_test(c.faults COMMAND test_faults ENVIRONMENT AFC_DEVICE=cpu)
+run_on_standin(faults test_faults)
+
+add_program(gpu_faults afc::static)
+target_link_options(test_gpu_faults PRIVATE LINKER:--wrap=dlopen)
+run_on_standin(gpu_faults test_gpu_faults)

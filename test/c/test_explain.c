@@ -1,0 +1,125 @@
+/* afc_explain, which also puts every schedule and operation through the real NVRTC with no GPU. */
+#include "support/expressions.h"
+
+static const char *const targets[] = {"sm_75", "sm_90"};
+
+/* A window has a shape but needs no memory until it is read. */
+static afc_array input(afc_dtype dtype, afc_dims shape) {
+  static _Alignas(256) char memory[2][256];
+  static int turn;
+  return afc_wrap_const(context, memory[turn++ % 2], dtype, shape, NULL);
+}
+
+static void assert_compiles(afc_array a, const char *schedule) {
+  FOR_EACH (target, targets) {
+    const char *text = explanation(a, *target);
+    check_schedule(HERE, text, schedule);
+    assert_contains(text, "__global__");
+    assert_contains(text, "  registers: ");
+    assert_between(strtol(strstr(text, "  registers: ") + strlen("  registers: "), NULL, 10), 4,
+                   255);
+  }
+}
+
+TEST(the_report_describes_each_kernel_and_runs_none) {
+  afc_array sum = afc_add(samples(AFC_F32, 1, AFC_DIMS(10, 8)), samples(AFC_F32, 2, AFC_DIMS(8)));
+  const char *text = explanation(sum, NULL);
+  const char *parts[] = {"kernel 1 of 1: ", "\n  schedule: elementwise", "\n  index bits: 32\n",
+                         "\n  bytes moved: 672\n", "\n  source:\n"};
+  FOR_EACH (part, parts)
+    assert_contains(text, *part);
+  assert_int_equal(count_of_text(text, "  registers: "), on_gpu());
+  set_option(INDEX_BITS, 64);
+  assert_contains(explanation(sum, NULL), "\n  index bits: 64\n");
+  assert_counter(LAUNCHES, 0);
+  assert_counter(BYTES_PEAK, 352);
+  assert_null(strstr(explanation(evaluated(sum), NULL), "schedule"));
+}
+
+TEST(an_unknown_target_is_refused) {
+  const char *names[] = {"", "x86", "sm_", "sm_90 --help"};
+  FOR_EACH (name, names)
+    assert_fails(afc_explain(plus(I32(1), 1), *name, stdout), ARGUMENT, "afc_explain");
+  assert_int_not_equal(afc_explain(plus(I32(1), 1), "sm_11", stdout), AFC_OK);
+  assert_contains(afc_last_error(), "sm_11");
+}
+
+TEST(nvrtc_compiles_every_schedule) {
+  open_context("cpu");
+  const afc_dtype dtypes[] = {AFC_F32, AFC_BF16, AFC_I64};
+  FOR_EACH (dtype, dtypes) {
+    describe_case(afc_dtype_name(*dtype));
+    set_option(INDEX_BITS, *dtype == AFC_I64 ? 64 : 32);
+    afc_array a = input(*dtype, AFC_DIMS(4096, 4096)), b = input(*dtype, AFC_DIMS(4096, 4096));
+    reduction *reduce = *dtype == AFC_F32 ? afc_sum : *dtype == AFC_BF16 ? afc_argmax : variance;
+    assert_compiles(afc_add(a, b), "elementwise");
+    assert_compiles(neighbour_sum(a), "blocked");
+    assert_compiles(afc_add(a, afc_matrix_transpose(b)), "transposed");
+    assert_compiles(reduce(a, AFC_DIMS(1), false), "rows");
+    assert_compiles(reduce(a, AFC_ALL_AXES, false), "rows split");
+    assert_compiles(reduce(RESHAPE(a, 16, -1), AFC_DIMS(0), false), "columns");
+    assert_compiles(reduce(RESHAPE(a, -1, 64), AFC_DIMS(0), false), "columns split");
+    assert_compiles(softmax(a), "resident");
+    assert_compiles(contract(afc_max, afc_add, a, b), "contraction");
+  }
+}
+
+/* Folds a result into `all`, unless the operation does not take this dtype or leaves its kind. */
+static afc_array include(afc_array all, afc_array result) {
+  afc_dtype dtype = afc_dtype_of(all);
+  if (afc_check(result) == AFC_ERROR_DTYPE || (dtype < AFC_F16 && afc_dtype_of(result) >= AFC_F16))
+    return all;
+  return afc_add(all, afc_astype(result, dtype));
+}
+
+static void assert_operations_compile(afc_dtype dtype) {
+  describe_case(afc_dtype_name(dtype));
+  afc_array a = input(dtype, AFC_DIMS(4096)), b = input(dtype, AFC_DIMS(4096));
+  afc_array all = include(afc_clip(afc_where(a, a, b), a, b), afc_fma(a, b, a));
+#define INCLUDE_UNARY(name) all = include(all, afc_##name(a));
+#define INCLUDE_BINARY(name) all = include(all, afc_##name(a, b));
+  UNARY_OPS(INCLUDE_UNARY)
+  BINARY_OPS(INCLUDE_BINARY)
+  for (afc_dtype other = AFC_BOOL; other <= AFC_F64; other++)
+    all = afc_add(all, afc_astype(afc_astype(b, other), dtype));
+  assert_compiles(all, "elementwise");
+}
+
+TEST(nvrtc_compiles_every_operation_on_integers) {
+  open_context("cpu");
+  set_option(SCALAR_ACCESS, 1); /* more lanes would only repeat the same code */
+  for (afc_dtype dtype = AFC_BOOL; dtype <= AFC_U64; dtype++)
+    assert_operations_compile(dtype);
+}
+
+TEST(nvrtc_compiles_every_operation_on_floats) {
+  open_context("cpu");
+  for (afc_dtype dtype = AFC_F16; dtype <= AFC_F64; dtype++) {
+    set_option(SCALAR_ACCESS, afc_dtype_size(dtype) > 2); /* halves go in packed pairs */
+    assert_operations_compile(dtype);
+  }
+  set_option(FAST_MATH, 1);
+  assert_operations_compile(AFC_F32);
+}
+
+TEST(nvrtc_compiles_views_and_generators_in_every_index_form) {
+  open_context("cpu");
+  afc_array a = input(AFC_F32, AFC_DIMS(101, 33));
+  afc_array padded = afc_pad(a, AFC_DIMS(0, 1), AFC_DIMS(0, 32), afc_int(0));
+  afc_array mirrored = afc_pad_border(a, AFC_DIMS(0, 33), AFC_DIMS(0, 0), AFC_BORDER_REFLECT);
+  afc_array taken = afc_take(a, input(AFC_I32, AFC_DIMS(66)), 1, AFC_BORDER_WRAP);
+  afc_array all = afc_random_normal(context, 1, AFC_F32, AFC_DIMS(101, 66));
+  afc_array views[] = {padded,
+                       mirrored,
+                       taken,
+                       afc_tile(a, AFC_DIMS(2)),
+                       afc_repeat(a, 2, 1),
+                       afc_concat(AFC_ARRAYS(a, afc_flip(a, AFC_ALL_AXES)), 1)};
+  FOR_EACH (view, views)
+    all = afc_add(all, *view);
+  for (int form = 0; form < 4; form++) {
+    set_option(INDEX_BITS, form & 1 ? 64 : 32);
+    set_option(PLAIN_DIVISION, form >> 1);
+    assert_compiles(all, "elementwise");
+  }
+}

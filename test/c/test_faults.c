@@ -1,0 +1,244 @@
+/* Fails the n-th allocation, compile or driver call of a few programs, for every n. The call that
+ * meets the fault must report it or work round it, succeed when it is repeated, and leak nothing.
+ *
+ * Each n runs in a fork of a process that has never opened a context, so all start with empty
+ * caches in memory. That is too slow for a real GPU: this runs on the CPU or on the stand-in. */
+#include "../standin/standin.h"
+#include "support/expressions.h"
+#include "support/failing_allocator.h"
+#include "support/gpu.h"
+
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+typedef struct fault {
+  const char *function; /* of the stand-in, or one of the two below */
+  int error;            /* what that function returns */
+  afc_status status;    /* what afc makes of it */
+} fault;
+static const fault host_allocation = {"host allocation", 0, AFC_ERROR_MEMORY};
+static const fault c_compiler = {"the C compiler", 0, AFC_ERROR_COMPILE};
+
+/* Shared with the forks. */
+static struct outcome {
+  bool met_fault;
+  long errors, left_over;
+} * outcome;
+static const fault *current_fault;
+static const char *saved_path, *countdown_path;
+
+static bool uses_standin(void) {
+  const char *device = getenv("AFC_DEVICE");
+  return device && strcmp(device, "cuda") == 0 && STANDIN(live);
+}
+
+static void arm(long nth) {
+  fail_allocation(current_fault == &host_allocation ? nth : 0);
+  if (current_fault == &c_compiler) {
+    FILE *file = fopen(countdown_path, "w");
+    assert_true(file && fprintf(file, "%ld\n", nth ? nth : -1) > 0 && fclose(file) == 0);
+  } else if (current_fault != &host_allocation) {
+    STANDIN(fail)(current_fault->function, nth, nth > 0, current_fault->error);
+  }
+}
+
+static bool has_met_fault(void) {
+  if (current_fault == &c_compiler)
+    return access(countdown_path, F_OK) != 0;
+  return current_fault == &host_allocation ? allocation_has_failed() : STANDIN(has_failed)();
+}
+
+/* Whether a call must be repeated because it reported the fault. */
+static bool reported(place at, afc_status status) {
+  if (status == AFC_OK)
+    return false;
+  check_status(at, status, has_met_fault() ? current_fault->status : AFC_OK, "afc_");
+  outcome->errors++;
+  return true;
+}
+
+#define STEP(call)                       \
+  do {                                   \
+    if (reported(HERE, status_of(call))) \
+      assert_ok(call);                   \
+  } while (0)
+/* For a call that fails with NULL, and so has no status to compare. */
+#define POINTER_STEP(call) STEP((call) ? AFC_OK : current_fault->status)
+
+/* ---- The programs. They allocate only through the library. ---- */
+
+static void expect(afc_array a, size_t count, const int64_t *expected) {
+  int64_t found[8];
+  STEP(afc_to_host(a, found, count * sizeof *found));
+  assert_memory_equal(found, expected, count * sizeof *found);
+}
+#define EXPECT(a, ...) expect(a, COUNT_OF(((int64_t[]){__VA_ARGS__})), (int64_t[]){__VA_ARGS__})
+
+static afc_array smooth(afc_array u) {
+  afc_scope scope = afc_scope_begin(context);
+  afc_array padded = afc_pad(u, AFC_DIMS(1), AFC_DIMS(0), afc_int(0));
+  return afc_scope_return(scope, afc_add(u, SLICE(padded, {0, -1, 1})));
+}
+
+/* A loop with scopes, ending in a result that takes the place of its input. */
+static void iterate(void) {
+  afc_array u, next;
+  STEP(u = afc_from_host(context, (int64_t[]){1, 2, 3, 4}, AFC_I64, AFC_DIMS(4)));
+  for (int step = 0; step < 3; step++) {
+    STEP(next = step < 2 ? smooth(u) : times(u, 2));
+    STEP(afc_replace(&u, next));
+    STEP(afc_release(next));
+    STEP(afc_eval(u));
+  }
+  EXPECT(u, 2, 8, 16, 24);
+}
+
+/* Threads or a split reduction, a cut, and two outputs. */
+static void reduce(void) {
+  afc_array line, sum, shifted;
+  int64_t n = uses_standin() ? 20000 : 200000, triangle = n * (n - 1) / 2;
+  STEP(line = count_to(n, AFC_I64));
+  STEP(sum = total(line));
+  STEP(shifted = afc_add(SLICE(line, {0, 3, 1}), sum));
+  STEP(afc_eval_many(AFC_ARRAYS(shifted, sum)));
+  EXPECT(shifted, triangle, triangle + 1, triangle + 2);
+  EXPECT(sum, triangle);
+}
+
+/* A file, a staged write, DLPack both ways, a copy and the timer. */
+static void exchange(void) {
+  afc_array stored, window, imported, copy;
+  void *memory = (int64_t[3]){0};
+  if (uses_standin())
+    CUDA(cuMemAllocHost_v2(&memory, 3 * sizeof(int64_t)));
+  double seconds;
+  STEP(afc_timer_start(context));
+  STEP(afc_save(afc_from_host(context, (int64_t[]){1, 2, 3}, AFC_I64, AFC_DIMS(3)), saved_path));
+  STEP(stored = afc_load(context, saved_path));
+  STEP(window = afc_wrap(context, memory, AFC_I64, AFC_DIMS(3), NULL));
+  STEP(afc_eval_into(window, stored));
+  STEP(afc_eval_into(window, afc_flip(window, AFC_ALL_AXES)));
+  STEP(copy = afc_copy(context, window));
+  struct DLManagedTensorVersioned *tensor;
+  do
+    POINTER_STEP(tensor = afc_to_dlpack(copy));
+  while (reported(HERE, afc_check(imported = afc_from_dlpack(context, tensor))));
+  EXPECT(imported, 3, 2, 1);
+  STEP(afc_release(imported));
+  STEP(afc_timer_stop(context, &seconds));
+}
+
+/* ---- The search over n ---- */
+
+static void run_program(void (*program)(void), long nth) {
+  arm(nth);
+  POINTER_STEP(context = afc_open(uses_standin() ? "cuda" : "cpu"));
+  set_option(THREADS, 2);
+  program();
+  afc_close(context);
+  outcome->met_fault = has_met_fault();
+  outcome->left_over = live_allocations();
+  for (standin_resource kind = 0; uses_standin() && kind < STANDIN_RESOURCES; kind++)
+    outcome->left_over += STANDIN(live)(kind);
+}
+
+static void run_in_a_fork(void (*program)(void), long nth) {
+  describe_case(format_text("call %ld of %s", nth, current_fault->function));
+  pid_t child = fork();
+  if (child == 0) {
+    run_program(program, nth);
+    _exit(0);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  assert_between(status, 0, 0);
+}
+
+static void fail_at_every_point(const fault *f, size_t count, void (*const *programs)(void)) {
+  if (!outcome)
+    outcome =
+        mmap(NULL, sizeof *outcome, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  *outcome = (struct outcome){0};
+  current_fault = f;
+  saved_path = getenv("TEST_SAVED_PATH");
+  countdown_path = getenv("TEST_COUNTDOWN_PATH");
+  for (size_t i = 0; i < count; i++) {
+    run_in_a_fork(programs[i], 0);
+    long kept_for_the_process = outcome->left_over, nth = 0;
+    do {
+      run_in_a_fork(programs[i], ++nth);
+      assert_between(outcome->left_over, 0, kept_for_the_process);
+    } while (outcome->met_fault);
+  }
+  assert_between(outcome->errors, 1, INT32_MAX);
+}
+
+static void (*const programs[])(void) = {iterate, reduce, exchange};
+
+CHILD(fail_allocations) { fail_at_every_point(&host_allocation, COUNT_OF(programs), programs); }
+
+CHILD(fail_compiles) {
+  static const fault nvrtc = {"nvrtcCompileProgram", 6, AFC_ERROR_COMPILE};
+  fail_at_every_point(uses_standin() ? &nvrtc : &c_compiler, 1, programs);
+}
+
+CHILD(fail_driver_calls) {
+  enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, OUT_OF_RESOURCES = 701 };
+  static const fault faults[] = {{"cuMemAlloc_v2", OUT_OF_MEMORY, AFC_ERROR_MEMORY},
+                                 {"cuStreamCreate", OUT_OF_MEMORY, AFC_ERROR_MEMORY},
+                                 {"cuEventCreate", OUT_OF_MEMORY, AFC_ERROR_MEMORY},
+                                 {"cuModuleLoadData", OUT_OF_MEMORY, AFC_ERROR_MEMORY},
+                                 {"cuLaunchKernelEx", OUT_OF_RESOURCES, AFC_ERROR_DEVICE},
+                                 {"cuMemcpyHtoDAsync_v2", INVALID_VALUE, AFC_ERROR_DEVICE},
+                                 {"cuMemcpyDtoHAsync_v2", INVALID_VALUE, AFC_ERROR_DEVICE}};
+  FOR_EACH (f, faults)
+    fail_at_every_point(f, COUNT_OF(programs), programs);
+}
+
+/* The disk cache spares each fork its compiles. */
+static void prepare_files(void) {
+  set_variable("AFC_CACHE_DIR", scratch_path("cache"));
+  set_variable("TEST_SAVED_PATH", scratch_path("saved.npy"));
+  set_variable("TEST_COUNTDOWN_PATH", scratch_path("countdown"));
+}
+
+TEST(every_host_allocation_may_fail) {
+  prepare_files();
+  run_child(fail_allocations);
+}
+
+TEST(every_compile_may_fail) {
+  prepare_files();
+  set_variable("AFC_CACHE_BYTES", "0");
+  wrap_compiler("cc", "file=$TEST_COUNTDOWN_PATH\n"
+                      "if [ -e \"$file\" ]; then\n"
+                      "  read -r n < \"$file\"\n"
+                      "  [ \"$n\" = 1 ] && rm \"$file\" && exit 1\n"
+                      "  echo $((n - 1)) > \"$file\"\n"
+                      "fi");
+  run_child(fail_compiles);
+}
+
+TEST(every_device_allocation_copy_and_launch_may_fail) {
+  if (!uses_standin())
+    skip();
+  prepare_files();
+  run_child(fail_driver_calls);
+}
+
+/* The forks above find their kernels on disk, so this covers the way through the compiler. */
+TEST(every_host_allocation_around_a_compile_may_fail) {
+  forget_disk_cache();
+  afc_array x = I32(1, 2, 3), result = afc_negative(x);
+  afc_status status = AFC_ERROR_MEMORY;
+  long nth = 0;
+  while (status == AFC_ERROR_MEMORY) {
+    fail_allocation(++nth);
+    status = afc_eval(result);
+    fail_allocation(0);
+  }
+  assert_ok(status);
+  assert_true(nth > 1);
+  assert_i32(result, -1, -2, -3);
+}

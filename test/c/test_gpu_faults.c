@@ -1,0 +1,124 @@
+/* GPUs, drivers and toolkits that are missing, mismatched, full or broken. It runs on the stand-in,
+ * and links the static library so that it can hide other libraries from dlopen. */
+#include "../standin/standin.h"
+#include "support/expressions.h"
+#include "support/gpu.h"
+
+void *__real_dlopen(const char *path, int flags);
+
+void *__wrap_dlopen(const char *path, int flags) {
+  const char *hidden = getenv("TEST_HIDDEN_LIBRARY");
+  return __real_dlopen(hidden && strstr(path, hidden) ? "libhidden-by-the-test.so" : path, flags);
+}
+
+/* ---- No usable GPU ---- */
+
+/* Prints why "cuda" is refused, and then why the default is the CPU. */
+CHILD(fall_back_to_the_cpu) {
+  assert_null(afc_open("cuda"));
+  printf("%s\n", afc_last_error());
+  unsetenv("AFC_DEVICE");
+  open_context(NULL);
+  assert_string_equal(afc_device(context), "cpu");
+  printf("%s\n", afc_description(context));
+}
+
+static void assert_no_gpu(const char *variable, const char *value, const char *cause) {
+  set_variable(variable, value);
+  const char *reasons = run_child(fall_back_to_the_cpu);
+  assert_contains(strchr(reasons, '\n'), cause);
+  assert_contains(format_text("%.*s", (int)strcspn(reasons, "\n"), reasons), cause);
+}
+
+TEST(a_missing_driver_is_named) { assert_no_gpu("TEST_HIDDEN_LIBRARY", "libcuda", "driver"); }
+TEST(a_missing_nvrtc_is_named) { assert_no_gpu("TEST_HIDDEN_LIBRARY", "nvrtc", "NVRTC"); }
+TEST(a_missing_card_is_named) { assert_no_gpu("STANDIN_DEVICES", "0", "NO_DEVICE"); }
+
+TEST(an_nvrtc_newer_than_the_driver_is_named) {
+  assert_no_gpu("STANDIN_DRIVER_VERSION", "11080", "driver");
+}
+
+TEST(an_nvrtc_too_old_for_the_card_is_named) {
+  assert_no_gpu("STANDIN_CAPABILITY", "190", "sm_190");
+}
+
+CHILD(explain_without_nvrtc) {
+  open_context("cpu");
+  assert_fails(afc_explain(plus(I32(1), 1), "sm_90", stdout), COMPILE, "NVRTC");
+}
+
+TEST(explaining_for_a_gpu_needs_nvrtc) {
+  set_variable("TEST_HIDDEN_LIBRARY", "nvrtc");
+  run_child(explain_without_nvrtc);
+}
+
+/* ---- Other GPUs ---- */
+
+CHILD(evaluate_twice) {
+  open_context(NULL);
+  assert_i32(plus(evaluated(plus(I32(1, 2, 3), 1)), 1), 3, 4, 5);
+}
+
+TEST(each_card_gets_its_own_kernels_and_launch_features) {
+  const char *capabilities[] = {"90", "75", "120"};
+  FOR_EACH (capability, capabilities) {
+    set_variable("STANDIN_CAPABILITY", *capability);
+    run_child(evaluate_twice);
+  }
+}
+
+CHILD(use_two_cards) {
+  open_context("cuda:0");
+  afc_context *second = afc_open("cuda:1");
+  assert_string_equal(afc_device(second), "cuda:1");
+  afc_array here = evaluated(plus(I32(1, 2, 3), 1));
+  enter_cuda();
+  assert_i32(afc_copy(context, plus(afc_copy(second, here), 1)), 3, 4, 5);
+  leave_cuda(HERE, 0);
+  assert_fails(afc_wrap_const(second, afc_data(here), AFC_I32, AFC_DIMS(3), NULL), ARGUMENT, "");
+  assert_null(afc_open("cuda:2"));
+}
+
+TEST(two_cards_work_side_by_side) {
+  set_variable("STANDIN_DEVICES", "2");
+  run_child(use_two_cards);
+}
+
+/* ---- A full or broken GPU ---- */
+
+CHILD(fill_the_card) {
+  open_context(NULL);
+  afc_array first = samples(AFC_U8, 1, AFC_DIMS(600 * KIB));
+  assert_fails(samples(AFC_U8, 2, AFC_DIMS(800 * KIB)), MEMORY, "memory");
+  assert_each(first, sample(1, i));
+  assert_ok(afc_release(first));
+  assert_each(samples(AFC_U8, 2, AFC_DIMS(800 * KIB)), sample(2, i));
+}
+
+TEST(the_pool_gives_up_what_it_keeps_when_the_card_is_full) {
+  set_variable("STANDIN_MEMORY", "1048576");
+  run_child(fill_the_card);
+}
+
+CHILD(break_the_card) {
+  open_context(NULL);
+  afc_array stored = I32(1, 2, 3), window = guarded(stored), queued = evaluated(plus(stored, 1));
+  int32_t values[3];
+  STANDIN(break_device)();
+  for (int repeat = 0; repeat < 2; repeat++) {
+    assert_fails(afc_sync(context), DEVICE, "ILLEGAL_ADDRESS");
+    assert_fails(afc_to_host(queued, values, sizeof values), DEVICE, "ILLEGAL_ADDRESS");
+    assert_fails(afc_eval(plus(stored, 1)), DEVICE, "ILLEGAL_ADDRESS");
+    assert_fails(afc_eval(times(stored, 2)), DEVICE, "ILLEGAL_ADDRESS");
+    assert_fails(afc_eval_into(window, stored), DEVICE, "ILLEGAL_ADDRESS");
+    assert_fails(I32(1), DEVICE, "ILLEGAL_ADDRESS");
+    assert_fails(afc_timer_start(context), DEVICE, "ILLEGAL_ADDRESS");
+  }
+  assert_ok(afc_release(queued));
+  assert_null(afc_open("cuda"));
+  assert_contains(afc_last_error(), "ILLEGAL_ADDRESS");
+  open_context("cpu");
+  assert_i32(I32(1), 1);
+}
+
+TEST(a_sticky_error_is_reported_by_every_later_call) { run_child(break_the_card); }

@@ -1,0 +1,64 @@
+/* Arrays and counts past 32 bits, and sums long enough to lose accuracy. These need 5 GiB. */
+#include "support/expressions.h"
+
+/* Evaluates `a`. Where 32-bit indices were forced and cannot hold, lets the library choose. */
+static afc_array evaluated_unless_refused(afc_array a) {
+  if (afc_get_option(context, AFC_OPTION_INDEX_BITS) == 32 && afc_eval(a) == AFC_ERROR_LIMIT) {
+    assert_counter(LAUNCHES, 0);
+    set_option(INDEX_BITS, 0);
+  }
+  return evaluated(a);
+}
+
+TEST_AT_BOTH_WIDTHS(counters_pass_32_bits) {
+  afc_array ones = afc_broadcast_to(ARRAY(AFC_U8, 1), AFC_DIMS((1LL << 31) + 5));
+  assert_array(evaluated_unless_refused(total(ones)), AFC_U64, 2147483653);
+}
+
+TEST_AT_BOTH_WIDTHS(stores_pass_32_bits) {
+  afc_array rows = plus(afc_broadcast_to(ARRAY(AFC_I8, 1, 2, 3), AFC_DIMS(1 << 30, 3)), 1);
+  assert_array(afc_index(evaluated_unless_refused(rows), -1, 0), AFC_I8, 2, 3, 4);
+}
+
+TEST(an_array_of_more_than_2_to_the_32_elements_is_right) {
+  enum { ROWS = 65539, COLUMNS = 65537, MARKED_ROW = ROWS - 2, MARKED_COLUMN = 12345 };
+  uint8_t *down = temporary(ROWS), *across = temporary(COLUMNS);
+  int64_t sum = 0;
+  for (int i = 0; i < ROWS; i++)
+    sum += (down[i] = i == MARKED_ROW ? 128 : (uint8_t)sample(1, i)) * (int64_t)COLUMNS;
+  for (int j = 0; j < COLUMNS; j++)
+    sum += (across[j] = j == MARKED_COLUMN ? 127 : (uint8_t)sample(2, j) / 2) * (int64_t)ROWS;
+  afc_array table = afc_add(afc_from_host(context, down, AFC_U8, AFC_DIMS(ROWS, 1)),
+                            afc_from_host(context, across, AFC_U8, AFC_DIMS(COLUMNS)));
+
+  set_option(INDEX_BITS, 32);
+  assert_fails(afc_eval(table), LIMIT, "32");
+  set_option(INDEX_BITS, 0);
+  assert_fused(table);
+  assert_counter(INDEX_BITS, 64);
+
+  assert_each(afc_index(table, -1, 0), down[ROWS - 1] + across[i]);
+  assert_each(afc_index(table, -1, 1), down[i] + across[COLUMNS - 1]);
+  assert_array(total(table), AFC_U64, sum);
+  assert_i64(afc_argmax(table, AFC_ALL_AXES, false), (int64_t)MARKED_ROW * COLUMNS + MARKED_COLUMN);
+}
+
+TEST_AT_BOTH_WIDTHS(sums_do_not_stall) {
+  afc_array ones = afc_ones(context, AFC_F32, AFC_DIMS(1 << 25, 2));
+  assert_f32(afc_sum(ones, AFC_DIMS(0), false), 33554432, 33554432);
+}
+
+TEST(a_sum_of_2_to_the_28_floats_is_accurate_along_any_axis) {
+  enum { PERIOD = 1 << 16, COUNT = 1 << 28 };
+  afc_array period = evaluated(afc_random_uniform(context, 1, AFC_F32, AFC_DIMS(PERIOD)));
+  const long double *values = values_of(period);
+  long double exact = 0; /* each value is a multiple of 2^-24 */
+  for (int i = 0; i < PERIOD; i++)
+    exact += values[i] * COUNT / PERIOD;
+  afc_array line = evaluated(afc_tile(period, AFC_DIMS(COUNT / PERIOD))), scales = F32(1, 2);
+  afc_array rows = afc_multiply(line, RESHAPE(scales, 2, 1));
+  afc_array columns = afc_multiply(RESHAPE(line, -1, 1), scales);
+  assert_each_near(total(line), 1e-6, exact);
+  assert_each_near(afc_sum(rows, AFC_DIMS(1), false), 1e-6, (i + 1) * exact);
+  assert_each_near(afc_sum(columns, AFC_DIMS(0), false), 1e-6, (i + 1) * exact);
+}

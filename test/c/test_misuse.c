@@ -1,0 +1,365 @@
+/* Every public function with bad handles, pointers, enums, axes and sizes, and the stated limits.
+ */
+#include "support/expressions.h"
+
+/* The call fails with `expected`. The message starts with the function's name, unless the failure
+ * is one that was passed in. */
+static void check_refusal(place at, const char *call, afc_status status, afc_status expected,
+                          const char *cause) {
+  describe_case(call);
+  check_status(at, status, expected,
+               cause ? cause : format_text("%.*s: ", (int)strcspn(call, "("), call));
+  describe_case(NULL);
+}
+#define REFUSED(status, call) check_refusal(HERE, #call, status_of(call), AFC_ERROR_##status, NULL)
+#define REFUSES(call) check_refusal(HERE, #call, status_of(call), expected, cause);
+/* For a function that fails by returning a value. */
+#define GIVES(value, call) \
+  check_refusal(HERE, #call, (call) == (value) ? expected : AFC_OK, expected, cause);
+
+static reduction *const reductions[] = {afc_sum,    afc_prod, afc_min,  afc_max,
+                                        afc_all,    afc_any,  afc_mean, afc_argmin,
+                                        afc_argmax, variance, deviation};
+
+/* ---- Handles ---- */
+
+/* Each function that takes several arrays, with `bad` beside a good one. */
+static void assert_combinations_refuse(afc_array bad, afc_status expected, const char *cause) {
+  afc_array good = I32(1), window = guarded(good);
+#define REFUSES_BINARY(name)     \
+  REFUSES(afc_##name(bad, good)) \
+  REFUSES(afc_##name(good, bad))
+  BINARY_OPS(REFUSES_BINARY)
+#define REFUSES_TERNARY(name)    \
+  REFUSES(name(bad, good, good)) \
+  REFUSES(name(good, bad, good)) \
+  REFUSES(name(good, good, bad))
+  REFUSES_TERNARY(afc_where)
+  REFUSES_TERNARY(afc_clip)
+  REFUSES_TERNARY(afc_fma)
+  REFUSES(afc_with_slice(bad, 0, NULL, good))
+  REFUSES(afc_with_slice(good, 0, NULL, bad))
+  REFUSES(afc_concat(AFC_ARRAYS(good, bad), 0))
+  REFUSES(afc_stack(AFC_ARRAYS(bad, good), 0))
+  REFUSES(afc_take(bad, good, 0, AFC_BORDER_WRAP))
+  REFUSES(afc_take(good, bad, 0, AFC_BORDER_WRAP))
+  REFUSES(afc_eval_many(AFC_ARRAYS(good, bad)))
+  REFUSES(afc_eval_into(window, bad))
+  REFUSES(afc_eval_into(bad, good))
+  REFUSES(afc_eval_many_into(AFC_WRITES({window, afc_int(5)}, {bad, good})))
+  assert_i32(window, 1);
+}
+
+static void assert_views_refuse(afc_array bad, afc_status expected, const char *cause) {
+  afc_dims one = AFC_DIMS(1), first = AFC_DIMS(0);
+  REFUSES(afc_broadcast_to(bad, one))
+  REFUSES(afc_tile(bad, one))
+  REFUSES(afc_repeat(bad, 1, 0))
+  REFUSES(afc_reshape(bad, one))
+  REFUSES(afc_expand_dims(bad, 0))
+  REFUSES(afc_squeeze(bad, first))
+  REFUSES(afc_permute_dims(bad, first))
+  REFUSES(afc_matrix_transpose(bad))
+  REFUSES(afc_flip(bad, first))
+  REFUSES(afc_roll(bad, 1, 0))
+  REFUSES(afc_slice(bad, AFC_RANGES(AFC_WHOLE)))
+  REFUSES(afc_index(bad, 0, 0))
+  REFUSES(afc_pad(bad, one, one, afc_int(0)))
+  REFUSES(afc_pad_border(bad, one, one, AFC_BORDER_WRAP))
+}
+
+/* Each function that needs a real array. */
+static void assert_array_functions_refuse(afc_array bad, afc_status expected, const char *cause) {
+  double item;
+#define REFUSES_UNARY(name) REFUSES(afc_##name(bad))
+  UNARY_OPS(REFUSES_UNARY)
+  REFUSES(afc_astype(bad, AFC_F32))
+  assert_views_refuse(bad, expected, cause);
+  FOR_EACH (reduce, reductions)
+    check_status(HERE, afc_check((*reduce)(bad, AFC_ALL_AXES, false)), expected, "afc_");
+  REFUSES(afc_eval(bad))
+  REFUSES(afc_to_host(bad, &item, sizeof item))
+  REFUSES(afc_item(bad, &item))
+  REFUSES(afc_copy(context, bad))
+  REFUSES(afc_print(bad, stdout))
+  REFUSES(afc_explain(bad, NULL, stdout))
+  REFUSES(afc_save(bad, scratch_path("never.npy")))
+  GIVES(NULL, afc_data(bad))
+  GIVES(NULL, afc_to_dlpack(bad))
+  assert_null(afc_context_of(bad));
+}
+
+static void assert_everything_refuses(afc_array bad, afc_status expected, const char *cause) {
+  assert_combinations_refuse(bad, expected, cause);
+  int64_t handles = counter(HANDLES);
+  assert_array_functions_refuse(bad, expected, cause);
+  REFUSES(afc_check(bad))
+  REFUSES(afc_alias(bad))
+  REFUSES(afc_keep(bad))
+  REFUSES(afc_release(bad))
+  REFUSES(afc_replace(&(afc_array){0}, bad))
+  REFUSES(afc_scope_return(afc_scope_begin(context), bad))
+  REFUSES(afc_full(context, bad, AFC_F32, AFC_NO_DIMS))
+  assert_int_equal(afc_shape(bad).count, -1);
+  assert_int_equal(afc_size(bad), -1);
+  assert_in_range(afc_dtype_of(bad), AFC_BOOL, AFC_F64);
+  assert_counter(HANDLES, handles);
+  REFUSES(afc_pad(I32(1), AFC_DIMS(1), AFC_DIMS(1), bad))
+  assert_counter(LAUNCHES, 0);
+}
+
+TEST(a_zeroed_handle_is_refused) {
+  assert_everything_refuses((afc_array){0}, AFC_ERROR_HANDLE, NULL);
+}
+
+TEST(a_released_handle_is_refused) {
+  afc_array released = I32(1);
+  assert_ok(afc_release(released));
+  assert_everything_refuses(released, AFC_ERROR_HANDLE, NULL);
+}
+
+TEST(a_handle_of_a_closed_context_is_refused) {
+  afc_array orphan = I32(1);
+  open_context(NULL);
+  assert_everything_refuses(orphan, AFC_ERROR_HANDLE, NULL);
+}
+
+TEST(a_failed_array_passes_its_failure_on) {
+  assert_everything_refuses(afc_bitwise_invert(F32(1)), AFC_ERROR_DTYPE, "afc_bitwise_invert: ");
+}
+
+TEST(a_literal_is_refused_where_an_array_is_needed) {
+  assert_array_functions_refuse(afc_int(1), AFC_ERROR_ARGUMENT, NULL);
+}
+
+TEST(arrays_of_two_contexts_do_not_mix) {
+  afc_context *other = afc_open("cpu");
+  afc_array foreign = afc_wrap(other, &(int32_t){1}, AFC_I32, AFC_DIMS(1), NULL);
+  assert_combinations_refuse(foreign, AFC_ERROR_ARGUMENT, "context");
+  afc_close(other);
+}
+
+TEST(uninitialized_handles_and_scopes_are_refused) {
+  const uint64_t fillers[] = {0xcdcdcdcdcdcdcdcd, UINT64_MAX, 0x00007ffc12345678, 1};
+  assert_ok(I32(1));
+  FOR_EACH (filler, fillers) {
+    assert_int_not_equal(afc_eval((afc_array){{*filler, *filler}}), AFC_OK);
+    assert_int_not_equal(afc_scope_end((afc_scope){{*filler, *filler}}), AFC_OK);
+  }
+  REFUSED(HANDLE, afc_scope_end((afc_scope){0}));
+  REFUSED(HANDLE, afc_scope_return((afc_scope){0}, I32(1)));
+}
+
+/* ---- Contexts and pointers ---- */
+
+static void assert_context_refused(afc_context *bad, afc_status expected) {
+  const char *cause = NULL;
+  afc_dims one = AFC_DIMS(1);
+  double number = 0;
+  REFUSES(afc_sync(bad))
+  REFUSES(afc_set_option(bad, AFC_OPTION_THREADS, 1))
+  REFUSES(afc_trim(bad))
+  REFUSES(afc_timer_start(bad))
+  REFUSES(afc_timer_stop(bad, &number))
+  REFUSES(afc_from_host(bad, &number, AFC_F64, one))
+  REFUSES(afc_full(bad, afc_int(1), AFC_F32, one))
+  REFUSES(afc_zeros(bad, AFC_F32, one))
+  REFUSES(afc_ones(bad, AFC_F32, one))
+  REFUSES(afc_arange(bad, 0, 1, 1, AFC_F32))
+  REFUSES(afc_linspace(bad, 0, 1, 2, AFC_F32))
+  REFUSES(afc_eye(bad, 1, 1, AFC_F32))
+  REFUSES(afc_random_uniform(bad, 1, AFC_F32, one))
+  REFUSES(afc_random_normal(bad, 1, AFC_F32, one))
+  REFUSES(afc_copy(bad, I32(1)))
+  REFUSES(afc_set_stream(bad, NULL))
+  REFUSES(afc_wrap(bad, &number, AFC_F64, one, NULL))
+  REFUSES(afc_wrap_const(bad, &number, AFC_F64, one, NULL))
+  REFUSES(afc_load(bad, scratch_path("never.npy")))
+  GIVES(-1, afc_get_option(bad, AFC_OPTION_THREADS))
+  GIVES(-1, afc_get_counter(bad, AFC_COUNTER_HANDLES))
+  GIVES(NULL, afc_stream(bad))
+  assert_int_equal(afc_scope_end(afc_scope_begin(bad)), expected);
+  assert_string_equal(afc_device(bad), ""); /* safe to print */
+  assert_string_equal(afc_description(bad), "");
+  afc_close(bad);
+}
+
+TEST(a_null_context_is_refused) { assert_context_refused(NULL, AFC_ERROR_ARGUMENT); }
+
+TEST(a_closed_context_is_refused) {
+  afc_context *closed = context;
+  afc_scope scope = afc_scope_begin(closed);
+  open_context(NULL);
+  assert_context_refused(closed, AFC_ERROR_HANDLE);
+  REFUSED(HANDLE, afc_scope_end(scope));
+  assert_i32(I32(1), 1);
+}
+
+TEST(null_pointers_and_wrong_lengths_are_refused) {
+  afc_array a = I32(1);
+  int32_t out[2];
+  REFUSED(ARGUMENT, afc_from_host(context, NULL, AFC_I32, AFC_DIMS(1)));
+  REFUSED(ARGUMENT, afc_replace(NULL, a));
+  REFUSED(ARGUMENT, afc_eval_many(1, NULL));
+  REFUSED(ARGUMENT, afc_eval_many_into(1, NULL));
+  REFUSED(ARGUMENT, afc_to_host(a, NULL, 4));
+  REFUSED(ARGUMENT, afc_to_host(a, out, 3));
+  REFUSED(ARGUMENT, afc_to_host(a, out, 8));
+  REFUSED(ARGUMENT, afc_item(a, NULL));
+  REFUSED(ARGUMENT, afc_print(a, NULL));
+  REFUSED(ARGUMENT, afc_explain(a, NULL, NULL));
+  REFUSED(ARGUMENT, afc_slice(a, 1, NULL));
+  REFUSED(ARGUMENT, afc_with_slice(a, 1, NULL, a));
+  REFUSED(ARGUMENT, afc_concat(1, NULL, 0));
+  REFUSED(ARGUMENT, afc_concat(0, &a, 0));
+  REFUSED(ARGUMENT, afc_stack(1, NULL, 0));
+  REFUSED(ARGUMENT, afc_stack(0, &a, 0));
+  REFUSED(ARGUMENT, afc_from_dlpack(context, NULL));
+  REFUSED(ARGUMENT, afc_load(context, NULL));
+  REFUSED(ARGUMENT, afc_save(a, NULL));
+  REFUSED(FILE, afc_load(context, scratch_path("missing.npy")));
+  REFUSED(FILE, afc_save(a, scratch_path("missing/a.npy")));
+  assert_ok(afc_timer_start(context));
+  REFUSED(ARGUMENT, afc_timer_stop(context, NULL));
+}
+
+/* ---- Enums, axes and shapes ---- */
+
+/* Each function that makes an array from a dtype and a shape. */
+static void assert_constructors_refuse(afc_dtype dtype, afc_dims shape, afc_status expected) {
+  const char *cause = NULL;
+  void *memory = device_memory(8);
+  REFUSES(afc_from_host(context, &(double){0}, dtype, shape))
+  REFUSES(afc_full(context, afc_int(1), dtype, shape))
+  REFUSES(afc_zeros(context, dtype, shape))
+  REFUSES(afc_ones(context, dtype, shape))
+  REFUSES(afc_random_uniform(context, 1, dtype, shape))
+  REFUSES(afc_random_normal(context, 1, dtype, shape))
+  REFUSES(afc_wrap(context, memory, dtype, shape, NULL))
+  REFUSES(afc_wrap_const(context, memory, dtype, shape, NULL))
+}
+
+TEST(bad_enums_are_refused) {
+  afc_array a = I32(1);
+  const int values[] = {-1, 13, 256, INT32_MAX};
+  FOR_EACH (bad, values) {
+    assert_constructors_refuse(*bad, AFC_DIMS(1), AFC_ERROR_ARGUMENT);
+    REFUSED(ARGUMENT, afc_arange(context, 0, 1, 1, *bad));
+    REFUSED(ARGUMENT, afc_linspace(context, 0, 1, 2, *bad));
+    REFUSED(ARGUMENT, afc_eye(context, 1, 1, *bad));
+    REFUSED(ARGUMENT, afc_astype(a, *bad));
+    REFUSED(ARGUMENT, afc_pad_border(a, AFC_DIMS(1), AFC_DIMS(1), *bad));
+    REFUSED(ARGUMENT, afc_take(a, a, 0, *bad));
+    REFUSED(ARGUMENT, afc_set_option(context, *bad, 0));
+    assert_int_equal(afc_get_option(context, *bad), -1);
+    assert_int_equal(afc_get_counter(context, *bad), -1);
+    assert_int_equal(afc_dtype_size(*bad), 0);
+    assert_non_null(afc_dtype_name(*bad));
+  }
+}
+
+TEST(bad_axes_are_refused) {
+  afc_array a = afc_ones(context, AFC_I32, AFC_DIMS(1, 1));
+  const int axes[] = {3, -4, INT32_MAX, INT32_MIN};
+  FOR_EACH (axis, axes) {
+    REFUSED(ARGUMENT, afc_repeat(a, 1, *axis));
+    REFUSED(ARGUMENT, afc_expand_dims(a, *axis));
+    REFUSED(ARGUMENT, afc_roll(a, 1, *axis));
+    REFUSED(ARGUMENT, afc_index(a, 0, *axis));
+    REFUSED(ARGUMENT, afc_index(a, *axis, 0));
+    REFUSED(ARGUMENT, afc_concat(AFC_ARRAYS(a, a), *axis));
+    REFUSED(ARGUMENT, afc_stack(AFC_ARRAYS(a, a), *axis));
+    REFUSED(ARGUMENT, afc_take(a, a, *axis, AFC_BORDER_WRAP));
+  }
+  const afc_dims lists[] = {{1, {2}}, {1, {-3}}, {1, {1LL << 32}}, {2, {0, -2}}, {-1, {0}}};
+  FOR_EACH (list, lists) {
+    REFUSED(ARGUMENT, afc_squeeze(a, *list));
+    REFUSED(ARGUMENT, afc_permute_dims(a, *list));
+    REFUSED(ARGUMENT, afc_flip(a, *list));
+    FOR_EACH (reduce, reductions)
+      assert_fails((*reduce)(a, *list, false), ARGUMENT, "ax");
+  }
+  REFUSED(ARGUMENT, afc_argmax(a, AFC_DIMS(0, 1), false));
+  REFUSED(ARGUMENT, afc_slice(a, AFC_RANGES({0, 1, 0})));
+  REFUSED(ARGUMENT, afc_slice(a, AFC_RANGES(AFC_WHOLE, AFC_WHOLE, AFC_WHOLE)));
+}
+
+TEST(bad_shapes_are_refused) {
+  const struct {
+    afc_dims shape;
+    afc_status status;
+  } rows[] = {{{2, {3, -2}}, AFC_ERROR_SHAPE},
+              {{1, {INT64_MIN}}, AFC_ERROR_SHAPE},
+              {{-1, {0}}, AFC_ERROR_ARGUMENT},
+              {AFC_ALL_AXES, AFC_ERROR_ARGUMENT},
+              {{17, {0}}, AFC_ERROR_LIMIT},
+              {{INT32_MAX, {0}}, AFC_ERROR_LIMIT},
+              {{1, {(1LL << 56) + 1}}, AFC_ERROR_LIMIT},
+              {{2, {1LL << 32, 1LL << 32}}, AFC_ERROR_LIMIT},
+              {{3, {INT64_MAX, INT64_MAX, 0}}, AFC_ERROR_LIMIT}};
+  afc_array a = F32(1);
+  FOR_EACH (row, rows) {
+    const char *cause = NULL;
+    afc_status expected = row->status;
+    assert_constructors_refuse(AFC_F32, row->shape, expected);
+    REFUSES(afc_broadcast_to(a, row->shape))
+    REFUSES(afc_reshape(a, row->shape))
+    REFUSES(afc_tile(a, row->shape))
+  }
+  REFUSED(SHAPE, afc_eye(context, 2, -1, AFC_F32));
+  REFUSED(SHAPE, afc_linspace(context, 0, 1, -1, AFC_F32));
+  REFUSED(SHAPE, afc_repeat(a, -1, 0));
+  REFUSED(SHAPE, afc_pad(a, AFC_DIMS(-1), AFC_DIMS(0), afc_int(0)));
+  REFUSED(SHAPE, afc_pad_border(a, AFC_DIMS(1, 1), AFC_DIMS(1), AFC_BORDER_WRAP));
+  REFUSED(SHAPE, afc_matrix_transpose(a));
+  REFUSED(ARGUMENT, afc_arange(context, 0, 1, 0, AFC_F32));
+  REFUSED(ARGUMENT, afc_arange(context, 0, NAN, 1, AFC_F32));
+}
+
+TEST(extreme_slices_and_shifts_are_no_error) {
+  afc_array a = I32(1, 2, 3);
+  assert_i32(SLICE(a, {INT64_MIN + 1, INT64_MAX, INT64_MAX}), 1);
+  assert_i32(SLICE(a, {INT64_MAX, INT64_MIN + 1, INT64_MIN + 1}), 3);
+  assert_i32(afc_roll(a, INT64_MIN, 0), 3, 1, 2);
+}
+
+/* ---- Limits ---- */
+
+TEST(no_operation_grows_past_the_limits) {
+  afc_array largest = afc_ones(context, AFC_F64, AFC_DIMS(1LL << 56));
+  assert_ok(largest);
+  REFUSED(LIMIT, afc_tile(largest, AFC_DIMS(256)));
+  REFUSED(LIMIT, afc_repeat(largest, INT64_MAX, 0));
+  REFUSED(LIMIT, afc_add(largest, afc_expand_dims(largest, 1)));
+  REFUSED(LIMIT, afc_concat(AFC_ARRAYS(largest, largest), 0));
+  REFUSED(LIMIT, afc_stack(AFC_ARRAYS(largest, largest), 0));
+  REFUSED(LIMIT, afc_pad(largest, AFC_DIMS(INT64_MAX), AFC_DIMS(INT64_MAX), afc_int(0)));
+  REFUSED(LIMIT, afc_eye(context, INT64_MAX, 2, AFC_F32));
+  REFUSED(LIMIT, afc_arange(context, 0, INFINITY, 1, AFC_F32));
+
+  afc_array deepest =
+      afc_ones(context, AFC_I32, AFC_DIMS(1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1));
+  REFUSED(LIMIT, afc_expand_dims(deepest, 0));
+  REFUSED(LIMIT, afc_stack(AFC_ARRAYS(deepest), 0));
+  REFUSED(LIMIT, afc_take(deepest, deepest, 0, AFC_BORDER_WRAP));
+
+  REFUSED(MEMORY, afc_eval(largest));
+  assert_counter(BYTES_RESERVED, 0);
+  assert_array(afc_index(largest, -1, 0), AFC_F64, 1);
+}
+
+TEST(threads_and_contexts_have_limits) {
+  assert_ok(afc_set_option(context, AFC_OPTION_THREADS, 1024));
+  assert_int_not_equal(afc_set_option(context, AFC_OPTION_THREADS, 1025), AFC_OK);
+  assert_contains(afc_last_error(), "1024");
+
+  afc_context *others[4096 - 1];
+  FOR_EACH (other, others)
+    assert_non_null(*other = afc_open("cpu"));
+  afc_context *excess = afc_open("cpu");
+  FOR_EACH (other, others)
+    afc_close(*other);
+  assert_null(excess);
+  assert_contains(afc_last_error(), "4096");
+  open_context(NULL);
+}

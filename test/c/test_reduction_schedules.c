@@ -1,0 +1,197 @@
+/* The schedules with a reduction against plain loops, at awkward sizes, reading and writing guarded
+ * memory. Rows of a table take the two index widths by turns. A schedule of NULL lies near a
+ * threshold, and may be any. */
+#include "support/expressions.h"
+
+static double reduce_plainly(reduction *reduce, const double *values, int64_t count) {
+  double sum = 0, squares = 0;
+  int64_t lowest = 0, highest = 0;
+  for (int64_t k = 0; k < count; k++) {
+    sum += values[k];
+    squares += values[k] * values[k];
+    lowest = values[k] < values[lowest] ? k : lowest;
+    highest = values[k] > values[highest] ? k : highest;
+  }
+  const struct {
+    reduction *reduce;
+    double result;
+  } results[] = {{afc_sum, sum},
+                 {afc_mean, sum / count},
+                 {variance, (squares - sum * sum / count) / count},
+                 {afc_min, values[lowest]},
+                 {afc_max, values[highest]},
+                 {afc_all, values[lowest] > 0},
+                 {afc_argmin, lowest},
+                 {afc_argmax, highest}};
+  FOR_EACH (row, results)
+    if (row->reduce == reduce)
+      return row->result;
+  return NAN;
+}
+
+static afc_array run(const char *schedule, ptrdiff_t row, afc_array a) {
+  describe_case(format_text("row %td", row));
+  set_option(INDEX_BITS, row % 2 ? 64 : 32);
+  if (schedule)
+    assert_schedule(a, schedule);
+  return written(a);
+}
+
+/* ---- The middle axis of (outer, length, inner) ---- */
+
+typedef struct axis_case {
+  const char *schedule;
+  reduction *reduce;
+  afc_dtype dtype;
+  int64_t outer, length, inner;
+} axis_case;
+
+static double reduce_axis(const axis_case *c, double *line, int64_t i) {
+  for (int64_t k = 0; k < c->length; k++)
+    line[k] = sample(1, (i / c->inner * c->length + k) * c->inner + i % c->inner);
+  return reduce_plainly(c->reduce, line, c->length);
+}
+
+static void check_axis_cases(size_t count, const axis_case *cases) {
+  for (const axis_case *c = cases; c < cases + count; c++) {
+    afc_array x = guarded(samples(c->dtype, 1, AFC_DIMS(c->outer, c->length, c->inner)));
+    afc_array result = run(c->schedule, c - cases, c->reduce(x, AFC_DIMS(1), false));
+    double *line = temporary(c->length * sizeof *line);
+    assert_each_near(result, afc_dtype_of(result) == AFC_F32 ? 2e-7 : 1e-12,
+                     reduce_axis(c, line, i));
+  }
+}
+
+TEST(rows) {
+  const axis_case cases[] = {
+      {"elementwise", afc_sum, AFC_F32, 1001, 2, 1}, {"elementwise", afc_argmax, AFC_I8, 77, 4, 1},
+      {"rows", afc_sum, AFC_F32, 1001, 5, 1},        {"rows", afc_max, AFC_F16, 130, 31, 1},
+      {"rows", afc_all, AFC_I16, 67, 100, 1},        {"rows", variance, AFC_F64, 35, 257, 1},
+      {"rows", afc_argmin, AFC_F32, 9, 1024, 1},     {"rows", afc_sum, AFC_U8, 5, 4099, 1},
+      {NULL, afc_mean, AFC_F32, 3, 8193, 1}};
+  check_axis_cases(COUNT_OF(cases), cases);
+}
+
+TEST(split_rows) {
+  const axis_case cases[] = {{"rows split", afc_sum, AFC_F32, 1, 300007, 1},
+                             {"rows split", afc_argmax, AFC_BF16, 1, 262144, 1},
+                             {"rows split", variance, AFC_F64, 3, 150001, 1},
+                             {"rows split", afc_sum, AFC_I8, 2, 200003, 1}};
+  check_axis_cases(COUNT_OF(cases), cases);
+}
+
+TEST(columns) {
+  const axis_case cases[] = {
+      {"elementwise", afc_min, AFC_F32, 5, 3, 67},  {"columns", afc_sum, AFC_F32, 1, 5, 1001},
+      {"columns", afc_argmax, AFC_F16, 1, 67, 130}, {"columns", afc_sum, AFC_U8, 3, 33, 257},
+      {"columns", variance, AFC_F64, 7, 19, 33},    {NULL, afc_max, AFC_F32, 2, 129, 64},
+      {NULL, afc_sum, AFC_I32, 11, 300, 3}};
+  check_axis_cases(COUNT_OF(cases), cases);
+}
+
+TEST(split_columns) {
+  const axis_case cases[] = {{"columns split", afc_sum, AFC_F32, 1, 20011, 17},
+                             {"columns split", afc_argmin, AFC_I32, 1, 16384, 32},
+                             {NULL, variance, AFC_F64, 2, 70001, 2}};
+  check_axis_cases(COUNT_OF(cases), cases);
+}
+
+TEST(axes_that_are_not_neighbours) {
+  enum { A = 7, B = 5, C = 33, D = 3 };
+  afc_array x = guarded(samples(AFC_I32, 1, AFC_DIMS(A, B, C, D)));
+  double even[B * D] = {0}, odd[A * C] = {0};
+  for (int i = 0; i < A * B * C * D; i++) {
+    even[i / (C * D) % B * D + i % D] += sample(1, i);
+    odd[i / (B * C * D) * C + i / D % C] += sample(1, i);
+  }
+  assert_each(written(afc_sum(x, AFC_DIMS(0, 2), true)), even[i]);
+  assert_each(written(afc_sum(x, AFC_DIMS(-1, 1), false)), odd[i]);
+}
+
+/* ---- Rows with consumers ---- */
+
+typedef struct resident_case {
+  const char *schedule;
+  afc_array (*function)(afc_array);
+  afc_dtype dtype;
+  int64_t rows, length;
+} resident_case;
+
+static void check_resident_row(const resident_case *c, int64_t row, const long double *found) {
+  double *x = temporary(c->length * sizeof *x), exponentials = 0;
+  for (int64_t k = 0; k < c->length; k++) {
+    x[k] = sample(1, row * c->length + k) / 32;
+    exponentials += exp(x[k]);
+  }
+  if (c->function == log_sum_exp) {
+    check_element(HERE, row, found[row], log(exponentials), 2e-6);
+    return;
+  }
+  double mean = reduce_plainly(afc_mean, x, c->length);
+  double spread = sqrt(reduce_plainly(variance, x, c->length) + 1e-5);
+  for (int64_t k = 0, i = row * c->length; k < c->length; k++, i++)
+    if (c->function == softmax)
+      check_element(HERE, i, found[i] * exponentials, exp(x[k]), 1e-5);
+    else
+      check_element(HERE, i, found[i], (x[k] - mean) / spread, 1e-5);
+}
+
+TEST(resident_rows) {
+  const resident_case cases[] = {
+      {"resident", softmax, AFC_F32, 301, 5},      {"resident", layer_norm, AFC_F32, 67, 33},
+      {"resident", softmax, AFC_F64, 35, 128},     {"resident", log_sum_exp, AFC_F32, 9, 1000},
+      {"resident", layer_norm, AFC_F32, 5, 1025},  {"resident", softmax, AFC_F32, 3, 4099},
+      {"resident", layer_norm, AFC_F32, 2, 16384}, {NULL, softmax, AFC_F32, 2, 16385}};
+  FOR_EACH (c, cases) {
+    afc_array x = guarded(samples(c->dtype, 1, AFC_DIMS(c->rows, c->length)));
+    afc_array result = c->function(afc_multiply(x, afc_float(1.0 / 32)));
+    const long double *found = values_of(run(c->schedule, c - cases, result));
+    for (int64_t row = 0; row < c->rows; row++)
+      check_resident_row(c, row, found);
+  }
+}
+
+/* ---- Contractions ---- */
+
+typedef struct contraction_case {
+  const char *schedule;
+  reduction *reduce;
+  afc_array (*combine)(afc_array, afc_array);
+  afc_dtype dtype;
+  int64_t batch, m, k, n;
+  bool transposed; /* both inputs are stored with their last two axes swapped */
+} contraction_case;
+
+static afc_array operand(const contraction_case *c, int seed, int64_t rows, int64_t columns) {
+  if (c->transposed)
+    return afc_matrix_transpose(
+        guarded(samples(c->dtype, seed, AFC_DIMS(c->batch, columns, rows))));
+  return guarded(samples(c->dtype, seed, AFC_DIMS(c->batch, rows, columns)));
+}
+
+static double contract_plainly(const contraction_case *c, double *line, int64_t position) {
+  int64_t batch = position / (c->m * c->n), i = position / c->n % c->m, j = position % c->n;
+  for (int64_t k = 0; k < c->k; k++) {
+    double a = sample(1, batch * c->m * c->k + (c->transposed ? k * c->m + i : i * c->k + k));
+    double b = sample(2, batch * c->k * c->n + (c->transposed ? j * c->k + k : k * c->n + j));
+    line[k] = c->combine == afc_add ? a + b : a * b;
+  }
+  return reduce_plainly(c->reduce, line, c->k);
+}
+
+TEST(contractions) {
+  const contraction_case cases[] = {
+      {NULL, afc_max, afc_add, AFC_F32, 1, 31, 9, 40, false},
+      {"contraction", afc_max, afc_add, AFC_F32, 1, 32, 5, 33, false},
+      {"contraction", afc_min, afc_add, AFC_F32, 1, 130, 35, 259, false},
+      {"contraction", afc_sum, afc_multiply, AFC_F32, 3, 65, 17, 47, true},
+      {"contraction", afc_argmin, afc_add, AFC_I32, 1, 64, 32, 128, true},
+      {"contraction", afc_sum, afc_multiply, AFC_F64, 1, 33, 300, 67, false},
+      {"contraction", afc_max, afc_add, AFC_BF16, 2, 40, 21, 70, false}};
+  FOR_EACH (c, cases) {
+    afc_array result =
+        contract(c->reduce, c->combine, operand(c, 1, c->m, c->k), operand(c, 2, c->k, c->n));
+    double *line = temporary(c->k * sizeof *line);
+    assert_each(run(c->schedule, c - cases, result), contract_plainly(c, line, i));
+  }
+}

@@ -1,0 +1,229 @@
+/* The caller's streams, CUDA context, host memory and CUDA graphs. */
+#include "support/expressions.h"
+#include "support/gpu.h"
+
+static void *use_new_stream(void) {
+  require_gpu();
+  void *stream = new_stream();
+  assert_ok(afc_set_stream(context, stream));
+  return stream;
+}
+
+/* ---- Streams ---- */
+
+TEST(the_cpu_has_no_streams) {
+  open_context("cpu");
+  assert_null(afc_stream(context));
+  assert_fails(afc_set_stream(context, NULL), DEVICE, "afc_set_stream");
+}
+
+TEST(a_context_starts_on_its_own_stream_and_takes_any_other) {
+  require_gpu();
+  assert_non_null(afc_stream(context));
+  afc_array a = evaluated(plus(I32(1, 2, 3), 1));
+  void *streams[] = {new_stream(), NULL, new_stream()};
+  FOR_EACH (stream, streams) {
+    assert_ok(afc_set_stream(context, *stream));
+    assert_ptr_equal(afc_stream(context), *stream);
+    a = evaluated(plus(a, 1));
+  }
+  assert_i32(a, 5, 6, 7);
+}
+
+TEST(work_is_ordered_between_the_callers_own_copies) {
+  void *stream = use_new_stream();
+  afc_array fresh = guarded(I32(4, 5, 6)), x = guarded(I32(1, 2, 3)), y = written(plus(x, 1));
+  afc_array out = guarded(I32(0, 0, 0));
+  void *x_data = (void *)afc_data(x), *out_data = (void *)afc_data(out);
+  const void *fresh_data = afc_data(fresh), *y_data = afc_data(y);
+  close_gate(stream);
+  CUDA(cuMemcpyAsync(x_data, fresh_data, 12, stream));
+  assert_ok(afc_eval_into(y, plus(x, 1)));
+  CUDA(cuMemcpyAsync(out_data, y_data, 12, stream));
+  open_gate();
+  CUDA(cuStreamSynchronize(stream));
+  assert_i32(out, 5, 6, 7);
+}
+
+/* Evaluations with a result, scratch memory, a cut and a staged write. */
+static void queue_work(afc_array x, afc_array window) {
+  afc_scope scope = afc_scope_begin(context);
+  assert_non_null(afc_data(afc_subtract(x, afc_max(x, AFC_ALL_AXES, false))));
+  assert_ok(afc_eval_into(window, afc_flip(window, AFC_ALL_AXES)));
+  assert_ok(afc_scope_end(scope));
+}
+
+TEST(evaluating_and_changing_streams_never_wait) {
+  void *first = use_new_stream(), *second = new_stream();
+  afc_array x = samples(AFC_I32, 1, AFC_DIMS(100000)), window = guarded(I32(1, 2, 3));
+  queue_work(x, window);
+  close_gate(first);
+  queue_work(x, window);
+  assert_ok(afc_set_stream(context, second));
+  queue_work(x, window);
+  open_gate();
+  assert_i32(window, 3, 2, 1);
+}
+
+TEST_AT_BOTH_WIDTHS(a_released_input_is_not_reused_too_early_on_another_stream) {
+  enum { LENGTH = 100000 };
+  void *b = use_new_stream(), *a = new_stream();
+  for (int round = 0; round < 2; round++) { /* the first warms up */
+    afc_scope scope = afc_scope_begin(context);
+    assert_ok(afc_set_stream(context, b));
+    afc_array input = evaluated(afc_ones(context, AFC_I32, AFC_DIMS(LENGTH)));
+    assert_ok(afc_sync(context));
+    if (round)
+      close_gate(b);
+    afc_array sum = evaluated(total(input));
+    assert_ok(afc_release(input));
+    assert_ok(afc_set_stream(context, a));
+    evaluated(afc_zeros(context, AFC_I32, AFC_DIMS(LENGTH)));
+    if (round)
+      open_gate();
+    CUDA(cuStreamSynchronize(a));
+    assert_i64(sum, LENGTH);
+    assert_ok(afc_scope_end(scope));
+  }
+}
+
+TEST(a_copy_waits_for_the_other_contexts_stream) {
+  require_gpu();
+  afc_context *other = afc_open(NULL);
+  afc_array source = plus(afc_copy(other, I32(1, 2, 3)), 1), copy = afc_copy(context, source);
+  assert_ok(afc_release(source));
+  assert_ok(afc_from_host(other, (int32_t[]){7, 8, 9}, AFC_I32, AFC_DIMS(3)));
+  afc_close(other);
+  assert_i32(copy, 2, 3, 4);
+}
+
+/* ---- The caller's context and memory ---- */
+
+static void *current_cuda_context(void) {
+  void *current = &current;
+  assert_int_equal(driver()->cuCtxGetCurrent(&current), 0);
+  return current;
+}
+
+static void use_much_of_the_library(void) {
+  open_context(NULL);
+  assert_i64(total(plus(I32(1, 2, 3), 1)), 9);
+  assert_fails(afc_eval(afc_ones(context, AFC_U8, AFC_DIMS(1LL << 50))), MEMORY, "");
+  assert_ok(afc_trim(context));
+}
+
+TEST(the_current_cuda_context_is_left_as_it_was) {
+  require_gpu();
+  use_much_of_the_library();
+  assert_null(current_cuda_context());
+  enter_cuda();
+  void *ours = current_cuda_context();
+  use_much_of_the_library();
+  assert_ptr_equal(current_cuda_context(), ours);
+  leave_cuda(HERE, 0);
+  assert_null(current_cuda_context());
+}
+
+static void free_pinned(void *memory) { CUDA(cuMemFreeHost(memory)); }
+
+TEST(pinned_host_memory_is_wrapped_and_pageable_memory_refused) {
+  require_gpu();
+  int32_t pageable[] = {1, 2, 3};
+  assert_fails(afc_wrap(context, pageable, AFC_I32, AFC_DIMS(3), NULL), ARGUMENT, "afc_wrap");
+  void *pinned = NULL;
+  CUDA(cuMemAllocHost_v2(&pinned, sizeof pageable));
+  at_test_end(free_pinned, pinned);
+  copy_memory(pinned, pageable, sizeof pageable);
+  assert_i32(plus(afc_wrap(context, pinned, AFC_I32, AFC_DIMS(3), NULL), 1), 2, 3, 4);
+}
+
+/* ---- Graphs ---- */
+
+static void destroy_executable(void *executable) { CUDA(cuGraphExecDestroy(executable)); }
+
+static void begin_capture(void) {
+  CUDA(cuStreamBeginCapture_v2(afc_stream(context), CAPTURE_MODE_GLOBAL));
+}
+
+static void *end_capture(void) {
+  void *graph = NULL, *executable = NULL;
+  CUDA(cuStreamEndCapture(afc_stream(context), &graph));
+  CUDA(cuGraphInstantiateWithFlags(&executable, graph, 0));
+  CUDA(cuGraphDestroy(graph));
+  at_test_end(destroy_executable, executable);
+  return executable;
+}
+
+static void replay(void *executable) { CUDA(cuGraphLaunch(executable, afc_stream(context))); }
+
+TEST(a_write_is_captured_and_replayed) {
+  use_new_stream();
+  afc_array x = guarded(I32(1, 2, 3));
+  assert_ok(afc_eval_into(x, plus(x, 1)));
+  begin_capture();
+  afc_status first = afc_eval_into(x, plus(x, 10)), second = afc_eval_into(x, plus(x, 100));
+  void *graph = end_capture();
+  assert_ok(first);
+  assert_ok(second);
+  assert_i32(x, 2, 3, 4);
+  replay(graph);
+  replay(graph);
+  assert_i32(x, 222, 223, 224);
+}
+
+TEST(a_graph_keeps_its_scratch_and_its_inputs_to_itself) {
+  enum { LENGTH = 100000 };
+  use_new_stream();
+  afc_array x = guarded(afc_ones(context, AFC_I64, AFC_DIMS(LENGTH)));
+  afc_scope scope = afc_scope_begin(context);
+  afc_array value = afc_add(afc_add(afc_flip(x, AFC_ALL_AXES), total(x)), ARRAY(AFC_I64, 5));
+  assert_ok(afc_eval_into(x, value));
+  begin_capture();
+  afc_status status = afc_eval_into(x, value);
+  void *graph = end_capture();
+  assert_ok(status);
+  assert_ok(afc_scope_end(scope));
+
+  assert_ok(afc_trim(context));
+  assert_counter(BYTES_IN_USE, 0);
+  assert_true(counter(BYTES_RESERVED) > 0);
+  afc_array bystanders[] = {samples(AFC_I64, 1, AFC_DIMS(1)), samples(AFC_I64, 1, AFC_DIMS(32)),
+                            samples(AFC_I64, 1, AFC_DIMS(LENGTH))};
+  replay(graph);
+  assert_each(x, (LENGTH + 6LL) * (LENGTH + 1) + 5);
+  FOR_EACH (bystander, bystanders)
+    assert_each(*bystander, sample(1, i));
+}
+
+TEST(calls_that_cannot_be_captured_say_so_and_leave_the_capture_valid) {
+  use_new_stream();
+  afc_array x = guarded(I32(1)), stored = I32(7), pending = plus(stored, 1);
+  assert_ok(afc_eval_into(x, plus(x, 1)));
+  double seconds;
+  int32_t element = 0;
+  begin_capture();
+  assert_fails(afc_eval(pending), DEVICE, "capture");
+  assert_fails(afc_sync(context), DEVICE, "capture");
+  assert_fails(afc_trim(context), DEVICE, "capture");
+  assert_fails(afc_to_host(stored, &element, sizeof element), DEVICE, "capture");
+  assert_fails(afc_item(stored, &seconds), DEVICE, "capture");
+  assert_fails(afc_from_host(context, &element, AFC_I32, AFC_NO_DIMS), DEVICE, "capture");
+  assert_fails(afc_copy(context, stored), DEVICE, "capture");
+  assert_fails(afc_timer_start(context), DEVICE, "capture");
+  assert_ok(afc_eval_into(x, plus(x, 1)));
+  replay(end_capture());
+  assert_i32(x, 3);
+  assert_i32(pending, 8);
+}
+
+TEST(a_capture_survives_a_write_that_was_not_warmed_up) {
+  use_new_stream();
+  afc_array x = guarded(ARRAY(AFC_U16, 1, 2, 3));
+  begin_capture();
+  afc_status status = afc_eval_into(x, afc_square(afc_flip(x, AFC_ALL_AXES)));
+  replay(end_capture());
+  if (status == AFC_OK)
+    assert_array(x, AFC_U16, 9, 4, 1);
+  else
+    assert_fails(status, DEVICE, "capture");
+}
