@@ -41,7 +41,7 @@ static void remove_cache(void) { nftw(cache_folder, remove_entry, 8, FTW_DEPTH |
 static void use_empty_cache(void) {
   const char *temporary = getenv("TMPDIR");
   snprintf(cache_folder, sizeof cache_folder, "%s/afc-bench-XXXXXX",
-           temporary ? temporary : "/tmp");
+           temporary && *temporary ? temporary : "/tmp");
   if (!mkdtemp(cache_folder))
     err(1, "cannot make %s", cache_folder);
   setenv("AFC_CACHE_DIR", cache_folder, true);

@@ -43,10 +43,6 @@ def namespace(module: Any, erf: Function, dense: Function) -> SimpleNamespace:
     return SimpleNamespace(**{name: getattr(module, name) for name in shared}, erf=erf, dense=dense)
 
 
-def process_bytes(field: str) -> int:
-    return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
-
-
 class Unsupported(Exception):
     """The peer has no form for this workload."""
 
@@ -92,12 +88,16 @@ class Peer:
     def gather(self, array: Array, index: tuple[np.ndarray, ...]) -> np.ndarray:
         return np.asarray(array[index], np.float32)
 
-    def added_bytes(self, function: Function, inputs: list[Array]) -> int:
+    def reset_peak(self) -> None:
+        Path("/proc/self/clear_refs").write_text("5")  # brings the high-water mark down
+
+    def peak_bytes(self) -> int:
+        status = Path("/proc/self/status").read_text()
+        return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", status)[0])
+
+    def added_bytes(self, function: Any, inputs: list[Array], peak_growth: int) -> int:
         """The most memory that a call holds besides its inputs."""
-        Path("/proc/self/clear_refs").write_text("5")  # resets the high-water mark
-        before = process_bytes("VmRSS")
-        self.wait(function(*inputs))
-        return process_bytes("VmHWM") - before
+        return peak_growth
 
     def free_memory(self) -> None:
         pass
@@ -140,11 +140,11 @@ class Cupy(Peer):
         elements = [array[tuple(map(int, at))] for at in zip(*index, strict=True)] or [array]
         return np.array([element.get() for element in elements]).astype(np.float32)
 
-    def added_bytes(self, function: Function, inputs: list[Array]) -> int:
-        self.pool.free_all_blocks()
-        before = self.pool.total_bytes()
-        self.wait(function(*inputs))
-        return int(self.pool.total_bytes() - before)
+    def reset_peak(self) -> None:
+        self.free_memory()
+
+    def peak_bytes(self) -> int:
+        return int(self.pool.total_bytes())  # the pool only grows
 
     def free_memory(self) -> None:
         self.pool.free_all_blocks()
@@ -191,13 +191,11 @@ class Torch(Peer):
     def gather(self, array: Array, index: tuple[np.ndarray, ...]) -> np.ndarray:
         return array[tuple(map(self.torch.tensor, index))].cpu().float().numpy()
 
-    def added_bytes(self, function: Function, inputs: list[Array]) -> int:
-        if not self.on_gpu:
-            return super().added_bytes(function, inputs)
-        self.torch.cuda.reset_peak_memory_stats()
-        before = self.torch.cuda.memory_allocated()
-        self.wait(function(*inputs))
-        return int(self.torch.cuda.max_memory_allocated() - before)
+    def reset_peak(self) -> None:
+        (self.torch.cuda.reset_peak_memory_stats if self.on_gpu else super().reset_peak)()
+
+    def peak_bytes(self) -> int:
+        return int(self.torch.cuda.max_memory_allocated()) if self.on_gpu else super().peak_bytes()
 
     def free_memory(self) -> None:
         self.torch.cuda.empty_cache()
@@ -250,7 +248,8 @@ class Jax(Peer):
         narrow_index = tuple(axis.astype(np.int32) for axis in index)
         return np.asarray(self.jit_gather(array, narrow_index)).astype(np.float32)
 
-    def added_bytes(self, function: Any, inputs: list[Array]) -> int:
+    def added_bytes(self, function: Any, inputs: list[Array], peak_growth: int) -> int:
+        # JAX's pool has no high-water mark that can be reset, but its compiler knows the answer.
         plan = function.lower(*inputs).compile().memory_analysis()
         return int(plan.output_size_in_bytes + plan.temp_size_in_bytes)
 

@@ -63,6 +63,10 @@ def disagreement(peer: Peer, outputs: Any, row: Record) -> str | None:
     return None
 
 
+def first_call_cost(first_seconds: float, later_seconds: float) -> Record:
+    return {"first_cold_ms": 1e3 * max(first_seconds - later_seconds, 0.0)}
+
+
 def measure(peer: Peer, row: Record, rehearsal: bool) -> Record:
     formula = FORMULAS[row["name"]]
     arithmetic = peer.arithmetic(formula, row["reduces"])
@@ -83,19 +87,19 @@ def measure(peer: Peer, row: Record, rehearsal: bool) -> Record:
         return {"wrong": difference}
     del outputs
 
-    times = (
-        [time_batch(peer, function, inputs, 1)] if rehearsal else time_calls(peer, function, inputs)
-    )
-    seconds = statistics.median(times)
-    record = {"first_cold_ms": 1e3 * max(first_seconds - seconds, 0)}
     if rehearsal:
-        return record
-    total_bytes, input_bytes = 1e6 * row["megabytes"], sum(array.nbytes for array in inputs)
-    peak_bytes = max(input_bytes + peer.added_bytes(function, inputs), total_bytes)
-    return record | {
+        return first_call_cost(first_seconds, time_batch(peer, function, inputs, 1))
+
+    peer.reset_peak()
+    held_bytes = peer.peak_bytes()
+    times = time_calls(peer, function, inputs)
+    added_bytes = peer.added_bytes(function, inputs, peer.peak_bytes() - held_bytes)
+    peak_bytes = sum(array.nbytes for array in inputs) + added_bytes
+    seconds = statistics.median(times)
+    return first_call_cost(first_seconds, seconds) | {
         "us": 1e6 * seconds,
         "batches": len(times),
-        "peak_ratio": peak_bytes / total_bytes,
+        "peak_ratio": max(peak_bytes / (1e6 * row["megabytes"]), 1.0),
     }
 
 

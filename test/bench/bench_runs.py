@@ -1,0 +1,65 @@
+"""Runs the benchmarks of $AFC_BUILD_DIR at tiny sizes, on the device that $AFC_DEVICE names."""
+
+import functools
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("AFC_BUILD_DIR", ROOT / "build" / "release")).resolve()
+SCRATCH = tempfile.TemporaryDirectory(prefix="afc-bench-test-")
+SAVED = Path(SCRATCH.name)
+
+SMALL = ["--shrink=2000", "--batch_us=50"]
+TINY_FLAGS = {
+    "batched_add": ["--benchmark_filter=N:512/batch:2$", "--benchmark_min_time=0.001"],
+    "index_types": [*SMALL, "--rows=bcast_4d"],
+    "workloads": [*SMALL, "--no_first_calls"],
+    "sweep": [*SMALL, "--rows=stencil,saxpy"],
+    "scaling": [*SMALL, "--rows=add"],
+    "graph_size": ["--nodes=40"],
+    "stream": ["--array-size=10007", "--number-runs=5"],
+    "saxpy": ["--first=1", "--last=1", "--batch_us=50"],
+    "tropical": ["--size=70", "--products=min_plus,max_times"],
+    "op_costs": ["--cases=i64_div,f32_sin,load_stride_4,diverge_8,pipe_both"],
+}
+
+
+def execute(*command, **environment):
+    return subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
+
+
+def run(name, *flags, fault=None, **environment):
+    """Gives the finished process, with what it saved as `saved`."""
+    if fault:
+        library = BUILD / "test" / "bench" / "libbench_faults.so"
+        environment |= {"LD_PRELOAD": str(library), "BENCH_FAULT": fault}
+    with tempfile.TemporaryDirectory() as folder:
+        shared = ["--copy_mib=1", f"--save={folder}/run"]
+        process = execute(BUILD / "bench" / name, *shared, *flags, **environment)
+        saved = Path(folder, "run.json")
+        process.saved = json.loads(saved.read_text()) if saved.exists() else None
+    return process
+
+
+@functools.cache
+def tiny(name):
+    """The results of a run that must succeed. They are also left in SAVED."""
+    process = run(name, *TINY_FLAGS[name])
+    assert process.returncode == 0, process.stderr
+    if process.saved:
+        (SAVED / f"{name}.json").write_text(json.dumps(process.saved))
+    return process.saved
+
+
+def on_gpu():
+    return tiny("graph_size")["device"] != "cpu"
+
+
+def python_tool(name, *arguments, **environment):
+    return execute(
+        sys.executable, ROOT / "bench" / "python" / f"{name}.py", *arguments, **environment
+    )

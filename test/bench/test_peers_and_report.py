@@ -1,0 +1,138 @@
+"""The comparison with peers, its verdicts, and the report."""
+
+import json
+import re
+import sys
+
+import pytest
+
+from bench_runs import BUILD, ROOT, SAVED, TINY_FLAGS, execute, python_tool, tiny
+
+sys.path.insert(0, str(ROOT / "bench" / "python"))
+from formulas import FORMULAS  # noqa: E402
+from libraries import Peer  # noqa: E402
+from peer_worker import measure  # noqa: E402
+from targets import verdicts  # noqa: E402
+
+
+def compare(folder, *flags, **environment):
+    shared = ["--build", BUILD, "--device=cpu", "--shrink=2000", "--save", folder / "peers"]
+    process = python_tool("peers", *shared, *flags, **environment)
+    return process, json.loads((folder / "peers.json").read_text())
+
+
+def test_numpy_gives_the_c_references_answers():
+    rows = tiny("workloads")["rows"]
+    assert {row["name"] for row in rows} | {"huge_bcast"} == set(FORMULAS)
+    for row in rows:
+        if row["name"] != "black_scholes":  # needs SciPy's erf
+            assert "us" in measure(Peer(False, 1), row, rehearsal=False), row["name"]
+
+
+def test_a_peer_that_disagrees_gets_no_time():
+    row = tiny("workloads")["rows"][0]
+    assert measure(Peer(False, 1), row | {"input0_seed": 99}, rehearsal=False).keys() == {"wrong"}
+
+
+def test_a_comparison_survives_missing_and_crashing_peers(tmp_path):
+    (tmp_path / "jax.py").write_text("raise ImportError('no JAX today')")
+    (tmp_path / "numexpr.py").write_text(
+        "import os\n"
+        "__version__ = '0'\n"
+        "set_num_threads = abs\n"
+        "def evaluate(text, variables):\n"
+        "    return os._exit(1) if '*' not in text else eval(text, variables)\n"
+    )
+    flags = ["--rows=add,saxpy", "--peers=numpy,jax,numexpr"]
+    process, run = compare(tmp_path, *flags, PYTHONPATH=str(tmp_path))
+    assert process.returncode == 0, process.stderr
+    assert "jax is missing: ImportError: no JAX today" in process.stdout
+    assert "numexpr on add, failed: its process ended" in process.stdout
+    assert "us" in run["peers"]["numexpr"]["rows"]["saxpy"]
+    assert (tmp_path / "peers.png").read_bytes().startswith(b"\x89PNG")
+    assert "| workload | afc | numpy | numexpr |" in (tmp_path / "peers.md").read_text()
+
+    process, updated = compare(tmp_path, "--rows=add", "--peers=none", "--update")
+    assert "more than one run" in process.stdout
+    assert updated["peers"] == run["peers"]
+    assert updated["afc"]["default"]["saxpy"] == run["afc"]["default"]["saxpy"]
+    assert updated["afc"]["default"]["add"] != run["afc"]["default"]["add"]
+
+
+def gpu_run(**changes):
+    """A comparison that just meets every target, until `changes` alter afc's rows."""
+    good = {
+        "us": 100,
+        "copy_percent": 93,
+        "peak_ratio": 1.01,
+        "first_cold_ms": 100,
+        "first_disk_ms": 5,
+    }
+    rows = {
+        "add": good | {"bound": "memory"},
+        "distances": good | {"bound": "memory", "reduces": 1, "us": 200, "first_cold_ms": 900},
+        "max_plus": good | {"bound": "arithmetic", "reduces": 1, "us": 22},
+        "small_chain": good | {"bound": "overhead", "bare_launch_us": 67},
+    }
+    afc = {"default": rows, "wide": rows, "default_fast": {"distances": good}}
+    afc["default"] = {name: row | changes.get(name, {}) for name, row in rows.items()}
+    peers = {
+        name: {"rows": dict.fromkeys(rows, {"us": us})} for name, us in (("a", 99.5), ("b", 500))
+    }
+    return {"device": "cuda:0", "afc": afc, "peers": peers}
+
+
+@pytest.mark.parametrize(
+    "changes, missed",
+    [
+        ({}, []),
+        ({"add": {"us": 101}}, ["every row"]),
+        ({"add": {"us": 400}}, ["every row", "geometric mean"]),
+        ({"add": {"copy_percent": 92.9}}, ["93% of the copy, narrowest"]),
+        ({"max_plus": {"us": 23}}, ["max_plus"]),
+        ({"small_chain": {"bare_launch_us": 66}}, ["small_chain"]),
+        ({"add": {"first_cold_ms": 101}}, ["cold first call"]),
+        ({"add": {"first_disk_ms": 6}}, ["first call from disk"]),
+        ({"add": {"peak_ratio": 1.02}}, ["memory"]),
+    ],
+)
+def test_each_target_can_be_missed(changes, missed):
+    lines = [line for line in verdicts(gpu_run(**changes)) if not line.startswith("met")]
+    assert len(lines) == len(missed)
+    for line, target in zip(lines, missed, strict=True):
+        assert line.startswith(f"MISSED {target}")
+
+
+def test_the_report_is_one_self_contained_page(tmp_path):
+    names = [name for name in TINY_FLAGS if tiny(name)]
+    process = python_tool("report", SAVED, "--html", tmp_path / "page.html", "--markdown")
+    assert process.returncode == 0, process.stderr
+    page = (tmp_path / "page.html").read_text()
+    assert page.count("<h2>") == len(names) and page.count("<svg") == 5
+    assert tiny("stream")["description"] in process.stdout
+    assert all(
+        link.startswith(("#", "data:")) for link in re.findall(r'(?:href|src)="([^"]*)', page)
+    )
+    assert all(f"## {name}\n" in process.stdout for name in names)
+
+
+def test_the_report_saves_plots(tmp_path):
+    tiny("saxpy")
+    python_tool("report", SAVED / "saxpy.json", "--plots", tmp_path, "--format=svg")
+    assert "hand-written" in (tmp_path / "saxpy.svg").read_text()
+
+
+@pytest.mark.parametrize(
+    "text, cause", [(None, "no results"), ("{", "cannot read"), ("[]", "does not hold")]
+)
+def test_the_report_names_a_bad_input(tmp_path, text, cause):
+    if text:
+        (tmp_path / "x.json").write_text(text)
+    process = python_tool("report", tmp_path)
+    assert process.returncode == 1 and cause in process.stderr and "Traceback" not in process.stderr
+
+
+def test_the_script_lists_its_benchmarks_and_refuses_others():
+    assert "tropical" in execute(ROOT / "scripts" / "bench", "--help").stdout
+    refused = execute(ROOT / "scripts" / "bench", "frobnicate")
+    assert refused.returncode == 2 and "frobnicate" in refused.stderr
