@@ -14,6 +14,7 @@ void gbench_register(const char *name, void (*run)(gbench_state *, void *), void
     gbench_state wrapped{state};
     run(&wrapped, argument);
   };
+  // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the library owns what it allocates
   benchmark::RegisterBenchmark(name, body)->Unit(benchmark::kMicrosecond);
 }
 

@@ -102,8 +102,7 @@ static double run_kernel(bench *b, void *module, arguments in, const struct op_c
   static outcome got[THREADS * CHAINS];
   i64 clocks;
   gpu_fill(in.results, 0xff, sizeof got, stream);
-  gpu_launch(gpu_kernel(module, kernel_name(name, c, mode)), 1, mode.threads, (void *[]){&in},
-             stream);
+  gpu_launch(gpu_kernel(module, kernel_name(name, c, mode)), 1, mode.threads, &in, stream);
   gpu_download(&clocks, in.clocks, sizeof clocks, stream);
   gpu_download(got, in.results, sizeof got, stream);
   for (int chain = mode.threads * mode.chains - 1; chain >= 0; chain -= 117) {
@@ -124,7 +123,7 @@ static double run_kernel(bench *b, void *module, arguments in, const struct op_c
 
 static double measure_gigahertz(const bench *b, void *module, void *scratch) {
   double gigahertz;
-  gpu_launch(gpu_kernel(module, "clock_rate"), 1, 1, (void *[]){&scratch}, afc_stream(b->context));
+  gpu_launch(gpu_kernel(module, "clock_rate"), 1, 1, &scratch, afc_stream(b->context));
   gpu_download(&gigahertz, scratch, sizeof gigahertz, afc_stream(b->context));
   return gigahertz;
 }

@@ -95,7 +95,7 @@ static void set_flag(const command *c, const char *argument) {
     set_number(c, f, equals + 1);
   else if (f->text)
     *f->text = equals + 1;
-  else
+  else if (f->list.chosen)
     set_list(c, f, equals + 1);
 }
 

@@ -152,11 +152,11 @@ void *gpu_kernel(void *module, const char *name) {
   return kernel;
 }
 
-void gpu_launch(void *kernel, size_t blocks, int threads, void **arguments, void *stream) {
+void gpu_launch(void *kernel, size_t blocks, int threads, void *argument, void *stream) {
   CALL(driver, cuLaunchKernel,
        (void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void *,
         void **, void **),
-       kernel, blocks, 1, 1, threads, 1, 1, 0, stream, arguments, NULL);
+       kernel, blocks, 1, 1, threads, 1, 1, 0, stream, argument ? &argument : NULL, NULL);
 }
 
 void *gpu_allocate(size_t bytes) {

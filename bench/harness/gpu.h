@@ -33,7 +33,8 @@ cubin gpu_compile(const char *source, const char *definition, int architecture);
 void *gpu_load(cubin code);
 void *gpu_build(const char *source, const char *definition, int architecture); /* both steps */
 void *gpu_kernel(void *module, const char *name);
-void gpu_launch(void *kernel, size_t blocks, int threads, void **arguments, void *stream);
+/* The kernel takes at most one parameter, to which `argument` points. */
+void gpu_launch(void *kernel, size_t blocks, int threads, void *argument, void *stream);
 
 void *gpu_allocate(size_t bytes);
 void gpu_free(void *memory);

@@ -1,6 +1,8 @@
 /* Launches the kernels of stream.cu, or runs the same loops on the CPU's threads. */
 #include "stream.h"
 
+#include <math.h>
+
 extern const char embedded_native_stream[];
 
 const char *const stream_kernel_names[STREAM_KERNELS] = {"Init",  "Copy", "Mul",    "Add",
@@ -34,21 +36,24 @@ enum { THREADS = 256, MOST_SUMS = 4096 };
 DEFINE_LOOPS(float)
 DEFINE_LOOPS(double)
 
-static double launch(native_stream stream, stream_kernel kernel) {
-  void *queue = afc_stream(stream.bench->context);
-  float narrow_s = stream.s;
-  void *s = stream.dtype == AFC_F32 ? (void *)&narrow_s : &stream.s;
-  void *arguments[] = {&stream.a, &stream.b, &stream.c, &stream.n, s, &stream.sums};
-  size_t blocks = stream.n * afc_dtype_size(stream.dtype) / 16 / THREADS + 1;
-  if (kernel == DOT) { /* as many as fill the card once */
-    blocks = 8 * (size_t)stream.bench->gpu.multiprocessors;
-    blocks = blocks < MOST_SUMS ? blocks : MOST_SUMS;
-  }
-  gpu_launch(stream.kernels[kernel], blocks, THREADS, arguments, queue);
+/* Laid out as in stream.cu. */
+typedef struct arguments {
+  void *a, *b, *c;
+  int64_t n;
+  double s, *sums;
+} arguments;
+
+static double launch(const native_stream *stream, stream_kernel kernel) {
+  void *queue = afc_stream(stream->bench->context);
+  arguments in = {stream->a, stream->b, stream->c, stream->n, stream->s, stream->sums};
+  size_t blocks = in.n * afc_dtype_size(stream->dtype) / 16 / THREADS + 1;
+  if (kernel == DOT) /* as many as fill the card once */
+    blocks = fmin(8 * stream->bench->gpu.multiprocessors, MOST_SUMS);
+  gpu_launch(stream->kernels[kernel], blocks, THREADS, &in, queue);
   if (kernel != DOT)
     return 0;
   double sums[MOST_SUMS], sum = 0;
-  gpu_download(sums, stream.sums, blocks * sizeof *sums, queue);
+  gpu_download(sums, in.sums, blocks * sizeof *sums, queue);
   for (size_t i = 0; i < blocks; i++)
     sum += sums[i];
   return sum;
@@ -71,6 +76,6 @@ void native_stream_close(native_stream *stream) {
 
 double native_stream_run(const native_stream *stream, stream_kernel kernel) {
   if (stream->bench->on_gpu)
-    return launch(*stream, kernel);
+    return launch(stream, kernel);
   return stream->dtype == AFC_F32 ? loop_float(stream, kernel) : loop_double(stream, kernel);
 }
