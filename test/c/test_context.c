@@ -18,6 +18,17 @@ TEST(the_first_failure_passes_through_an_expression) {
   assert_counter(LAUNCHES, 0);
 }
 
+TEST(an_old_failure_keeps_its_status_and_takes_no_other_message) {
+  afc_array a = I32(1), old = RESHAPE(a, 2);
+  for (int position = 1; position < 1000; position++) {
+    if (position == 256)
+      assert_fails(old, SHAPE, "afc_reshape");
+    assert_fails(afc_index(a, position, 0), ARGUMENT, "afc_index");
+  }
+  assert_fails(old, SHAPE, "failed earlier");
+  assert_counter(HANDLES, 1);
+}
+
 static void *fail_in_another_way(void *first_message) {
   snprintf(first_message, KIB, "%s", afc_last_error());
   return afc_open("abacus");
