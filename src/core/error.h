@@ -1,0 +1,30 @@
+/* The calling thread's last error. Every failure in the library is reported through fail(). */
+#ifndef AFC_CORE_ERROR_H
+#define AFC_CORE_ERROR_H
+
+#include <afc/afc.h>
+
+enum { ERROR_MESSAGE_BYTES = 1024 };
+
+/* Names the public function under which this thread's next failures are reported. */
+void error_enter(const char *function);
+
+/* Sets the last error to "<function>: <message>". */
+void error_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Sets the last error and yields `status`. A macro, so that analysers see the value. */
+#define fail(status, ...) (error_format(__VA_ARGS__), (afc_status)(status))
+#define fail_out_of_memory() fail(AFC_ERROR_MEMORY, "out of host memory")
+
+/* Sets the last error to a complete message that was reported before. */
+void error_restore(const char *message);
+
+/* Returns from the calling function unless `call` gives AFC_OK. */
+#define TRY(call)              \
+  do {                         \
+    afc_status tried = (call); \
+    if (tried != AFC_OK)       \
+      return tried;            \
+  } while (0)
+
+#endif

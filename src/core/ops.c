@@ -1,0 +1,25 @@
+#include "core/ops.h"
+
+#include <string.h>
+
+#define OP_ROW(name, rule, cost, ...) {#name, rule, cost, {__VA_ARGS__}},
+const op_info op_table[OP_COUNT] = {UNARY_OPS(OP_ROW) BINARY_OPS(OP_ROW) OTHER_OPS(OP_ROW)};
+
+const char *op_code(op op, afc_dtype operands) {
+  return op_table[op].code[KIND_FLOAT - kind_of(operands)];
+}
+
+bool op_is(op op, afc_dtype operands, const char *word) {
+  const char *code = op_code(op, operands);
+  return code && strcmp(code, word) == 0;
+}
+
+bool op_gives_bool(op op) {
+  return op_table[op].rule == RULE_TEST || op_table[op].rule == RULE_COMPARE;
+}
+
+const char *reduction_name(reduction reduction) {
+#define REDUCTION_NAME(name) #name,
+  static const char *const names[] = {REDUCTIONS(REDUCTION_NAME)};
+  return names[reduction];
+}

@@ -1,0 +1,48 @@
+/* A caching allocator for one device and one stream.
+ *
+ * A released buffer may be handed out again at once: whatever uses it next is queued behind
+ * whatever used it last. */
+#ifndef AFC_CORE_POOL_H
+#define AFC_CORE_POOL_H
+
+#include <afc/afc.h>
+
+#include "core/loan.h"
+
+/* Lives as long as the process, so lent memory can go back after its pool is gone. */
+typedef struct memory_source {
+  afc_status (*allocate)(struct memory_source *, int64_t bytes, void **address);
+  void (*release)(struct memory_source *, void *address, int64_t bytes);
+  int64_t total_bytes;
+  int64_t spare_bytes; /* a pool may always keep this much unused */
+} memory_source;
+
+typedef struct buffer {
+  void *address;
+  int64_t bytes, capacity;
+  bool pinned; /* a captured CUDA graph uses it, so it stays until the pool closes */
+  loan *loan;  /* set once another library can see it; it is then never reused */
+  struct buffer *next;
+} buffer;
+
+typedef struct pool {
+  memory_source *source;
+  int64_t limit; /* on `reserved`; 0 for none */
+  int64_t in_use, peak, reserved, unused;
+  buffer *free_lists[64]; /* by the logarithm of the capacity, newest first */
+  buffer *retired;
+} pool;
+
+afc_status pool_acquire(pool *p, int64_t bytes, buffer **acquired);
+void pool_release(pool *p, buffer *b);
+
+/* Whether nothing outside the library can see it, so that a result may overwrite it. */
+static inline bool buffer_is_private(const buffer *b) { return !b->pinned && !b->loan; }
+
+/* The loan keeps the memory alive after the buffer is released. The caller becomes a holder. */
+afc_status pool_lend(pool *p, buffer *b, loan **lent);
+
+void pool_trim(pool *p);
+void pool_close(pool *p);
+
+#endif

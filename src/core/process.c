@@ -1,0 +1,43 @@
+#include "core/process.h"
+
+#include <signal.h>
+#include <string.h>
+
+#include "core/error.h"
+
+enum { THREAD_STACK_BYTES = 16 << 20 }; /* NVRTC recurses deeply */
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
+static unsigned generation;
+
+void process_lock(void) { pthread_mutex_lock(&lock); }
+void process_unlock(void) { pthread_mutex_unlock(&lock); }
+void process_wait(void) { pthread_cond_wait(&changed, &lock); }
+void process_notify(void) { pthread_cond_broadcast(&changed); }
+unsigned process_generation(void) { return generation; }
+
+static void resume_in_child(void) {
+  generation++;
+  pthread_cond_init(&changed, NULL); /* forgets waiters that only the parent has */
+  process_unlock();
+}
+
+__attribute__((constructor)) static void watch_forks(void) {
+  pthread_atfork(process_lock, process_unlock, resume_in_child);
+}
+
+afc_status process_start_thread(pthread_t *thread, void *(*run)(void *), void *argument) {
+  sigset_t asynchronous, before;
+  sigfillset(&asynchronous);
+  sigdelset(&asynchronous, SIGSEGV);
+  sigdelset(&asynchronous, SIGBUS);
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
+  pthread_sigmask(SIG_SETMASK, &asynchronous, &before);
+  int error = pthread_create(thread, &attributes, run, argument);
+  pthread_sigmask(SIG_SETMASK, &before, NULL);
+  pthread_attr_destroy(&attributes);
+  return error ? fail(AFC_ERROR_MEMORY, "cannot start a thread: %s", strerror(error)) : AFC_OK;
+}

@@ -1,0 +1,121 @@
+#include "kernel/access.h"
+
+#include "core/dims.h"
+#include "core/integers.h"
+#include "kernel/index.h"
+
+space space_of(axis_set axes) {
+  space s = {0};
+  for (int axis = 0; axis < MAX_AXES; axis++)
+    if (axes & axis_bit(axis))
+      s.axes[s.rank++] = axis;
+  return s;
+}
+
+axis_set space_axes(const space *s) {
+  axis_set axes = 0;
+  for (int i = 0; i < s->rank; i++)
+    axes |= axis_bit(s->axes[i]);
+  return axes;
+}
+
+int space_place(const space *s, int axis) {
+  for (int place = 1; place < s->rank; place++)
+    if (s->axes[place] == axis)
+      return place;
+  return 0;
+}
+
+int64_t space_points(const kernel *k, const space *s) { return kernel_points(k, space_axes(s)); }
+
+int64_t index_scale(const kernel *k, int index, int axis) {
+  linear sum = linear_of(k, index);
+  for (int i = 0; i < sum.count; i++) {
+    const value *atom = &k->values[sum.addends[i].atom];
+    if (atom->kind == VALUE_AXIS && atom->constant == axis)
+      return sum.addends[i].scale;
+  }
+  return 0;
+}
+
+int64_t access_stride(const kernel *k, const value *access, int axis) {
+  linear sum = linear_of(k, access->operands[0]);
+  int64_t stride = 0;
+  for (int i = 0; i < sum.count && axis != NO_LOOP_AXIS; i++) {
+    const value *atom = &k->values[sum.addends[i].atom];
+    if (atom->axes & axis_bit(axis))
+      stride =
+          max64(stride, atom->kind == VALUE_GATHERED ? MAX_ELEMENTS : abs64(sum.addends[i].scale));
+  }
+  return stride;
+}
+
+int access_inner_axis(const kernel *k, const value *access) {
+  int inner = NO_LOOP_AXIS;
+  int64_t least = INT64_MAX;
+  for (int axis = 0; axis < k->axis_count; axis++) {
+    int64_t stride = access_stride(k, access, axis);
+    if (stride != 0 && stride <= least) {
+      least = stride;
+      inner = axis;
+    }
+  }
+  return inner;
+}
+
+bool access_is_contiguous(const kernel *k, const value *access, const space *s) {
+  axis_set axes = space_axes(s);
+  linear sum = linear_of(k, access->operands[0]);
+  for (int i = 0; i < sum.count; i++) {
+    const value *atom = &k->values[sum.addends[i].atom];
+    if (atom->kind != VALUE_AXIS && atom->axes & axes)
+      return false;
+  }
+  int64_t dense = 1;
+  for (int i = s->rank - 1; i >= 0; dense *= k->extents[s->axes[i--]])
+    if (index_scale(k, access->operands[0], s->axes[i]) != dense)
+      return false;
+  return s->rank > 0;
+}
+
+int access_alignment(const kernel *k, const value *access, const space *s, int width) {
+  linear sum = linear_of(k, access->operands[0]);
+  int elements = shared_power_of_two(sum.offset, width);
+  for (int i = 0; i < sum.count; i++)
+    if (!(k->values[sum.addends[i].atom].axes & space_axes(s)))
+      elements = shared_power_of_two(sum.addends[i].scale, elements);
+  return (int)min64((int64_t)elements * dtype_bytes(access->dtype), access->alignment);
+}
+
+int64_t access_bytes(const kernel *k, const value *access) {
+  const value *index = &k->values[access->operands[0]];
+  int64_t elements = min64(kernel_points(k, index->axes), index->high - index->low + 1);
+  return min64(elements, MAX_ELEMENTS) * dtype_bytes(access->dtype);
+}
+
+bool index_distance(const kernel *k, int a, int b, int64_t *distance) {
+  if (k->values[a].axes != k->values[b].axes)
+    return false;
+  linear from = linear_of(k, a), to = linear_of(k, b);
+  *distance = to.offset - from.offset;
+  for (int i = 0; i < from.count && from.count == to.count; i++)
+    if (from.addends[i].atom != to.addends[i].atom || from.addends[i].scale != to.addends[i].scale)
+      return false;
+  return from.count == to.count;
+}
+
+const value *largest_load(const kernel *k, const value_set *among) {
+  const value *largest = NULL;
+  FOR_VALUES_IN(v, k, among) {
+    if (v->kind == VALUE_LOAD && (!largest || access_bytes(k, v) > access_bytes(k, largest)))
+      largest = v;
+  }
+  return largest;
+}
+
+const value *first_store(const kernel *k) {
+  const value *v = k->values;
+  while (v->kind != VALUE_STORE)
+    v++;
+  return v;
+}

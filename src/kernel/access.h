@@ -1,0 +1,55 @@
+/* How a kernel's loads and stores move through memory. */
+#ifndef AFC_KERNEL_ACCESS_H
+#define AFC_KERNEL_ACCESS_H
+
+#include "kernel/ir.h"
+
+enum { NO_LOOP_AXIS = -1 };
+
+/* Some of a kernel's axes, outermost first. */
+typedef struct space {
+  int rank;
+  int axes[MAX_AXES];
+} space;
+
+space space_of(axis_set axes);
+axis_set space_axes(const space *s);
+static inline int space_inner(const space *s) {
+  return s->rank ? s->axes[s->rank - 1] : NO_LOOP_AXIS;
+}
+
+/* Where the axis comes in the space; 0 if it is not there. */
+int space_place(const space *s, int axis);
+int64_t space_points(const kernel *k, const space *s);
+
+/* The extent of an axis; 1 for NO_LOOP_AXIS. */
+static inline int64_t extent_of(const kernel *k, int axis) {
+  return axis == NO_LOOP_AXIS ? 1 : k->extents[axis];
+}
+
+/* The multiple of the axis's own counter in an index. */
+int64_t index_scale(const kernel *k, int index, int axis);
+
+/* About how many elements apart the access is at neighbouring points of the axis. */
+int64_t access_stride(const kernel *k, const value *access, int axis);
+
+/* The axis with the least stride that is not 0, or NO_LOOP_AXIS. */
+int access_inner_axis(const kernel *k, const value *access);
+
+/* Whether successive points of the space, in row-major order, are successive elements. */
+bool access_is_contiguous(const kernel *k, const value *access, const space *s);
+
+/* The alignment in bytes of every run of `width` points of a contiguous access. */
+int access_alignment(const kernel *k, const value *access, const space *s, int width);
+
+/* The bytes that it touches, at most. */
+int64_t access_bytes(const kernel *k, const value *access);
+
+/* Whether two indices differ by a constant alone, and b - a if so. */
+bool index_distance(const kernel *k, int a, int b, int64_t *distance);
+
+/* The one that touches the most bytes, or NULL. */
+const value *largest_load(const kernel *k, const value_set *among);
+const value *first_store(const kernel *k);
+
+#endif

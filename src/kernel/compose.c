@@ -1,0 +1,164 @@
+#include "kernel/compose.h"
+
+#include "kernel/index.h"
+
+static afc_dtype dtype_of(const kernel *k, int id) { return k->values[id].dtype; }
+
+static int primitive(kernel *k, op op, afc_dtype dtype, int a, int b, int c) {
+  value v = value_of_kind(VALUE_OP, dtype, 0);
+  v.op = op;
+  v.operands[0] = a;
+  v.operands[1] = b;
+  v.operands[2] = c;
+  return kernel_add(k, v, NULL);
+}
+
+static int unary(kernel *k, op op, int a) {
+  return primitive(k, op, op_gives_bool(op) ? AFC_BOOL : dtype_of(k, a), a, NO_VALUE, NO_VALUE);
+}
+
+static int binary(kernel *k, op op, int a, int b) {
+  return primitive(k, op, op_gives_bool(op) ? AFC_BOOL : dtype_of(k, a), a, b, NO_VALUE);
+}
+
+static int choose(kernel *k, int condition, int a, int b) {
+  return primitive(k, OP_where, dtype_of(k, a), condition, a, b);
+}
+
+static int number(kernel *k, afc_dtype dtype, int constant) {
+  return kernel_add(k, value_of_kind(VALUE_NUMBER, dtype, constant), NULL);
+}
+
+/* Halves convert through f32. Only f64 to f16 is direct, as in NumPy, and so rounds once. */
+int compose_cast(kernel *k, int element, afc_dtype dtype) {
+  afc_dtype from = dtype_of(k, element);
+  bool is_direct = from == dtype || from == AFC_F32 || (from == AFC_F64 && dtype == AFC_F16);
+  if (!is_direct && (is_half(from) || is_half(dtype)))
+    element = primitive(k, OP_cast, AFC_F32, element, NO_VALUE, NO_VALUE);
+  if (dtype_of(k, element) == dtype)
+    return element;
+  return primitive(k, OP_cast, dtype, element, NO_VALUE, NO_VALUE);
+}
+
+/* Through exp(-|x|), which cannot overflow, so that tiny results keep their digits. */
+static int sigmoid(kernel *k, int x) {
+  int zero = number(k, dtype_of(k, x), 0), one = number(k, dtype_of(k, x), 1);
+  int small = unary(k, OP_exp, unary(k, OP_negative, unary(k, OP_abs, x)));
+  int top = choose(k, binary(k, OP_less, x, zero), small, one);
+  return binary(k, OP_divide, top, binary(k, OP_add, one, small));
+}
+
+/* In f64, since the last addition cancels where the result is near 0. */
+static int logaddexp(kernel *k, int x, int y) {
+  int a = compose_cast(k, x, AFC_F64), b = compose_cast(k, y, AFC_F64);
+  int gap = unary(k, OP_negative, unary(k, OP_abs, binary(k, OP_subtract, a, b)));
+  int zero = number(k, AFC_F64, 0);
+  gap = choose(k, binary(k, OP_equal, a, b), zero, gap); /* equal infinities */
+  int excess = unary(k, OP_log1p, unary(k, OP_exp, gap));
+  return compose_cast(k, binary(k, OP_add, binary(k, OP_maximum, a, b), excess), dtype_of(k, x));
+}
+
+static bool has_half_form(op op) {
+  return op == OP_add || op == OP_subtract || op == OP_multiply || op == OP_nextafter;
+}
+
+int compose_op(kernel *k, op op, int a, int b, int c) {
+  if (c != NO_VALUE)
+    return primitive(k, op, dtype_of(k, c), a, b, c);
+  if (op == OP_square)
+    return binary(k, OP_multiply, a, a);
+  afc_dtype dtype = dtype_of(k, a);
+  if (is_half(dtype) && !has_half_form(op)) {
+    a = compose_cast(k, a, AFC_F32);
+    b = b == NO_VALUE ? b : compose_cast(k, b, AFC_F32);
+  }
+  int result = op == OP_sigmoid     ? sigmoid(k, a)
+               : op == OP_logaddexp ? logaddexp(k, a, b)
+                                    : binary(k, op, a, b);
+  return op_gives_bool(op) ? result : compose_cast(k, result, dtype);
+}
+
+int compose_position(kernel *k, int index, afc_dtype dtype) {
+  value v = value_of_kind(VALUE_POSITION, dtype, 0);
+  v.operands[0] = dtype == AFC_BOOL ? index_nonzero(k, index) : index;
+  return kernel_add(k, v, NULL);
+}
+
+static int access(kernel *k, value v, int alignment, int index, int other) {
+  v.alignment = (uint8_t)alignment;
+  v.operands[0] = index;
+  v.operands[1] = other;
+  return kernel_add(k, v, NULL);
+}
+
+int compose_load(kernel *k, int array, afc_dtype dtype, int alignment, int index, int skip) {
+  afc_dtype stored = dtype == AFC_BOOL ? AFC_U8 : dtype; /* any byte but 0 is true */
+  int loaded = access(k, value_of_kind(VALUE_LOAD, stored, array), alignment, index,
+                      skip == ZERO_INDEX ? NO_VALUE : skip);
+  return compose_cast(k, loaded, dtype);
+}
+
+void compose_store(kernel *k, int array, int alignment, int index, int element) {
+  access(k, value_of_kind(VALUE_STORE, dtype_of(k, element), array), alignment, index, element);
+}
+
+static int reduce(kernel *k, reduction reduction, int element, int position, int origin) {
+  bool searches = finds_position(reduction);
+  value v = value_of_kind(VALUE_REDUCE, searches ? AFC_I64 : dtype_of(k, element), origin);
+  v.op = reduction;
+  v.operands[0] = element;
+  v.operands[1] = searches ? position : NO_VALUE;
+  return kernel_add(k, v, NULL);
+}
+
+static int squared_distance(kernel *k, int a, int b) {
+  int distance = binary(k, OP_subtract, a, b);
+  return binary(k, OP_multiply, distance, distance);
+}
+
+int compose_reduction(kernel *k, reduction reduction, int element, int position, int origin,
+                      bool two_passes) {
+  if (reduction != REDUCE_deviations || !two_passes)
+    return reduce(k, reduction, element, position, origin);
+  int count = compose_position(k, index_constant(k, kernel_points(k, k->reduced)), AFC_F64);
+  int mean = binary(k, OP_divide, reduce(k, REDUCE_sum, element, NO_VALUE, origin), count);
+  return reduce(k, REDUCE_sum, squared_distance(k, element, mean), NO_VALUE, origin);
+}
+
+static int chain(kernel *k, op op, int count, const int *elements) {
+  int result = elements[0];
+  for (int i = 1; i < count; i++)
+    result = binary(k, op, result, elements[i]);
+  return result;
+}
+
+/* The first element that is the extreme, or the first NaN if the extreme is one. */
+static int search(kernel *k, op extreme, int count, const int *elements) {
+  int best = chain(k, extreme, count, elements), position = number(k, AFC_I64, count - 1);
+  for (int i = count - 2; i >= 0; i--) {
+    int equals = binary(k, OP_equal, elements[i], best);
+    int found = binary(k, OP_logical_or, equals, unary(k, OP_isnan, elements[i]));
+    position = choose(k, found, number(k, AFC_I64, i), position);
+  }
+  return position;
+}
+
+static int deviations(kernel *k, int count, const int *elements) {
+  int sum = chain(k, OP_add, count, elements), squares[MAX_UNROLLED] = {0};
+  int mean = binary(k, OP_divide, sum, number(k, AFC_F64, count));
+  for (int i = 0; i < count; i++)
+    squares[i] = squared_distance(k, elements[i], mean);
+  return chain(k, OP_add, count, squares);
+}
+
+int compose_unrolled(kernel *k, reduction reduction, int count, const int *elements) {
+  switch (reduction) {
+  case REDUCE_sum: return chain(k, OP_add, count, elements);
+  case REDUCE_prod: return chain(k, OP_multiply, count, elements);
+  case REDUCE_min: return chain(k, OP_minimum, count, elements);
+  case REDUCE_max: return chain(k, OP_maximum, count, elements);
+  case REDUCE_argmin: return search(k, OP_minimum, count, elements);
+  case REDUCE_argmax: return search(k, OP_maximum, count, elements);
+  default: return deviations(k, count, elements);
+  }
+}

@@ -1,0 +1,24 @@
+/* Adds element values to a kernel, building from primitives what no device has as one. */
+#ifndef AFC_KERNEL_COMPOSE_H
+#define AFC_KERNEL_COMPOSE_H
+
+#include "kernel/ir.h"
+
+/* Reductions of at most this many elements become ordinary ops. */
+enum { MAX_UNROLLED = 4 };
+
+int compose_op(kernel *k, op op, int a, int b, int c);
+int compose_cast(kernel *k, int element, afc_dtype dtype);
+int compose_position(kernel *k, int index, afc_dtype dtype);
+
+/* `skip` is an index that is not 0 wherever the element goes unused. */
+int compose_load(kernel *k, int array, afc_dtype dtype, int alignment, int index, int skip);
+void compose_store(kernel *k, int array, int alignment, int index, int element);
+
+/* `origin` lets the caller find where a reduction came from. With `two_passes`, the element can be
+ * visited twice at no cost. */
+int compose_reduction(kernel *k, reduction reduction, int element, int position, int origin,
+                      bool two_passes);
+int compose_unrolled(kernel *k, reduction reduction, int count, const int *elements);
+
+#endif

@@ -1,0 +1,70 @@
+/* The device interface: all that the rest of the library knows of a CPU or a GPU. */
+#ifndef AFC_KERNEL_DEVICE_H
+#define AFC_KERNEL_DEVICE_H
+
+#include "core/pool.h"
+#include "kernel/program.h"
+
+typedef struct binary {
+  void *bytes; /* from malloc */
+  size_t size;
+  int registers; /* 0 if unknown */
+} binary;
+
+/* A kind of processor that code can be made for, whether or not one is present. */
+typedef struct target target;
+struct target {
+  const char *name; /* tells apart the targets of one process */
+  afc_status (*generate)(const target *, const kernel *, const schedule *, program *);
+  afc_status (*compile)(const target *, const program *, binary *);
+  /* Adds everything but the source that decides what compile() makes. */
+  afc_status (*identify)(target *, const program *, text *identity);
+  int64_t resident_column; /* the longest column that a resident kernel can hold */
+  bool unrolls_narrow_axes, counts_registers;
+};
+
+/* A loaded kernel. Any context on the same device may launch it, and it outlives them. */
+typedef struct module {
+  void *handle, *function, *owner;
+  void (*unload)(struct module *);
+} module;
+
+typedef struct device device;
+
+/* What only a device with a queue has. */
+typedef struct stream_methods {
+  afc_status (*set)(device *, void *stream);
+  void *(*get)(device *);
+  afc_status (*is_capturing)(device *, bool *capturing);
+  afc_status (*check_address)(device *, const void *address);
+  /* A fence passes once the work queued before it is done. */
+  afc_status (*place_fence)(device *, void **fence);
+  bool (*has_passed)(device *, void *fence);
+  void (*remove_fence)(device *, void *fence);
+} stream_methods;
+
+typedef struct device_methods {
+  void (*close)(device *);
+  afc_status (*load)(device *, const binary *, const char *name, module *);
+  afc_status (*launch)(device *, const module *, const grid *, const uint64_t *arguments);
+  /* Between the device's memory and any other, after the queued work. It waits for the copy. */
+  afc_status (*copy)(device *, void *to, const void *from, size_t bytes);
+  afc_status (*sync)(device *);
+  afc_status (*start_timer)(device *);
+  afc_status (*stop_timer)(device *, double *seconds);
+} device_methods;
+
+enum { MAX_THREADS = 1024 };
+
+struct device {
+  const device_methods *methods;
+  const stream_methods *streams; /* NULL where work is done when launch() returns */
+  target *target;
+  memory_source *memory;
+  int ordinal; /* of a GPU */
+  int threads; /* as AFC_OPTION_THREADS */
+  char name[16];
+  char description[768];
+};
+
+#endif

@@ -1,0 +1,104 @@
+/* The ops that are too long for the op table. A kernel defines those that it uses. */
+
+#define SATURATE(T, F, x, low, high) \
+  ((x) != (x) ? (T)0 : (x) <= (F)(low) ? (T)(low) : (x) >= (F)(high) ? (T)(high) : (T)(x))
+
+#define DEFINE_floor_divide_signed(T, W)                     \
+  INLINE T floor_divide_##T(T a, T b) {                      \
+    if (b == 0 || b == -1) /* dividing by either may trap */ \
+      return b ? 0 - (W)a : 0;                               \
+    return a / b - (a % b != 0 && (a < 0) != (b < 0));       \
+  }
+
+#define DEFINE_remainder_signed(T, W)                            \
+  INLINE T remainder_##T(T a, T b) {                             \
+    T rest = b == 0 || b == -1 ? 0 : a % b;                      \
+    return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest; \
+  }
+
+#define DEFINE_POWER(T, W, is_negative)              \
+  INLINE T pow_##T(T base, T exponent) {             \
+    if (is_negative && base != 1 && base != (T)-1)   \
+      return 0;                                      \
+    W result = 1, square = base;                     \
+    for (W rest = exponent; rest != 0; rest >>= 1) { \
+      result *= rest & 1 ? square : 1;               \
+      square *= square;                              \
+    }                                                \
+    return result;                                   \
+  }
+#define DEFINE_pow_signed(T, W) DEFINE_POWER(T, W, exponent < 0)
+#define DEFINE_pow_unsigned(T, W) DEFINE_POWER(T, W, 0)
+
+#define fmod_of_f32 fmodf
+#define fmod_of_f64 fmod
+#define floor_of_f32 floorf
+#define floor_of_f64 floor
+
+#define DEFINE_remainder_float(T, W)                \
+  INLINE T remainder_##T(T a, T b) {                \
+    T rest = fmod_of_##T(a, b);                     \
+    if (rest == 0)                                  \
+      return b < 0 ? -(T)0 : (T)0;                  \
+    return (rest < 0) != (b < 0) ? rest + b : rest; \
+  }
+
+/* From the exact remainder, as Python does it, since floor(a / b) can be one too large. */
+#define DEFINE_floor_divide_float(T, W)                                \
+  INLINE T floor_divide_##T(T a, T b) {                                \
+    if (b == 0)                                                        \
+      return a / b;                                                    \
+    T rest = fmod_of_##T(a, b), whole = (a - rest) / b;                \
+    if (rest != 0 && (rest < 0) != (b < 0))                            \
+      whole -= 1;                                                      \
+    if (whole == 0)                                                    \
+      return bits_of_##T(a / b) >> (8 * sizeof(T) - 1) ? -(T)0 : (T)0; \
+    T below = floor_of_##T(whole);                                     \
+    return whole - below > (T)0.5 ? below + 1 : below;                 \
+  }
+
+/* x + error as an f32 whose last bit is set if it is inexact. Rounding that to a 16-bit float gives
+ * what rounding the exact value would. */
+INLINE f32 round_to_odd(f64 x, f64 error) {
+  f32 nearest = (f32)x;
+  f64 rest = x - nearest + error;
+  u32 bits = bits_of_f32(nearest), is_inexact = rest > 0 || rest < 0;
+  return f32_of_bits((bits - (is_inexact & ((rest < 0) ^ (bits >> 31)))) | is_inexact);
+}
+
+/* Sums, differences and products of halves are exact enough in f32 to be rounded again. */
+#define DEFINE_HALF(T)                                                                       \
+  INLINE T add_##T(T a, T b) { return narrow_result_##T(widen_##T(a) + widen_##T(b)); }      \
+  INLINE T subtract_##T(T a, T b) { return narrow_result_##T(widen_##T(a) - widen_##T(b)); } \
+  INLINE T multiply_##T(T a, T b) { return narrow_result_##T(widen_##T(a) * widen_##T(b)); } \
+  INLINE T fma_##T(T a, T b, T c) {                                                          \
+    f64 product = (f64)widen_##T(a) * widen_##T(b), addend = widen_##T(c);                   \
+    f64 sum = product + addend, part = sum - product;                                        \
+    f64 error = (product - (sum - part)) + (addend - part);                                  \
+    return narrow_##T(round_to_odd(sum, error));                                             \
+  }                                                                                          \
+  INLINE T nextafter_##T(T a, T b) {                                                         \
+    f32 from = widen_##T(a), to = widen_##T(b);                                              \
+    if (from != from || to != to || from == to)                                              \
+      return from == to ? a : add_##T(a, b); /* NumPy's f16 keeps a zero's sign */           \
+    if (from == 0)                                                                           \
+      return unpack_##T((pack_##T(b) & 0x8000) | 1);                                         \
+    return unpack_##T(pack_##T(a) + ((from < to) == (from > 0) ? 1 : -1));                   \
+  }                                                                                          \
+  DEFINE_HALF_LANES(T)
+
+/* Two words of the Philox4x32-10 block for this key and counter (Salmon et al., 2011). */
+INLINE u64 philox(u64 key, u64 counter, int first_word) {
+  u32 words[4] = {(u32)counter, (u32)(counter >> 32), 0, 0};
+  u32 key_low = (u32)key, key_high = (u32)(key >> 32);
+  UNROLL for (int round = 0; round < 10; round++) {
+    u64 even = (u64)words[0] * 0xd2511f53, odd = (u64)words[2] * 0xcd9e8d57;
+    words[0] = (u32)(odd >> 32) ^ words[1] ^ key_low;
+    words[1] = (u32)odd;
+    words[2] = (u32)(even >> 32) ^ words[3] ^ key_high;
+    words[3] = (u32)even;
+    key_low += 0x9e3779b9;
+    key_high += 0xbb67ae85;
+  }
+  return (u64)words[first_word] << 32 | words[first_word + 1];
+}

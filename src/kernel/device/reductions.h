@@ -1,0 +1,86 @@
+/* A reduction r is a state type and four functions: r_start, r_step, r_merge and r_finish.
+ * Merging is commutative, so threads that exchange states arrive at the same bits. */
+
+#define STEP(condition, r, state, element, position) \
+  if (condition)                                     \
+  state = r##_step(state, element, position)
+
+/* The states of all the kernel's reductions, as a split leaves them in memory. */
+#define PARTIAL_FIELD(r) r##_state r;
+#define DEFINE_PARTIAL()          \
+  typedef struct partial {        \
+    EACH_REDUCTION(PARTIAL_FIELD) \
+  } partial;
+
+#define DEFINE_FOLD(r, T, State, start, COMBINE)                                           \
+  typedef State r##_state;                                                                 \
+  INLINE State r##_start(void) { return (State)(start); }                                  \
+  INLINE State r##_merge(State a, State b) { return COMBINE(a, b); }                       \
+  INLINE State r##_step(State s, T x, index_t position) { return r##_merge(s, (State)x); } \
+  INLINE T r##_finish(State s) { return (T)s; }
+
+/* A NaN beats every number, and the first of equals wins. */
+#define DEFINE_SEARCH(r, T, worst, BEATS)                                                          \
+  typedef struct r##_state {                                                                       \
+    T best;                                                                                        \
+    index_t position;                                                                              \
+  } r##_state;                                                                                     \
+  INLINE r##_state r##_start(void) {                                                               \
+    r##_state s = {(T)(worst), (index_t)((unsigned_index)-1 >> 1)};                                \
+    return s;                                                                                      \
+  }                                                                                                \
+  INLINE r##_state r##_step(r##_state s, T x, index_t position) {                                  \
+    int is_as_good = (x != x) | (x BEATS s.best) | (x == s.best);                                  \
+    int stays_as_good = (s.best != s.best) | (s.best BEATS x) | (x == s.best);                     \
+    int wins = is_as_good & (!stays_as_good | (position < s.position));                            \
+    s.best = wins ? x : s.best;                                                                    \
+    s.position = wins ? position : s.position;                                                     \
+    return s;                                                                                      \
+  }                                                                                                \
+  INLINE r##_state r##_merge(r##_state a, r##_state b) { return r##_step(a, b.best, b.position); } \
+  INLINE i64 r##_finish(r##_state s) { return s.position; }
+
+/* Sums of distances from a centre, and of their squares. Any centre near the data avoids
+ * cancellation, so the first element serves, and a step needs no division. */
+typedef struct spread {
+  f64 count, centre, sum, squares;
+} spread;
+
+INLINE spread spread_step(spread s, f64 x) {
+  s.centre = s.count == 0 ? x : s.centre;
+  f64 distance = x - s.centre;
+  s.count += 1;
+  s.sum += distance;
+  s.squares += distance * distance;
+  return s;
+}
+
+INLINE spread spread_around(spread s, f64 centre) {
+  f64 shift = centre - s.centre;
+  s.squares += shift * (s.count * shift - 2 * s.sum);
+  s.sum -= s.count * shift;
+  s.centre = centre;
+  return s;
+}
+
+/* Moves both to their common mean, so that an outlying first element spoils only its own run. */
+INLINE spread spread_merge(spread a, spread b) {
+  if (a.count == 0 || b.count == 0)
+    return a.count == 0 ? b : a;
+  f64 count = a.count + b.count, base = SMALLER(a.centre, b.centre);
+  f64 mean = base + (spread_around(a, base).sum + spread_around(b, base).sum) / count;
+  a = spread_around(a, mean);
+  b = spread_around(b, mean);
+  spread both = {count, mean, a.sum + b.sum, a.squares + b.squares};
+  return both;
+}
+
+#define DEFINE_DEVIATIONS(r)                                                              \
+  typedef spread r##_state;                                                               \
+  INLINE spread r##_start(void) {                                                         \
+    spread s = {0, 0, 0, 0};                                                              \
+    return s;                                                                             \
+  }                                                                                       \
+  INLINE spread r##_step(spread s, f64 x, index_t position) { return spread_step(s, x); } \
+  INLINE spread r##_merge(spread a, spread b) { return spread_merge(a, b); }              \
+  INLINE f64 r##_finish(spread s) { return maximum_f64(s.squares - s.sum * (s.sum / s.count), 0); }
