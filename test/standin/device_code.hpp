@@ -48,6 +48,8 @@ double fma(double, double, double);
 template <typename Arguments> Arguments standin_argument_of(void (*)(Arguments));
 constexpr unsigned standin_max_threads(unsigned threads, unsigned = 0) { return threads; }
 
+#define STANDIN_TEXT(expanded) #expanded
+
 // Follows each source, with the kernel's name and its launch bounds.
 #define STANDIN_EXPORT(kernel, ...)                                                          \
   using standin_arguments = decltype(standin_argument_of(kernel));                           \
@@ -55,5 +57,5 @@ constexpr unsigned standin_max_threads(unsigned threads, unsigned = 0) { return 
   static void standin_run_thread(const void *arguments) {                                    \
     kernel(*static_cast<const standin_arguments *>(arguments));                              \
   }                                                                                          \
-  standin_kernel standin_exported = {#kernel, sizeof(standin_arguments),                     \
+  standin_kernel standin_exported = {STANDIN_TEXT(kernel), sizeof(standin_arguments),                     \
                                      standin_max_threads(__VA_ARGS__), standin_run_thread};

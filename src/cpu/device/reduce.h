@@ -1,0 +1,52 @@
+/* An item is one split of the reduced space, for one result (rows) or a block of them (columns).
+ * Each lane has its own state. With several splits the items leave partial states, and a second
+ * launch merges those in order. The shape alone decides all this, not the number of threads. */
+DEFINE_PARTIAL()
+
+#define START(r) FOR_LANES(states) r[l] = r##_start();
+#define TAKE_PARTIAL(r) FOR_LANES(results) r[l] = r##_merge(r[l], theirs[l].r);
+#define LEAVE_PARTIAL(r) FOR_LANES(results) mine[l].r = r[l];
+#define MERGE_HALVES(r) FOR_LANES(left / 2) r[l] = r##_merge(r[l], r[l + (left + 1) / 2]);
+
+KERNEL {
+  arguments a = *packed;
+  a.items = a.combining ? a.groups.value : a.items;
+  HOLE(open)
+  FOR_TASK_ITEMS(item) {
+    const index_t split = quotient(item, a.groups), group = item - split * a.groups.value;
+    index_t out[outputs_rank], in[reduced_rank];
+    locate(out, group, a.outputs, outputs_rank);
+    out[LANE_AXIS] *= BY_ROWS ? 1 : BLOCK;
+    const index_t results = BY_ROWS ? 1 : SMALLER(a.lane_extent - out[LANE_AXIS], BLOCK);
+    const index_t states = BY_ROWS ? SMALLER(a.lane_extent, BLOCK) : results;
+    partial *mine = (partial *)a.partials;
+
+    EACH_REDUCTION(START)
+    if (a.combining) {
+      for (i64 other = 0; other < a.splits; other++) {
+        const partial *theirs = mine + (other * a.groups.value + group) * a.group_size;
+        EACH_REDUCTION(TAKE_PARTIAL)
+      }
+    } else {
+      const index_t begin = split * a.split_steps;
+      const index_t end = begin + SMALLER(a.split_steps, a.steps - begin);
+      for (index_t step = begin; step < end; step++) {
+        locate(in, step, a.reduced, reduced_rank);
+        in[reduced_rank - 1] *= BY_ROWS ? BLOCK : 1;
+        const index_t count =
+            BY_ROWS ? SMALLER(a.lane_extent - in[reduced_rank - 1], BLOCK) : results;
+        HOLE(accumulate)
+      }
+      for (index_t left = states; BY_ROWS && left > 1; left = (left + 1) / 2) {
+        EACH_REDUCTION(MERGE_HALVES)
+      }
+    }
+
+    if (a.splits > 1 && !a.combining) {
+      mine += item * a.group_size;
+      EACH_REDUCTION(LEAVE_PARTIAL)
+    } else {
+      HOLE(finish)
+    }
+  }
+}

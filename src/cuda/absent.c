@@ -1,0 +1,15 @@
+/* The CUDA back end of a build without the CUDA Toolkit. */
+#include "core/error.h"
+#include "cuda/backend.h"
+
+static const char reason[] = "this afc was built without the CUDA Toolkit";
+
+afc_status cuda_open(int ordinal, device **opened) {
+  (void)ordinal, (void)opened;
+  return fail(AFC_ERROR_DEVICE, "%s", reason);
+}
+
+afc_status cuda_open_target(int architecture, target **opened) {
+  (void)architecture, (void)opened;
+  return fail(AFC_ERROR_COMPILE, "%s", reason);
+}

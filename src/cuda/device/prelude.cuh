@@ -1,0 +1,186 @@
+/* What generated code needs on a GPU. All inline PTX is here, with a plain form beside it for older
+ * cards. No header is included: that would double the time NVRTC takes. */
+
+#ifdef __CUDA_ARCH__
+#define ARCHITECTURE __CUDA_ARCH__
+#else
+#define ARCHITECTURE 0
+#endif
+
+#define KERNEL \
+  extern "C" __global__ void __launch_bounds__(THREADS, MIN_BLOCKS) KERNEL_NAME(const arguments a)
+#define FOR_LANES(count) UNROLL for (int l = 0; l < (count); l++)
+#define FOR_RUNS(count, width) UNROLL for (int l = 0; l < (count); l += (width))
+#define LANE_ARRAY(T, name, count, slot) T name[count] = {}
+
+/* Waits for the kernel before this one, which the launch was allowed to overlap, and gives the
+ * block's number. Going backwards in turn, a kernel starts on data that is still in L2. */
+INLINE index_t begin_block(int backwards) {
+#if ARCHITECTURE >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+  return backwards ? gridDim.x - 1 - blockIdx.x : blockIdx.x;
+}
+
+/* ---- Arithmetic ---- */
+
+#if FAST_MATH && ARCHITECTURE
+#define expf __expf
+#endif
+#define DEFINE_MATH1(name, T, function) \
+  INLINE T name(T x) { return function(x); }
+#define DEFINE_MATH2(name, T, function) \
+  INLINE T name(T x, T y) { return function(x, y); }
+
+#if ARCHITECTURE >= 800
+#define DEFINE_EXTREME_F32(name, instruction, beats)                    \
+  INLINE f32 name(f32 a, f32 b) {                                       \
+    asm(instruction ".NaN.f32 %0, %1, %2;" : "=f"(a) : "f"(a), "f"(b)); \
+    return a;                                                           \
+  }
+#else
+#define DEFINE_EXTREME_F32(name, instruction, beats) \
+  INLINE f32 name(f32 a, f32 b) { return a beats b || a != a ? a : b; }
+#endif
+DEFINE_EXTREME_F32(maximum_f32, "max", >)
+DEFINE_EXTREME_F32(minimum_f32, "min", <)
+INLINE f64 maximum_f64(f64 a, f64 b) { return a > b || a != a ? a : b; }
+INLINE f64 minimum_f64(f64 a, f64 b) { return a < b || a != a ? a : b; }
+
+/* ---- Halves, which registers hold as their 16 bits ---- */
+
+typedef u16 f16;
+typedef u16 bf16;
+#define pack_f16
+#define pack_bf16
+#define unpack_f16
+#define unpack_bf16
+#define widen_bf16 decode_bf16
+#define narrow_result_f16 narrow_f16
+#define narrow_result_bf16 narrow_bf16
+
+INLINE f32 widen_f16(f16 half) {
+#if ARCHITECTURE
+  f32 x;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(half));
+  return x;
+#else
+  return decode_f16(half);
+#endif
+}
+
+INLINE f16 narrow_f16(f32 x) {
+#if ARCHITECTURE
+  f16 half;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(half) : "f"(x));
+  return half;
+#else
+  return encode_f16(round_f16(x));
+#endif
+}
+
+INLINE bf16 narrow_bf16(f32 x) {
+#if ARCHITECTURE >= 800
+  bf16 half;
+  asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(half) : "f"(x));
+  return half;
+#else
+  return encode_bf16(round_bf16(x));
+#endif
+}
+
+/* The explicit rounding mode keeps the assembler from contracting a product and a sum. */
+#define PACKED_PAIR(name, instruction, T)                                                 \
+  asm("{.reg .b32 x, y; mov.b32 x, {%2, %3}; mov.b32 y, {%4, %5}; " instruction ".rn." #T \
+      "x2 x, x, y; mov.b32 {%0, %1}, x;}"                                                 \
+      : "=h"(out[l]), "=h"(out[l + 1])                                                    \
+      : "h"(a[l]), "h"(a[l + 1]), "h"(b[l]), "h"(b[l + 1]))
+#define PLAIN_PAIR(name, instruction, T) \
+  out[l] = name##_##T(a[l], b[l]), out[l + 1] = name##_##T(a[l + 1], b[l + 1])
+
+#if ARCHITECTURE >= 530
+#define PAIR_OF_f16 PACKED_PAIR
+#else
+#define PAIR_OF_f16 PLAIN_PAIR
+#endif
+#if ARCHITECTURE >= 900
+#define PAIR_OF_bf16 PACKED_PAIR
+#else
+#define PAIR_OF_bf16 PLAIN_PAIR
+#endif
+
+#define DEFINE_IN_PAIRS(name, instruction, T)                                            \
+  template <int N> INLINE void name##_##T##_lanes(T(&out)[N], T(&a)[N], T(&b)[N], int) { \
+    FOR_RUNS(N - 1, 2) { PAIR_OF_##T(name, instruction, T); }                            \
+    if (N % 2)                                                                           \
+      out[N - 1] = name##_##T(a[N - 1], b[N - 1]);                                       \
+  }
+#define DEFINE_HALF_LANES(T)          \
+  DEFINE_IN_PAIRS(add, "add", T)      \
+  DEFINE_IN_PAIRS(subtract, "sub", T) \
+  DEFINE_IN_PAIRS(multiply, "mul", T)
+
+/* ---- Runs: successive elements that move in as few accesses as their alignment allows ---- */
+
+template <int Bytes> struct __align__(Bytes) piece { u32 words[Bytes / 4]; };
+template <> struct piece<2> { u16 half; };
+template <> struct piece<1> { u8 byte; };
+
+template <class T, int Width, int Alignment> union pieces {
+  piece<Alignment> parts[Width * sizeof(T) / Alignment];
+  T lanes[Width];
+};
+
+template <int Width, int Alignment, class T>
+INLINE void load_run(const T *memory, T *lanes, int filled) {
+  if (filled < Width) {
+    FOR_LANES(Width - 1) if (l < filled) lanes[l] = memory[l];
+    return;
+  }
+  pieces<T, Width, Alignment> run;
+  FOR_LANES(Width * sizeof(T) / Alignment) run.parts[l] = ((const piece<Alignment> *)memory)[l];
+  FOR_LANES(Width) lanes[l] = run.lanes[l];
+}
+
+template <int Width, int Alignment, class T>
+INLINE void store_run(T *memory, const T *lanes, int filled) {
+  if (filled < Width) {
+    FOR_LANES(Width - 1) if (l < filled) memory[l] = lanes[l];
+    return;
+  }
+  pieces<T, Width, Alignment> run;
+  FOR_LANES(Width) run.lanes[l] = lanes[l];
+  FOR_LANES(Width * sizeof(T) / Alignment)((piece<Alignment> *)memory)[l] = run.parts[l];
+}
+
+/* Width successive points of a space. Every lane has coordinates inside it, so any may load. */
+template <int Rank, int Width> struct run {
+  index_t at[Width][Rank];
+  bool alive; /* a dead run repeats the first of the space */
+  int filled;
+};
+
+/* Divides once. A ragged run may cross the end of a row, and then carries from lane to lane. */
+template <bool Ragged, int Rank, int Width>
+INLINE void place_run(run<Rank, Width> &r, index_t position, index_t end, const divisor *extents) {
+  r.alive = position < end;
+  position = r.alive ? position : 0;
+  r.filled = Ragged ? SMALLER(end - position, Width) : Width;
+  locate(r.at[0], position, extents, Rank);
+  FOR_LANES(Width - 1) {
+    bool carries = true;
+    UNROLL for (int axis = Rank - 1; axis >= 0; axis--) {
+      index_t next = r.at[l][axis] + carries;
+      carries = Ragged && next == extents[axis].value;
+      r.at[l + 1][axis] = carries ? 0 : next;
+    }
+  }
+}
+
+template <int Rank, int Width, int Runs>
+INLINE bool all_filled(const run<Rank, Width> (&runs)[Runs]) {
+  bool all = true;
+  FOR_LANES(Runs) all &= runs[l].filled == Width;
+  return all;
+}

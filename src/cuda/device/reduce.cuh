@@ -1,0 +1,50 @@
+/* Each team loops over its split of the reduced space, for OUT_WIDTH results. Runs lie along the
+ * reduced space (rows) or across it (columns), so one of the two widths is 1. With several splits
+ * the teams leave partial states, and a second launch merges those in a fixed order. */
+DEFINE_PARTIAL()
+
+#define START(r)          \
+  r##_state r[OUT_WIDTH]; \
+  FOR_LANES(OUT_WIDTH) r[l] = r##_start();
+#define TAKE_PARTIAL(r) FOR_LANES(OUT_WIDTH) r[l] = r##_merge(r[l], mine[l].r);
+#define LEAVE_PARTIAL(r) FOR_LANES(OUT_WIDTH) mine[l].r = r[l];
+#define MERGE(r) FOR_LANES(OUT_WIDTH) r[l] = MERGE_TEAM(r, r[l]);
+
+KERNEL {
+  const index_t block = begin_block(a.backwards), split = quotient(block, a.groups);
+  const team_place place = find_place(a);
+  const int members = a.members.value;
+  const index_t output = ((block - split * a.groups.value) * a.teams + place.team) * OUT_WIDTH;
+  const index_t padded_outputs = a.groups.value * a.teams * OUT_WIDTH;
+  run<outputs_rank, OUT_WIDTH> out;
+  place_run<OUT_RAGGED>(out, output, a.output_count, a.outputs);
+
+  EACH_REDUCTION(START)
+  if (a.combining) {
+#pragma unroll 4
+    for (index_t other = place.member; other < a.splits; other += members) {
+      const partial *mine = (const partial *)a.partials + other * padded_outputs + output;
+      EACH_REDUCTION(TAKE_PARTIAL)
+    }
+  } else if (out.alive) {
+    const index_t begin = split * a.split_length;
+    const index_t end = begin + SMALLER(a.split_length, a.reduced_count - begin);
+#pragma unroll 1
+    for (index_t first = begin + place.member * IN_WIDTH; first < end;
+         first += RUNS * members * IN_WIDTH) {
+      run<reduced_rank, IN_WIDTH> runs[RUNS];
+      FOR_LANES(RUNS) place_run<IN_RAGGED>(runs[l], first + l * members * IN_WIDTH, end, a.reduced);
+      HOLE(accumulate)
+    }
+  }
+  EACH_REDUCTION(MERGE)
+
+  if (place.member != 0)
+    return;
+  if (a.splits > 1 && !a.combining) {
+    partial *mine = (partial *)a.partials + split * padded_outputs + output;
+    EACH_REDUCTION(LEAVE_PARTIAL)
+  } else if (out.alive) {
+    HOLE(finish)
+  }
+}

@@ -1,0 +1,36 @@
+/* Fits a schedule to a GPU: chooses what each thread does, and fills that skeleton. */
+#ifndef AFC_CUDA_GENERATE_H
+#define AFC_CUDA_GENERATE_H
+
+#include "kernel/emit.h"
+
+enum { BLOCK_THREADS = 256, WARP_THREADS = 32, VECTOR_BYTES = 16 };
+
+/* 512 threads of 32 lanes each, shared among at least a sector's worth of columns. */
+enum { RESIDENT_THREADS = 512, RESIDENT_LANES = 32, MIN_RESIDENT_COLUMNS = 8 };
+
+afc_status cuda_generate(const kernel *k, const schedule *s, int multiprocessors, program *p);
+
+/* Each fills the holes and the grids, and gives its skeleton. */
+skeleton generate_elementwise(emitter *e);
+skeleton generate_transposed(emitter *e);
+skeleton generate_contraction(emitter *e, int multiprocessors);
+skeleton generate_reduction(emitter *e, int multiprocessors);
+skeleton generate_resident(emitter *e);
+
+/* How many lanes fill 16 bytes of the widest access that is contiguous along the axis. Only the
+ * values in `among` count, unless it is NULL. */
+int run_width(const emitter *e, int axis, const value_set *among);
+
+/* Halves a number of lanes until the unrolled code is of a reasonable size. */
+int affordable_lanes(const emitter *e, int lanes);
+
+/* Whether runs of this width can cross the end of a row of the space, or of the space itself. */
+bool is_ragged(const emitter *e, const space *s, int width);
+
+/* Makes the next pass move runs of this width through the space. */
+void use_runs(emitter *e, const char *count, const space *s, int width, bool ragged);
+
+void use_grid(emitter *e, int64_t blocks, int threads, int max_threads, int min_blocks);
+
+#endif

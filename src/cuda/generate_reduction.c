@@ -1,0 +1,159 @@
+/* The schedules in which teams of threads share a result: rows, columns and resident rows. */
+#include "core/integers.h"
+#include "cuda/generate.h"
+
+extern const char embedded_cuda_teams[], embedded_cuda_reduce[], embedded_cuda_resident[];
+
+enum {
+  BLOCKS_PER_MULTIPROCESSOR = 16, /* enough waves that the last, partly empty one costs little */
+  MIN_SPLIT_ELEMENTS = 1 << 14,   /* for a block: fewer do not pay for the second launch */
+  THREAD_STATE_BYTES = 256,
+};
+
+/* Declares what find_place() and the skeletons read, and returns the groups of results. */
+static int64_t use_teams(emitter *e, int threads, int members, int spacing, int out_width) {
+  source *src = &e->source;
+  int64_t outputs = source_space(src, "outputs", &src->schedule->outputs, NULL);
+  source_argument(src, "output_count", outputs);
+  source_argument(src, "reduced_count",
+                  source_space(src, "reduced", &src->schedule->reduced, NULL));
+  source_divisor(src, "members", members);
+  source_divisor(src, "spacing", spacing);
+  source_argument(src, "teams", threads / members);
+  return ceil_div(outputs, (int64_t)threads / members * out_width);
+}
+
+/* Columns go to as few threads each as keeps the device full, and never under a warp wide. */
+static int column_members(int64_t column_runs, int64_t length, int multiprocessors) {
+  int64_t wanted =
+      ceil_div((int64_t)multiprocessors * BLOCKS_PER_MULTIPROCESSOR * BLOCK_THREADS, column_runs);
+  int64_t members = clamp64(min64(wanted, length / 16), 1, BLOCK_THREADS / WARP_THREADS);
+  return (int)(BLOCK_THREADS /
+               min64(BLOCK_THREADS / ceil_power_of_two(members), ceil_power_of_two(column_runs)));
+}
+
+static void use_splits(emitter *e, int64_t groups, int64_t results_per_block, int64_t step,
+                       int state_bytes, int multiprocessors) {
+  source *src = &e->source;
+  program *p = src->program;
+  int64_t length = space_points(src->kernel, &src->schedule->reduced);
+  int64_t live_results =
+      min64(results_per_block, space_points(src->kernel, &src->schedule->outputs));
+  int64_t wanted = (int64_t)multiprocessors * BLOCKS_PER_MULTIPROCESSOR / groups;
+  int64_t worthwhile = length / max64(ceil_div(MIN_SPLIT_ELEMENTS, live_results), step);
+  int64_t split_length = round_up(ceil_div(length, max64(min64(wanted, worthwhile), 1)), step);
+  int64_t splits = ceil_div(length, split_length);
+  source_divisor(src, "groups", groups);
+  source_argument(src, "splits", splits);
+  source_argument(src, "split_length", split_length);
+  source_bound_argument(src, "int", "combining", BIND_COMBINING);
+  source_bound_argument(src, "void *", "partials", BIND_PARTIALS);
+  use_grid(e, groups * splits, BLOCK_THREADS, BLOCK_THREADS, 1);
+  if (splits > 1) {
+    p->grids[p->launch_count++] = (grid){groups, BLOCK_THREADS, 0};
+    p->partial_bytes = splits * groups * results_per_block * state_bytes;
+  }
+}
+
+skeleton generate_reduction(emitter *e, int multiprocessors) {
+  source *src = &e->source;
+  const kernel *k = src->kernel;
+  const schedule *s = src->schedule;
+  bool by_rows = s->kind == SCHEDULE_ROWS;
+  const space *along = by_rows ? &s->reduced : &s->outputs;
+  int64_t length = space_points(k, &s->reduced), outputs = space_points(k, &s->outputs);
+  int state_bytes = define_reductions(src, true);
+  int width = run_width(e, space_inner(along), NULL);
+  while (width > 1 &&
+         (width > space_points(k, along) || (!by_rows && width * state_bytes > THREAD_STATE_BYTES)))
+    width /= 2;
+  int runs = (int)max64(1, affordable_lanes(e, (int)min64(4L * width, 32)) / width);
+  int in_width = by_rows ? width : 1, out_width = by_rows ? 1 : width;
+  bool ragged = is_ragged(e, along, width);
+
+  int64_t steps = ceil_div(length, (int64_t)runs * in_width);
+  int members = by_rows ? (int)min64(ceil_power_of_two(steps > WARP_THREADS ? steps / 2 : steps),
+                                     BLOCK_THREADS)
+                        : column_members(ceil_div(outputs, width), length, multiprocessors);
+  int teams = BLOCK_THREADS / members;
+  int64_t groups = use_teams(e, BLOCK_THREADS, members, by_rows ? 1 : teams, out_width);
+  use_splits(e, groups, (int64_t)teams * out_width, (int64_t)runs * members * in_width, state_bytes,
+             multiprocessors);
+  source_constant(src, "RUNS", runs);
+  source_constant(src, "IN_WIDTH", in_width);
+  source_constant(src, "OUT_WIDTH", out_width);
+  source_constant(src, "IN_RAGGED", by_rows && ragged);
+  source_constant(src, "OUT_RAGGED", !by_rows && ragged);
+  source_describe(src, "teams of %d threads, %d x %d elements a step%s", members, runs, width,
+                  src->program->launch_count > 1 ? ", split" : "");
+
+  use_runs(e, "RUNS * IN_WIDTH * OUT_WIDTH", along, width, ragged);
+  emit_coordinates(e, &s->outputs, by_rows ? "out.at[0][$0]" : "out.at[l % OUT_WIDTH][$0]",
+                   !by_rows);
+  emit_coordinates(
+      e, &s->reduced,
+      by_rows ? "runs[l / IN_WIDTH].at[l % IN_WIDTH][$0]" : "runs[l / OUT_WIDTH].at[0][$0]", true);
+  e->lanes.filled = !ragged ? NULL : by_rows ? "runs[l / IN_WIDTH].filled" : "out.filled";
+  e->lanes.all_filled = by_rows ? "all_filled(runs)" : "out.filled == OUT_WIDTH";
+  emit_wish_steps(e, "r$0[l % OUT_WIDTH]",
+                  by_rows ? "runs[l / IN_WIDTH].alive && l % IN_WIDTH < runs[l / IN_WIDTH].filled"
+                          : "runs[l / OUT_WIDTH].alive");
+  emit_pass(e, source_hole(src, "accumulate"));
+
+  e->lanes.count = "OUT_WIDTH";
+  e->lanes.alive = "true";
+  emit_provide_results(e, by_rows ? "r$0_finish(r$0[0])" : "r$0_finish(r$0[l])", !by_rows);
+  emit_wish_stores(e);
+  emit_pass(e, source_hole(src, "finish"));
+  return (skeleton){by_rows ? "rows" : "columns", embedded_cuda_teams, embedded_cuda_reduce};
+}
+
+/* Lanes for a thread: few for short rows, so that a team still spans whole sectors. */
+static int resident_lanes(int64_t length, int spacing, int width) {
+  if (length * spacing > (int64_t)RESIDENT_THREADS * RESIDENT_LANES / 2)
+    return RESIDENT_LANES;
+  return (int)clamp64(length <= 128 ? 8 : max64(16, 4L * width), width, RESIDENT_LANES);
+}
+
+skeleton generate_resident(emitter *e) {
+  source *src = &e->source;
+  const kernel *k = src->kernel;
+  const schedule *s = src->schedule;
+  int axis = s->reduced.axes[0], width = 1, spacing = 1;
+  int64_t length = k->extents[axis];
+  define_reductions(src, false);
+  if (s->inner_axis == axis) {
+    width = run_width(e, axis, NULL);
+    /* Stores that are not aligned must be one element wide to coalesce. */
+    if (first_store(k)->axes & k->reduced && s->outputs.rank)
+      width = shared_power_of_two(length, width);
+    while (width > length)
+      width /= 2;
+  } else {
+    spacing =
+        (int)min64(WARP_THREADS, RESIDENT_THREADS * RESIDENT_LANES / ceil_power_of_two(length));
+  }
+  int lanes = resident_lanes(length, spacing, width);
+  /* A team is part of a warp, or whole warps. */
+  int64_t span = ceil_div(length, lanes) * spacing;
+  span = span <= WARP_THREADS ? ceil_power_of_two(span) : round_up(span, WARP_THREADS);
+  int members = (int)span / spacing, threads = (int)(span * max64(1, 128 / span));
+  bool ragged = is_ragged(e, &s->reduced, width);
+  use_grid(e, use_teams(e, threads, members, spacing, 1), threads, RESIDENT_THREADS, 1);
+  source_constant(src, "WIDTH", width);
+  source_constant(src, "RUNS", lanes / width);
+  source_constant(src, "RAGGED", ragged);
+  source_describe(src, "teams of %d threads, %d x %d elements a thread", members, lanes / width,
+                  width);
+
+  use_runs(e, "RUNS * WIDTH", &s->reduced, width, ragged);
+  emit_coordinates(e, &s->outputs, "out.at[0][$0]", false);
+  emit_coordinates(e, &s->reduced, "runs[l / WIDTH].at[l % WIDTH][$0]", true);
+  e->lanes.alive = "out.alive && runs[l / WIDTH].alive";
+  e->lanes.owner = "out.alive && place.member == 0";
+  e->lanes.filled = ragged ? "runs[l / WIDTH].filled" : NULL;
+  e->lanes.all_filled = "all_filled(runs)";
+  emit_wish_stores(e);
+  emit_pass(e, source_hole(src, "body"));
+  return (skeleton){"resident", embedded_cuda_teams, embedded_cuda_resident};
+}
