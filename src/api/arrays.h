@@ -1,0 +1,52 @@
+/* Turns the arguments of an entry point into nodes, and its result into a handle. */
+#ifndef AFC_API_ARRAYS_H
+#define AFC_API_ARRAYS_H
+
+#include "api/context.h"
+#include "api/failure.h"
+#include "graph/promote.h"
+
+/* One call of an entry point. After its first failure the rest of it does nothing. */
+typedef struct call {
+  context *context; /* of the arrays so far */
+  afc_status status;
+  afc_array failure; /* the argument that had failed already, if that is the cause */
+} call;
+
+call call_begin(const char *function);
+call call_in_context(const char *function, const afc_context *public);
+
+/* Records a status, and says whether the call is still sound. */
+bool call_check(call *c, afc_status status);
+
+/* An array or a literal; only an array; only a literal; several arrays, into context->nodes. */
+operand call_operand(call *c, afc_array a);
+node *call_array(call *c, afc_array a);
+operand call_literal(call *c, afc_array a);
+node **call_arrays(call *c, size_t count, const afc_array *arrays);
+
+/* Whether the call is sound and has met an array. */
+bool call_is_ready(call *c);
+
+/* The call's failure, or else a new handle that takes over `result`, which a builder gave. */
+afc_array call_result(call *c, node *result);
+afc_array call_result_in(call *c, node *result, uint32_t owner);
+
+/* The body of an entry point that records `build`, in which `g` is the graph and `input` is a new
+ * reference to the array. Further arguments can be read first through the call `c`. */
+#define BEGIN_RECORDING(array)   \
+  call c = call_begin(__func__); \
+  node *input = call_array(&c, array)
+
+#define RECORDED(build)           \
+  if (!call_is_ready(&c))         \
+    return call_result(&c, NULL); \
+  graph *g = graph_of(c.context); \
+  node_retain(input);             \
+  return call_result(&c, build)
+
+#define RECORD(array, build) \
+  BEGIN_RECORDING(array);    \
+  RECORDED(build)
+
+#endif

@@ -1,0 +1,35 @@
+/* Contexts as the entry points see them. */
+#ifndef AFC_API_CONTEXT_H
+#define AFC_API_CONTEXT_H
+
+#include "api/handles.h"
+#include "jit/engine.h"
+
+/* The low byte of the first word of an afc_array or an afc_scope. */
+enum { TAG_ARRAY = 0xa1, TAG_SCOPE, TAG_REAL, TAG_INTEGER, TAG_FAILURE };
+static inline int tag_of(uint64_t word) { return (int)(word & 0xff); }
+
+/* An open context. The afc_context that callers hold is a slot that points here until it closes. */
+typedef struct context {
+  afc_context *public;
+  uint64_t identity; /* the rest of that first word */
+  engine engine;
+  handle_table handles;
+  import *waiting_imports;   /* for their fences, or for the context to close */
+  int64_t tolerated_orphans; /* bytes that evaluating pending work did not free last time */
+  bool is_timing;
+  VECTOR(node *) nodes; /* for the arguments of one call */
+} context;
+
+/* Names the calling function for errors, and checks the pointer. */
+afc_status context_enter(const char *function, const afc_context *public, context **c);
+
+/* The open context that a handle's first word names, or NULL. */
+context *context_of_word(uint64_t word);
+
+/* Refuses to go on if the context's stream is being captured into a CUDA graph. */
+afc_status context_check_not_capturing(context *c);
+
+static inline graph *graph_of(context *c) { return &c->engine.graph; }
+
+#endif

@@ -1,0 +1,135 @@
+/* Entry points that evaluate arrays, read them back, or say what evaluating would run. */
+#include <stdlib.h>
+
+#include "api/arrays.h"
+#include "api/options.h"
+#include "api/storing.h"
+#include "core/error.h"
+#include "cuda/backend.h"
+#include "graph/window.h"
+#include "jit/evaluate.h"
+
+afc_status afc_eval(afc_array a) {
+  call c = call_begin(__func__);
+  node *n = call_array(&c, a);
+  return n ? store_nodes(c.context, 1, &n) : c.status;
+}
+
+afc_status afc_eval_many(size_t count, const afc_array *arrays) {
+  call c = call_begin(__func__);
+  node **nodes = count ? call_arrays(&c, count, arrays) : NULL;
+  return nodes ? store_nodes(c.context, count, nodes) : c.status;
+}
+
+/* A new reference to the array's values as dense data: itself, or a snapshot of a strided window.
+ */
+static node *dense_form(context *c, node *n) {
+  REQUIRE(graph_of(c), context_check_not_capturing(c), NULL);
+  if (n->kind == NODE_WINDOW && !window_is_dense(n))
+    return store_snapshot(c, n);
+  REQUIRE(graph_of(c), store_nodes(c, 1, &n), NULL);
+  return node_retain(n);
+}
+
+static afc_status download(context *c, node *n, void *out) {
+  node *dense = dense_form(c, n);
+  if (!dense)
+    return graph_of(c)->status;
+  device *d = c->engine.device;
+  afc_status status =
+      n->size ? d->methods->copy(d, out, stored_address(dense), (size_t)node_bytes(n)) : AFC_OK;
+  node_release(graph_of(c), dense);
+  return status;
+}
+
+afc_status afc_to_host(afc_array a, void *out, size_t bytes) {
+  call c = call_begin(__func__);
+  node *n = call_array(&c, a);
+  if (!n)
+    return c.status;
+  if (bytes != (size_t)node_bytes(n))
+    return fail(AFC_ERROR_ARGUMENT, "an array of %s and shape %s has %zu bytes, not %zu",
+                afc_dtype_name(n->dtype), SHAPE_TEXT(n), (size_t)node_bytes(n), bytes);
+  if (!out && bytes)
+    return fail(AFC_ERROR_ARGUMENT, "`out` is NULL");
+  return download(c.context, n, out);
+}
+
+afc_status afc_item(afc_array a, double *out) {
+  call c = call_begin(__func__);
+  node *n = call_array(&c, a);
+  if (!n)
+    return c.status;
+  if (!out)
+    return fail(AFC_ERROR_ARGUMENT, "`out` is NULL");
+  if (n->size != 1)
+    return fail(AFC_ERROR_SHAPE, "needs one element, but the shape is %s", SHAPE_TEXT(n));
+  uint64_t bits = 0;
+  TRY(download(c.context, n, &bits));
+  *out = bits_to_double(n->dtype, bits);
+  return AFC_OK;
+}
+
+const void *afc_data(afc_array a) {
+  call c = call_begin(__func__);
+  node *n = call_array(&c, a);
+  if (n && n->kind == NODE_WINDOW && !window_is_dense(n)) {
+    error_format("the window is not dense; afc_copy makes a dense array of it");
+    return NULL;
+  }
+  return n && store_nodes(c.context, 1, &n) == AFC_OK ? stored_address(n) : NULL;
+}
+
+static node *copy_across(context *to, context *from, node *n) {
+  graph *g = graph_of(to);
+  device *source = from->engine.device, *mover = to->engine.device;
+  REQUIRE(g, context_check_not_capturing(from), NULL);
+  node *dense = node_is_pending(n) ? store_snapshot(from, n) : dense_form(from, n);
+  if (!dense)
+    return node_refuse(g, graph_of(from)->status, NO_INPUTS);
+  afc_dims shape = node_shape(n);
+  afc_status status = source->methods->sync(source);
+  node *copy = status != AFC_OK ? node_refuse(g, status, NO_INPUTS)
+                                : store_copy(to, mover->streams ? mover : source,
+                                             stored_address(dense), n->dtype, &shape);
+  node_release(graph_of(from), dense);
+  return copy;
+}
+
+afc_array afc_copy(afc_context *public, afc_array a) {
+  call from = call_begin(__func__);
+  node *n = call_array(&from, a);
+  if (!n)
+    return call_result(&from, NULL);
+  call to = call_in_context(__func__, public);
+  if (to.status != AFC_OK)
+    return call_result(&to, NULL);
+  return call_result(&to, to.context == from.context ? store_snapshot(to.context, n)
+                                                     : copy_across(to.context, from.context, n));
+}
+
+static afc_status open_target(const char *name, target **opened) {
+  int64_t architecture;
+  if (strncmp(name, "sm_", 3) != 0 || !parse_count(name + 3, &architecture) || architecture > 9999)
+    return fail(AFC_ERROR_ARGUMENT, "the target \"%.100s\" is no architecture such as \"sm_90\"",
+                name);
+  return cuda_open_target((int)architecture, opened);
+}
+
+afc_status afc_explain(afc_array a, const char *target_name, FILE *out) {
+  call c = call_begin(__func__);
+  node *n = call_array(&c, a);
+  if (!n)
+    return c.status;
+  if (!out)
+    return fail(AFC_ERROR_ARGUMENT, "the file is NULL");
+  explanation x = {.target = c.context->engine.device->target};
+  if (target_name)
+    TRY(open_target(target_name, &x.target));
+  if (call_check(&c, evaluate(&c.context->engine, 1, &n, &x)))
+    call_check(&c, explanation_write(&x, out));
+  explanation_free(&x);
+  if (target_name)
+    free(x.target);
+  return c.status;
+}

@@ -1,0 +1,53 @@
+#include "api/imports.h"
+
+#include <stdlib.h>
+
+static void gather_ended(context *c) {
+  for (import *i; (i = graph_of(c)->ended_imports);) {
+    graph_of(c)->ended_imports = i->next;
+    i->next = c->waiting_imports;
+    c->waiting_imports = i;
+  }
+}
+
+static bool is_finished(device *d, import *i) {
+  if (!d->streams)
+    return true;
+  return !i->pinned && (i->fence || d->streams->place_fence(d, &i->fence) == AFC_OK) &&
+         d->streams->has_passed(d, i->fence);
+}
+
+/* The list is off the context by now, since a deleter may call into the library. */
+static void let_go(device *d, import *list) {
+  for (import *next; list; list = next) {
+    next = list->next;
+    if (list->fence)
+      d->streams->remove_fence(d, list->fence);
+    loan_let_go(list->loan);
+    free(list);
+  }
+}
+
+void imports_collect(context *c) {
+  device *d = c->engine.device;
+  bool capturing = false;
+  gather_ended(c);
+  if (!c->waiting_imports ||
+      (d->streams && (d->streams->is_capturing(d, &capturing) != AFC_OK || capturing)))
+    return;
+  import *finished = NULL;
+  for (import **link = &c->waiting_imports, *i; (i = *link);)
+    if (is_finished(d, i)) {
+      *link = i->next;
+      i->next = finished;
+      finished = i;
+    } else {
+      link = &i->next;
+    }
+  let_go(d, finished);
+}
+
+void imports_close(context *c) {
+  gather_ended(c);
+  let_go(c->engine.device, c->waiting_imports);
+}

@@ -1,0 +1,145 @@
+/* Entry points that record elementwise operations, views and reductions. */
+#include "api/arrays.h"
+#include "graph/combine.h"
+#include "graph/elementwise.h"
+#include "graph/reductions.h"
+#include "graph/views.h"
+
+static afc_array apply(const char *function, op op, int count, const afc_array *arrays) {
+  call c = call_begin(function);
+  operand operands[MAX_INPUTS];
+  for (int i = 0; i < count; i++)
+    operands[i] = call_operand(&c, arrays[i]);
+  return call_result(&c, call_is_ready(&c) ? node_apply(graph_of(c.context), op, count, operands)
+                                           : NULL);
+}
+
+#define DEFINE_UNARY(name, ...) \
+  afc_array afc_##name(afc_array a) { return apply(__func__, OP_##name, 1, &a); }
+#define DEFINE_BINARY(name, ...)                                     \
+  afc_array afc_##name(afc_array a, afc_array b) {                   \
+    return apply(__func__, OP_##name, 2, (const afc_array[]){a, b}); \
+  }
+UNARY_OPS(DEFINE_UNARY)
+BINARY_OPS(DEFINE_BINARY)
+
+afc_array afc_fma(afc_array a, afc_array b, afc_array c) {
+  return apply(__func__, OP_fma, 3, (const afc_array[]){a, b, c});
+}
+
+static afc_array apply_to_three(const char *function, node *(*build)(graph *, const operand[3]),
+                                const afc_array arrays[3]) {
+  call c = call_begin(function);
+  operand operands[3];
+  for (int i = 0; i < 3; i++)
+    operands[i] = call_operand(&c, arrays[i]);
+  return call_result(&c, call_is_ready(&c) ? build(graph_of(c.context), operands) : NULL);
+}
+
+afc_array afc_where(afc_array condition, afc_array a, afc_array b) {
+  return apply_to_three(__func__, node_where, (const afc_array[]){condition, a, b});
+}
+
+afc_array afc_clip(afc_array a, afc_array low, afc_array high) {
+  return apply_to_three(__func__, node_clip, (const afc_array[]){a, low, high});
+}
+
+static node *astype(graph *g, node *input, afc_dtype dtype) {
+  REQUIRE(g, dtype_check(dtype), input);
+  afc_dims shape = node_shape(input);
+  return node_copy(g, input, dtype, &shape);
+}
+
+afc_array afc_astype(afc_array a, afc_dtype dtype) { RECORD(a, astype(g, input, dtype)); }
+
+/* ---- Views ---- */
+
+afc_array afc_broadcast_to(afc_array a, afc_dims shape) {
+  RECORD(a, node_broadcast_to(g, input, &shape));
+}
+afc_array afc_tile(afc_array a, afc_dims repetitions) {
+  RECORD(a, node_tile(g, input, &repetitions));
+}
+afc_array afc_repeat(afc_array a, int64_t repeats, int axis) {
+  RECORD(a, node_repeat(g, input, repeats, axis));
+}
+afc_array afc_reshape(afc_array a, afc_dims shape) { RECORD(a, node_reshape(g, input, &shape)); }
+afc_array afc_expand_dims(afc_array a, int axis) { RECORD(a, node_expand_dims(g, input, axis)); }
+afc_array afc_squeeze(afc_array a, afc_dims axes) { RECORD(a, node_squeeze(g, input, &axes)); }
+afc_array afc_permute_dims(afc_array a, afc_dims axes) {
+  RECORD(a, node_permute_dims(g, input, &axes));
+}
+afc_array afc_matrix_transpose(afc_array a) { RECORD(a, node_matrix_transpose(g, input)); }
+afc_array afc_flip(afc_array a, afc_dims axes) { RECORD(a, node_flip(g, input, &axes)); }
+afc_array afc_roll(afc_array a, int64_t shift, int axis) {
+  RECORD(a, node_roll(g, input, shift, axis));
+}
+
+afc_array afc_slice(afc_array a, size_t count, const afc_range *ranges) {
+  RECORD(a, node_slice(g, input, count, ranges));
+}
+
+afc_array afc_index(afc_array a, int64_t position, int axis) {
+  RECORD(a, node_index(g, input, position, axis));
+}
+
+afc_array afc_with_slice(afc_array a, size_t count, const afc_range *ranges, afc_array value) {
+  BEGIN_RECORDING(a);
+  operand patch = call_operand(&c, value);
+  RECORDED(node_with_slice(g, input, count, ranges, patch));
+}
+
+afc_array afc_pad(afc_array a, afc_dims before, afc_dims after, afc_array literal) {
+  BEGIN_RECORDING(a);
+  operand fill = call_literal(&c, literal);
+  RECORDED(node_pad(g, input, &before, &after, fill));
+}
+
+afc_array afc_pad_border(afc_array a, afc_dims before, afc_dims after, afc_border border) {
+  RECORD(a, node_pad_border(g, input, &before, &after, border));
+}
+
+afc_array afc_take(afc_array a, afc_array indices, int axis, afc_border border) {
+  BEGIN_RECORDING(a);
+  operand positions = call_operand(&c, indices);
+  RECORDED(node_take(g, input, positions, axis, border));
+}
+
+afc_array afc_concat(size_t count, const afc_array *arrays, int axis) {
+  call c = call_begin(__func__);
+  node **inputs = call_arrays(&c, count, arrays);
+  return call_result(&c, inputs ? node_concat(graph_of(c.context), count, inputs, axis) : NULL);
+}
+
+afc_array afc_stack(size_t count, const afc_array *arrays, int axis) {
+  call c = call_begin(__func__);
+  node **inputs = call_arrays(&c, count, arrays);
+  return call_result(&c, inputs ? node_stack(graph_of(c.context), count, inputs, axis) : NULL);
+}
+
+/* ---- Reductions ---- */
+
+#define DEFINE_REDUCTION(name, build, reduction)                    \
+  afc_array afc_##name(afc_array a, afc_dims axes, bool keepdims) { \
+    RECORD(a, build(g, input, reduction, &axes, keepdims));         \
+  }
+DEFINE_REDUCTION(sum, node_reduce, REDUCE_sum)
+DEFINE_REDUCTION(prod, node_reduce, REDUCE_prod)
+DEFINE_REDUCTION(min, node_reduce, REDUCE_min)
+DEFINE_REDUCTION(max, node_reduce, REDUCE_max)
+DEFINE_REDUCTION(argmin, node_reduce, REDUCE_argmin)
+DEFINE_REDUCTION(argmax, node_reduce, REDUCE_argmax)
+DEFINE_REDUCTION(all, node_truth, REDUCE_min)
+DEFINE_REDUCTION(any, node_truth, REDUCE_max)
+
+afc_array afc_mean(afc_array a, afc_dims axes, bool keepdims) {
+  RECORD(a, node_mean(g, input, &axes, keepdims));
+}
+
+afc_array afc_var(afc_array a, afc_dims axes, bool keepdims, double correction) {
+  RECORD(a, node_variance(g, input, &axes, keepdims, correction, false));
+}
+
+afc_array afc_std(afc_array a, afc_dims axes, bool keepdims, double correction) {
+  RECORD(a, node_variance(g, input, &axes, keepdims, correction, true));
+}

@@ -1,0 +1,15 @@
+/* Options, and the environment variables that set their defaults. */
+#ifndef AFC_API_OPTIONS_H
+#define AFC_API_OPTIONS_H
+
+#include "api/context.h"
+
+/* NULL if the variable is unset or empty. */
+const char *setting(const char *variable);
+
+/* Decimal digits and nothing else. */
+bool parse_count(const char *digits, int64_t *count);
+
+afc_status options_from_environment(context *c);
+
+#endif

@@ -1,0 +1,99 @@
+/* Entry points for the lifetime of handles. Literals and failed arrays have none, and pass through.
+ */
+#include "api/arrays.h"
+#include "api/imports.h"
+#include "core/error.h"
+
+afc_scope afc_scope_begin(afc_context *public) {
+  call c = call_in_context(__func__, public);
+  uint64_t serial;
+  if (c.status == AFC_OK && call_check(&c, scope_begin(&c.context->handles, &serial)))
+    return (afc_scope){{c.context->identity | TAG_SCOPE, serial}};
+  afc_array failed = failed_array(c.status);
+  return (afc_scope){{failed.opaque[0], failed.opaque[1]}};
+}
+
+static afc_status find_scope(afc_scope scope, context **c, uint32_t *depth) {
+  afc_array failed = {{scope.opaque[0], scope.opaque[1]}};
+  if (is_failed_array(failed))
+    return failure_report(failed);
+  *c = tag_of(scope.opaque[0]) == TAG_SCOPE ? context_of_word(scope.opaque[0]) : NULL;
+  *depth = *c ? scope_find(&(*c)->handles, scope.opaque[1]) : 0;
+  if (!*c || *depth == 0)
+    return fail(AFC_ERROR_HANDLE, "the scope is zeroed or has ended, or its context is closed");
+  return AFC_OK;
+}
+
+static void end_scope(context *c, uint32_t depth) {
+  scope_end(&c->handles, depth);
+  imports_collect(c);
+}
+
+afc_status afc_scope_end(afc_scope scope) {
+  error_enter(__func__);
+  context *c = NULL;
+  uint32_t depth = 0;
+  TRY(find_scope(scope, &c, &depth));
+  end_scope(c, depth);
+  return AFC_OK;
+}
+
+/* Another handle to `a`, or `a` itself if it is a literal, or the call's failure. */
+static afc_array duplicate(call *c, afc_array a, operand x, uint32_t owner) {
+  if (c->status == AFC_OK && x.kind != OPERAND_ARRAY)
+    return a;
+  return call_result_in(c, c->status == AFC_OK ? node_retain(x.array) : NULL, owner);
+}
+
+afc_array afc_scope_return(afc_scope scope, afc_array a) {
+  call c = call_begin(__func__);
+  uint32_t depth = 0;
+  if (!call_check(&c, find_scope(scope, &c.context, &depth)))
+    return call_result(&c, NULL);
+  afc_array moved = duplicate(&c, a, call_operand(&c, a), depth - 1);
+  end_scope(c.context, depth);
+  return moved;
+}
+
+afc_array afc_alias(afc_array a) {
+  call c = call_begin(__func__);
+  operand x = call_operand(&c, a);
+  return duplicate(&c, a, x, c.context ? innermost_scope(&c.context->handles) : 0);
+}
+
+afc_array afc_keep(afc_array a) {
+  call c = call_begin(__func__);
+  return duplicate(&c, a, call_operand(&c, a), 0);
+}
+
+static void end_handle(context *c, afc_array a) {
+  handle_end(&c->handles, handle_find(&c->handles, a.opaque[1]));
+  imports_collect(c);
+}
+
+afc_status afc_release(afc_array a) {
+  call c = call_begin(__func__);
+  call_operand(&c, a);
+  if (c.context)
+    end_handle(c.context, a);
+  return c.status;
+}
+
+afc_status afc_replace(afc_array *a, afc_array value) {
+  call c = call_begin(__func__);
+  if (!a)
+    return fail(AFC_ERROR_ARGUMENT, "the place to store the handle is NULL");
+  afc_array old = *a;
+  context *old_context = tag_of(old.opaque[0]) == TAG_ARRAY ? context_of_word(old.opaque[0]) : NULL;
+  const handle_slot *slot = old_context ? handle_find(&old_context->handles, old.opaque[1]) : NULL;
+  bool was_live = slot != NULL;
+  operand x = call_operand(&c, value);
+  bool is_usable = c.status == AFC_OK;
+  afc_array fresh = duplicate(&c, value, x, was_live && old_context == c.context ? slot->owner : 0);
+  if (is_usable && c.status != AFC_OK) /* no room for the handle: keep what there is */
+    return c.status;
+  *a = fresh;
+  if (was_live)
+    end_handle(old_context, old);
+  return c.status;
+}

@@ -1,0 +1,166 @@
+/* Entry points that wrap the caller's memory, and write into it. */
+#include "api/windows.h"
+
+#include <inttypes.h>
+
+#include "api/arrays.h"
+#include "api/imports.h"
+#include "core/error.h"
+#include "graph/elementwise.h"
+#include "graph/window.h"
+#include "jit/evaluate.h"
+
+static afc_status element_strides(const afc_dims *shape, int64_t size, const int64_t *byte_strides,
+                                  int element_bytes, int64_t *strides) {
+  dense_strides(shape->count, shape->at, strides);
+  for (int axis = 0; byte_strides && size && axis < shape->count; axis++) {
+    if (shape->at[axis] == 1)
+      continue;
+    if (byte_strides[axis] % element_bytes != 0)
+      return fail(AFC_ERROR_ARGUMENT,
+                  "the stride of %" PRId64
+                  " bytes along axis %d is no multiple of the element size, %d",
+                  byte_strides[axis], axis, element_bytes);
+    strides[axis] = byte_strides[axis] / element_bytes;
+  }
+  return AFC_OK;
+}
+
+static afc_status check_memory(device *d, uintptr_t address, int element_bytes,
+                               const afc_dims *shape, const int64_t *strides) {
+  if (!address)
+    return fail(AFC_ERROR_ARGUMENT, "the data is NULL");
+  if (address % (uintptr_t)element_bytes != 0)
+    return fail(AFC_ERROR_ARGUMENT, "the data is not aligned to its %d-byte elements",
+                element_bytes);
+  int64_t below = 0, above = 0;
+  for (int axis = 0; axis < shape->count; axis++) {
+    int64_t reach;
+    if (__builtin_mul_overflow(strides[axis], shape->at[axis] - 1, &reach) ||
+        reach < -MAX_ELEMENTS || reach > MAX_ELEMENTS ||
+        (*(reach < 0 ? &below : &above) += reach, above - below > MAX_ELEMENTS))
+      return fail(AFC_ERROR_LIMIT, "the strides span more than the limit of 2^56 elements");
+  }
+  uintptr_t first = address + (uintptr_t)(below * element_bytes);
+  uintptr_t last = address + (uintptr_t)((above + 1) * element_bytes - 1);
+  if (first > address || last < address)
+    return fail(AFC_ERROR_ARGUMENT, "the strides lead outside the address space");
+  if (!d->streams)
+    return AFC_OK;
+  TRY(d->streams->check_address(d, (const void *)first));
+  return d->streams->check_address(d, (const void *)last);
+}
+
+node *wrap_memory(context *c, const window *memory, afc_dtype dtype, const afc_dims *shape,
+                  const int64_t *byte_strides) {
+  graph *g = graph_of(c);
+  int64_t size, strides[AFC_MAX_DIMS];
+  REQUIRE(g, dtype_check(dtype), NULL);
+  REQUIRE(g, shape_size(shape, &size), NULL);
+  int bytes = dtype_bytes(dtype);
+  REQUIRE(g, element_strides(shape, size, byte_strides, bytes, strides), NULL);
+  if (size)
+    REQUIRE(g, check_memory(c->engine.device, (uintptr_t)memory->address, bytes, shape, strides),
+            NULL);
+  return node_window(g, memory, dtype, shape, strides);
+}
+
+static afc_array wrap(call c, window memory, afc_dtype dtype, const afc_dims *shape,
+                      const int64_t *strides) {
+  return call_result(&c, c.status == AFC_OK ? wrap_memory(c.context, &memory, dtype, shape, strides)
+                                            : NULL);
+}
+
+afc_array afc_wrap(afc_context *public, void *data, afc_dtype dtype, afc_dims shape,
+                   const int64_t *strides) {
+  return wrap(call_in_context(__func__, public), (window){.address = data, .writable = true}, dtype,
+              &shape, strides);
+}
+
+afc_array afc_wrap_const(afc_context *public, const void *data, afc_dtype dtype, afc_dims shape,
+                         const int64_t *strides) {
+  return wrap(call_in_context(__func__, public), (window){.address = (char *)data}, dtype, &shape,
+              strides);
+}
+
+static afc_status check_target(const context *c, const node *target) {
+  if (target->kind != NODE_WINDOW)
+    return fail(AFC_ERROR_ARGUMENT, "the target is no window; only memory from afc_wrap or "
+                                    "afc_from_dlpack can be written");
+  if (!target->window.writable)
+    return fail(AFC_ERROR_ARGUMENT, "the target is read-only");
+  region written = window_region(target);
+  if (region_overlaps_itself(&written))
+    return fail(AFC_ERROR_ARGUMENT,
+                "the target overlaps itself: its strides reach an element twice");
+  for (size_t i = 0; i < c->nodes.count; i++) {
+    region other = window_region(c->nodes.at[i]->inputs[1]);
+    if (regions_overlap(&written, &other))
+      return fail(AFC_ERROR_ARGUMENT, "two of the targets overlap");
+  }
+  return AFC_OK;
+}
+
+/* Adds the write to the context's list of nodes, unless it is empty. */
+static afc_status record_write(context *c, node *target, operand value) {
+  graph *g = graph_of(c);
+  TRY(check_target(c, target));
+  TRY(vector_reserve(&c->nodes, 1));
+  afc_dims shape = node_shape(target);
+  node *assigned = node_assigned(g, value, target->dtype, &shape);
+  node *write = node_new(g, NODE_WRITE, 0, target->dtype, &shape,
+                         INPUTS(assigned, node_retain(target)), NULL, 0);
+  if (!write)
+    return g->status;
+  write->was_written = value.kind == OPERAND_ARRAY && value.array->was_written;
+  if (write->size)
+    c->nodes.at[c->nodes.count++] = write;
+  else
+    node_release(g, write);
+  return AFC_OK;
+}
+
+static afc_status perform_writes(context *c) {
+  engine *e = &c->engine;
+  if (e->device->streams)
+    TRY(e->device->streams->is_capturing(e->device, &e->is_capturing));
+  int64_t writes_before = e->writing_launches;
+  afc_status status = evaluate(e, c->nodes.count, c->nodes.at, NULL);
+  e->is_capturing = false;
+  for (size_t i = 0; i < c->nodes.count && e->writing_launches != writes_before; i++) {
+    const node *write = c->nodes.at[i];
+    write->inputs[0]->inputs[0]->was_written = true;
+    window_mark_written(&e->graph, write->inputs[1]);
+  }
+  return status;
+}
+
+static afc_status write_all(call c, size_t count, const afc_write *writes) {
+  if (count && !writes)
+    return fail(AFC_ERROR_ARGUMENT, "the list of writes is NULL");
+  for (size_t i = 0; i < count && c.status == AFC_OK; i++) {
+    call_array(&c, writes[i].target);
+    call_operand(&c, writes[i].value);
+  }
+  if (c.status != AFC_OK || count == 0)
+    return c.status;
+  context *owner = c.context;
+  owner->nodes.count = 0;
+  for (size_t i = 0; i < count && c.status == AFC_OK; i++)
+    c.status =
+        record_write(owner, call_array(&c, writes[i].target), call_operand(&c, writes[i].value));
+  if (c.status == AFC_OK)
+    c.status = perform_writes(owner);
+  for (size_t i = 0; i < owner->nodes.count; i++)
+    node_release(graph_of(owner), owner->nodes.at[i]);
+  imports_collect(owner);
+  return c.status;
+}
+
+afc_status afc_eval_into(afc_array target, afc_array value) {
+  return write_all(call_begin(__func__), 1, &(afc_write){target, value});
+}
+
+afc_status afc_eval_many_into(size_t count, const afc_write *writes) {
+  return write_all(call_begin(__func__), count, writes);
+}

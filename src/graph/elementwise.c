@@ -1,0 +1,158 @@
+#include "graph/elementwise.h"
+
+#include <inttypes.h>
+
+#include "core/error.h"
+
+static const afc_dims no_dims;
+
+node *node_constant(graph *g, afc_dtype dtype, uint64_t bits, const afc_dims *shape) {
+  node *n = node_new(g, NODE_CONSTANT, 0, dtype, shape, NO_INPUTS, NULL, 0);
+  if (n && n->size)
+    n->bits = bits;
+  return n;
+}
+
+node *node_real(graph *g, afc_dtype dtype, double value) {
+  return node_constant(g, dtype, bits_from_double(dtype, value), &no_dims);
+}
+
+node *node_integer(graph *g, afc_dtype dtype, int64_t value) {
+  return node_constant(g, dtype, bits_from_integer(dtype, value), &no_dims);
+}
+
+static bool is_out_of_range(operand x, afc_dtype dtype) {
+  return x.kind == OPERAND_INTEGER && is_integer(dtype) && !dtype_holds(dtype, x.integer);
+}
+
+node *node_literal(graph *g, operand literal, afc_dtype dtype, const afc_dims *shape) {
+  if (is_out_of_range(literal, dtype))
+    return node_refuse(g,
+                       fail(AFC_ERROR_DTYPE, "the literal %" PRId64 " is out of range for %s",
+                            literal.integer, afc_dtype_name(dtype)),
+                       NO_INPUTS);
+  uint64_t bits = literal.kind == OPERAND_REAL ? bits_from_double(dtype, literal.real)
+                                               : bits_from_integer(dtype, literal.integer);
+  return node_constant(g, dtype, bits, shape);
+}
+
+node *node_op(graph *g, op op, node_inputs inputs) {
+  afc_dims shape;
+  shape.count = 0;
+  for (int i = 0; i < inputs.count; i++) {
+    const node *input = inputs.at[i];
+    afc_status status = input ? shape_broadcast(&shape, input->rank, input->words) : g->status;
+    if (!input || status != AFC_OK)
+      return node_refuse(g, status, inputs);
+  }
+  afc_dtype dtype = op_gives_bool(op) ? AFC_BOOL : inputs.at[inputs.count - 1]->dtype;
+  return node_new(g, NODE_OP, op, dtype, &shape, inputs, NULL, 0);
+}
+
+node *node_copy(graph *g, node *input, afc_dtype dtype, const afc_dims *shape) {
+  return node_new(g, NODE_OP, OP_cast, dtype, shape, INPUTS(input), NULL, 0);
+}
+
+node *node_cast(graph *g, node *input, afc_dtype dtype) {
+  if (!input || input->dtype == dtype)
+    return input;
+  afc_dims shape = node_shape(input);
+  return node_copy(g, input, dtype, &shape);
+}
+
+static node *convert(graph *g, operand x, afc_dtype dtype) {
+  return x.kind == OPERAND_ARRAY ? node_cast(g, node_retain(x.array), dtype)
+                                 : node_literal(g, x, dtype, &no_dims);
+}
+
+static bool is_literal(operand x, double value) {
+  return x.kind == OPERAND_REAL ? x.real == value
+                                : x.kind == OPERAND_INTEGER && (double)x.integer == value;
+}
+
+/* The unary op that stands in for a power, or OP_pow. */
+static op simple_power(operand exponent, afc_dtype dtype) {
+  return is_literal(exponent, 2)                       ? OP_square
+         : is_literal(exponent, 0.5)                   ? OP_sqrt
+         : is_literal(exponent, -1) && is_float(dtype) ? OP_reciprocal
+                                                       : OP_pow;
+}
+
+static bool is_integral(operand x) {
+  return x.kind == OPERAND_ARRAY ? is_integer(x.array->dtype) : x.kind == OPERAND_INTEGER;
+}
+
+static bool is_u64(operand x) { return x.kind == OPERAND_ARRAY && x.array->dtype == AFC_U64; }
+
+/* Compares integers that have no common integer dtype. */
+static node *compare_widely(graph *g, op op, operand a, operand b) {
+  if (!is_u64(a) && !is_u64(b))
+    return node_op(g, op, INPUTS(convert(g, a, AFC_I64), convert(g, b, AFC_I64)));
+  /* A negative side decides the answer alone, as it would against 0. */
+  node *side = convert(g, is_u64(a) ? b : a, AFC_I64), *zero = node_integer(g, AFC_I64, 0);
+  node *large = node_retain(is_u64(a) ? a.array : b.array);
+  node *negative = NODE_OP(g, less, node_retain(side), node_retain(zero));
+  node *as_u64 = node_cast(g, node_retain(side), AFC_U64);
+  return NODE_OP(g, where, negative,
+                 node_op(g, op, is_u64(a) ? INPUTS(zero, side) : INPUTS(side, zero)),
+                 node_op(g, op, is_u64(a) ? INPUTS(large, as_u64) : INPUTS(as_u64, large)));
+}
+
+node *node_apply(graph *g, op op, int count, const operand *operands) {
+  afc_dtype dtype;
+  REQUIRE(g, promote_for_op(op, count, operands, &dtype), NULL);
+  if (op_table[op].rule == RULE_COMPARE) {
+    operand a = operands[0], b = operands[1];
+    if (is_integral(a) && is_integral(b) &&
+        (is_float(dtype) || is_out_of_range(a, dtype) || is_out_of_range(b, dtype)))
+      return compare_widely(g, op, a, b);
+  }
+  if (op == OP_pow) {
+    op = simple_power(operands[1], dtype);
+    count = op == OP_pow ? 2 : 1;
+  }
+  node_inputs inputs = {.count = count};
+  for (int i = 0; i < count; i++)
+    inputs.at[i] = convert(g, operands[i], dtype);
+  return node_op(g, op, inputs);
+}
+
+node *node_where(graph *g, const operand operands[3]) {
+  afc_dtype dtype = promote_operands(2, operands + 1);
+  return NODE_OP(g, where, convert(g, operands[0], AFC_BOOL), convert(g, operands[1], dtype),
+                 convert(g, operands[2], dtype));
+}
+
+node *node_clip(graph *g, const operand operands[3]) {
+  afc_dtype dtype = promote_operands(3, operands);
+  operand low = operands[1], high = operands[2];
+  /* A bound that the dtype never reaches clips nothing. */
+  if (is_out_of_range(low, dtype) && low.integer < 0)
+    low.integer = dtype_lowest(dtype);
+  if (is_out_of_range(high, dtype) && high.integer > 0)
+    high.integer = (int64_t)dtype_highest(dtype);
+  node *raised = NODE_OP(g, maximum, convert(g, operands[0], dtype), convert(g, low, dtype));
+  return NODE_OP(g, minimum, raised, convert(g, high, dtype));
+}
+
+/* As in NumPy's assignment, the value may have more leading axes than the target, of extent 1. */
+static bool broadcasts_into(const node *value, const afc_dims *shape) {
+  for (int back = 1; back <= value->rank; back++) {
+    int64_t extent = value->words[value->rank - back];
+    if (extent != 1 && (back > shape->count || extent != shape->at[shape->count - back]))
+      return false;
+  }
+  return true;
+}
+
+node *node_assigned(graph *g, operand value, afc_dtype dtype, const afc_dims *shape) {
+  REQUIRE(g, check_assignable(value, dtype), NULL);
+  if (value.kind != OPERAND_ARRAY)
+    return node_copy(g, convert(g, value, dtype), dtype, shape);
+  if (!broadcasts_into(value.array, shape))
+    return node_refuse(g,
+                       fail(AFC_ERROR_SHAPE, "shape %s does not broadcast to %s",
+                            SHAPE_TEXT(value.array), DIMS_TEXT(shape)),
+                       NO_INPUTS);
+  return node_copy(g, node_retain(value.array), dtype, shape);
+}

@@ -1,0 +1,31 @@
+/* Records constants and elementwise operations. */
+#ifndef AFC_GRAPH_ELEMENTWISE_H
+#define AFC_GRAPH_ELEMENTWISE_H
+
+#include "graph/promote.h"
+
+node *node_constant(graph *g, afc_dtype dtype, uint64_t bits, const afc_dims *shape);
+node *node_real(graph *g, afc_dtype dtype, double value);
+node *node_integer(graph *g, afc_dtype dtype, int64_t value);
+
+/* Refuses an integer that the dtype cannot hold. */
+node *node_literal(graph *g, operand literal, afc_dtype dtype, const afc_dims *shape);
+
+/* The inputs have the dtype that the op computes in, except for the condition of OP_where. */
+node *node_op(graph *g, op op, node_inputs inputs);
+#define NODE_OP(g, name, ...) node_op(g, OP_##name, INPUTS(__VA_ARGS__))
+
+node *node_cast(graph *g, node *input, afc_dtype dtype);
+
+/* A new pending node with the input's values, broadcast to the shape. */
+node *node_copy(graph *g, node *input, afc_dtype dtype, const afc_dims *shape);
+
+/* These borrow their operands, and promote them. */
+node *node_apply(graph *g, op op, int count, const operand *operands);
+node *node_where(graph *g, const operand operands[3]);
+node *node_clip(graph *g, const operand operands[3]);
+
+/* `value` as it is assigned to an array of this dtype and shape. */
+node *node_assigned(graph *g, operand value, afc_dtype dtype, const afc_dims *shape);
+
+#endif

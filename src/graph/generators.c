@@ -1,0 +1,130 @@
+/* Ranges repeat NumPy's arithmetic step for step, so that they have its bits. */
+#include "graph/generators.h"
+
+#include <math.h>
+
+#include "core/error.h"
+#include "graph/elementwise.h"
+
+static node *positions(graph *g, afc_dims shape) {
+  return node_new(g, NODE_POSITION, 0, AFC_I64, &shape, NO_INPUTS, NULL, 0);
+}
+
+/* `values`, but `value` at one position. */
+static node *pin(graph *g, node *values, int64_t position, double value) {
+  if (!values)
+    return NULL;
+  node *is_there =
+      NODE_OP(g, equal, positions(g, node_shape(values)), node_integer(g, AFC_I64, position));
+  return NODE_OP(g, where, is_there, node_real(g, values->dtype, value), values);
+}
+
+static afc_status count_steps(double start, double stop, double step, int64_t *count) {
+  double steps = (stop - start) / step;
+  if (step == 0 || isnan(steps))
+    return fail(AFC_ERROR_ARGUMENT, "no range goes from %g to %g by a step of %g", start, stop,
+                step);
+  if (steps > (double)MAX_ELEMENTS)
+    return fail(AFC_ERROR_LIMIT, "%g elements are past the limit of 2^56", steps);
+  bool underflowed = steps == 0 && start != stop && !signbit(steps);
+  *count = underflowed ? 1 : steps > 0 ? (int64_t)ceil(steps) : 0;
+  return AFC_OK;
+}
+
+static double rounded(afc_dtype dtype, double value) {
+  return bits_to_double(dtype, bits_from_double(dtype, value));
+}
+
+static afc_status check_integer_range(afc_dtype dtype, int64_t count, double start, double second) {
+  if (dtype == AFC_BOOL && count > 2)
+    return fail(AFC_ERROR_DTYPE, "a range of bool has at most 2 elements");
+  for (int i = 0; i < count && i < 2 && is_integer(dtype); i++) {
+    double value = trunc(i ? second : start);
+    if (rounded(dtype, value) != value)
+      return fail(AFC_ERROR_DTYPE, "%g is out of range for %s", value, afc_dtype_name(dtype));
+  }
+  return AFC_OK;
+}
+
+node *node_arange(graph *g, double start, double stop, double step, afc_dtype dtype) {
+  int64_t count;
+  REQUIRE(g, count_steps(start, stop, step, &count), NULL);
+  REQUIRE(g, check_integer_range(dtype, count, start, start + step), NULL);
+  node *index = positions(g, AFC_DIMS(count));
+  if (!is_float(dtype)) {
+    afc_dtype work = dtype == AFC_BOOL ? AFC_I8 : dtype;
+    uint64_t first = bits_from_double(dtype, start), second = bits_from_double(dtype, start + step);
+    node *delta = node_integer(g, work, (int64_t)(second - first));
+    node *offsets = NODE_OP(g, multiply, node_cast(g, index, work), delta);
+    return node_cast(g, NODE_OP(g, add, offsets, node_integer(g, work, (int64_t)first)), dtype);
+  }
+  afc_dtype work = is_half(dtype) ? AFC_F32 : dtype;
+  double first = rounded(dtype, start), second = rounded(dtype, start + step);
+  double delta = rounded(work, second - first);
+  node *offsets = NODE_OP(g, multiply, node_cast(g, index, work), node_real(g, work, delta));
+  node *values = NODE_OP(g, add, offsets, node_real(g, work, first));
+  /* The first two elements are given, even where the formula misses them. */
+  if (!isfinite(delta) || (first == 0 && signbit(first)))
+    values = pin(g, values, 0, first);
+  if (rounded(work, first + delta) != second)
+    values = pin(g, values, 1, second);
+  return node_cast(g, values, dtype);
+}
+
+node *node_linspace(graph *g, double first, double last, int64_t count, afc_dtype dtype) {
+  node *values = node_cast(g, positions(g, AFC_DIMS(count)), AFC_F64);
+  double intervals = count > 1 ? (double)(count - 1) : 1, step = (last - first) / intervals;
+  if (step == 0 && first != last) { /* the step underflowed */
+    values = NODE_OP(g, divide, values, node_real(g, AFC_F64, intervals));
+    step = last - first;
+  }
+  values = NODE_OP(g, multiply, values, node_real(g, AFC_F64, step));
+  values = NODE_OP(g, add, values, node_real(g, AFC_F64, first));
+  values = pin(g, values, count > 1 ? count - 1 : -1, last);
+  return node_cast(g, is_integer(dtype) ? NODE_OP(g, floor, values) : values, dtype);
+}
+
+node *node_eye(graph *g, int64_t rows, int64_t columns, afc_dtype dtype) {
+  int64_t size;
+  REQUIRE(g, shape_size(&AFC_DIMS(rows, columns), &size), NULL);
+  node *row = positions(g, AFC_DIMS(rows, 1)), *column = positions(g, AFC_DIMS(columns));
+  return node_cast(g, NODE_OP(g, equal, row, column), dtype);
+}
+
+static int significand_bits(afc_dtype dtype) {
+  return dtype == AFC_F64 ? 53 : dtype == AFC_F32 ? 24 : dtype == AFC_F16 ? 11 : 8;
+}
+
+/* The top `bits` of one half of each position's Philox block, as a fraction in [0, 1). */
+static node *random_fraction(graph *g, op half, uint64_t seed, int bits, afc_dtype dtype,
+                             const afc_dims *shape) {
+  node *counter = node_cast(g, positions(g, *shape), AFC_U64);
+  node *word = node_op(g, half, INPUTS(node_integer(g, AFC_U64, (int64_t)seed), counter));
+  node *top = NODE_OP(g, bitwise_right_shift, word, node_integer(g, AFC_U64, 64 - bits));
+  top = node_cast(g, top, bits < 32 ? AFC_I32 : AFC_I64); /* which convert fastest */
+  return NODE_OP(g, multiply, node_cast(g, top, dtype), node_real(g, dtype, ldexp(1, -bits)));
+}
+
+static afc_status check_random_dtype(afc_dtype dtype) {
+  if (!is_float(dtype))
+    return fail(AFC_ERROR_DTYPE, "random numbers need a float dtype, not %s",
+                afc_dtype_name(dtype));
+  return AFC_OK;
+}
+
+node *node_random_uniform(graph *g, uint64_t seed, afc_dtype dtype, const afc_dims *shape) {
+  REQUIRE(g, check_random_dtype(dtype), NULL);
+  return random_fraction(g, OP_philox_high, seed, significand_bits(dtype), dtype, shape);
+}
+
+/* Box and Muller's transform: sqrt(-2 log(1 - u)) cos(2 pi v). */
+node *node_random_normal(graph *g, uint64_t seed, afc_dtype dtype, const afc_dims *shape) {
+  REQUIRE(g, check_random_dtype(dtype), NULL);
+  afc_dtype work = is_half(dtype) ? AFC_F32 : dtype;
+  node *u = random_fraction(g, OP_philox_high, seed, significand_bits(work), work, shape);
+  node *v = random_fraction(g, OP_philox_low, seed, significand_bits(work), work, shape);
+  node *logarithm = NODE_OP(g, log, NODE_OP(g, subtract, node_real(g, work, 1), u));
+  node *radius = NODE_OP(g, sqrt, NODE_OP(g, multiply, node_real(g, work, -2), logarithm));
+  node *angle = NODE_OP(g, multiply, node_real(g, work, 2 * M_PI), v);
+  return node_cast(g, NODE_OP(g, multiply, radius, NODE_OP(g, cos, angle)), dtype);
+}

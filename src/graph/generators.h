@@ -1,0 +1,13 @@
+/* Records arrays that are functions of position: ranges, the identity and random numbers. */
+#ifndef AFC_GRAPH_GENERATORS_H
+#define AFC_GRAPH_GENERATORS_H
+
+#include "graph/node.h"
+
+node *node_arange(graph *g, double start, double stop, double step, afc_dtype dtype);
+node *node_linspace(graph *g, double first, double last, int64_t count, afc_dtype dtype);
+node *node_eye(graph *g, int64_t rows, int64_t columns, afc_dtype dtype);
+node *node_random_uniform(graph *g, uint64_t seed, afc_dtype dtype, const afc_dims *shape);
+node *node_random_normal(graph *g, uint64_t seed, afc_dtype dtype, const afc_dims *shape);
+
+#endif

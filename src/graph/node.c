@@ -1,0 +1,176 @@
+/* The life of a node. Freed nodes are kept for reuse, so a steady loop never calls malloc. */
+#include "graph/node.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/error.h"
+
+enum { MAX_SPARE_NODES = 1024 };
+
+static const size_t class_words[NODE_SIZE_CLASSES] = {
+    4, 24, AFC_MAX_DIMS *(1 + sizeof(axis_map) / sizeof(int64_t))};
+
+static node *allocate(graph *g, size_t word_count) {
+  int size_class = 0;
+  while (class_words[size_class] < word_count)
+    size_class++;
+  node *n = g->spare[size_class].first;
+  if (n) {
+    g->spare[size_class].first = n->next_dead;
+    g->spare[size_class].count--;
+  } else {
+    n = malloc(sizeof *n + class_words[size_class] * sizeof(int64_t));
+  }
+  if (n)
+    *n = (node){.size_class = (uint8_t)size_class, .word_count = (uint8_t)word_count};
+  return n;
+}
+
+static void recycle(graph *g, node *n) {
+  if (g->spare[n->size_class].count == MAX_SPARE_NODES) {
+    free(n);
+    return;
+  }
+  n->next_dead = g->spare[n->size_class].first;
+  g->spare[n->size_class].first = n;
+  g->spare[n->size_class].count++;
+}
+
+static void release_all(graph *g, const node_inputs *inputs) {
+  for (int i = 0; i < inputs->count; i++)
+    node_release(g, inputs->at[i]);
+}
+
+node *node_refuse(graph *g, afc_status status, node_inputs inputs) {
+  g->status = status;
+  release_all(g, &inputs);
+  return NULL;
+}
+
+static void connect(graph *g, node *n, int which, node *input) {
+  n->inputs[which] = input;
+  n->reads_window |= input->reads_window;
+  if (input->depth >= n->depth)
+    n->depth = input->depth + 1;
+  int reruns = input->inputs[0] ? input->reruns + input->was_passed : 0;
+  if (reruns > n->reruns)
+    n->reruns = reruns < MAX_RERUNS ? (uint8_t)reruns : MAX_RERUNS;
+  g->has_reruns |= n->reruns == MAX_RERUNS && !n->reads_window;
+}
+
+node *node_new(graph *g, node_kind kind, int op, afc_dtype dtype, const afc_dims *shape,
+               node_inputs inputs, const void *parameters, size_t parameter_bytes) {
+  for (int i = 0; i < inputs.count; i++)
+    if (!inputs.at[i])
+      return node_refuse(g, g->status, inputs);
+  int64_t size;
+  afc_status status = shape_size(shape, &size);
+  if (status != AFC_OK)
+    return node_refuse(g, status, inputs);
+  node *n = allocate(g, (size_t)shape->count + parameter_bytes / sizeof(int64_t));
+  if (!n)
+    return node_refuse(g, fail_out_of_memory(), inputs);
+
+  bool is_empty = size == 0 && kind != NODE_WINDOW;
+  n->kind = is_empty ? NODE_BUFFER : kind;
+  n->op = (uint8_t)op;
+  n->dtype = dtype;
+  n->rank = (uint8_t)shape->count;
+  n->references = 1;
+  n->size = size;
+  n->clock = g->clock;
+  for (int axis = 0; axis < shape->count; axis++)
+    n->words[axis] = shape->at[axis];
+  if (parameter_bytes)
+    memcpy(n->words + n->rank, parameters, parameter_bytes);
+  if (is_empty)
+    release_all(g, &inputs);
+  else
+    for (int i = 0; i < inputs.count; i++)
+      connect(g, n, i, inputs.at[i]);
+  return n;
+}
+
+static int64_t stored_bytes(const node *n) {
+  return n->kind == NODE_BUFFER && n->buffer ? n->buffer->bytes : 0;
+}
+
+buffer *node_take_buffer(graph *g, node *n) {
+  g->orphaned_bytes -= stored_bytes(n);
+  buffer *data = n->buffer;
+  n->buffer = NULL;
+  return data;
+}
+
+static void forget_window(graph *g, const window *w) {
+  *(w->previous ? &w->previous->window.next : &g->windows) = w->next;
+  if (w->next)
+    w->next->window.previous = w->previous;
+  if (w->import && --w->import->windows == 0) {
+    w->import->next = g->ended_imports;
+    g->ended_imports = w->import;
+  }
+}
+
+void node_release(graph *g, node *n) {
+  if (!n || --n->references > 0)
+    return;
+  n->next_dead = NULL;
+  while (n) {
+    node *rest = n->next_dead;
+    for (int i = 0; i < MAX_INPUTS && n->inputs[i]; i++)
+      if (--n->inputs[i]->references == 0) {
+        n->inputs[i]->next_dead = rest;
+        rest = n->inputs[i];
+      }
+    if (stored_bytes(n))
+      pool_release(g->pool, node_take_buffer(g, n));
+    else if (n->kind == NODE_WINDOW)
+      forget_window(g, &n->window);
+    recycle(g, n);
+    n = rest;
+  }
+}
+
+void node_add_handle(graph *g, node *n) {
+  if (n->handles++ == 0)
+    g->orphaned_bytes -= stored_bytes(n);
+}
+
+void node_release_handle(graph *g, node *n) {
+  if (--n->handles == 0)
+    g->orphaned_bytes += stored_bytes(n);
+  node_release(g, n);
+}
+
+void node_store(graph *g, node *n, buffer *data) {
+  n->kind = NODE_BUFFER;
+  n->buffer = data;
+  n->word_count = n->rank;
+  n->op = 0;
+  n->depth = 0;
+  n->reads_window = false;
+  if (n->handles == 0)
+    g->orphaned_bytes += stored_bytes(n);
+  for (int i = 0; i < MAX_INPUTS; i++) {
+    node_release(g, n->inputs[i]);
+    n->inputs[i] = NULL;
+  }
+}
+
+void graph_close(graph *g) {
+  for (int size_class = 0; size_class < NODE_SIZE_CLASSES; size_class++)
+    for (node *n = g->spare[size_class].first, *next; n; n = next) {
+      next = n->next_dead;
+      free(n);
+    }
+}
+
+afc_dims node_shape(const node *n) {
+  afc_dims shape;
+  shape.count = n->rank;
+  for (int axis = 0; axis < n->rank; axis++)
+    shape.at[axis] = n->words[axis];
+  return shape;
+}

@@ -1,0 +1,154 @@
+/* The expression graph: counted nodes, each an array that is stored or still to be computed.
+ *
+ * Every function that builds a node takes over the caller's references to its inputs. On failure it
+ * releases them, leaves the status in the graph and returns NULL, and it passes a NULL input on, so
+ * builders nest like the public functions. */
+#ifndef AFC_GRAPH_NODE_H
+#define AFC_GRAPH_NODE_H
+
+#include "core/dims.h"
+#include "core/ops.h"
+#include "core/pool.h"
+
+enum { MAX_INPUTS = 3 };
+
+/* A node's words are its shape, then the parameters named here. */
+typedef enum node_kind {
+  NODE_BUFFER,   /* dense data; an empty array has no buffer */
+  NODE_WINDOW,   /* the caller's memory; a stride in elements for each axis */
+  NODE_CONSTANT, /* one value everywhere */
+  NODE_POSITION, /* each element's place in row-major order */
+  NODE_OP,       /* an elementwise op; its inputs broadcast */
+  NODE_VIEW,     /* an axis_map for each axis of its input */
+  NODE_RESHAPE,
+  NODE_OVERLAY, /* input 0 with input 1 laid over it; a placement for each axis */
+  NODE_TAKE,    /* input 0 at the in-range i64 positions of input 1; the axis */
+  NODE_REDUCE,  /* a mask of the input's axes, which stay as 1 if the ranks are equal */
+  NODE_WRITE,   /* input 0 stored into the window that is input 1 */
+} node_kind;
+
+enum { NO_AXIS = -1, NO_BORDER = -1 };
+
+/* Reads the input's axis at border((offset + step * output index along source) / divisor). */
+typedef struct axis_map {
+  int64_t source, offset, step, divisor, border;
+} axis_map;
+
+typedef struct placement {
+  int64_t start, step; /* the step is positive */
+} placement;
+
+/* Another library's memory, seen through windows. */
+typedef struct import {
+  loan *loan;
+  int64_t windows;
+  bool pinned; /* a captured CUDA graph uses it */
+  void *fence; /* passes once the work that was queued when its last window went is done */
+  struct import *next;
+} import;
+
+typedef struct window {
+  char *address;
+  bool writable;
+  import *import;
+  struct node *previous, *next; /* all the windows of the graph */
+} window;
+
+typedef struct node {
+  uint8_t kind, op, dtype, rank, word_count, size_class;
+  bool reads_window; /* its value depends on when it is evaluated */
+  bool was_written;  /* afc_eval_into has computed it, and may again after its inputs change */
+  bool was_passed;   /* an evaluation computed it on the way to something else */
+  uint8_t reruns;    /* how many evaluations in a row have left the chain under it pending */
+  uint32_t depth;    /* of the pending nodes under it when it was recorded */
+  int64_t references, handles; /* the references include the handles */
+  int64_t size;
+  uint64_t clock; /* the graph's clock when it was recorded; for a window, when last written */
+  struct node *inputs[MAX_INPUTS];
+  union {
+    buffer *buffer;
+    uint64_t bits;
+    window window;
+  };
+
+  /* For whichever pass is walking the graph. */
+  union {
+    uint64_t visit;
+    struct node *next_dead;
+  };
+  int32_t slot;
+  buffer *temporary; /* its value, while an evaluation is under way */
+
+  int64_t words[];
+} node;
+
+enum { NODE_SIZE_CLASSES = 3 };
+
+typedef struct graph {
+  pool *pool;
+  afc_status status;      /* why a builder last returned NULL */
+  uint64_t clock;         /* counts writes to windows */
+  uint64_t visit;         /* counts walks */
+  int64_t orphaned_bytes; /* in buffers that only pending expressions hold */
+  bool has_reruns;        /* some chain has been recomputed too often */
+  node *windows;
+  import *ended_imports; /* no window sees them, but queued work may */
+  struct {
+    node *first;
+    int count;
+  } spare[NODE_SIZE_CLASSES];
+} graph;
+
+enum { MAX_RERUNS = 8 };
+
+typedef struct node_inputs {
+  node *at[MAX_INPUTS];
+  int count;
+} node_inputs;
+
+#define NO_INPUTS ((node_inputs){{NULL}, 0})
+#define INPUTS(...) \
+  ((node_inputs){{__VA_ARGS__}, (int)(sizeof((node *[]){__VA_ARGS__}) / sizeof(node *))})
+
+/* Checks the shape. An empty result needs no computing, and comes back as an empty buffer. */
+node *node_new(graph *g, node_kind kind, int op, afc_dtype dtype, const afc_dims *shape,
+               node_inputs inputs, const void *parameters, size_t parameter_bytes);
+
+/* How a builder fails. */
+node *node_refuse(graph *g, afc_status status, node_inputs inputs);
+
+/* Returns from a builder, releasing the nodes listed last, unless `call` gives AFC_OK. */
+#define REQUIRE(g, call, ...)                               \
+  do {                                                      \
+    afc_status required = (call);                           \
+    if (required != AFC_OK)                                 \
+      return node_refuse(g, required, INPUTS(__VA_ARGS__)); \
+  } while (0)
+
+static inline node *node_retain(node *n) {
+  if (n)
+    n->references++;
+  return n;
+}
+
+void node_release(graph *g, node *n);
+
+/* Marks one of the caller's references as a handle, and ends it again. */
+void node_add_handle(graph *g, node *n);
+void node_release_handle(graph *g, node *n);
+
+/* Turns a pending node into a buffer, and lets go of its inputs. */
+void node_store(graph *g, node *n, buffer *data);
+
+/* Takes the buffer from a node that is about to be freed. */
+buffer *node_take_buffer(graph *g, node *n);
+
+void graph_close(graph *g);
+
+afc_dims node_shape(const node *n);
+static inline const int64_t *node_parameters(const node *n) { return n->words + n->rank; }
+static inline int64_t node_bytes(const node *n) { return n->size * dtype_bytes(n->dtype); }
+static inline bool node_is_pending(const node *n) { return n->kind > NODE_WINDOW; }
+#define SHAPE_TEXT(n) (dims_format((n)->rank, (n)->words).chars)
+
+#endif

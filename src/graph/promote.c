@@ -1,0 +1,91 @@
+#include "graph/promote.h"
+
+#include "core/error.h"
+
+static afc_dtype float_holding(afc_dtype dtype) {
+  if (is_float(dtype))
+    return dtype;
+  return dtype_bytes(dtype) == 1 ? AFC_F16 : dtype_bytes(dtype) == 2 ? AFC_F32 : AFC_F64;
+}
+
+static afc_dtype signed_holding(afc_dtype unsigned_dtype) {
+  return unsigned_dtype == AFC_U64 ? AFC_F64 : (afc_dtype)(unsigned_dtype - AFC_U8 + AFC_I16);
+}
+
+afc_dtype promote_pair(afc_dtype a, afc_dtype b) {
+  afc_dtype lower = kind_of(a) <= kind_of(b) ? a : b, higher = lower == a ? b : a;
+  if (lower == higher || lower == AFC_BOOL)
+    return higher;
+  if (is_half(lower) && is_half(higher))
+    return AFC_F32;
+  if (kind_of(lower) != kind_of(higher))
+    lower = is_float(higher) ? float_holding(lower) : signed_holding(lower);
+  return lower == AFC_F64 || dtype_bytes(lower) > dtype_bytes(higher) ? lower : higher;
+}
+
+/* The widest float among the arrays, or bool. Starting from it makes promotion independent of the
+ * operands' order: i8, u8 and f16 give f16, although i8 and u8 alone give i16. */
+static afc_dtype promote_floats(int count, const operand *operands) {
+  afc_dtype dtype = AFC_BOOL;
+  for (int i = 0; i < count; i++)
+    if (operands[i].kind == OPERAND_ARRAY && is_float(operands[i].array->dtype))
+      dtype = promote_pair(dtype, operands[i].array->dtype);
+  return dtype;
+}
+
+static afc_dtype promote_arrays(afc_dtype dtype, int count, const operand *operands) {
+  for (int i = 0; i < count; i++)
+    if (operands[i].kind == OPERAND_ARRAY)
+      dtype = promote_pair(dtype, operands[i].array->dtype);
+  return dtype;
+}
+
+static afc_dtype promote_literals(afc_dtype dtype, int count, const operand *operands) {
+  for (int i = 0; i < count; i++)
+    if (operands[i].kind == OPERAND_REAL && !is_float(dtype))
+      dtype = AFC_F64;
+    else if (operands[i].kind == OPERAND_INTEGER && dtype == AFC_BOOL)
+      dtype = AFC_I64;
+  return dtype;
+}
+
+afc_dtype promote_operands(int count, const operand *operands) {
+  afc_dtype arrays = promote_arrays(promote_floats(count, operands), count, operands);
+  return promote_literals(arrays, count, operands);
+}
+
+static afc_dtype promote_to_float(afc_dtype common, int count, const operand *operands) {
+  if (is_float(common))
+    return common;
+  bool is_literal_type = promote_arrays(AFC_BOOL, count, operands) != common;
+  return is_literal_type ? AFC_F64 : promote_arrays(AFC_F16, count, operands);
+}
+
+afc_status promote_for_op(op op, int count, const operand *operands, afc_dtype *dtype) {
+  afc_dtype common = promote_operands(count, operands);
+  type_rule rule = op_table[op].rule;
+  if ((rule == RULE_BITS || rule == RULE_SHIFT) && is_float(common))
+    return fail(AFC_ERROR_DTYPE, "needs integers or bool, but the operands promote to %s",
+                afc_dtype_name(common));
+  if (rule == RULE_NO_BOOL && common == AFC_BOOL)
+    return fail(AFC_ERROR_DTYPE, "is not defined for bool; use a logical op, or afc_astype");
+  switch (rule) {
+  case RULE_NUMBER:
+  case RULE_SHIFT: *dtype = common == AFC_BOOL ? AFC_I8 : common; break;
+  case RULE_ROUND: *dtype = common == AFC_BOOL ? AFC_F16 : common; break;
+  case RULE_FLOAT: *dtype = promote_to_float(common, count, operands); break;
+  case RULE_DIVIDE: *dtype = is_float(common) ? common : AFC_F64; break;
+  case RULE_LOGICAL: *dtype = AFC_BOOL; break;
+  default: *dtype = common;
+  }
+  return AFC_OK;
+}
+
+afc_status check_assignable(operand value, afc_dtype dtype) {
+  afc_dtype from =
+      value.kind == OPERAND_ARRAY ? value.array->dtype : promote_literals(dtype, 1, &value);
+  if (kind_of(from) > kind_of(dtype))
+    return fail(AFC_ERROR_DTYPE, "cannot cast %s to %s by the same_kind rule; use afc_astype",
+                afc_dtype_name(from), afc_dtype_name(dtype));
+  return AFC_OK;
+}

@@ -1,0 +1,18 @@
+/* Records reductions, with NumPy's result dtypes and its answers for empty inputs. */
+#ifndef AFC_GRAPH_REDUCTIONS_H
+#define AFC_GRAPH_REDUCTIONS_H
+
+#include "graph/node.h"
+
+node *node_reduce(graph *g, node *input, reduction reduction, const afc_dims *axes, bool keepdims);
+
+/* With REDUCE_min whether all elements are true, with REDUCE_max whether any is. */
+node *node_truth(graph *g, node *input, reduction reduction, const afc_dims *axes, bool keepdims);
+
+node *node_mean(graph *g, node *input, const afc_dims *axes, bool keepdims);
+
+/* With `root`, the standard deviation. */
+node *node_variance(graph *g, node *input, const afc_dims *axes, bool keepdims, double correction,
+                    bool root);
+
+#endif

@@ -1,0 +1,34 @@
+/* Records views of one array. Each is a map from the result's indices to the input's. */
+#ifndef AFC_GRAPH_VIEWS_H
+#define AFC_GRAPH_VIEWS_H
+
+#include "graph/node.h"
+
+node *node_broadcast_to(graph *g, node *input, const afc_dims *shape);
+node *node_tile(graph *g, node *input, const afc_dims *repetitions);
+node *node_repeat(graph *g, node *input, int64_t repeats, int axis);
+node *node_reshape(graph *g, node *input, const afc_dims *shape);
+node *node_expand_dims(graph *g, node *input, int axis);
+node *node_squeeze(graph *g, node *input, const afc_dims *axes);
+node *node_permute_dims(graph *g, node *input, const afc_dims *axes);
+node *node_matrix_transpose(graph *g, node *input);
+node *node_flip(graph *g, node *input, const afc_dims *axes);
+node *node_roll(graph *g, node *input, int64_t shift, int axis);
+node *node_slice(graph *g, node *input, size_t count, const afc_range *ranges);
+node *node_index(graph *g, node *input, int64_t position, int axis);
+node *node_pad_border(graph *g, node *input, const afc_dims *before, const afc_dims *after,
+                      afc_border border);
+
+/* For the builders of other views. */
+typedef struct view {
+  afc_dims shape;
+  axis_map maps[AFC_MAX_DIMS];
+} view;
+
+view view_identity(const node *input);
+afc_status view_slice(view *v, size_t count, const afc_range *ranges);
+afc_status view_pad(view *v, const afc_dims *before, const afc_dims *after, afc_border border);
+afc_status border_check(afc_border border);
+node *node_view(graph *g, node *input, const view *v);
+
+#endif

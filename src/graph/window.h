@@ -1,0 +1,18 @@
+/* Windows: arrays in the caller's memory, the one kind that can change. */
+#ifndef AFC_GRAPH_WINDOW_H
+#define AFC_GRAPH_WINDOW_H
+
+#include "core/overlap.h"
+#include "graph/node.h"
+
+/* Takes the address, the permission and the import from `memory`. Strides count elements. */
+node *node_window(graph *g, const window *memory, afc_dtype dtype, const afc_dims *shape,
+                  const int64_t *strides);
+
+region window_region(const node *n);
+bool window_is_dense(const node *n);
+
+/* Makes every expression that reads this window's memory, through any window, stale. */
+void window_mark_written(graph *g, const node *target);
+
+#endif

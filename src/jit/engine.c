@@ -1,0 +1,26 @@
+#include "jit/engine.h"
+
+#include <stdlib.h>
+
+#include "jit/kernel_cache.h"
+
+void engine_init(engine *e, device *d) {
+  e->device = d;
+  e->pool.source = d->memory;
+  e->graph.pool = &e->pool;
+}
+
+void engine_close(engine *e) {
+  plan_cache_clear(&e->plans);
+  for (size_t i = 0; i < e->captured.count; i++)
+    kernel_cache_release(e->captured.at[i]);
+  free(e->captured.at);
+  walk_free(&e->walk);
+  formula_free(&e->formula);
+  free(e->bindings.at);
+  free(e->results.at);
+  free(e->ending_references.at);
+  graph_close(&e->graph);
+  pool_close(&e->pool);
+  e->device->methods->close(e->device);
+}
