@@ -34,14 +34,14 @@ static void reserve(emitter *e, text *open, const char *type, const char *name, 
 }
 
 static void reserve_tiles(emitter *e, text *open, int elements, int64_t slot) {
-  FOR_VALUES_IN(v, e->source.kernel, &e->source.schedule->staged) {
+  FOR_VALUES_IN (v, e->source.kernel, &e->source.schedule->staged) {
     int64_t bytes = is_half(v->dtype) ? 4 : dtype_bytes(v->dtype);
     reserve(e, open, value_type(v), "tile", id_of(e->source.kernel, v), elements * bytes, slot);
   }
 }
 
 static void reserve_states(emitter *e, text *open, int64_t bytes, int64_t slot) {
-  FOR_VALUES(v, e->source.kernel) {
+  FOR_VALUES (v, e->source.kernel) {
     int id = id_of(e->source.kernel, v);
     if (v->kind == VALUE_REDUCE)
       reserve(e, open, snippet_printf("r%d_state", id).chars, "r", id, bytes, slot);
@@ -49,7 +49,7 @@ static void reserve_states(emitter *e, text *open, int64_t bytes, int64_t slot) 
 }
 
 static void wish_tiles(emitter *e, const value_set *values, const char *place) {
-  FOR_VALUES_IN(v, e->source.kernel, values) {
+  FOR_VALUES_IN (v, e->source.kernel, values) {
     int id = id_of(e->source.kernel, v);
     emit_wish(e, id, NO_VALUE, snippet_printf("tile%d[%s] = $0;", id, place));
   }

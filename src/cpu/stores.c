@@ -7,7 +7,7 @@ enum { MIN_STREAMED_BYTES = 16 << 20 };
 bool stores_stream(const emitter *e) {
   const schedule *s = e->source.schedule;
   int64_t bytes = 0;
-  FOR_VALUES(v, e->source.kernel) {
+  FOR_VALUES (v, e->source.kernel) {
     if (v->kind == VALUE_STORE && bytes < MIN_STREAMED_BYTES)
       bytes += access_bytes(e->source.kernel, v);
   }
@@ -20,7 +20,7 @@ bool stores_stream(const emitter *e) {
 static int find_interleaved(const kernel *k, const value *first, int lane_axis,
                             const value *group[MAX_UNROLLED]) {
   int64_t stride = index_scale(k, first->operands[0], lane_axis), found = 0, distance;
-  FOR_VALUES(v, k) {
+  FOR_VALUES (v, k) {
     if (stride <= MAX_UNROLLED && v->kind == VALUE_STORE && v->constant == first->constant &&
         index_distance(k, first->operands[0], v->operands[0], &distance) && distance == found &&
         found < stride)
@@ -56,7 +56,7 @@ void stores_emit(emitter *e, int lane_axis, text *open, text *body) {
   const value *group[MAX_UNROLLED];
   value_set leaders = {0}, streamed = {0};
   bool streams = stores_stream(e);
-  FOR_VALUES(v, k) {
+  FOR_VALUES (v, k) {
     bool is_free = streams && v->kind == VALUE_STORE && !set_has(&streamed, id_of(k, v));
     int stride = is_free ? find_interleaved(k, v, lane_axis, group) : 0;
     for (int i = 0; i < stride; i++)
@@ -69,7 +69,7 @@ void stores_emit(emitter *e, int lane_axis, text *open, text *body) {
   if (e->wishes.count)
     emit_stream_targets(e, body);
 
-  FOR_VALUES(v, k) {
+  FOR_VALUES (v, k) {
     int id = id_of(k, v);
     int stride = set_has(&leaders, id) ? find_interleaved(k, v, lane_axis, group) : 0;
     for (int i = 0; i < stride; i++)
@@ -81,7 +81,7 @@ void stores_emit(emitter *e, int lane_axis, text *open, text *body) {
   emit_pass(e, body);
 
   text *close = source_hole(&e->source, "close");
-  FOR_VALUES_IN(v, k, &leaders) {
+  FOR_VALUES_IN (v, k, &leaders) {
     text_printf(body, "stream_advance(&stream%d, count * %d);\n", id_of(k, v),
                 find_interleaved(k, v, lane_axis, group) * dtype_bytes(v->dtype));
     text_printf(close, "stream_close(&stream%d);\n", id_of(k, v));

@@ -12,7 +12,7 @@ enum { MAX_UNROLLED_COST = 4096 };
 int run_width(const emitter *e, int axis, const value_set *among) {
   const kernel *k = e->source.kernel;
   int widest = 0;
-  FOR_VALUES(v, k) {
+  FOR_VALUES (v, k) {
     if (is_access(v) && (!among || set_has(among, id_of(k, v))) && access_stride(k, v, axis) == 1)
       widest = (int)max64(widest, dtype_bytes(v->dtype));
   }

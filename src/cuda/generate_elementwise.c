@@ -29,7 +29,7 @@ static int choose_row_axis(const kernel *k, const schedule *s) {
     return NO_LOOP_AXIS;
   int rows = s->outputs.axes[s->outputs.rank - 2], shared_work = 0;
   bool is_stencil = false;
-  FOR_VALUES(v, k) {
+  FOR_VALUES (v, k) {
     bool is_load = v->kind == VALUE_LOAD, is_strided = is_load && access_stride(k, v, inner) > 1;
     if (is_strided && k->extents[access_inner_axis(k, v)] <= MAX_BLOCKED_ROWS)
       return access_inner_axis(k, v); /* interleaved channels: take them all */
@@ -44,7 +44,7 @@ static int choose_row_axis(const kernel *k, const schedule *s) {
 /* Narrow inputs need several runs a thread to keep enough bytes in flight. */
 static int runs_to_fill_a_vector(const kernel *k, const schedule *s, int width) {
   int loaded = 0;
-  FOR_VALUES(v, k) {
+  FOR_VALUES (v, k) {
     if (v->kind == VALUE_LOAD && v->axes == space_axes(&s->outputs))
       loaded += width * dtype_bytes(v->dtype);
   }

@@ -27,7 +27,7 @@ static void stage(emitter *e, const value_set *values, const char *width_name, b
                   const char *hole) {
   snippet along = snippet_printf("runs[l / %s].along + l %% %s", width_name, width_name);
   snippet across = snippet_printf("runs[l / %s].across", width_name);
-  FOR_VALUES_IN(v, e->source.kernel, values) {
+  FOR_VALUES_IN (v, e->source.kernel, values) {
     int id = id_of(e->source.kernel, v);
     emit_wish(e, id, NO_VALUE,
               snippet_printf("tile%d[%s][%s] = $0;", id, along_rows ? across.chars : along.chars,
@@ -38,7 +38,7 @@ static void stage(emitter *e, const value_set *values, const char *width_name, b
 
 static void declare_tiles(emitter *e, const char *shape) {
   text *tiles = source_hole(&e->source, "tiles");
-  FOR_VALUES_IN(v, e->source.kernel, &e->source.schedule->staged) {
+  FOR_VALUES_IN (v, e->source.kernel, &e->source.schedule->staged) {
     text_printf(tiles, "__shared__ __align__(16) %s tile%d%s;\n", value_type(v),
                 id_of(e->source.kernel, v), shape);
   }
@@ -56,7 +56,7 @@ skeleton generate_transposed(emitter *e) {
   int inner_side = area / cross_side;
 
   value_set stores = {0};
-  FOR_VALUES(v, k) {
+  FOR_VALUES (v, k) {
     if (v->kind == VALUE_STORE)
       set_add(&stores, id_of(k, v));
   }

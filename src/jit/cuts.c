@@ -68,7 +68,7 @@ static void spread_demand(const formula *f, demand *demands, int id) {
   add_route(&once, DIRECT_ROUTE, size);
   if (!is_view(t) && (d->route_count > 1 || demanded_points(d) > size))
     d = &once;
-  FOR_TERM_INPUTS(input, t) {
+  FOR_TERM_INPUTS (input, t) {
     if (t->kind == NODE_REDUCE)
       add_route(&demands[input], DIRECT_ROUTE, (double)term_size(f, &f->terms.at[input]));
     for (int i = 0; t->kind != NODE_REDUCE && i < d->route_count; i++)
@@ -82,7 +82,8 @@ static double work_of(const formula *f, const demand *demands, const term *t) {
   if (term_is_leaf(t) || t->kind == NODE_REDUCE)
     return LOAD_WORK;
   double work = t->kind == NODE_OP ? op_table[t->op].cost : !is_view(t);
-  FOR_TERM_INPUTS(input, t) work += demands[input].work;
+  FOR_TERM_INPUTS (input, t)
+    work += demands[input].work;
   return fmin(work, (double)term_size(f, t) + LAUNCH_WORK);
 }
 
@@ -108,7 +109,7 @@ afc_status cuts_begin(const formula *f, term_state *states) {
     const char *cut = is_view(t) ? NULL : reason_to_cut(&demands[id], (double)term_size(f, t));
     states[id] = (term_state){cut, cut || t->is_root, .consumer = NO_TERM};
     demands[id].work = cut ? LOAD_WORK : demands[id].work;
-    FOR_TERM_INPUTS(input, t) {
+    FOR_TERM_INPUTS (input, t) {
       int *consumer = &states[input].consumer;
       *consumer = *consumer == NO_TERM || *consumer == id ? id : SEVERAL_TERMS;
     }
@@ -139,7 +140,8 @@ static void weigh(const formula *f, const term_state *states, int stored, int *w
   owners[stored] = stored;
   for (int id = stored; id >= 0; id--)
     if (owners[id] != 0 && (id == stored || !states[id].is_stored))
-      FOR_TERM_INPUTS(input, &f->terms.at[id]) owners[input] = id;
+      FOR_TERM_INPUTS (input, &f->terms.at[id])
+        owners[input] = id;
   for (int id = 0; id <= stored; id++) {
     weights[id] += owners[id] != 0;
     if (owners[id] != 0 && id != stored)

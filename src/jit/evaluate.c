@@ -58,7 +58,8 @@ static afc_status find_dying_buffers(engine *e) {
     if (!t->is_root && ending[i] != n->references)
       continue;
     t->is_dying = n->kind == NODE_BUFFER && buffer_is_private(n->buffer);
-    FOR_TERM_INPUTS(input, t) ending[input]++;
+    FOR_TERM_INPUTS (input, t)
+      ending[input]++;
   }
   return AFC_OK;
 }

@@ -12,7 +12,7 @@ static int64_t bytes_moved(const formula *f, const kernel *k) {
   int64_t total = 0;
   for (size_t array = 0; array < f->terms.count; array++) {
     int64_t size = term_bytes(f, &f->terms.at[array]), loaded = 0, stored = 0;
-    FOR_VALUES(v, k) {
+    FOR_VALUES (v, k) {
       int64_t *bytes = v->kind == VALUE_LOAD ? &loaded : &stored;
       if (is_access(v) && (size_t)v->constant == array)
         *bytes = min64(*bytes + access_bytes(k, v), size);

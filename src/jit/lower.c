@@ -201,7 +201,8 @@ static int inputs_needed(const lowering *l, const term *t) {
   if (t->kind == NODE_REDUCE)
     return reduced_count(l, t) <= MAX_UNROLLED ? (int)reduced_count(l, t) : 1;
   int count = 0;
-  FOR_TERM_INPUTS(input, t) count++;
+  FOR_TERM_INPUTS (input, t)
+    count++;
   return count;
 }
 

@@ -104,7 +104,7 @@ static afc_status add_step(planner *p, step *s, const int *members, int count) {
   *s = (step){0};
   for (int i = 0; i < count; i++)
     p->states[members[i]].is_planned = true;
-  FOR_VALUES(v, p->bench.kernel) {
+  FOR_VALUES (v, p->bench.kernel) {
     if (v->kind == VALUE_LOAD)
       p->states[v->constant].last_step = (int)p->plan->steps.count - 1;
   }
@@ -131,8 +131,8 @@ static afc_status compile_group(planner *p, step *s, const int *members, int cou
                      &p->schedule.in_place));
   if (!schedule_kernel(&p->bench, p->target, &p->schedule)) {
     value_set feeding = reductions_feeding_rows(p->bench.kernel);
-    FOR_VALUES_IN(v, p->bench.kernel, &feeding)
-    cut_reduction(p->formula, p->states, (int)v->constant);
+    FOR_VALUES_IN (v, p->bench.kernel, &feeding)
+      cut_reduction(p->formula, p->states, (int)v->constant);
     return AFC_OK;
   }
   const kernel *k = p->bench.kernel;

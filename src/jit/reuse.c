@@ -3,7 +3,7 @@
 #include "core/error.h"
 
 static const value *find_access(const kernel *k, value_kind kind, int64_t array) {
-  FOR_VALUES(v, k) {
+  FOR_VALUES (v, k) {
     if (v->kind == kind && v->constant == array)
       return v;
   }
@@ -14,7 +14,7 @@ static const value *find_access(const kernel *k, value_kind kind, int64_t array)
 static bool reads_only_itself(const kernel *k, int64_t array, const value *store,
                               int64_t distance) {
   int bytes = dtype_bytes(store->dtype);
-  FOR_VALUES(v, k) {
+  FOR_VALUES (v, k) {
     int64_t apart;
     if (v->kind == VALUE_LOAD && v->constant == array &&
         (dtype_bytes(v->dtype) != bytes ||
@@ -63,7 +63,7 @@ static bool is_donor(const step *s, int64_t id) {
 static int find_donor(const kernel *k, const formula *f, const term_state *states, const step *s,
                       int member) {
   const value *store = find_access(k, VALUE_STORE, member);
-  FOR_VALUES(v, k) {
+  FOR_VALUES (v, k) {
     if (v->kind != VALUE_LOAD)
       continue;
     const term *t = &f->terms.at[v->constant];

@@ -26,7 +26,7 @@ static axis_set all_axes(const kernel *k) { return axis_bit(k->axis_count) - 1; 
 /* What the reductions are computed from. */
 static value_set reduced_values(const kernel *k) {
   value_set under = {0};
-  FOR_VALUES(v, k) {
+  FOR_VALUES (v, k) {
     if (v->kind == VALUE_REDUCE)
       set_add(&under, v->operands[0]);
   }
@@ -36,12 +36,12 @@ static value_set reduced_values(const kernel *k) {
 
 value_set reductions_feeding_rows(const kernel *k) {
   value_set feeding = reduced_values(k), reductions = {0};
-  FOR_VALUES(v, k) {
+  FOR_VALUES (v, k) {
     if (v->kind == VALUE_STORE && v->axes & k->reduced)
       set_add(&feeding, id_of(k, v));
   }
   set_add_inputs(k, &feeding);
-  FOR_VALUES_IN(v, k, &feeding) {
+  FOR_VALUES_IN (v, k, &feeding) {
     if (v->kind == VALUE_REDUCE)
       set_add(&reductions, id_of(k, v));
   }
@@ -90,7 +90,7 @@ static void arrange(workbench *w, const value *for_outputs, const value *for_red
 
 /* A short axis along which memory runs, such as the channels of a pixel, or NO_LOOP_AXIS. */
 static int narrow_axis(const kernel *k) {
-  FOR_VALUES(v, k) {
+  FOR_VALUES (v, k) {
     int axis = is_access(v) ? access_inner_axis(k, v) : NO_LOOP_AXIS;
     if (axis != NO_LOOP_AXIS && k->axis_count > 1 && k->extents[axis] <= MAX_UNROLLED &&
         v->axes == all_axes(k) && k->extents[axis] * k->value_count <= MAX_UNROLLED_VALUES)
@@ -124,7 +124,7 @@ static bool find_transposed_loads(const kernel *k, schedule *s) {
     inner--;
   if (k->axis_count < 2 || k->extents[inner] < MIN_TILE_INNER || s->options.scalar_access)
     return false;
-  FOR_VALUES(v, k) {
+  FOR_VALUES (v, k) {
     int cross = v->kind == VALUE_LOAD ? cross_axis_of(k, v, inner) : NO_LOOP_AXIS;
     if (cross == NO_LOOP_AXIS || (s->staged_bytes && cross != s->cross_axis) ||
         s->staged_bytes + dtype_bytes(v->dtype) > MAX_TRANSPOSED_BYTES)
@@ -161,7 +161,7 @@ static bool contracts(const kernel *k, const value_set *under, schedule *s) {
   axis_set both = axis_bit(s->inner_axis) | axis_bit(s->cross_axis);
   int reductions = 0;
   bool meet = false;
-  FOR_VALUES(v, k) {
+  FOR_VALUES (v, k) {
     if (v->kind == VALUE_REDUCE) {
       reductions++;
       stage_if_one_sided(k, v->operands[0], s);
@@ -171,7 +171,8 @@ static bool contracts(const kernel *k, const value_set *under, schedule *s) {
     if (v->kind != VALUE_OP)
       return false;
     meet = true;
-    FOR_INPUTS(input, k, v) stage_if_one_sided(k, input, s);
+    FOR_INPUTS (input, k, v)
+      stage_if_one_sided(k, input, s);
   }
   return meet && reductions <= MAX_CONTRACTIONS && s->staged_bytes <= MAX_CONTRACTION_BYTES;
 }
@@ -257,7 +258,9 @@ static double reach(const kernel *k, const value *v) {
 afc_status schedule_index_width(const kernel *k, schedule *s) {
   double largest = (double)max64(space_points(k, &s->outputs), space_points(k, &s->reduced));
   largest += LOOP_OVERSHOOT;
-  FOR_VALUES(v, k) { largest = is_index(v) ? fmax(largest, reach(k, v)) : largest; }
+  FOR_VALUES (v, k) {
+    largest = is_index(v) ? fmax(largest, reach(k, v)) : largest;
+  }
   if (s->options.index_bits == 32 && largest > INT32_MAX)
     return fail(AFC_ERROR_LIMIT,
                 "32-bit indices are forced, but this kernel counts to %" PRId64

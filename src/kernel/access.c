@@ -106,7 +106,7 @@ bool index_distance(const kernel *k, int a, int b, int64_t *distance) {
 
 const value *largest_load(const kernel *k, const value_set *among) {
   const value *largest = NULL;
-  FOR_VALUES_IN(v, k, among) {
+  FOR_VALUES_IN (v, k, among) {
     if (v->kind == VALUE_LOAD && (!largest || access_bytes(k, v) > access_bytes(k, largest)))
       largest = v;
   }

@@ -30,7 +30,9 @@ static int rewrite_value(workbench *w, const value *old, const int *counters) {
 
 /* Copies the kernel into the spare one, with these indices for its loop counters. */
 static void rewrite(workbench *w, const int *counters) {
-  FOR_VALUES(v, w->kernel) { w->rewritten[id_of(w->kernel, v)] = rewrite_value(w, v, counters); }
+  FOR_VALUES (v, w->kernel) {
+    w->rewritten[id_of(w->kernel, v)] = rewrite_value(w, v, counters);
+  }
 }
 
 static void adopt(workbench *w) {
@@ -50,7 +52,7 @@ static int copy_axis(workbench *w, int axis, int64_t extent) {
 }
 
 static bool find_split(const kernel *k, axis_set candidates, int *axis, int64_t *inner_extent) {
-  FOR_VALUES(v, k) {
+  FOR_VALUES (v, k) {
     if (v->kind != VALUE_QUOTIENT && v->kind != VALUE_REMAINDER)
       continue;
     for (*axis = 0; *axis < k->axis_count; ++*axis) {
@@ -90,7 +92,7 @@ static bool steps_as_one_axis(const kernel *k, int index, int outer, int inner) 
 static bool can_merge(const kernel *k, int outer, int inner) {
   if ((k->reduced >> outer & 1) != (k->reduced >> inner & 1))
     return false;
-  FOR_VALUES(v, k) {
+  FOR_VALUES (v, k) {
     for (int i = 0; i < COUNT_OF(v->operands) && v->operands[i] != NO_VALUE; i++)
       if (is_index(&k->values[v->operands[i]]) &&
           !steps_as_one_axis(k, v->operands[i], outer, inner))

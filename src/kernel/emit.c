@@ -59,7 +59,8 @@ static void provide(emitter *e, int id, const char *code, bool varies) {
 }
 
 void emit_provide_all(emitter *e, const value_set *values, const char *code, bool varies) {
-  FOR_VALUES_IN(v, e->source.kernel, values) provide(e, id_of(e->source.kernel, v), code, varies);
+  FOR_VALUES_IN (v, e->source.kernel, values)
+    provide(e, id_of(e->source.kernel, v), code, varies);
 }
 
 void emit_wish(emitter *e, int first, int second, snippet statement) {
@@ -68,14 +69,14 @@ void emit_wish(emitter *e, int first, int second, snippet statement) {
 }
 
 void emit_wish_stores(emitter *e) {
-  FOR_VALUES(v, e->source.kernel) {
+  FOR_VALUES (v, e->source.kernel) {
     if (v->kind == VALUE_STORE)
       set_add(&e->stores, id_of(e->source.kernel, v));
   }
 }
 
 void emit_wish_steps(emitter *e, const char *state, const char *condition) {
-  FOR_VALUES(v, e->source.kernel) {
+  FOR_VALUES (v, e->source.kernel) {
     int id = id_of(e->source.kernel, v);
     if (v->kind == VALUE_REDUCE)
       emit_wish(e, v->operands[0], v->operands[1],
@@ -85,7 +86,7 @@ void emit_wish_steps(emitter *e, const char *state, const char *condition) {
 }
 
 void emit_provide_results(emitter *e, const char *code, bool varies) {
-  FOR_VALUES(v, e->source.kernel) {
+  FOR_VALUES (v, e->source.kernel) {
     if (v->kind == VALUE_REDUCE)
       provide(e, id_of(e->source.kernel, v), code, varies);
   }
@@ -112,7 +113,7 @@ static int used_inputs(const emitter *e, int id) {
   for (int id = (e)->source.kernel->value_count - 1; (id) >= 0; (id)--)
 
 static void find_needed(emitter *e) {
-  FOR_IDS(id, e) {
+  FOR_IDS (id, e) {
     placed_value *p = &e->values[id];
     *p = (placed_value){p->provided, p->provided_varies, .needed = set_has(&e->stores, id),
                         .first_use = INT_MAX};
@@ -121,9 +122,10 @@ static void find_needed(emitter *e) {
     for (int j = 0; j < 2; j++)
       if (e->wishes.at[i].values[j] != NO_VALUE)
         e->values[e->wishes.at[i].values[j]].needed = true;
-  FOR_IDS_BACKWARDS(id, e) {
+  FOR_IDS_BACKWARDS (id, e) {
     if (e->values[id].needed)
-      FOR_USED_INPUTS(input, e, id) e->values[input].needed = true;
+      FOR_USED_INPUTS (input, e, id)
+        e->values[input].needed = true;
   }
 }
 
@@ -151,19 +153,20 @@ static bool is_fold(const emitter *e, int id) {
 }
 
 static void choose_forms(emitter *e) {
-  FOR_IDS(id, e) {
+  FOR_IDS (id, e) {
     const value *v = value_at(e, id);
     placed_value *p = &e->values[id];
     if (!p->needed)
       continue;
     p->varies =
         p->provided ? p->provided_varies : v->kind == VALUE_AXIS && v->axes & e->lanes.varying;
-    FOR_USED_INPUTS(input, e, id) p->varies |= e->values[input].varies && !is_fold(e, id);
+    FOR_USED_INPUTS (input, e, id)
+      p->varies |= e->values[input].varies && !is_fold(e, id);
     p->form = form_of(e, id);
     p->is_array = p->form == FORM_RUN_LOAD || p->form == FORM_LANES_CALL;
     if (p->form != FORM_LANES_CALL && !is_fold(e, id))
       continue;
-    FOR_USED_INPUTS(input, e, id) {
+    FOR_USED_INPUTS (input, e, id) {
       placed_value *operand = &e->values[input];
       operand->is_splat = !operand->varies;
       operand->form = operand->form == FORM_CHEAP ? FORM_LOOP : operand->form;
@@ -174,11 +177,12 @@ static void choose_forms(emitter *e) {
 /* Gives every value the earliest time that it can have, and returns that of the last loop. */
 static int place_early(emitter *e) {
   int last = FORM_LOOP;
-  FOR_IDS(id, e) {
+  FOR_IDS (id, e) {
     placed_value *p = &e->values[id];
     if (!p->needed)
       continue;
-    FOR_USED_INPUTS(input, e, id) p->time = (int)max64(p->time, e->values[input].time);
+    FOR_USED_INPUTS (input, e, id)
+      p->time = (int)max64(p->time, e->values[input].time);
     if (p->form != FORM_CHEAP)
       p->time += (int)floor_mod(p->form - p->time, ROUND);
     last = (int)max64(last, p->time / ROUND * ROUND + FORM_LOOP);
@@ -194,7 +198,7 @@ static void note_uses(placed_value *p, int first, int last) {
 /* Loads start together, to overlap, but none holds registers across a fold before its first use. */
 static int time_for_run_load(const emitter *e, const placed_value *load) {
   int time = load->time;
-  FOR_IDS(id, e) {
+  FOR_IDS (id, e) {
     if (e->values[id].needed && is_fold(e, id) && e->values[id].time < load->first_use)
       time = (int)max64(time, e->values[id].time + FORM_RUN_LOAD);
   }
@@ -207,7 +211,7 @@ static void place_late(emitter *e, int last) {
     for (int j = 0; j < 2; j++)
       if (e->wishes.at[i].values[j] != NO_VALUE)
         note_uses(&e->values[e->wishes.at[i].values[j]], last, last);
-  FOR_IDS_BACKWARDS(id, e) {
+  FOR_IDS_BACKWARDS (id, e) {
     placed_value *p = &e->values[id];
     if (!p->needed)
       continue;
@@ -220,7 +224,7 @@ static void place_late(emitter *e, int last) {
       p->time = time_for_run_load(e, p);
     }
     bool cheap = p->form == FORM_CHEAP;
-    FOR_USED_INPUTS(input, e, id) {
+    FOR_USED_INPUTS (input, e, id) {
       note_uses(&e->values[input], cheap ? p->first_use : p->time, cheap ? p->last_use : p->time);
     }
   }
@@ -244,7 +248,7 @@ static void declare_array(emitter *e, text *out, const char *type, const char *n
 
 static void declare_arrays(emitter *e, text *out) {
   int arrays = 0;
-  FOR_IDS(id, e) {
+  FOR_IDS (id, e) {
     const placed_value *p = &e->values[id];
     const value *v = value_at(e, id);
     bool is_deferred = v->kind == VALUE_STORE && p->varies && e->lanes.width;
@@ -283,15 +287,16 @@ static void mark(emitter *e, int id) {
 
 /* Opens a loop over the lanes, or over runs, that defines the marked values and what they need. */
 static void open_loop(emitter *e, bool by_runs, text *out) {
-  FOR_IDS_BACKWARDS(id, e) {
+  FOR_IDS_BACKWARDS (id, e) {
     if (e->values[id].marked)
-      FOR_USED_INPUTS(input, e, id) mark(e, input);
+      FOR_USED_INPUTS (input, e, id)
+        mark(e, input);
   }
   if (by_runs)
     text_printf(out, "  FOR_RUNS(%s, %d) {\n", e->lanes.count, e->lanes.width);
   else
     text_printf(out, "  FOR_LANES(%s) {\n", e->lanes.count);
-  FOR_IDS(id, e) {
+  FOR_IDS (id, e) {
     if (e->values[id].marked)
       write_definition(e, id, "    ", out);
     e->values[id].marked = false;
@@ -317,7 +322,8 @@ static void write_uniform(emitter *e, int id, text *out) {
 
 static void write_lanes_call(emitter *e, int id, text *out) {
   text_printf(out, "  %s_lanes(v%d", op_function(&e->source, value_at(e, id)).chars, id);
-  FOR_USED_INPUTS(input, e, id) text_printf(out, ", %s", array_of(e, input).chars);
+  FOR_USED_INPUTS (input, e, id)
+    text_printf(out, ", %s", array_of(e, input).chars);
   text_printf(out, ", %s);\n", e->lanes.count);
 }
 
@@ -333,12 +339,13 @@ static void write_run_access(emitter *e, int id, const char *condition, const ch
 }
 
 static void write_run_loads(emitter *e, int time, const char *filled, text *out) {
-  FOR_IDS(id, e) {
+  FOR_IDS (id, e) {
     if (is_due(e, id, time))
-      FOR_USED_INPUTS(input, e, id) mark(e, input);
+      FOR_USED_INPUTS (input, e, id)
+        mark(e, input);
   }
   open_loop(e, true, out);
-  FOR_IDS(id, e) {
+  FOR_IDS (id, e) {
     int skip = value_at(e, id)->operands[1];
     if (is_due(e, id, time))
       write_run_access(e, id, skip == NO_VALUE ? "true" : snippet_printf("!v%d", skip).chars,
@@ -372,7 +379,7 @@ static bool is_lane_store(const emitter *e, int id) {
 
 static void write_loop(emitter *e, int time, bool is_last, text *out) {
   bool has_work = is_last && e->wishes.count;
-  FOR_IDS(id, e) {
+  FOR_IDS (id, e) {
     e->values[id].marked |= is_due(e, id, time);
     has_work |= is_due(e, id, time) || (is_last && is_lane_store(e, id));
     if (is_last && is_lane_store(e, id)) {
@@ -394,7 +401,7 @@ static void write_loop(emitter *e, int time, bool is_last, text *out) {
     write_template(out, w->statement.chars, names, AFC_BOOL);
     text_add(out, "\n");
   }
-  FOR_IDS(id, e) {
+  FOR_IDS (id, e) {
     int element = value_at(e, id)->operands[1];
     if (is_last && is_lane_store(e, id) && e->lanes.width)
       text_printf(out, "    v%d[l] = %s;\n", id, name_of(e, element).chars);
@@ -407,7 +414,7 @@ static void write_loop(emitter *e, int time, bool is_last, text *out) {
 /* A GPU stores after all its loads, which can then be in flight together and may alias outputs. */
 static void write_deferred_stores(emitter *e, bool by_runs, text *out) {
   bool any = false;
-  FOR_IDS(id, e) {
+  FOR_IDS (id, e) {
     if (is_lane_store(e, id) && moves_in_runs(e, value_at(e, id)) == by_runs) {
       mark(e, value_at(e, id)->operands[0]);
       any = true;
@@ -419,7 +426,7 @@ static void write_deferred_stores(emitter *e, bool by_runs, text *out) {
   snippet is_filled =
       snippet_printf("%s && l %% %d < %s", l->alive, l->width, l->filled ? l->filled : "");
   open_loop(e, by_runs, out);
-  FOR_IDS(id, e) {
+  FOR_IDS (id, e) {
     if (!is_lane_store(e, id) || moves_in_runs(e, value_at(e, id)) != by_runs)
       continue;
     if (by_runs)
@@ -432,7 +439,7 @@ static void write_deferred_stores(emitter *e, bool by_runs, text *out) {
 
 static void write_part(emitter *e, int time, int last, text *out) {
   bool has_run_loads = false;
-  FOR_IDS(id, e) {
+  FOR_IDS (id, e) {
     if (is_due(e, id, time) && time % ROUND == FORM_UNIFORM)
       write_uniform(e, id, out);
     else if (is_due(e, id, time) && time % ROUND == FORM_LANES_CALL)
@@ -459,7 +466,7 @@ void emit_pass(emitter *e, text *out) {
     write_deferred_stores(e, true, out);
     write_deferred_stores(e, false, out);
   }
-  FOR_IDS(id, e) {
+  FOR_IDS (id, e) {
     if (set_has(&e->stores, id) && !e->values[id].varies)
       write_store(e, id, e->lanes.owner, value_at(e, id)->operands[1], out);
   }

@@ -175,7 +175,7 @@ static int define_reduction(source *s, const value *v, bool long_runs) {
 
 int define_reductions(source *s, bool long_runs) {
   int bytes = 0, widest = 1;
-  FOR_VALUES(v, s->kernel) {
+  FOR_VALUES (v, s->kernel) {
     if (v->kind != VALUE_REDUCE)
       continue;
     int state_bytes = define_reduction(s, v, long_runs), alignment = (int)min64(state_bytes, 8);
@@ -183,7 +183,7 @@ int define_reductions(source *s, bool long_runs) {
     widest = (int)max64(widest, alignment);
   }
   text_add(&s->definitions, "#define EACH_REDUCTION(X)");
-  FOR_VALUES(v, s->kernel) {
+  FOR_VALUES (v, s->kernel) {
     if (v->kind == VALUE_REDUCE)
       text_printf(&s->definitions, " X(r%d)", id_of(s->kernel, v));
   }

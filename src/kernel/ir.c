@@ -59,7 +59,7 @@ static bool is_same(const kernel *k, const value *known, const value *v, const a
 static void derive(const kernel *k, value *v) {
   v->axes = v->kind == VALUE_AXIS ? axis_bit((int)v->constant) : 0;
   v->phase = 0;
-  FOR_INPUTS(input, k, v) {
+  FOR_INPUTS (input, k, v) {
     v->axes |= k->values[input].axes;
     v->phase = (int)max64(v->phase, k->values[input].phase);
   }
@@ -92,13 +92,14 @@ bool set_is_empty(const value_set *s) { return memcmp(s, &(value_set){0}, sizeof
 void set_add_inputs(const kernel *k, value_set *s) {
   for (int id = k->value_count - 1; id >= 0; id--)
     if (set_has(s, id))
-      FOR_INPUTS(input, k, &k->values[id]) set_add(s, input);
+      FOR_INPUTS (input, k, &k->values[id])
+        set_add(s, input);
 }
 
 void kernel_prune(kernel *k) {
   value_set needed = {0};
   set_add(&needed, ZERO_INDEX);
-  FOR_VALUES(v, k) {
+  FOR_VALUES (v, k) {
     if (v->kind == VALUE_STORE)
       set_add(&needed, id_of(k, v));
   }
@@ -130,6 +131,8 @@ int64_t kernel_points(const kernel *k, axis_set axes) {
 
 int64_t kernel_cost(const kernel *k) {
   int64_t cost = 0;
-  FOR_VALUES(v, k) { cost += v->kind == VALUE_OP ? op_table[v->op].cost : v->kind >= VALUE_LOAD; }
+  FOR_VALUES (v, k) {
+    cost += v->kind == VALUE_OP ? op_table[v->op].cost : v->kind >= VALUE_LOAD;
+  }
   return cost;
 }

@@ -106,7 +106,9 @@ static inline void set_add(value_set *s, int id) { s->words[id / 64] |= (uint64_
 
 bool set_is_empty(const value_set *s);
 
-#define FOR_VALUES_IN(v, k, set) FOR_VALUES(v, k) if (set_has(set, id_of(k, v)))
+#define FOR_VALUES_IN(v, k, set) \
+  FOR_VALUES (v, k)              \
+    if (set_has(set, id_of(k, v)))
 
 /* Adds everything that the set's members are computed from. */
 void set_add_inputs(const kernel *k, value_set *s);

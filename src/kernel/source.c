@@ -156,7 +156,7 @@ static void name_program(source *s, const char *schedule_name) {
   enum { MAX_NAMED_OPS = 3 };
   snippet ops = {""};
   int named = 0;
-  FOR_VALUES(v, s->kernel) {
+  FOR_VALUES (v, s->kernel) {
     bool counts = v->kind == VALUE_REDUCE || (v->kind == VALUE_OP && v->op != OP_cast);
     if (!counts || named == MAX_NAMED_OPS)
       continue;

@@ -1,16 +1,21 @@
 /* An item is a tile of results. DEPTH steps of both operands at a time are packed into scratch
  * memory that fits the cache, and one row of states at a time is held in vector registers. */
 
-#define START(r) FOR_LANES(ROWS *BLOCK) r[l] = r##_start();
+#define START(r)          \
+  FOR_LANES (ROWS *BLOCK) \
+    r[l] = r##_start();
 #define HOLD(r)             \
   r##_state r##_row[BLOCK]; \
-  FOR_LANES(BLOCK) r##_row[l] = r[row * BLOCK + l];
-#define PUT_BACK(r) FOR_LANES(BLOCK) r[row * BLOCK + l] = r##_row[l];
+  FOR_LANES (BLOCK)         \
+    r##_row[l] = r[row * BLOCK + l];
+#define PUT_BACK(r) \
+  FOR_LANES (BLOCK) \
+    r[row * BLOCK + l] = r##_row[l];
 
 KERNEL {
   const arguments a = *packed;
-  HOLE(open)
-  FOR_TASK_ITEMS(item) {
+  HOLE(open);
+  FOR_TASK_ITEMS (item) {
     index_t at[outputs_rank];
     locate(at, item, a.outputs, outputs_rank);
     const index_t inner = at[INNER_AXIS] * BLOCK, cross = at[CROSS_AXIS] * ROWS;
@@ -20,21 +25,21 @@ KERNEL {
     for (index_t start = 0; start < a.depth; start += DEPTH) {
       const index_t steps = SMALLER(a.depth - start, DEPTH);
       for (index_t row = 0; row < rows; row++) {
-        HOLE(left)
+        HOLE(left);
       }
       for (index_t step = 0; step < steps; step++) {
-        HOLE(right)
+        HOLE(right);
       }
       for (index_t row = 0; row < rows; row++) {
         EACH_REDUCTION(HOLD)
         for (index_t step = 0; step < steps; step++) {
-          HOLE(accumulate) /* whole blocks: lanes past `count` compute on leftovers, unused */
+          HOLE(accumulate); /* whole blocks: lanes past `count` compute on leftovers, unused */
         }
         EACH_REDUCTION(PUT_BACK)
       }
     }
     for (index_t row = 0; row < rows; row++) {
-      HOLE(finish)
+      HOLE(finish);
     }
   }
 }

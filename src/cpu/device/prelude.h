@@ -92,13 +92,15 @@ typedef f64 vector_f64 __attribute__((vector_size(VECTOR_BYTES), aligned(1), may
   T function(T);                                          \
   INLINE T name(T x) { return function(x); }              \
   INLINE void name##_lanes(T *out, T *x, index_t count) { \
-    FOR_LANES(count) out[l] = function(x[l]);             \
+    FOR_LANES (count)                                     \
+      out[l] = function(x[l]);                            \
   }
 #define DEFINE_MATH2(name, T, function)                         \
   T function(T, T);                                             \
   INLINE T name(T x, T y) { return function(x, y); }            \
   INLINE void name##_lanes(T *out, T *x, T *y, index_t count) { \
-    FOR_LANES(count) out[l] = function(x[l], y[l]);             \
+    FOR_LANES (count)                                           \
+      out[l] = function(x[l], y[l]);                            \
   }
 #endif
 

@@ -3,16 +3,24 @@
  * launch merges those in order. The shape alone decides all this, not the number of threads. */
 DEFINE_PARTIAL()
 
-#define START(r) FOR_LANES(states) r[l] = r##_start();
-#define TAKE_PARTIAL(r) FOR_LANES(results) r[l] = r##_merge(r[l], theirs[l].r);
-#define LEAVE_PARTIAL(r) FOR_LANES(results) mine[l].r = r[l];
-#define MERGE_HALVES(r) FOR_LANES(left / 2) r[l] = r##_merge(r[l], r[l + (left + 1) / 2]);
+#define START(r)     \
+  FOR_LANES (states) \
+    r[l] = r##_start();
+#define TAKE_PARTIAL(r) \
+  FOR_LANES (results)   \
+    r[l] = r##_merge(r[l], theirs[l].r);
+#define LEAVE_PARTIAL(r) \
+  FOR_LANES (results)    \
+    mine[l].r = r[l];
+#define MERGE_HALVES(r) \
+  FOR_LANES (left / 2)  \
+    r[l] = r##_merge(r[l], r[l + (left + 1) / 2]);
 
 KERNEL {
   arguments a = *packed;
   a.items = a.combining ? a.groups.value : a.items;
-  HOLE(open)
-  FOR_TASK_ITEMS(item) {
+  HOLE(open);
+  FOR_TASK_ITEMS (item) {
     const index_t split = quotient(item, a.groups), group = item - split * a.groups.value;
     index_t out[outputs_rank], in[reduced_rank];
     locate(out, group, a.outputs, outputs_rank);
@@ -35,7 +43,7 @@ KERNEL {
         in[reduced_rank - 1] *= BY_ROWS ? BLOCK : 1;
         const index_t count =
             BY_ROWS ? SMALLER(a.lane_extent - in[reduced_rank - 1], BLOCK) : results;
-        HOLE(accumulate)
+        HOLE(accumulate);
       }
       for (index_t left = states; BY_ROWS && left > 1; left = (left + 1) / 2) {
         EACH_REDUCTION(MERGE_HALVES)
@@ -46,7 +54,7 @@ KERNEL {
       mine += item * a.group_size;
       EACH_REDUCTION(LEAVE_PARTIAL)
     } else {
-      HOLE(finish)
+      HOLE(finish);
     }
   }
 }

@@ -8,7 +8,8 @@
 
 #define START(r)            \
   r##_state r[SIDE * SIDE]; \
-  FOR_LANES(SIDE *SIDE) r[l] = r##_start();
+  FOR_LANES (SIDE *SIDE)    \
+    r[l] = r##_start();
 
 #define COVER(runs, WIDTH, ALONG_DEPTH, origin, extent)             \
   tile_run runs[DEPTH * TILE / THREADS / WIDTH];                    \
@@ -21,29 +22,29 @@ KERNEL {
   index_t origin[outputs_rank];
   locate(origin, begin_block(a.backwards), a.outputs, outputs_rank);
   const index_t inner = origin[INNER_AXIS] * TILE, cross = origin[CROSS_AXIS] * TILE;
-  HOLE(tiles)
+  HOLE(tiles);
   EACH_REDUCTION(START)
   for (index_t start = 0; start < a.depth; start += DEPTH) {
     {
       COVER(runs, LEFT_WIDTH, LEFT_ALONG_DEPTH, cross, a.cross_extent);
-      HOLE(left)
+      HOLE(left);
     }
     {
       COVER(runs, RIGHT_WIDTH, RIGHT_ALONG_DEPTH, inner, a.inner_extent);
-      HOLE(right)
+      HOLE(right);
     }
     __syncthreads();
     const int steps = SMALLER(a.depth - start, DEPTH);
 #pragma unroll(STEPS_UNROLLED)
     for (int step = 0; step < steps; step++) {
-      HOLE(accumulate)
+      HOLE(accumulate);
     }
     __syncthreads();
   }
   tile_run runs[SIDE * SIDE / WIDTH];
-  FOR_RUNS(SIDE * SIDE, WIDTH) {
+  FOR_RUNS (SIDE *SIDE, WIDTH) {
     runs[l / WIDTH] =
         place_in_tile(COLUMN(l), ROW(l), inner, a.inner_extent, cross, a.cross_extent);
   }
-  HOLE(finish)
+  HOLE(finish);
 }

@@ -8,7 +8,8 @@ KERNEL {
     place_run<false>(runs[r], (block * THREADS + (int)threadIdx.x) * WIDTH, a.total, a.outputs);
     index_t row = runs[r].at[0][ROW_AXIS] * RUNS + r;
     runs[r].alive &= row < a.rows;
-    FOR_LANES(WIDTH) runs[r].at[l][ROW_AXIS] = SMALLER(row, a.rows - 1);
+    FOR_LANES (WIDTH)
+      runs[r].at[l][ROW_AXIS] = SMALLER(row, a.rows - 1);
 #else
     index_t position = ((block * RUNS + r) * THREADS + (int)threadIdx.x) * WIDTH;
     place_run<RAGGED>(runs[r], position, a.total, a.outputs);
@@ -16,5 +17,5 @@ KERNEL {
   }
   if (!runs[0].alive)
     return;
-  HOLE(body)
+  HOLE(body);
 }

@@ -112,7 +112,9 @@ INLINE bf16 narrow_bf16(f32 x) {
 
 #define DEFINE_IN_PAIRS(name, instruction, T)                                            \
   template <int N> INLINE void name##_##T##_lanes(T(&out)[N], T(&a)[N], T(&b)[N], int) { \
-    FOR_RUNS(N - 1, 2) { PAIR_OF_##T(name, instruction, T); }                            \
+    FOR_RUNS (N - 1, 2) {                                                                \
+      PAIR_OF_##T(name, instruction, T);                                                 \
+    }                                                                                    \
     if (N % 2)                                                                           \
       out[N - 1] = name##_##T(a[N - 1], b[N - 1]);                                       \
   }
@@ -135,23 +137,31 @@ template <class T, int Width, int Alignment> union pieces {
 template <int Width, int Alignment, class T>
 INLINE void load_run(const T *memory, T *lanes, int filled) {
   if (filled < Width) {
-    FOR_LANES(Width - 1) if (l < filled) lanes[l] = memory[l];
+    FOR_LANES (Width - 1)
+      if (l < filled)
+        lanes[l] = memory[l];
     return;
   }
   pieces<T, Width, Alignment> run;
-  FOR_LANES(Width * sizeof(T) / Alignment) run.parts[l] = ((const piece<Alignment> *)memory)[l];
-  FOR_LANES(Width) lanes[l] = run.lanes[l];
+  FOR_LANES (Width * sizeof(T) / Alignment)
+    run.parts[l] = ((const piece<Alignment> *)memory)[l];
+  FOR_LANES (Width)
+    lanes[l] = run.lanes[l];
 }
 
 template <int Width, int Alignment, class T>
 INLINE void store_run(T *memory, const T *lanes, int filled) {
   if (filled < Width) {
-    FOR_LANES(Width - 1) if (l < filled) memory[l] = lanes[l];
+    FOR_LANES (Width - 1)
+      if (l < filled)
+        memory[l] = lanes[l];
     return;
   }
   pieces<T, Width, Alignment> run;
-  FOR_LANES(Width) run.lanes[l] = lanes[l];
-  FOR_LANES(Width * sizeof(T) / Alignment)((piece<Alignment> *)memory)[l] = run.parts[l];
+  FOR_LANES (Width)
+    run.lanes[l] = lanes[l];
+  FOR_LANES (Width * sizeof(T) / Alignment)
+    ((piece<Alignment> *)memory)[l] = run.parts[l];
 }
 
 /* Width successive points of a space. Every lane has coordinates inside it, so any may load. */
@@ -168,7 +178,7 @@ INLINE void place_run(run<Rank, Width> &r, index_t position, index_t end, const 
   position = r.alive ? position : 0;
   r.filled = Ragged ? SMALLER(end - position, Width) : Width;
   locate(r.at[0], position, extents, Rank);
-  FOR_LANES(Width - 1) {
+  FOR_LANES (Width - 1) {
     bool carries = true;
     UNROLL for (int axis = Rank - 1; axis >= 0; axis--) {
       index_t next = r.at[l][axis] + carries;
@@ -181,6 +191,7 @@ INLINE void place_run(run<Rank, Width> &r, index_t position, index_t end, const 
 template <int Rank, int Width, int Runs>
 INLINE bool all_filled(const run<Rank, Width> (&runs)[Runs]) {
   bool all = true;
-  FOR_LANES(Runs) all &= runs[l].filled == Width;
+  FOR_LANES (Runs)
+    all &= runs[l].filled == Width;
   return all;
 }

@@ -5,10 +5,17 @@ DEFINE_PARTIAL()
 
 #define START(r)          \
   r##_state r[OUT_WIDTH]; \
-  FOR_LANES(OUT_WIDTH) r[l] = r##_start();
-#define TAKE_PARTIAL(r) FOR_LANES(OUT_WIDTH) r[l] = r##_merge(r[l], mine[l].r);
-#define LEAVE_PARTIAL(r) FOR_LANES(OUT_WIDTH) mine[l].r = r[l];
-#define MERGE(r) FOR_LANES(OUT_WIDTH) r[l] = MERGE_TEAM(r, r[l]);
+  FOR_LANES (OUT_WIDTH)   \
+    r[l] = r##_start();
+#define TAKE_PARTIAL(r) \
+  FOR_LANES (OUT_WIDTH) \
+    r[l] = r##_merge(r[l], mine[l].r);
+#define LEAVE_PARTIAL(r) \
+  FOR_LANES (OUT_WIDTH)  \
+    mine[l].r = r[l];
+#define MERGE(r)        \
+  FOR_LANES (OUT_WIDTH) \
+    r[l] = MERGE_TEAM(r, r[l]);
 
 KERNEL {
   const index_t block = begin_block(a.backwards), split = quotient(block, a.groups);
@@ -33,8 +40,9 @@ KERNEL {
     for (index_t first = begin + place.member * IN_WIDTH; first < end;
          first += RUNS * members * IN_WIDTH) {
       run<reduced_rank, IN_WIDTH> runs[RUNS];
-      FOR_LANES(RUNS) place_run<IN_RAGGED>(runs[l], first + l * members * IN_WIDTH, end, a.reduced);
-      HOLE(accumulate)
+      FOR_LANES (RUNS)
+        place_run<IN_RAGGED>(runs[l], first + l * members * IN_WIDTH, end, a.reduced);
+      HOLE(accumulate);
     }
   }
   EACH_REDUCTION(MERGE)
@@ -45,6 +53,6 @@ KERNEL {
     partial *mine = (partial *)a.partials + split * padded_outputs + output;
     EACH_REDUCTION(LEAVE_PARTIAL)
   } else if (out.alive) {
-    HOLE(finish)
+    HOLE(finish);
   }
 }

@@ -4,7 +4,7 @@
 #define FOLD(result, r, elements)                                                             \
   {                                                                                           \
     r##_state state = r##_start();                                                            \
-    FOR_LANES(RUNS *WIDTH) {                                                                  \
+    FOR_LANES (RUNS *WIDTH) {                                                                 \
       STEP(runs[l / WIDTH].alive &&l % WIDTH < runs[l / WIDTH].filled, r, state, elements[l], \
            first + l / WIDTH * stride + l % WIDTH);                                           \
     }                                                                                         \
@@ -17,6 +17,7 @@ KERNEL {
   place_run<false>(out, begin_block(a.backwards) * a.teams + place.team, a.output_count, a.outputs);
   const int first = place.member * WIDTH, stride = a.members.value * WIDTH;
   run<reduced_rank, WIDTH> runs[RUNS];
-  FOR_LANES(RUNS) place_run<RAGGED>(runs[l], first + l * stride, a.reduced_count, a.reduced);
-  HOLE(body)
+  FOR_LANES (RUNS)
+    place_run<RAGGED>(runs[l], first + l * stride, a.reduced_count, a.reduced);
+  HOLE(body);
 }

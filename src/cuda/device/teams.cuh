@@ -15,8 +15,8 @@ template <class State> INLINE State swap_with(State state, int distance) {
     u32 words[(sizeof(State) + 3) / 4];
   } both = {};
   both.state = state;
-  FOR_LANES(sizeof both.words / 4)
-  both.words[l] = __shfl_xor_sync(0xffffffff, both.words[l], distance);
+  FOR_LANES (sizeof both.words / 4)
+    both.words[l] = __shfl_xor_sync(0xffffffff, both.words[l], distance);
   return both.state;
 }
 

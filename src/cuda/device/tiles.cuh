@@ -16,7 +16,7 @@ INLINE tile_run place_in_tile(int along, int across, index_t along_origin, index
 template <int Length, int Width, int Runs>
 INLINE void cover_tile(tile_run (&runs)[Runs], index_t along_origin, index_t along_extent,
                        index_t across_origin, index_t across_extent) {
-  FOR_LANES(Runs) {
+  FOR_LANES (Runs) {
     unsigned position = (l * THREADS + threadIdx.x) * Width;
     runs[l] = place_in_tile(position % Length, position / Length, along_origin, along_extent,
                             across_origin, across_extent);
