@@ -15,9 +15,9 @@
 #define NVRTC_FUNCTIONS(X)                                                                      \
   X(nvrtcVersion)                                                                               \
   X(nvrtcGetNumSupportedArchs)                                                                  \
-  X(nvrtcGetSupportedArchs) X(nvrtcCreateProgram) X(nvrtcDestroyProgram) X(nvrtcCompileProgram) \
-      X(nvrtcGetProgramLogSize) X(nvrtcGetProgramLog) X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN)     \
-          X(nvrtcGetErrorString)
+  X(nvrtcGetSupportedArchs)                                                                     \
+  X(nvrtcCreateProgram) X(nvrtcDestroyProgram) X(nvrtcCompileProgram) X(nvrtcGetProgramLogSize) \
+      X(nvrtcGetProgramLog) X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN) X(nvrtcGetErrorString)
 
 typedef struct nvrtc {
   NVRTC_FUNCTIONS(DECLARE_FUNCTION)
@@ -100,6 +100,8 @@ static void choose_flags(const cuda_target *t, const program *p, flags *f) {
   }
   if (t->nvrtc_major > 12 || t->nvrtc_minor >= 4)
     f->at[f->count++] = "--minimal"; /* skips declarations that generated code never uses */
+  if (t->nvrtc_major > 12 || t->nvrtc_minor >= 9)
+    f->at[f->count++] = "--no-cache"; /* NVRTC's own would start the driver, and double ours */
 }
 
 typedef struct compilation {

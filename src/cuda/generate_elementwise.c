@@ -8,16 +8,22 @@ enum { MIN_BLOCKED_POINTS = 1 << 14, MAX_BLOCKED_ROWS = 8 };
 
 static bool varies_along(const value *v, int axis) { return v->axes & axis_bit(axis); }
 
-/* Whether another load reads the same array in a different row. */
-static bool has_neighbour(const kernel *k, const value *load, int row_axis) {
-  for (const value *other = k->values; other < load; other++) {
-    int64_t distance;
-    if (other->kind == VALUE_LOAD && other->constant == load->constant &&
-        other->axes == load->axes &&
-        (!index_distance(k, other->operands[0], load->operands[0], &distance) ||
-         2 * abs64(distance) > access_stride(k, load, row_axis)))
+/* Whether the two read one array in different rows. Slices of a window are arrays of their own, and
+ * show only by their equal steps through rows that are longer than the result's. */
+static bool are_neighbours(const kernel *k, const schedule *s, const value *a, const value *b,
+                           int row_axis) {
+  int64_t distance;
+  bool in_step = index_distance(k, a->operands[0], b->operands[0], &distance);
+  if (a->constant != b->constant)
+    return in_step && !access_is_contiguous(k, a, &s->outputs) &&
+           a->axes == space_axes(&s->outputs);
+  return a->axes == b->axes && (!in_step || 2 * abs64(distance) > access_stride(k, a, row_axis));
+}
+
+static bool has_neighbour(const kernel *k, const schedule *s, const value *load, int row_axis) {
+  for (const value *other = k->values; other < load; other++)
+    if (other->kind == VALUE_LOAD && are_neighbours(k, s, load, other, row_axis))
       return true;
-  }
   return false;
 }
 
@@ -35,7 +41,7 @@ static int choose_row_axis(const kernel *k, const schedule *s) {
       return access_inner_axis(k, v); /* interleaved channels: take them all */
     if (varies_along(v, inner) && !varies_along(v, rows))
       shared_work += is_strided ? 8 : v->kind == VALUE_OP ? op_table[v->op].cost : 0;
-    is_stencil |= is_load && varies_along(v, rows) && has_neighbour(k, v, rows);
+    is_stencil |= is_load && varies_along(v, rows) && has_neighbour(k, s, v, rows);
   }
   bool pays = is_stencil || shared_work >= 16;
   return pays && k->extents[rows] >= MAX_BLOCKED_ROWS ? rows : NO_LOOP_AXIS;

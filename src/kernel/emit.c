@@ -327,15 +327,20 @@ static void write_lanes_call(emitter *e, int id, text *out) {
   text_printf(out, ", %s);\n", e->lanes.count);
 }
 
+/* `filled` is how many of the run's lanes move, or NULL for all. */
 static void write_run_access(emitter *e, int id, const char *condition, const char *filled,
                              text *out) {
   const value *v = value_at(e, id);
   const lanes *l = &e->lanes;
-  text_printf(out, "    if (%s)\n      %s_run<%d, %d>(%s + v%d, v%d + l, %s);\n", condition,
-              v->kind == VALUE_LOAD ? "load" : "store", l->width,
-              access_alignment(e->source.kernel, v, &l->run_space, l->width),
-              source_binding(&e->source, v).chars, v->operands[0], id,
-              filled ? filled : snippet_printf("%d", l->width).chars);
+  int alignment = access_alignment(e->source.kernel, v, &l->run_space, l->width);
+  snippet function =
+      v->kind == VALUE_LOAD && filled
+          ? snippet_printf("load_part<%d>", l->width)
+          : snippet_printf("%s_run<%d, %d>", v->kind == VALUE_LOAD ? "load" : "store", l->width,
+                           alignment);
+  text_printf(out, "    if (%s)\n      %s(%s + v%d, v%d + l%s%s);\n", condition, function.chars,
+              source_binding(&e->source, v).chars, v->operands[0], id, filled ? ", " : "",
+              filled ? filled : "");
 }
 
 static void write_run_loads(emitter *e, int time, const char *filled, text *out) {

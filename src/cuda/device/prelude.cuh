@@ -134,14 +134,13 @@ template <class T, int Width, int Alignment> union pieces {
   T lanes[Width];
 };
 
-template <int Width, int Alignment, class T>
-INLINE void load_run(const T *memory, T *lanes, int filled) {
-  if (filled < Width) {
-    FOR_LANES (Width - 1)
-      if (l < filled)
-        lanes[l] = memory[l];
-    return;
-  }
+template <int Width, class T> INLINE void load_part(const T *memory, T *lanes, int filled) {
+  FOR_LANES (Width)
+    if (l < filled)
+      lanes[l] = memory[l];
+}
+
+template <int Width, int Alignment, class T> INLINE void load_run(const T *memory, T *lanes) {
   pieces<T, Width, Alignment> run;
   FOR_LANES (Width * sizeof(T) / Alignment)
     run.parts[l] = ((const piece<Alignment> *)memory)[l];
@@ -150,7 +149,7 @@ INLINE void load_run(const T *memory, T *lanes, int filled) {
 }
 
 template <int Width, int Alignment, class T>
-INLINE void store_run(T *memory, const T *lanes, int filled) {
+INLINE void store_run(T *memory, const T *lanes, int filled = Width) {
   if (filled < Width) {
     FOR_LANES (Width - 1)
       if (l < filled)
