@@ -58,23 +58,27 @@ static double decode_half(uint64_t bits, int fraction_bits) {
   return bits & 0x8000 ? -magnitude : magnitude;
 }
 
+static uint64_t saturate(afc_dtype dtype, double value) {
+  if (isnan(value))
+    return 0;
+  if (value >= (double)dtype_highest(dtype))
+    return dtype_highest(dtype);
+  if (value >= 0)
+    return (uint64_t)value;
+  return (uint64_t)(int64_t)fmax(value, (double)dtype_lowest(dtype)) & width_mask(dtype);
+}
+
 uint64_t bits_from_double(afc_dtype dtype, double value) {
+  if (is_integer(dtype))
+    return saturate(dtype, value);
   uint64_t bits = 0;
   float single = (float)value;
   switch (dtype) {
-  case AFC_BOOL: return value != 0;
   case AFC_F16: return encode_half(value, 10);
   case AFC_BF16: return encode_half(single, 7);
   case AFC_F32: memcpy(&bits, &single, sizeof single); return bits;
   case AFC_F64: memcpy(&bits, &value, sizeof value); return bits;
-  default:
-    if (isnan(value))
-      return 0;
-    if (value >= (double)dtype_highest(dtype))
-      return dtype_highest(dtype);
-    if (value >= 0)
-      return (uint64_t)value;
-    return (uint64_t)(int64_t)fmax(value, (double)dtype_lowest(dtype)) & width_mask(dtype);
+  default: return value != 0;
   }
 }
 
