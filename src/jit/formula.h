@@ -50,6 +50,9 @@ static inline const int64_t *term_parameters(const formula *f, const term *t) {
 }
 static inline bool term_is_leaf(const term *t) { return t->kind < NODE_OP; }
 
+/* A term's number binds its address. A constant may be stored too, so its bits are bound apart. */
+static inline int literal_binding(const formula *f, int id) { return (int)f->terms.count + id; }
+
 int64_t term_size(const formula *f, const term *t);
 int64_t term_bytes(const formula *f, const term *t);
 bool terms_share_shape(const formula *f, const term *a, const term *b);

@@ -285,8 +285,10 @@ static int known_value(lowering *l, const place *p) {
     state->is_wanted = !state->is_planned;
     return load(l, p);
   }
-  if (t->kind == NODE_CONSTANT)
-    return kernel_add(l->kernel, value_of_kind(VALUE_LITERAL, t->dtype, p->term), NULL);
+  if (t->kind == NODE_CONSTANT) {
+    int bits = literal_binding(l->formula, p->term);
+    return kernel_add(l->kernel, value_of_kind(VALUE_LITERAL, t->dtype, bits), NULL);
+  }
   if (t->kind == NODE_POSITION)
     return compose_position(l->kernel, position_in(l, t, p->at), t->dtype);
   if (t->kind == NODE_REDUCE && reduced_count(l, t) > MAX_UNROLLED && !accept_reduction(l, p)) {

@@ -24,14 +24,17 @@ static void pin(const node *n) {
 
 static afc_status bind_leaves(engine *e) {
   size_t count = e->walk.order.count;
-  TRY(vector_reserve(&e->bindings, count + BINDING_BIAS));
+  TRY(vector_reserve(&e->bindings, 2 * count + BINDING_BIAS));
   TRY(vector_reserve(&e->results, count));
   for (size_t i = 0; i < count; i++) {
     const node *n = e->walk.order.at[i];
     e->results.at[i] = NULL;
-    *binding(e, (int)i) = buffer_of(n)             ? (uintptr_t)buffer_of(n)->address
-                          : n->kind == NODE_WINDOW ? (uintptr_t)n->window.address
-                                                   : n->bits;
+    if (buffer_of(n))
+      *binding(e, (int)i) = (uintptr_t)buffer_of(n)->address;
+    else if (n->kind == NODE_WINDOW)
+      *binding(e, (int)i) = (uintptr_t)n->window.address;
+    else if (n->kind == NODE_CONSTANT)
+      *binding(e, literal_binding(&e->formula, (int)i)) = n->bits;
     if (e->is_capturing)
       pin(n);
   }
