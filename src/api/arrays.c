@@ -28,11 +28,11 @@ static afc_status find_node(call *c, afc_array a, node **found) {
   context *owner = context_of_word(a.opaque[0]);
   if (!owner)
     return fail(AFC_ERROR_HANDLE, "the array's context is closed");
-  if (c->context && c->context != owner)
-    return fail(AFC_ERROR_ARGUMENT, "the arrays belong to different contexts; afc_copy moves one");
   const handle_slot *slot = handle_find(&owner->handles, a.opaque[1]);
   if (!slot)
     return fail(AFC_ERROR_HANDLE, "the handle was released or replaced, or its scope has ended");
+  if (c->context && c->context != owner)
+    return fail(AFC_ERROR_ARGUMENT, "the arrays belong to different contexts; afc_copy moves one");
   c->context = owner;
   *found = slot->node;
   return AFC_OK;
