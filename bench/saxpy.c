@@ -57,17 +57,17 @@ static afc_status call_cublas(void *state) {
   return AFC_OK;
 }
 
-static void open_cublas(experiment *e) {
-  void *library = gpu_toolkit_library("cublas");
-  if (!library) {
-    bench_print(e->bench, "cuBLAS is not installed, so its column is empty\n");
-    return;
-  }
+static bool open_cublas(experiment *e) {
+  void *library = gpu_toolkit_library("cublas"), *handle;
+  if (!library)
+    return false;
   int (*create)(void **) = library_symbol(library, "cublasCreate_v2");
   int (*set_stream)(void *, void *) = library_symbol(library, "cublasSetStream_v2");
+  if (create(&handle) != 0 || set_stream(handle, afc_stream(e->bench->context)) != 0)
+    return false;
+  e->cublas = handle;
   e->cublas_saxpy = library_symbol(library, "cublasSaxpy_v2");
-  if (create(&e->cublas) != 0 || set_stream(e->cublas, afc_stream(e->bench->context)) != 0)
-    die("cuBLAS does not start");
+  return true;
 }
 
 static double expected_value(const void *state, const int64_t *at) {
@@ -162,8 +162,8 @@ int main(int argc, char **argv) {
   e.native.b = make_vector(&b, &e.y, 2, most);
   e.native.c = make_vector(&b, &e.x, 1, most);
   native_stream_open(&e.native);
-  if (b.on_gpu)
-    open_cublas(&e);
+  if (b.on_gpu && !open_cublas(&e))
+    bench_print(&b, "cuBLAS is missing or does not start, so its column is empty\n");
 
   double worst_percent = INFINITY;
   int64_t worst_n = 0;

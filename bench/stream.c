@@ -41,9 +41,10 @@ static const struct selection {
                   {"triad", 1, {{TRIAD, TRIAD}}},
                   {"nstream", 1, {{NSTREAM, NSTREAM}}}};
 
-typedef struct times {
-  double least, most, total;
-} times;
+typedef struct measurement {
+  double least, most, total; /* seconds */
+  double sum, right_sum;     /* of the last Dot */
+} measurement;
 
 typedef struct experiment {
   bench *bench;
@@ -137,33 +138,38 @@ static void expect_everywhere(const experiment *e, bool native, const char *name
   expect(e, native, name, want - least > most - want ? least : most, want, 0);
 }
 
-static void run_chain(const experiment *e, bool native, chain c, times *measured) {
+static void run_chain(const experiment *e, bool native, chain c, measurement *measured) {
   void *buffers[] = {e->native.a, e->native.b, e->native.c};
   for (int i = 0; i < COUNT(buffers); i++)
     native_poison(e->bench, buffers[i], e->native.n * afc_dtype_size(e->native.dtype));
   run_kernel(e, native, INIT);
   values want = follow(e, (values){0}, INIT);
-  double dot = 0;
   for (int run = 0; run < e->runs; run++) {
     for (stream_kernel k = c.first; k <= c.last; k++) {
+      measurement *m = &measured[k];
       double start = now();
-      dot = run_kernel(e, native, k);
+      m->sum = run_kernel(e, native, k);
       double seconds = now() - start;
-      times *t = &measured[k];
-      *t = run == 0 ? (times){INFINITY, 0, 0} /* the first run is left out */
-                    : (times){fmin(t->least, seconds), fmax(t->most, seconds), t->total + seconds};
+      if (run > 0) { /* the first run is left out */
+        m->least = run == 1 ? seconds : fmin(m->least, seconds);
+        m->most = fmax(m->most, seconds);
+        m->total += seconds;
+      }
       want = follow(e, want, k);
+      m->right_sum = want.dot;
     }
     bench_progress(e->bench, run + 1, e->runs);
   }
   expect_everywhere(e, native, "a", e->a, want.a);
   expect_everywhere(e, native, "b", e->b, want.b);
   expect_everywhere(e, native, "c", e->c, want.c);
-  if (c.last == DOT)
-    expect(e, native, "Dot", dot, want.dot, e->native.n);
 }
 
-static void report(const experiment *e, stream_kernel kernel, times afc, times native) {
+static void report(const experiment *e, stream_kernel kernel, measurement afc, measurement native) {
+  if (kernel == DOT) {
+    expect(e, false, "Dot", afc.sum, afc.right_sum, e->native.n);
+    expect(e, true, "Dot", native.sum, native.right_sum, e->native.n);
+  }
   results *r = &e->bench->results;
   double bytes = (double)arrays_moved[kernel] * e->native.n * afc_dtype_size(e->native.dtype);
   check_physical(e->bench, stream_kernel_names[kernel], fmin(afc.least, native.least), bytes, 0);
@@ -197,7 +203,7 @@ static void run_precision(bench *b, afc_dtype dtype, int64_t n, int64_t runs,
   }
   native_stream_open(&e.native);
   for (const chain *c = selected->chains; c < selected->chains + selected->count; c++) {
-    times afc[STREAM_KERNELS] = {0}, native[STREAM_KERNELS] = {0};
+    measurement afc[STREAM_KERNELS] = {0}, native[STREAM_KERNELS] = {0};
     run_chain(&e, true, *c, native);
     run_chain(&e, false, *c, afc);
     for (stream_kernel k = c->first; k <= c->last; k++)

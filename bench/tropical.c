@@ -58,6 +58,8 @@ static void measure(const product *p) {
     queued[i] = now() - start;
     if (p->stream) /* as the caller's own code would wait: this shows that afc used the stream */
       gpu_wait(p->stream);
+    else
+      require(afc_sync(b->context));
     wall[i] = now() - start;
     require(afc_timer_start(b->context));
     queue(p);

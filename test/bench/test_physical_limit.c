@@ -47,12 +47,13 @@ static afc_status only_queue(void *calls) {
 /* The work is an hour's worth, which nothing waits for. */
 static void an_unsynced_timing_is_rejected(void **state) {
   (void)state;
-  bench b = {.gpu = card, .batch_us = 10};
+  bench b = {.context = afc_open("cpu"), .gpu = card, .batch_us = 10};
   int calls = 0;
   double seconds;
-  assert_int_equal(time_job(&b, (job){only_queue, &calls, .native = true}, &seconds), AFC_OK);
+  assert_int_equal(time_job(&b, (job){only_queue, &calls, .native = false}, &seconds), AFC_OK);
   assert_true(calls > BATCHES);
   assert_true(rejects(card, 1e6 * seconds, 3600 * card.bytes_per_second, 0));
+  afc_close(b.context);
 }
 
 int main(void) {
