@@ -43,8 +43,9 @@ afc_status afc_timer_stop(afc_context *public, double *seconds) {
     return fail(AFC_ERROR_ARGUMENT, "`seconds` is NULL");
   if (!c->is_timing)
     return fail(AFC_ERROR_ARGUMENT, "the timer is not running; call afc_timer_start first");
+  TRY(c->engine.device->methods->stop_timer(c->engine.device, seconds));
   c->is_timing = false;
-  return c->engine.device->methods->stop_timer(c->engine.device, seconds);
+  return AFC_OK;
 }
 
 afc_status afc_set_stream(afc_context *public, void *stream) {
