@@ -124,7 +124,7 @@ TEST(another_compiler_does_not_use_the_entries) {
 
 CHILD(compile_launch_and_cut) {
   open_context(NULL);
-  afc_array x = samples(AFC_I32, 1, AFC_DIMS(50, 60));
+  afc_array x = samples(AFC_I32, 1, AFC_DIMS(100000));
   for (int repeat = 0; repeat < 2; repeat++)
     evaluated(afc_subtract(x, afc_max(x, AFC_DIMS(0), false)));
   assert_fails(afc_add(x, I32(1, 2)), SHAPE, "");

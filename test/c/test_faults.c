@@ -12,6 +12,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* The values of CUresult and nvrtcResult that are used here. */
+enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, COMPILATION = 6, OUT_OF_RESOURCES = 701 };
+
 typedef struct fault {
   const char *function; /* of the stand-in, or one of the two below */
   int error;            /* what that function returns */
@@ -179,19 +182,20 @@ static void (*const programs[])(void) = {iterate, reduce, exchange};
 CHILD(fail_allocations) { fail_at_every_point(&host_allocation, COUNT_OF(programs), programs); }
 
 CHILD(fail_compiles) {
-  static const fault nvrtc = {"nvrtcCompileProgram", 6, AFC_ERROR_COMPILE};
+  static const fault nvrtc = {"nvrtcCompileProgram", COMPILATION, AFC_ERROR_COMPILE};
+  static const fault loading = {"cuModuleLoadData", OUT_OF_MEMORY, AFC_ERROR_MEMORY};
   fail_at_every_point(uses_standin() ? &nvrtc : &c_compiler, 1, programs);
+  if (uses_standin())
+    fail_at_every_point(&loading, 1, programs);
 }
 
 CHILD(fail_driver_calls) {
-  enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, OUT_OF_RESOURCES = 701 };
   static const fault faults[] = {{"cuMemAlloc_v2", OUT_OF_MEMORY, AFC_ERROR_MEMORY},
                                  {"cuStreamCreate", OUT_OF_MEMORY, AFC_ERROR_MEMORY},
                                  {"cuEventCreate", OUT_OF_MEMORY, AFC_ERROR_MEMORY},
-                                 {"cuModuleLoadData", OUT_OF_MEMORY, AFC_ERROR_MEMORY},
                                  {"cuLaunchKernelEx", OUT_OF_RESOURCES, AFC_ERROR_DEVICE},
-                                 {"cuMemcpyHtoDAsync_v2", INVALID_VALUE, AFC_ERROR_DEVICE},
-                                 {"cuMemcpyDtoHAsync_v2", INVALID_VALUE, AFC_ERROR_DEVICE}};
+                                 {"cuEventRecord", INVALID_VALUE, AFC_ERROR_DEVICE},
+                                 {"cuMemcpyAsync", INVALID_VALUE, AFC_ERROR_DEVICE}};
   FOR_EACH (f, faults)
     fail_at_every_point(f, COUNT_OF(programs), programs);
 }

@@ -89,7 +89,7 @@ TEST(two_cards_work_side_by_side) {
 CHILD(fill_the_card) {
   open_context(NULL);
   afc_array first = samples(AFC_U8, 1, AFC_DIMS(600 * KIB));
-  assert_fails(samples(AFC_U8, 2, AFC_DIMS(800 * KIB)), MEMORY, "memory");
+  assert_fails(samples(AFC_U8, 2, AFC_DIMS(800 * KIB)), MEMORY, "OUT_OF_MEMORY");
   assert_each(first, sample(1, i));
   assert_ok(afc_release(first));
   assert_each(samples(AFC_U8, 2, AFC_DIMS(800 * KIB)), sample(2, i));

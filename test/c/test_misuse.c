@@ -343,7 +343,8 @@ TEST(no_operation_grows_past_the_limits) {
   REFUSED(LIMIT, afc_stack(AFC_ARRAYS(deepest), 0));
   REFUSED(LIMIT, afc_take(deepest, deepest, 0, AFC_BORDER_WRAP));
 
-  REFUSED(MEMORY, afc_eval(largest));
+  assert_int_not_equal(afc_eval(largest), AFC_OK); /* a GPU's grid is the first limit it meets */
+  REFUSED(MEMORY, afc_eval(SLICE(largest, {0, 1LL << 39, 1})));
   assert_counter(BYTES_RESERVED, 0);
   assert_array(afc_index(largest, -1, 0), AFC_F64, 1);
 }

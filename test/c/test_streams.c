@@ -108,7 +108,7 @@ static void *current_cuda_context(void) {
 static void use_much_of_the_library(void) {
   open_context(NULL);
   assert_i64(total(plus(I32(1, 2, 3), 1)), 9);
-  assert_fails(afc_eval(afc_ones(context, AFC_U8, AFC_DIMS(1LL << 50))), MEMORY, "");
+  assert_fails(afc_eval(afc_ones(context, AFC_U8, AFC_DIMS(1LL << 40))), MEMORY, "");
   assert_ok(afc_trim(context));
 }
 
@@ -174,7 +174,8 @@ TEST(a_write_is_captured_and_replayed) {
 TEST(a_graph_keeps_its_scratch_and_its_inputs_to_itself) {
   enum { LENGTH = 100000 };
   use_new_stream();
-  afc_array x = guarded(afc_ones(context, AFC_I64, AFC_DIMS(LENGTH)));
+  afc_array ones = afc_ones(context, AFC_I64, AFC_DIMS(LENGTH)), x = guarded(ones);
+  assert_ok(afc_release(ones));
   afc_scope scope = afc_scope_begin(context);
   afc_array value = afc_add(afc_add(afc_flip(x, AFC_ALL_AXES), total(x)), ARRAY(AFC_I64, 5));
   assert_ok(afc_eval_into(x, value));
