@@ -1,4 +1,6 @@
 /* Entry points that evaluate arrays, read them back, or say what evaluating would run. */
+#include "api/evaluation.h"
+
 #include <stdlib.h>
 
 #include "api/arrays.h"
@@ -31,7 +33,7 @@ static node *dense_form(context *c, node *n) {
   return node_retain(n);
 }
 
-static afc_status download(context *c, node *n, void *out) {
+afc_status download(context *c, node *n, void *out) {
   node *dense = dense_form(c, n);
   if (!dense)
     return graph_of(c)->status;

@@ -7,9 +7,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "api/failure.h"
-#include "core/dtype.h"
+#include "api/arrays.h"
+#include "api/evaluation.h"
+#include "api/storing.h"
 #include "core/error.h"
+#include "graph/views.h"
 #include "interop/npy_header.h"
 
 static afc_status fail_file(const char *verb, const char *path) {
@@ -81,31 +83,29 @@ static afc_status read_file(const char *path, npy_header *header, char **data) {
   return AFC_OK;
 }
 
-static afc_array array_from(afc_context *context, const npy_header *header, const char *data) {
+static node *store_data(context *c, const npy_header *header, const char *data) {
   if (!header->fortran_order)
-    return afc_from_host(context, data, header->dtype, header->shape);
+    return store_copy(c, c->engine.device, data, header->dtype, &header->shape);
   /* Fortran order is the row-major order of the transpose, which a view undoes. */
   afc_dims shape = header->shape, axes = header->shape;
   for (int axis = 0; axis < shape.count; axis++) {
     axes.at[axis] = shape.count - 1 - axis;
     shape.at[axis] = header->shape.at[axes.at[axis]];
   }
-  afc_array transposed = afc_from_host(context, data, header->dtype, shape);
-  afc_array array = afc_permute_dims(transposed, axes);
-  afc_release(transposed);
-  return array;
+  node *transposed = store_copy(c, c->engine.device, data, header->dtype, &shape);
+  return node_permute_dims(graph_of(c), transposed, &axes);
 }
 
-afc_array afc_load(afc_context *context, const char *path) {
-  error_enter(__func__);
-  if (!path)
-    return failed_array(fail(AFC_ERROR_ARGUMENT, "the path is NULL"));
+afc_array afc_load(afc_context *public, const char *path) {
+  call c = call_in_context(__func__, public);
   npy_header header;
   char *data = NULL;
-  afc_status status = read_file(path, &header, &data);
-  afc_array array = status == AFC_OK ? array_from(context, &header, data) : failed_array(status);
+  if (c.status == AFC_OK)
+    c.status =
+        path ? read_file(path, &header, &data) : fail(AFC_ERROR_ARGUMENT, "the path is NULL");
+  node *loaded = c.status == AFC_OK ? store_data(c.context, &header, data) : NULL;
   free(data);
-  return array;
+  return call_result(&c, loaded);
 }
 
 static bool write_all(int file, const char *bytes, size_t count) {
@@ -163,28 +163,26 @@ static afc_status replace_file(const char *target, const char *bytes, size_t cou
 }
 
 afc_status afc_save(afc_array a, const char *path) {
-  TRY(afc_check(a));
-  afc_dtype dtype = afc_dtype_of(a);
-  afc_dims shape = afc_shape(a);
-  size_t data_bytes = afc_size(a) * dtype_bytes(dtype);
-  error_enter(__func__);
+  call c = call_begin(__func__);
+  node *n = call_array(&c, a);
+  if (!n)
+    return c.status;
   if (!path)
     return fail(AFC_ERROR_ARGUMENT, "the path is NULL");
-  if (dtype == AFC_BF16)
+  if (n->dtype == AFC_BF16)
     return fail(AFC_ERROR_DTYPE, "bf16 has no .npy form: convert it with afc_astype");
-  char *bytes = malloc(NPY_WRITTEN_HEADER_BYTES + data_bytes);
+  char *bytes = malloc(NPY_WRITTEN_HEADER_BYTES + node_bytes(n));
   if (!bytes)
     return fail_out_of_memory();
 
-  size_t header_bytes = npy_header_format(dtype, shape, bytes);
-  afc_status status = afc_to_host(a, bytes + header_bytes, data_bytes);
+  size_t header_bytes = npy_header_format(n->dtype, node_shape(n), bytes);
+  afc_status status = download(c.context, n, bytes + header_bytes);
   if (status == AFC_OK) {
-    error_enter(__func__);
     char *resolved = realpath(path, NULL); /* a symbolic link stays, and its target is replaced */
     if (!resolved && errno == ENOMEM)
       status = fail_out_of_memory();
     else
-      status = replace_file(resolved ? resolved : path, bytes, header_bytes + data_bytes);
+      status = replace_file(resolved ? resolved : path, bytes, header_bytes + node_bytes(n));
     free(resolved);
   }
   free(bytes);

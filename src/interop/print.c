@@ -5,8 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/dtype.h"
+#include "api/arrays.h"
+#include "api/evaluation.h"
 #include "core/error.h"
+#include "graph/views.h"
 #include "interop/print_element.h"
 
 enum { LINE_WIDTH = 75, MAX_UNABRIDGED = 1000, EDGE_ITEMS = 3, BOTH_EDGES = 2 * EDGE_ITEMS };
@@ -18,32 +20,21 @@ typedef struct printer {
   element_style style;
 } printer;
 
-/* Replaces *a, and releases the handle to what it was made from. */
-static void advance(afc_array *a, afc_array next) {
-  afc_release(*a);
-  *a = next;
-}
-
-/* Rolling an axis brings both of its edges to the front, where one slice takes them. */
-static afc_array edges_of(afc_array a, const printer *p) {
+/* A new reference to what is shown. Rolling an axis brings both of its edges to the front, where
+ * one slice takes them. */
+static node *abridge(graph *g, node *n, printer *p) {
+  p->shape = node_shape(n);
+  node *shown = node_retain(n);
   afc_range ranges[AFC_MAX_DIMS];
-  afc_array edges = afc_alias(a);
-  for (int axis = 0; axis < p->shape.count; axis++) {
+  for (int axis = 0; axis < n->rank; axis++) {
+    if (n->size > MAX_UNABRIDGED && p->shape.at[axis] > BOTH_EDGES) {
+      p->shape.at[axis] = BOTH_EDGES;
+      p->abridged |= 1u << axis;
+      shown = node_roll(g, shown, EDGE_ITEMS, axis);
+    }
     ranges[axis] = (afc_range){0, p->shape.at[axis], 1};
-    if (p->abridged >> axis & 1)
-      advance(&edges, afc_roll(edges, EDGE_ITEMS, axis));
   }
-  advance(&edges, afc_slice(edges, p->shape.count, ranges));
-  return edges;
-}
-
-static afc_status fetch(afc_array a, const printer *p, void *data, size_t bytes) {
-  if (!p->abridged)
-    return afc_to_host(a, data, bytes);
-  afc_array edges = edges_of(a, p);
-  afc_status status = afc_to_host(edges, data, bytes);
-  afc_release(edges);
-  return status;
+  return p->abridged ? node_slice(g, shown, n->rank, ranges) : shown;
 }
 
 /* An abridged axis has one more item than elements: the "..." in its middle. */
@@ -113,34 +104,27 @@ static afc_status print_fetched(printer *p, afc_dtype dtype, const void *data, i
     print_part(p, 0, 0);
   }
   if (fputc('\n', p->out) == EOF || fflush(p->out) != 0)
-    return fail(AFC_ERROR_FILE, "cannot write to the stream: %m");
+    return fail(AFC_ERROR_FILE, "cannot write to the file: %m");
   return AFC_OK;
 }
 
 afc_status afc_print(afc_array a, FILE *out) {
-  TRY(afc_check(a));
-  printer p = {.out = out, .shape = afc_shape(a)};
-  afc_dtype dtype = afc_dtype_of(a);
-  int64_t count = afc_size(a);
-  error_enter(__func__);
+  call c = call_begin(__func__);
+  node *n = call_array(&c, a);
+  if (!n)
+    return c.status;
   if (!out)
-    return fail(AFC_ERROR_ARGUMENT, "the stream is NULL");
-  bool abridge = count > MAX_UNABRIDGED;
-  for (int axis = 0; abridge && axis < p.shape.count; axis++)
-    if (p.shape.at[axis] > BOTH_EDGES) {
-      count = count / p.shape.at[axis] * BOTH_EDGES;
-      p.shape.at[axis] = BOTH_EDGES;
-      p.abridged |= 1u << axis;
-    }
-
-  size_t bytes = count * dtype_bytes(dtype);
-  void *data = malloc(bytes ? bytes : 1);
-  if (!data)
-    return fail_out_of_memory();
-  afc_status status = fetch(a, &p, data, bytes);
-  error_enter(__func__);
+    return fail(AFC_ERROR_ARGUMENT, "the file is NULL");
+  printer p = {.out = out};
+  graph *g = graph_of(c.context);
+  node *shown = abridge(g, n, &p);
+  if (!shown)
+    return g->status;
+  void *data = malloc(shown->size ? node_bytes(shown) : 1);
+  afc_status status = data ? download(c.context, shown, data) : fail_out_of_memory();
   if (status == AFC_OK)
-    status = print_fetched(&p, dtype, data, count);
+    status = print_fetched(&p, shown->dtype, data, shown->size);
   free(data);
+  node_release(g, shown);
   return status;
 }

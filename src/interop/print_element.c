@@ -121,7 +121,7 @@ static int write_finite(const element_style *style, double value, char *out) {
     out[size++] = (char)('0' + digit_at(d, units - place));
   out[size] = '\0';
   if (style->scientific)
-    sprintf(out + size, "e%+0*d", 1 + style->exponent_digits, units);
+    sprintf(out + size, style->wide_exponent ? "e%+04d" : "e%+03d", units);
   return left;
 }
 
@@ -160,14 +160,14 @@ static bool needs_scientific(const element_style *style, int64_t count) {
 
 static void choose_notation(element_style *style, int64_t count) {
   style->scientific = needs_scientific(style, count);
-  style->exponent_digits = 2;
   for (int64_t i = 0; i < count; i++)
     if (isfinite(value_at(style, i))) {
       decimal d = digits_of(style, value_at(style, i));
       style->fraction_digits = max(style->fraction_digits, places_of(d, style->scientific));
-      style->exponent_digits = max(style->exponent_digits, digit_count(abs(exponent_of(d))));
+      style->wide_exponent |= abs(exponent_of(d)) >= 100;
     }
-  style->right = 1 + style->fraction_digits + (style->scientific ? 2 + style->exponent_digits : 0);
+  int exponent_width = style->scientific ? (int)strlen("e+00") + style->wide_exponent : 0;
+  style->right = 1 + style->fraction_digits + exponent_width;
 }
 
 element_style element_style_for(afc_dtype dtype, const void *data, int64_t count, bool scalar) {

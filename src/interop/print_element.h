@@ -12,8 +12,9 @@ typedef struct element_style {
   const char *data;
   bool scalar; /* the array has no dimensions, and is written as Python writes a number */
   bool scientific;
-  int left, right;                      /* the widths before the decimal point, and from it on */
-  int fraction_digits, exponent_digits; /* the most that any element has */
+  bool wide_exponent;  /* three digits, not two */
+  int left, right;     /* the widths before the decimal point, and from it on */
+  int fraction_digits; /* the most that any element has */
 } element_style;
 
 element_style element_style_for(afc_dtype dtype, const void *data, int64_t count, bool scalar);
