@@ -8,17 +8,7 @@ if(NOT benchmark_FOUND OR NOT OpenMP_C_FOUND)
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS */*.c)
-
-# Device code is compiled at run time, so <folder>/<name>.cu becomes the string
-# embedded_<folder>_<name>.
-file(GLOB device_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.cu)
-foreach(file IN LISTS device_files)
-  string(REGEX REPLACE "^(.+)/(.+)\\.cu$" "embedded_\\1_\\2" symbol ${file})
-  set(embed ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
-  add_custom_command(OUTPUT ${symbol}.c DEPENDS ${file} ${embed} VERBATIM
-    COMMAND ${CMAKE_COMMAND} -Dfile=${CMAKE_CURRENT_SOURCE_DIR}/${file} -Dsymbol=${symbol} -P ${embed})
-  list(APPEND sources ${CMAKE_CURRENT_BINARY_DIR}/${symbol}.c)
-endforeach()
+afc_embed(sources */*.cu)
 
 add_library(bench_common STATIC ${sources})
 target_include_directories(bench_common PUBLIC .)

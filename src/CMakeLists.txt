@@ -14,17 +14,7 @@ else()
   list(FILTER sources EXCLUDE REGEX "^cuda/")
   list(APPEND sources cuda/absent.c)
 endif()
-
-# Device code is compiled at run time, so <layer>/device/<name>.<ext> becomes the string
-# embedded_<layer>_<name>.
-file(GLOB device_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */device/*.*)
-foreach(file IN LISTS device_files)
-  string(REGEX REPLACE "^(.+)/device/([^.]+).*" "embedded_\\1_\\2" symbol ${file})
-  set(embed ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
-  add_custom_command(OUTPUT ${symbol}.c DEPENDS ${file} ${embed} VERBATIM
-    COMMAND ${CMAKE_COMMAND} -Dfile=${CMAKE_CURRENT_SOURCE_DIR}/${file} -Dsymbol=${symbol} -P ${embed})
-  list(APPEND sources ${CMAKE_CURRENT_BINARY_DIR}/${symbol}.c)
-endforeach()
+afc_embed(sources */device/*.*)
 
 set(system_libraries m dl pthread)
 
