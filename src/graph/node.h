@@ -77,7 +77,7 @@ typedef struct node {
     struct node *next_dead;
   };
   int32_t slot;
-  buffer *temporary; /* its value, while an evaluation is under way */
+  struct buffer *temporary; /* its value, while an evaluation is under way */
 
   int64_t words[];
 } node;

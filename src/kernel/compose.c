@@ -84,7 +84,7 @@ int compose_position(kernel *k, int index, afc_dtype dtype) {
   return kernel_add(k, v, NULL);
 }
 
-static int access(kernel *k, value v, int alignment, int index, int other) {
+static int add_access(kernel *k, value v, int alignment, int index, int other) {
   v.alignment = (uint8_t)alignment;
   v.operands[0] = index;
   v.operands[1] = other;
@@ -93,13 +93,13 @@ static int access(kernel *k, value v, int alignment, int index, int other) {
 
 int compose_load(kernel *k, int array, afc_dtype dtype, int alignment, int index, int skip) {
   afc_dtype stored = dtype == AFC_BOOL ? AFC_U8 : dtype; /* any byte but 0 is true */
-  int loaded = access(k, value_of_kind(VALUE_LOAD, stored, array), alignment, index,
-                      skip == ZERO_INDEX ? NO_VALUE : skip);
+  int loaded = add_access(k, value_of_kind(VALUE_LOAD, stored, array), alignment, index,
+                          skip == ZERO_INDEX ? NO_VALUE : skip);
   return compose_cast(k, loaded, dtype);
 }
 
 void compose_store(kernel *k, int array, int alignment, int index, int element) {
-  access(k, value_of_kind(VALUE_STORE, dtype_of(k, element), array), alignment, index, element);
+  add_access(k, value_of_kind(VALUE_STORE, dtype_of(k, element), array), alignment, index, element);
 }
 
 static int reduce(kernel *k, reduction reduction, int element, int position, int origin) {

@@ -101,8 +101,10 @@ typedef struct value_set {
   uint64_t words[MAX_VALUES / 64];
 } value_set;
 
-static inline bool set_has(const value_set *s, int id) { return s->words[id / 64] >> id % 64 & 1; }
-static inline void set_add(value_set *s, int id) { s->words[id / 64] |= (uint64_t)1 << id % 64; }
+static inline bool set_has(const value_set *s, int id) {
+  return s->words[id / 64] >> (id & 63) & 1;
+}
+static inline void set_add(value_set *s, int id) { s->words[id / 64] |= (uint64_t)1 << (id & 63); }
 
 bool set_is_empty(const value_set *s);
 
