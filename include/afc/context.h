@@ -20,7 +20,7 @@ afc_context *afc_open(const char *device);
 /* Frees the context and every array of it. NULL is fine. */
 void afc_close(afc_context *context);
 
-/* "cpu" or "cuda:N". The text lives as long as the context. */
+/* "cpu" or "cuda:N"; empty on failure. The text lives as long as the context. */
 const char *afc_device(const afc_context *context);
 
 /* The device's model, versions, and why no GPU is used. The text lives as long as the context. */

@@ -28,7 +28,7 @@ afc_status afc_item(afc_array a, double *out);
 afc_array afc_copy(afc_context *context, afc_array a);
 
 /* Writes the array as NumPy's print does, in any locale. An array of more than 1000 elements is
- * abridged to the first and last 3 along each axis. */
+ * abridged to the first and last 3 along each axis, and only those are computed. */
 afc_status afc_print(afc_array a, FILE *out);
 
 /* Writes the kernels that evaluating `a` would run, and runs none: for each the index width, the

@@ -1,6 +1,7 @@
 """The README's program builds and runs by every route that a user may take to the library."""
 
-import ctypes.util
+import contextlib
+import ctypes
 import re
 import shlex
 import shutil
@@ -108,6 +109,8 @@ def test_the_library_needs_only_the_c_library():
 
 
 @pytest.mark.skipif(not CUDA_INCLUDE, reason="built without the CUDA Toolkit")
-@pytest.mark.skipif(bool(ctypes.util.find_library("cuda")), reason="there is a CUDA driver")
 def test_a_missing_driver_is_named(tmp_path):
+    with contextlib.suppress(OSError):
+        ctypes.CDLL("libcuda.so.1")
+        pytest.skip("there is a CUDA driver")
     assert "driver" in run(linked_in_place(OPEN_CUDA, BUILD, tmp_path / "open_cuda"))
