@@ -142,6 +142,7 @@ static void run_chain(const experiment *e, bool native, chain c, measurement *me
   void *buffers[] = {e->native.a, e->native.b, e->native.c};
   for (int i = 0; i < COUNT(buffers); i++)
     native_poison(e->bench, buffers[i], e->native.n * afc_dtype_size(e->native.dtype));
+  rest_native_threads();
   run_kernel(e, native, INIT);
   values want = follow(e, (values){0}, INIT);
   for (int run = 0; run < e->runs; run++) {

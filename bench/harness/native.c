@@ -85,6 +85,7 @@ double measure_copy_rate(bench *b) {
   require(time_job(&limit, (job){call_copy, &c, .native = true}, &seconds));
   if (seconds < least_seconds(b, 2.0 * bytes, 0))
     die("the copy beats the card's physical limit, so no time here can be trusted");
+  rest_native_threads();
   native_free(b, c.to);
   native_free(b, c.from);
   return 2.0 * bytes / seconds;

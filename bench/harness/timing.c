@@ -2,6 +2,7 @@
 #include "timing.h"
 
 #include <math.h>
+#include <omp.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -21,6 +22,8 @@ double median(int count, double *values) {
   return values[count / 2];
 }
 
+void rest_native_threads(void) { omp_pause_resource_all(omp_pause_soft); }
+
 afc_status time_batch(const bench *b, job work, int64_t calls, double *seconds) {
   afc_status status = AFC_OK;
   double start = now();
@@ -36,6 +39,8 @@ afc_status time_batch(const bench *b, job work, int64_t calls, double *seconds) 
 
 afc_status time_job(const bench *b, job work, double *seconds) {
   double target = 1e-6 * b->batch_us, times[BATCHES] = {0};
+  if (!work.native)
+    rest_native_threads();
   afc_status status = time_batch(b, work, 1, seconds);
   /* The first call may have compiled, and a short batch mostly measures its sync. */
   for (int64_t calls = 1; status == AFC_OK; calls *= 4) {

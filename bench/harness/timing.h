@@ -16,6 +16,9 @@ typedef struct job {
 double now(void);                         /* seconds */
 double median(int count, double *values); /* sorts them */
 
+/* Stops the native loops' threads, which spin for a while when idle and would slow afc's. */
+void rest_native_threads(void);
+
 /* Seconds per call, for back-to-back calls ended by one sync. */
 afc_status time_batch(const bench *b, job work, int64_t calls, double *seconds);
 /* The same, after a warm-up: the median of five batches that each last about `batch_us`. */
