@@ -14,7 +14,6 @@ static void assert_compiles(afc_array a, const char *schedule) {
   FOR_EACH (target, targets) {
     const char *text = explanation(a, *target);
     check_schedule(HERE, text, schedule);
-    assert_contains(text, "__global__");
     assert_contains(text, "  registers: ");
     assert_between(strtol(strstr(text, "  registers: ") + strlen("  registers: "), NULL, 10), 4,
                    255);

@@ -63,15 +63,13 @@ static void check_axis_cases(size_t count, const axis_case *cases) {
 }
 
 TEST(rows) {
-  const axis_case cases[] = {{"elementwise", afc_sum, AFC_F32, 1001, 2, 1},
-                             {"elementwise", afc_argmax, AFC_I8, 77, 4, 1},
-                             {on_gpu() ? "rows" : "columns", afc_sum, AFC_F32, 1001, 5, 1},
-                             {"rows", afc_max, AFC_F16, 130, 31, 1},
-                             {"rows", afc_all, AFC_I16, 67, 100, 1},
-                             {"rows", variance, AFC_F64, 35, 257, 1},
-                             {"rows", afc_argmin, AFC_F32, 9, 1024, 1},
-                             {"rows", afc_sum, AFC_U8, 5, 4099, 1},
-                             {NULL, afc_mean, AFC_F32, 3, 8193, 1}};
+  const char *short_rows = on_gpu() ? "rows" : "columns"; /* a CPU's lanes take a row each */
+  const axis_case cases[] = {
+      {"elementwise", afc_sum, AFC_F32, 1001, 2, 1}, {"elementwise", afc_argmax, AFC_I8, 77, 4, 1},
+      {short_rows, afc_sum, AFC_F32, 1001, 5, 1},    {short_rows, afc_max, AFC_F16, 130, 31, 1},
+      {"rows", afc_all, AFC_I16, 67, 100, 1},        {"rows", variance, AFC_F64, 35, 257, 1},
+      {"rows", afc_argmin, AFC_F32, 9, 1024, 1},     {"rows", afc_sum, AFC_U8, 5, 4099, 1},
+      {NULL, afc_mean, AFC_F32, 3, 8193, 1}};
   check_axis_cases(COUNT_OF(cases), cases);
 }
 

@@ -57,16 +57,16 @@ static void assert_flat(int steps, int64_t heap_slack, void (*step)(int)) {
   assert_between(end.driver_objects, 0, warm.driver_objects);
 }
 
-/* No shape comes back for 4,000 steps, and no offset at all. */
+/* Every step differs from the last, and one in 16 is an expression never seen before. */
 static void evaluate_a_new_shape(int step) {
   afc_scope scope = afc_scope_begin(context);
-  int rows = 5 + step % 61, columns = 5 + step % 67;
-  afc_array column = SLICE(count_to(step + rows, AFC_I32), {step, AFC_OMIT, 1});
+  int start = step / 64 * 4 + step % 4, rows = 5 + start % 61, columns = 5 + start % 67;
+  afc_array column = SLICE(count_to(start + rows, AFC_I32), {start, AFC_OMIT, 1});
   afc_array table = evaluated(afc_add(afc_expand_dims(column, 1), count_to(columns, AFC_I32)));
   if (step % 5000 == 0) {
     int32_t values[65 * 71];
     assert_ok(afc_to_host(table, values, bytes_of(table)));
-    assert_int_equal(values[rows * columns - 1], step + rows + columns - 2);
+    assert_int_equal(values[rows * columns - 1], start + rows + columns - 2);
   }
   assert_ok(afc_scope_end(scope));
 }

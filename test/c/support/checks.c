@@ -22,7 +22,7 @@ void fail_at(place at, const char *format, ...) {
 
 void check_contains(place at, const char *text, const char *part) {
   if (!text || !strstr(text, part))
-    fail_at(at, "no \"%s\" in \"%.2000s\"", part, text ? text : "NULL");
+    fail_at(at, "no \"%s\" in \"%.600s\"", part, text ? text : "NULL");
 }
 
 int count_of_text(const char *text, const char *part) {
