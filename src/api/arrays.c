@@ -87,7 +87,7 @@ bool call_is_ready(call *c) {
 
 afc_array call_result_in(call *c, node *result, uint32_t owner) {
   afc_array handle;
-  if (c->status != AFC_OK) {
+  if (!call_is_ready(c)) {
     if (result)
       node_release(graph_of(c->context), result);
     return is_failed_array(c->failure) ? c->failure : failed_array(c->status);

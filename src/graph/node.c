@@ -13,7 +13,7 @@ static const size_t class_words[NODE_SIZE_CLASSES] = {
 
 static node *allocate(graph *g, size_t word_count) {
   int size_class = 0;
-  while (class_words[size_class] < word_count)
+  while (size_class < NODE_SIZE_CLASSES - 1 && class_words[size_class] < word_count)
     size_class++;
   node *n = g->spare[size_class].first;
   if (n) {

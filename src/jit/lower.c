@@ -277,6 +277,7 @@ static int known_value(lowering *l, const place *p) {
   const term *t = term_at(l, p->term);
   term_state *state = &l->states[p->term];
   for (int at = l->last_visits[p->term]; at; at = l->visits.at[at - 1].earlier)
+    /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): `at` is 0 until there are visits */
     if (memcmp(&l->visits.at[at - 1].place, p, sizeof *p) == 0)
       return l->visits.at[at - 1].value;
   if (t->kind == NODE_BUFFER || t->kind == NODE_WINDOW)

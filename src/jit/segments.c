@@ -9,7 +9,7 @@ enum { MAX_VIEW_DEPTH = 4, PATTERN_NODES = 8 };
 
 afc_status segments_begin(segments *s, const walk *w, size_t root_count, node *const *roots) {
   s->count = (int32_t)w->order.count;
-  s->nodes = malloc(w->order.count * sizeof *s->nodes);
+  s->nodes = calloc(w->order.count, sizeof *s->nodes);
   if (!s->nodes)
     return fail_out_of_memory();
   for (int32_t at = 0; at < s->count; at++) {
