@@ -80,15 +80,16 @@ static int choose_lane_axis(const kernel *k, const space *s) {
 /* Declares a space in which the lane axis, if it is there, counts blocks. */
 static int64_t use_space(emitter *e, const char *name, const space *s, const char *coordinates,
                          int lane_axis, int block) {
-  int64_t tile[MAX_AXES] = {0};
+  int64_t extents[MAX_AXES];
+  memcpy(extents, e->source.kernel->extents, sizeof extents);
   emit_coordinates(e, s, snippet_printf("%s[$0]", coordinates).chars, false);
   if (lane_axis != NO_LOOP_AXIS && space_axes(s) & axis_bit(lane_axis)) {
-    tile[lane_axis] = block;
+    extents[lane_axis] = ceil_div(extents[lane_axis], block);
     emit_coordinate(e, lane_axis,
                     snippet_printf("%s[%d] + l", coordinates, space_place(s, lane_axis)).chars,
                     true);
   }
-  return source_space(&e->source, name, s, tile);
+  return source_space(&e->source, name, s, extents);
 }
 
 static skeleton generate_elementwise(emitter *e) {

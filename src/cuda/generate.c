@@ -54,6 +54,10 @@ static bool comes_in_pairs(const value *v) {
   return is_half(v->dtype) && (v->op == OP_add || v->op == OP_subtract || v->op == OP_multiply);
 }
 
+static bool takes_lanes_exactly(const value *v) {
+  return comes_in_pairs(v) || (v->dtype == AFC_F32 && (v->op == OP_divide || v->op == OP_sqrt));
+}
+
 static skeleton fill(emitter *e, int multiprocessors) {
   switch (e->source.schedule->kind) {
   case SCHEDULE_ELEMENTWISE: return generate_elementwise(e);
@@ -65,7 +69,7 @@ static skeleton fill(emitter *e, int multiprocessors) {
 }
 
 afc_status cuda_generate(const kernel *k, const schedule *s, int multiprocessors, program *p) {
-  emitter *e = emit_begin(k, s, p, comes_in_pairs);
+  emitter *e = emit_begin(k, s, p, s->options.fast_math ? comes_in_pairs : takes_lanes_exactly);
   if (!e)
     return fail_out_of_memory();
   skeleton parts = fill(e, multiprocessors);

@@ -18,6 +18,9 @@ skeleton generate_contraction(emitter *e, int multiprocessors);
 skeleton generate_reduction(emitter *e, int multiprocessors);
 skeleton generate_resident(emitter *e);
 
+/* For a blocked kernel with one column a thread. */
+void share_stencil_loads(emitter *e, int row_axis, int width, text *out);
+
 /* How many lanes fill 16 bytes of the widest access that is contiguous along the axis. Only the
  * values in `among` count, unless it is NULL. */
 int run_width(const emitter *e, int axis, const value_set *among);

@@ -2,9 +2,9 @@
 #include "core/integers.h"
 #include "cuda/generate.h"
 
-extern const char embedded_cuda_elementwise[];
+extern const char embedded_cuda_elementwise[], embedded_cuda_blocked[];
 
-enum { MIN_BLOCKED_POINTS = 1 << 14, MAX_BLOCKED_ROWS = 8 };
+enum { MIN_BLOCKED_POINTS = 1 << 14, MAX_BLOCKED_ROWS = 8, BLOCKED_THREADS = 128, HEAVY_COST = 48 };
 
 static bool varies_along(const value *v, int axis) { return v->axes & axis_bit(axis); }
 
@@ -28,74 +28,106 @@ static bool has_neighbour(const kernel *k, const schedule *s, const value *load,
 }
 
 /* The axis along which one thread should take several rows, or NO_LOOP_AXIS. */
-static int choose_row_axis(const kernel *k, const schedule *s) {
+static int choose_row_axis(const kernel *k, const schedule *s, bool *is_stencil) {
   int inner = space_inner(&s->outputs);
   if (s->options.scalar_access || s->outputs.rank < 2 || k->extents[inner] < WARP_THREADS ||
       space_points(k, &s->outputs) < MIN_BLOCKED_POINTS)
     return NO_LOOP_AXIS;
   int rows = s->outputs.axes[s->outputs.rank - 2], shared_work = 0;
-  bool is_stencil = false;
+
   FOR_VALUES (v, k) {
     bool is_load = v->kind == VALUE_LOAD, is_strided = is_load && access_stride(k, v, inner) > 1;
     if (is_strided && k->extents[access_inner_axis(k, v)] <= MAX_BLOCKED_ROWS)
       return access_inner_axis(k, v); /* interleaved channels: take them all */
     if (varies_along(v, inner) && !varies_along(v, rows))
       shared_work += is_strided ? 8 : v->kind == VALUE_OP ? op_table[v->op].cost : 0;
-    is_stencil |= is_load && varies_along(v, rows) && has_neighbour(k, s, v, rows);
+    *is_stencil |=
+        is_load && varies_along(v, rows) && varies_along(v, inner) && has_neighbour(k, s, v, rows);
   }
-  bool pays = is_stencil || shared_work >= 16;
+  bool pays = *is_stencil || shared_work >= 16;
   return pays && k->extents[rows] >= MAX_BLOCKED_ROWS ? rows : NO_LOOP_AXIS;
 }
 
-/* Narrow inputs need several runs a thread to keep enough bytes in flight. */
-static int runs_to_fill_a_vector(const kernel *k, const schedule *s, int width) {
-  int loaded = 0;
+/* Narrow inputs need several runs a thread to keep enough bytes in flight, and so does heavy
+ * arithmetic, during which a thread has none. */
+static int runs_to_hide_latency(const kernel *k, const schedule *s, int width) {
+  int loaded = 0, wanted = VECTOR_BYTES * (kernel_cost(k) * width >= 4L * HEAVY_COST ? 2 : 1);
   FOR_VALUES (v, k) {
     if (v->kind == VALUE_LOAD && v->axes == space_axes(&s->outputs))
       loaded += width * dtype_bytes(v->dtype);
   }
-  if (s->options.scalar_access)
+  if (s->options.scalar_access || !loaded)
     return 1;
-  return loaded ? (int)min64(ceil_power_of_two(ceil_div(VECTOR_BYTES, loaded)), 4) : 1;
+  return (int)min64(ceil_power_of_two(ceil_div(wanted, loaded)), 4);
+}
+
+static void emit_body(emitter *e, const char *count, int width, bool ragged) {
+  const space *outputs = &e->source.schedule->outputs;
+  source_constant(&e->source, "WIDTH", width);
+  use_runs(e, count, outputs, width, ragged);
+  emit_coordinates(e, outputs, "runs[l / WIDTH].at[l % WIDTH][$0]", true);
+  e->lanes.alive = "runs[l / WIDTH].alive";
+  e->lanes.filled = ragged ? "runs[l / WIDTH].filled" : NULL;
+  e->lanes.all_filled = "all_filled(runs)";
+  emit_wish_stores(e);
+  emit_pass(e, source_hole(&e->source, "body"));
+}
+
+static skeleton generate_blocked(emitter *e, int row_axis, bool is_stencil) {
+  source *src = &e->source;
+  const kernel *k = src->kernel;
+  const space *outputs = &src->schedule->outputs;
+  int inner = space_inner(outputs), widest = run_width(e, inner, NULL);
+  int64_t length = k->extents[inner];
+  int width = shared_power_of_two(length, widest);
+  int columns = is_stencil || length < 32L * WARP_THREADS ? 1 : (int)min64(widest / width, 4);
+  int rows = k->extents[row_axis] <= MAX_BLOCKED_ROWS ? (int)k->extents[row_axis]
+             : width * columns >= 4                   ? 4
+                                                      : MAX_BLOCKED_ROWS;
+  rows = (int)clamp64(affordable_lanes(e, 128) / (width * columns), 1, rows);
+
+  int64_t extents[MAX_AXES];
+  memcpy(extents, k->extents, sizeof extents);
+  extents[row_axis] = ceil_div(k->extents[row_axis], rows);
+  if (columns > 1)
+    extents[inner] = round_up(ceil_div(length, columns), (int64_t)WARP_THREADS * width);
+  int64_t total = source_space(src, "outputs", outputs, extents);
+  source_argument(src, "total", total);
+  source_argument(src, "rows", k->extents[row_axis]);
+  source_argument(src, "columns", length);
+  source_constant(src, "ROW_AXIS", space_place(outputs, row_axis));
+  source_constant(src, "ROWS", rows);
+  source_constant(src, "COLUMNS", columns);
+  use_grid(e, ceil_div(total, (int64_t)BLOCKED_THREADS * width), BLOCKED_THREADS, BLOCKED_THREADS,
+           1);
+  source_describe(src, "%d rows x %d elements a thread", rows, columns * width);
+  text *stencils = source_hole(src, "stencils");
+  if (columns == 1)
+    share_stencil_loads(e, row_axis, width, stencils);
+  emit_body(e, "ROWS * COLUMNS * WIDTH", width, false);
+  return (skeleton){"blocked", "", embedded_cuda_blocked};
 }
 
 skeleton generate_elementwise(emitter *e) {
   source *src = &e->source;
   const kernel *k = src->kernel;
   const schedule *s = src->schedule;
-  int inner = space_inner(&s->outputs), row_axis = choose_row_axis(k, s);
-  int width = run_width(e, inner, NULL), runs;
-  int64_t tile[MAX_AXES] = {0};
-  if (row_axis != NO_LOOP_AXIS) {
-    width = shared_power_of_two(k->extents[inner], width);
-    runs = k->extents[row_axis] <= MAX_BLOCKED_ROWS ? (int)k->extents[row_axis]
-           : width >= 4                             ? 4
-                                                    : MAX_BLOCKED_ROWS;
-    runs = (int)min64(runs, max64(1, affordable_lanes(e, 128) / width));
-    tile[row_axis] = runs;
-    source_constant(src, "ROW_AXIS", space_place(&s->outputs, row_axis));
-    source_argument(src, "rows", k->extents[row_axis]);
-  } else {
-    width = space_points(k, &s->outputs) < width ? 1 : width;
-    runs = affordable_lanes(e, width * runs_to_fill_a_vector(k, s, width)) / width;
-  }
+  bool is_stencil = false;
+  int row_axis = choose_row_axis(k, s, &is_stencil);
+  if (row_axis != NO_LOOP_AXIS)
+    return generate_blocked(e, row_axis, is_stencil);
+
+  int64_t total = source_space(src, "outputs", &s->outputs, k->extents);
+  int width = run_width(e, space_inner(&s->outputs), NULL);
+  width = total < width ? 1 : width;
+  int runs = affordable_lanes(e, width * runs_to_hide_latency(k, s, width)) / width;
   bool ragged = is_ragged(e, &s->outputs, width);
-  int64_t total = source_space(src, "outputs", &s->outputs, tile);
   source_argument(src, "total", total);
-  source_constant(src, "WIDTH", width);
   source_constant(src, "RUNS", runs);
   source_constant(src, "RAGGED", ragged);
-  int64_t per_block = (int64_t)BLOCK_THREADS * width * (row_axis == NO_LOOP_AXIS ? runs : 1);
-  use_grid(e, ceil_div(total, per_block), BLOCK_THREADS, BLOCK_THREADS, 1);
+  use_grid(e, ceil_div(total, (int64_t)BLOCK_THREADS * width * runs), BLOCK_THREADS, BLOCK_THREADS,
+           1);
   source_describe(src, "%d x %d elements a thread", runs, width);
-
-  use_runs(e, "RUNS * WIDTH", &s->outputs, width, ragged);
-  emit_coordinates(e, &s->outputs, "runs[l / WIDTH].at[l % WIDTH][$0]", true);
-  e->lanes.alive = "runs[l / WIDTH].alive";
-  e->lanes.filled = ragged ? "runs[l / WIDTH].filled" : NULL;
-  e->lanes.all_filled = "all_filled(runs)";
-  emit_wish_stores(e);
-  emit_pass(e, source_hole(src, "body"));
-  return (skeleton){row_axis == NO_LOOP_AXIS ? "elementwise" : "blocked", "",
-                    embedded_cuda_elementwise};
+  emit_body(e, "RUNS * WIDTH", width, ragged);
+  return (skeleton){"elementwise", "", embedded_cuda_elementwise};
 }

@@ -10,13 +10,19 @@ enum {
   THREAD_STATE_BYTES = 256,
 };
 
+static int use_reductions(emitter *e, bool long_runs) {
+  int state_bytes = define_reductions(&e->source, long_runs);
+  source_constant(&e->source, "STATE_BYTES", min64(state_bytes, MAX_STATE_BYTES));
+  return state_bytes;
+}
+
 /* Declares what find_place() and the skeletons read, and returns the groups of results. */
 static int64_t use_teams(emitter *e, int threads, int members, int spacing, int out_width) {
   source *src = &e->source;
-  int64_t outputs = source_space(src, "outputs", &src->schedule->outputs, NULL);
+  int64_t outputs = source_space(src, "outputs", &src->schedule->outputs, src->kernel->extents);
   source_argument(src, "output_count", outputs);
   source_argument(src, "reduced_count",
-                  source_space(src, "reduced", &src->schedule->reduced, NULL));
+                  source_space(src, "reduced", &src->schedule->reduced, src->kernel->extents));
   source_divisor(src, "members", members);
   source_divisor(src, "spacing", spacing);
   source_argument(src, "teams", threads / members);
@@ -62,7 +68,7 @@ skeleton generate_reduction(emitter *e, int multiprocessors) {
   bool by_rows = s->kind == SCHEDULE_ROWS;
   const space *along = by_rows ? &s->reduced : &s->outputs;
   int64_t length = space_points(k, &s->reduced), outputs = space_points(k, &s->outputs);
-  int state_bytes = define_reductions(src, true);
+  int state_bytes = use_reductions(e, true);
   int width = run_width(e, space_inner(along), NULL);
   while (width > 1 &&
          (width > space_points(k, along) || (!by_rows && width * state_bytes > THREAD_STATE_BYTES)))
@@ -115,13 +121,22 @@ static int resident_lanes(int64_t length, int spacing, int width) {
   return (int)clamp64(length <= 128 ? 8 : max64(16, 4L * width), width, RESIDENT_LANES);
 }
 
+static int widest_element(const kernel *k) {
+  int bytes = 1;
+  FOR_VALUES (v, k) {
+    if (is_access(v))
+      bytes = (int)max64(bytes, dtype_bytes(v->dtype));
+  }
+  return bytes;
+}
+
 skeleton generate_resident(emitter *e) {
   source *src = &e->source;
   const kernel *k = src->kernel;
   const schedule *s = src->schedule;
   int axis = s->reduced.axes[0], width = 1, spacing = 1;
   int64_t length = k->extents[axis];
-  define_reductions(src, false);
+  use_reductions(e, false);
   if (s->inner_axis == axis) {
     width = run_width(e, axis, NULL);
     /* Stores that are not aligned must be one element wide to coalesce. */
@@ -139,7 +154,11 @@ skeleton generate_resident(emitter *e) {
   span = span <= WARP_THREADS ? ceil_power_of_two(span) : round_up(span, WARP_THREADS);
   int members = (int)span / spacing, threads = (int)(span * max64(1, 128 / span));
   bool ragged = is_ragged(e, &s->reduced, width);
-  use_grid(e, use_teams(e, threads, members, spacing, 1), threads, RESIDENT_THREADS, 1);
+  /* While one row is reduced, others must be loading: keep to 64 registers where that is enough. */
+  bool is_light =
+      lanes * widest_element(k) <= 64 && affordable_lanes(e, RESIDENT_LANES) == RESIDENT_LANES;
+  use_grid(e, use_teams(e, threads, members, spacing, 1), threads, RESIDENT_THREADS,
+           is_light ? 2 : 1);
   source_constant(src, "WIDTH", width);
   source_constant(src, "RUNS", lanes / width);
   source_constant(src, "RAGGED", ragged);

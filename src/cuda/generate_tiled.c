@@ -118,7 +118,7 @@ skeleton generate_contraction(emitter *e, int multiprocessors) {
   source_constant(src, "TILE", tile);
   source_constant(src, "DEPTH", DEPTH);
   source_constant(src, "WIDTH", width);
-  source_constant(src, "STEPS_UNROLLED", is_light ? 4 : 1);
+  source_constant(src, "STEPS_UNROLLED", is_light ? 8 : 1);
   source_argument(src, "depth", k->extents[s->reduced.axes[0]]);
   use_grid(e, source_tiles(src, tile, tile), BLOCK_THREADS, BLOCK_THREADS, 2);
   source_describe(src, "tiles of %d x %d, %d x %d a thread", tile, tile, side, side);

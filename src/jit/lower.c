@@ -60,9 +60,20 @@ static int offset_in(lowering *l, const term *t, const int *at) {
   return index_flatten(l->kernel, t->rank, at, term_parameters(l->formula, t));
 }
 
+static array_view array_of(const lowering *l, int id) {
+  const term *t = term_at(l, id);
+  bool is_dense = t->kind != NODE_WINDOW;
+  array_view array = {id, t->alignment, t->dtype, 0, is_dense ? term_size(l->formula, t) - 1 : 0};
+  for (int axis = 0; axis < t->rank && !is_dense; axis++) {
+    int64_t reach = term_parameters(l->formula, t)[axis] * (shape_of(l, t)[axis] - 1);
+    *(reach < 0 ? &array.lowest : &array.highest) += reach;
+  }
+  return array;
+}
+
 static int load(lowering *l, const place *p) {
-  const term *t = term_at(l, p->term);
-  return compose_load(l->kernel, p->term, t->dtype, t->alignment, offset_in(l, t, p->at), p->skip);
+  array_view array = array_of(l, p->term);
+  return compose_load(l->kernel, &array, offset_in(l, term_at(l, p->term), p->at), p->skip);
 }
 
 /* ---- Reductions ---- */
@@ -331,9 +342,9 @@ static afc_status lower_member(lowering *l, int member) {
   place p = l->output;
   p.term = t->kind == NODE_WRITE ? t->inputs[0] : member;
   TRY(value_at(l, p, &element));
+  array_view stored = array_of(l, array);
   if (!l->kernel->overflowed)
-    compose_store(l->kernel, array, term_at(l, array)->alignment,
-                  offset_in(l, term_at(l, array), p.at), element);
+    compose_store(l->kernel, &stored, offset_in(l, term_at(l, array), p.at), element);
   return AFC_OK;
 }
 

@@ -63,28 +63,35 @@ int access_inner_axis(const kernel *k, const value *access) {
   return inner;
 }
 
-bool access_is_contiguous(const kernel *k, const value *access, const space *s) {
-  axis_set axes = space_axes(s);
-  linear sum = linear_of(k, access->operands[0]);
+bool index_is_affine(const kernel *k, int index, axis_set axes) {
+  linear sum = linear_of(k, index);
   for (int i = 0; i < sum.count; i++) {
     const value *atom = &k->values[sum.addends[i].atom];
     if (atom->kind != VALUE_AXIS && atom->axes & axes)
       return false;
   }
+  return true;
+}
+
+bool access_is_contiguous(const kernel *k, const value *access, const space *s) {
   int64_t dense = 1;
   for (int i = s->rank - 1; i >= 0; dense *= k->extents[s->axes[i--]])
     if (index_scale(k, access->operands[0], s->axes[i]) != dense)
       return false;
-  return s->rank > 0;
+  return s->rank > 0 && index_is_affine(k, access->operands[0], space_axes(s));
+}
+
+int access_step_alignment(const kernel *k, const value *access, const space *s, int width) {
+  linear sum = linear_of(k, access->operands[0]);
+  for (int i = 0; i < sum.count; i++)
+    if (!(k->values[sum.addends[i].atom].axes & space_axes(s)))
+      width = shared_power_of_two(sum.addends[i].scale, width);
+  return (int)min64((int64_t)width * dtype_bytes(access->dtype), access->alignment);
 }
 
 int access_alignment(const kernel *k, const value *access, const space *s, int width) {
-  linear sum = linear_of(k, access->operands[0]);
-  int elements = shared_power_of_two(sum.offset, width);
-  for (int i = 0; i < sum.count; i++)
-    if (!(k->values[sum.addends[i].atom].axes & space_axes(s)))
-      elements = shared_power_of_two(sum.addends[i].scale, elements);
-  return (int)min64((int64_t)elements * dtype_bytes(access->dtype), access->alignment);
+  int64_t offset = linear_of(k, access->operands[0]).offset;
+  return access_step_alignment(k, access, s, shared_power_of_two(offset, width));
 }
 
 int64_t access_bytes(const kernel *k, const value *access) {

@@ -36,11 +36,17 @@ int64_t access_stride(const kernel *k, const value *access, int axis);
 /* The axis with the least stride that is not 0, or NO_LOOP_AXIS. */
 int access_inner_axis(const kernel *k, const value *access);
 
+/* Whether these axes enter the index only as multiples of their counters. */
+bool index_is_affine(const kernel *k, int index, axis_set axes);
+
 /* Whether successive points of the space, in row-major order, are successive elements. */
 bool access_is_contiguous(const kernel *k, const value *access, const space *s);
 
 /* The alignment in bytes of every run of `width` points of a contiguous access. */
 int access_alignment(const kernel *k, const value *access, const space *s, int width);
+
+/* The same if the index had no constant. */
+int access_step_alignment(const kernel *k, const value *access, const space *s, int width);
 
 /* The bytes that it touches, at most. */
 int64_t access_bytes(const kernel *k, const value *access);

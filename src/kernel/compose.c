@@ -58,6 +58,16 @@ static int logaddexp(kernel *k, int x, int y) {
   return compose_cast(k, binary(k, OP_add, binary(k, OP_maximum, a, b), excess), dtype_of(k, x));
 }
 
+/* The functions that a device may compute more cheaply when the result becomes a half. */
+static bool has_coarse_form(op op) { return op == OP_exp || op == OP_log || op == OP_tanh; }
+
+static int coarse(kernel *k, op op, int x) {
+  value v = value_of_kind(VALUE_OP, AFC_F32, 1);
+  v.op = op;
+  v.operands[0] = compose_cast(k, x, AFC_F32);
+  return compose_cast(k, kernel_add(k, v, NULL), dtype_of(k, x));
+}
+
 static bool has_half_form(op op) {
   return op == OP_add || op == OP_subtract || op == OP_multiply || op == OP_nextafter;
 }
@@ -68,6 +78,8 @@ int compose_op(kernel *k, op op, int a, int b, int c) {
   if (op == OP_square)
     return binary(k, OP_multiply, a, a);
   afc_dtype dtype = dtype_of(k, a);
+  if (is_half(dtype) && has_coarse_form(op))
+    return coarse(k, op, a);
   if (is_half(dtype) && !has_half_form(op)) {
     a = compose_cast(k, a, AFC_F32);
     b = b == NO_VALUE ? b : compose_cast(k, b, AFC_F32);
@@ -84,22 +96,26 @@ int compose_position(kernel *k, int index, afc_dtype dtype) {
   return kernel_add(k, v, NULL);
 }
 
-static int add_access(kernel *k, value v, int alignment, int index, int other) {
-  v.alignment = (uint8_t)alignment;
+static int add_access(kernel *k, value_kind kind, afc_dtype dtype, const array_view *array,
+                      int index, int other) {
+  value v = value_of_kind(kind, dtype, array->number);
+  v.alignment = (uint8_t)array->alignment;
+  v.low = array->lowest;
+  v.high = array->highest;
   v.operands[0] = index;
   v.operands[1] = other;
   return kernel_add(k, v, NULL);
 }
 
-int compose_load(kernel *k, int array, afc_dtype dtype, int alignment, int index, int skip) {
-  afc_dtype stored = dtype == AFC_BOOL ? AFC_U8 : dtype; /* any byte but 0 is true */
-  int loaded = add_access(k, value_of_kind(VALUE_LOAD, stored, array), alignment, index,
-                          skip == ZERO_INDEX ? NO_VALUE : skip);
-  return compose_cast(k, loaded, dtype);
+int compose_load(kernel *k, const array_view *array, int index, int skip) {
+  afc_dtype stored = array->dtype == AFC_BOOL ? AFC_U8 : array->dtype; /* any byte but 0 is true */
+  int loaded =
+      add_access(k, VALUE_LOAD, stored, array, index, skip == ZERO_INDEX ? NO_VALUE : skip);
+  return compose_cast(k, loaded, array->dtype);
 }
 
-void compose_store(kernel *k, int array, int alignment, int index, int element) {
-  add_access(k, value_of_kind(VALUE_STORE, dtype_of(k, element), array), alignment, index, element);
+void compose_store(kernel *k, const array_view *array, int index, int element) {
+  add_access(k, VALUE_STORE, array->dtype, array, index, element);
 }
 
 static int reduce(kernel *k, reduction reduction, int element, int position, int origin) {

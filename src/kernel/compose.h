@@ -11,9 +11,16 @@ int compose_op(kernel *k, op op, int a, int b, int c);
 int compose_cast(kernel *k, int element, afc_dtype dtype);
 int compose_position(kernel *k, int index, afc_dtype dtype);
 
+/* An array in memory, as the caller numbers it. */
+typedef struct array_view {
+  int number, alignment;
+  afc_dtype dtype;
+  int64_t lowest, highest; /* offsets */
+} array_view;
+
 /* `skip` is an index that is not 0 wherever the element goes unused. */
-int compose_load(kernel *k, int array, afc_dtype dtype, int alignment, int index, int skip);
-void compose_store(kernel *k, int array, int alignment, int index, int element);
+int compose_load(kernel *k, const array_view *array, int index, int skip);
+void compose_store(kernel *k, const array_view *array, int index, int element);
 
 /* `origin` lets the caller find where a reduction came from. With `two_passes`, the element can be
  * visited twice at no cost. */

@@ -28,16 +28,17 @@ emitter *emit_begin(const kernel *k, const schedule *s, program *p,
 afc_status emit_finish(emitter *e, const char *prelude, const skeleton *parts) {
   afc_status status = source_finish(&e->source, prelude, parts);
   free(e->wishes.at);
+  text_free(&e->provisions);
   free(e);
   return status;
 }
 
 /* `code` with a number for each $0. */
 static snippet numbered(const char *code, int number) {
-  snippet s = {""};
-  for (; *code; code++)
-    s = *code == '$' && *++code ? snippet_printf("%s%d", s.chars, number)
-                                : snippet_printf("%s%c", s.chars, *code);
+  const char *mark = strchr(code, '$');
+  snippet s = snippet_printf("%s", code);
+  for (; mark; mark = strchr(s.chars, '$'), code = s.chars)
+    s = snippet_printf("%.*s%d%s", (int)(mark - code), code, number, mark + 2);
   return s;
 }
 
@@ -53,14 +54,20 @@ void emit_coordinates(emitter *e, const space *s, const char *code, bool varying
     emit_coordinate(e, s->axes[i], numbered(code, i).chars, varying);
 }
 
-static void provide(emitter *e, int id, const char *code, bool varies) {
-  e->values[id].provided = code;
+void emit_provide(emitter *e, int id, const char *code, bool varies) {
+  size_t start = e->provisions.chars.count;
+  if (code) {
+    snippet own = numbered(code, id);
+    text_append(&e->provisions, own.chars, strlen(own.chars) + 1);
+  }
+  e->source.definitions.failed |= e->provisions.failed;
+  e->values[id].provided = code ? start + 1 : 0;
   e->values[id].provided_varies = varies;
 }
 
 void emit_provide_all(emitter *e, const value_set *values, const char *code, bool varies) {
   FOR_VALUES_IN (v, e->source.kernel, values)
-    provide(e, id_of(e->source.kernel, v), code, varies);
+    emit_provide(e, id_of(e->source.kernel, v), code, varies);
 }
 
 void emit_wish(emitter *e, int first, int second, snippet statement) {
@@ -88,7 +95,7 @@ void emit_wish_steps(emitter *e, const char *state, const char *condition) {
 void emit_provide_results(emitter *e, const char *code, bool varies) {
   FOR_VALUES (v, e->source.kernel) {
     if (v->kind == VALUE_REDUCE)
-      provide(e, id_of(e->source.kernel, v), code, varies);
+      emit_provide(e, id_of(e->source.kernel, v), code, varies);
   }
 }
 
@@ -195,13 +202,16 @@ static void note_uses(placed_value *p, int first, int last) {
   p->last_use = (int)max64(p->last_use, last);
 }
 
-/* Loads start together, to overlap, but none holds registers across a fold before its first use. */
-static int time_for_run_load(const emitter *e, const placed_value *load) {
+/* Loads start together, to overlap, but none holds registers across a fold before its first use.
+ * One that all rows share comes from the cache, and then waits until it is needed. */
+static int time_for_run_load(const emitter *e, const value *v, const placed_value *load) {
   int time = load->time;
   FOR_IDS (id, e) {
     if (e->values[id].needed && is_fold(e, id) && e->values[id].time < load->first_use)
       time = (int)max64(time, e->values[id].time + FORM_RUN_LOAD);
   }
+  if (time > load->time && !(v->axes & ~e->source.kernel->reduced))
+    return load->first_use;
   return time;
 }
 
@@ -221,7 +231,7 @@ static void place_late(emitter *e, int last) {
       p->time = p->first_use - (int)floor_mod(p->first_use - FORM_LOOP, ROUND);
       p->is_array = p->last_use > p->time;
     } else if (p->form == FORM_RUN_LOAD) {
-      p->time = time_for_run_load(e, p);
+      p->time = time_for_run_load(e, value_at(e, id), p);
     }
     bool cheap = p->form == FORM_CHEAP;
     FOR_USED_INPUTS (input, e, id) {
@@ -272,7 +282,7 @@ static void write_definition(emitter *e, int id, const char *indent, text *out) 
       e->values[v->operands[1]].varies)
     operands[1] = name_of(e, NO_VALUE); /* a branch in each lane costs a CPU more than it saves */
   if (p->provided)
-    text_add(out, numbered(p->provided, id).chars);
+    text_add(out, e->provisions.failed ? "" : e->provisions.chars.at + p->provided - 1);
   else if (v->kind == VALUE_AXIS)
     text_add(out, e->lanes.coordinates[v->constant].chars);
   else
@@ -303,10 +313,9 @@ static void open_loop(emitter *e, bool by_runs, text *out) {
   }
 }
 
-static bool is_due(const emitter *e, int id, int time) {
+static bool is_due(const emitter *e, int id, int time, enum form form) {
   const placed_value *p = &e->values[id];
-  return p->needed && p->form != FORM_CHEAP && p->time == time &&
-         value_at(e, id)->kind != VALUE_STORE;
+  return p->needed && p->form == form && p->time == time && value_at(e, id)->kind != VALUE_STORE;
 }
 
 static void write_uniform(emitter *e, int id, text *out) {
@@ -345,14 +354,14 @@ static void write_run_access(emitter *e, int id, const char *condition, const ch
 
 static void write_run_loads(emitter *e, int time, const char *filled, text *out) {
   FOR_IDS (id, e) {
-    if (is_due(e, id, time))
+    if (is_due(e, id, time, FORM_RUN_LOAD))
       FOR_USED_INPUTS (input, e, id)
         mark(e, input);
   }
   open_loop(e, true, out);
   FOR_IDS (id, e) {
     int skip = value_at(e, id)->operands[1];
-    if (is_due(e, id, time))
+    if (is_due(e, id, time, FORM_RUN_LOAD))
       write_run_access(e, id, skip == NO_VALUE ? "true" : snippet_printf("!v%d", skip).chars,
                        filled, out);
   }
@@ -385,8 +394,8 @@ static bool is_lane_store(const emitter *e, int id) {
 static void write_loop(emitter *e, int time, bool is_last, text *out) {
   bool has_work = is_last && e->wishes.count;
   FOR_IDS (id, e) {
-    e->values[id].marked |= is_due(e, id, time);
-    has_work |= is_due(e, id, time) || (is_last && is_lane_store(e, id));
+    e->values[id].marked |= is_due(e, id, time, FORM_LOOP);
+    has_work |= is_due(e, id, time, FORM_LOOP) || (is_last && is_lane_store(e, id));
     if (is_last && is_lane_store(e, id)) {
       mark(e, e->lanes.width ? NO_VALUE : value_at(e, id)->operands[0]);
       mark(e, value_at(e, id)->operands[1]);
@@ -444,15 +453,16 @@ static void write_deferred_stores(emitter *e, bool by_runs, text *out) {
 
 static void write_part(emitter *e, int time, int last, text *out) {
   bool has_run_loads = false;
-  FOR_IDS (id, e) {
-    if (is_due(e, id, time) && time % ROUND == FORM_UNIFORM)
-      write_uniform(e, id, out);
-    else if (is_due(e, id, time) && time % ROUND == FORM_LANES_CALL)
-      write_lanes_call(e, id, out);
-    has_run_loads |= is_due(e, id, time) && time % ROUND == FORM_RUN_LOAD;
-  }
+  FOR_IDS (id, e)
+    has_run_loads |= is_due(e, id, time, FORM_RUN_LOAD);
   if (has_run_loads)
     write_all_run_loads(e, time, out);
+  FOR_IDS (id, e) {
+    if (is_due(e, id, time, FORM_UNIFORM))
+      write_uniform(e, id, out);
+    else if (is_due(e, id, time, FORM_LANES_CALL))
+      write_lanes_call(e, id, out);
+  }
   if (time % ROUND == FORM_LOOP)
     write_loop(e, time, time == last, out);
 }

@@ -36,8 +36,9 @@ typedef struct emitter {
   int first_array, array_count;         /* numbers the lane arrays, for devices that place them */
   VECTOR(wish) wishes;
   value_set stores;
+  text provisions;
   struct placed_value {
-    const char *provided;
+    size_t provided; /* where its code starts in `provisions`, plus one; or 0 */
     bool provided_varies, needed, varies, is_array, is_splat, marked;
     uint8_t form;
     int time, first_use, last_use;
@@ -56,6 +57,7 @@ void emit_coordinate(emitter *e, int axis, const char *code, bool varying);
 
 /* From now on each of the values is `code`, in which $0 is its id; with NULL it is computed again.
  */
+void emit_provide(emitter *e, int id, const char *code, bool varies);
 void emit_provide_all(emitter *e, const value_set *values, const char *code, bool varies);
 
 /* What the next pass does in each lane. In a statement, $0 and $1 are the two values. */

@@ -56,17 +56,20 @@ static afc_dtype operand_dtype(const kernel *k, const value *op) {
 snippet op_function(source *s, const value *v) {
   static const char *const kinds[] = {"bool", "unsigned", "signed", "float"};
   const char *name = op_table[v->op].name, *type = element_type(v->dtype);
-  snippet definition;
+  snippet function = snippet_printf("%s_%s%s", name, type, v->constant ? "_for_half" : "");
+  snippet libm =
+      snippet_printf(v->constant ? "FOR_HALF(%s%s)" : "%s%s", name, v->dtype == AFC_F32 ? "f" : "");
   if (is_half(v->dtype))
-    definition = snippet_printf("DEFINE_HALF(%s)", type);
+    source_define(s, snippet_printf("DEFINE_HALF(%s)", type).chars);
   else if (op_is(v->op, v->dtype, MATH))
-    definition = snippet_printf("DEFINE_MATH%d(%s_%s, %s, %s%s)", input_count(v), name, type, type,
-                                name, v->dtype == AFC_F32 ? "f" : "");
-  else
-    definition = snippet_printf("DEFINE_%s_%s(%s, %s)", name, kinds[kind_of(v->dtype)], type,
-                                dtype_bytes(v->dtype) == 8 ? "u64" : "u32");
-  source_define(s, definition.chars);
-  return snippet_printf("%s_%s", name, type);
+    source_define(s, snippet_printf("DEFINE_MATH%d(%s, %s, %s)", input_count(v), function.chars,
+                                    type, libm.chars)
+                         .chars);
+  else if (op_is(v->op, v->dtype, PRELUDE))
+    source_define(s, snippet_printf("DEFINE_%s_%s(%s, %s)", name, kinds[kind_of(v->dtype)], type,
+                                    dtype_bytes(v->dtype) == 8 ? "u64" : "u32")
+                         .chars);
+  return function;
 }
 
 static snippet op_template(source *s, const value *v) {

@@ -33,8 +33,8 @@ typedef enum value_kind {
   VALUE_POSITION, /* an index, as an element */
   VALUE_NUMBER,   /* the small integer `constant` */
   VALUE_LITERAL,
-  VALUE_LOAD, /* at operand 0; it is needed only where operand 1, if any, is 0 */
-  VALUE_OP,
+  VALUE_LOAD,   /* at operand 0; it is needed only where operand 1, if any, is 0 */
+  VALUE_OP,     /* `constant` is 1 if the result need only be as precise as a half */
   VALUE_REDUCE, /* operand 0 over the reduced axes; operand 1 is the position that a search gives */
   VALUE_STORE,  /* operand 1 at operand 0 */
 } value_kind;
@@ -53,7 +53,7 @@ typedef struct value {
   /* The rest follows from the above. */
   axis_set axes;     /* along which it varies */
   int phase;         /* how many reductions must finish, one after another, before it is known */
-  int64_t low, high; /* bounds on an index */
+  int64_t low, high; /* bounds on an index; for a load, the offsets that its array spans */
 } value;
 
 typedef struct kernel {

@@ -72,16 +72,13 @@ void source_divisor(source *s, const char *name, int64_t divisor) {
   add_divisor_words(s, divisor);
 }
 
-int64_t source_space(source *s, const char *name, const space *axes, const int64_t *tile) {
+int64_t source_space(source *s, const char *name, const space *axes, const int64_t *extents) {
   int rank = axes->rank ? axes->rank : 1; /* C has no empty arrays */
   int64_t points = 1;
   source_constant(s, snippet_printf("%s_rank", name).chars, rank);
   add_field(s, "divisor", snippet_printf("%s[%d]", name, rank).chars);
   for (int i = 0; i < rank; i++) {
-    int axis = axes->axes[i];
-    int64_t extent = axes->rank ? s->kernel->extents[axis] : 1;
-    if (axes->rank && tile && tile[axis])
-      extent = ceil_div(extent, tile[axis]);
+    int64_t extent = axes->rank ? extents[axes->axes[i]] : 1;
     add_divisor_words(s, extent);
     points *= extent;
   }
@@ -90,14 +87,15 @@ int64_t source_space(source *s, const char *name, const space *axes, const int64
 
 int64_t source_tiles(source *s, int inner_side, int cross_side) {
   const schedule *plan = s->schedule;
-  int64_t tile[MAX_AXES] = {0};
-  tile[plan->inner_axis] = inner_side;
-  tile[plan->cross_axis] = cross_side;
+  int64_t tiles[MAX_AXES];
+  memcpy(tiles, s->kernel->extents, sizeof tiles);
+  tiles[plan->inner_axis] = ceil_div(tiles[plan->inner_axis], inner_side);
+  tiles[plan->cross_axis] = ceil_div(tiles[plan->cross_axis], cross_side);
   source_constant(s, "INNER_AXIS", space_place(&plan->outputs, plan->inner_axis));
   source_constant(s, "CROSS_AXIS", space_place(&plan->outputs, plan->cross_axis));
   source_argument(s, "inner_extent", s->kernel->extents[plan->inner_axis]);
   source_argument(s, "cross_extent", s->kernel->extents[plan->cross_axis]);
-  return source_space(s, "outputs", &plan->outputs, tile);
+  return source_space(s, "outputs", &plan->outputs, tiles);
 }
 
 /* Arguments are named after their slots, so that kernels of one structure have one text. */

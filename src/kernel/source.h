@@ -44,13 +44,12 @@ void source_constant(source *s, const char *name, int64_t constant);
 /* A line after the prelude, added once however often it is asked for. */
 void source_define(source *s, const char *line);
 
-/* Arguments that a skeleton knows by name. A space is an array of divisors, its extents; `tile`
- * gives for each axis how many points count as one, or is NULL. Returns the product of the extents.
- */
+/* Arguments that a skeleton knows by name. A space is an array of divisors: the `extents` of its
+ * axes, whose product this returns. */
 void source_argument(source *s, const char *name, int64_t constant);
 void source_bound_argument(source *s, const char *type, const char *name, int binding);
 void source_divisor(source *s, const char *name, int64_t divisor);
-int64_t source_space(source *s, const char *name, const space *axes, const int64_t *tile);
+int64_t source_space(source *s, const char *name, const space *axes, const int64_t *extents);
 
 /* For a schedule with an inner and a cross axis: the space of its tiles, the places of the two axes
  * in it, and their extents. Returns the number of tiles. */

@@ -62,6 +62,8 @@ typedef f32 bf16;
 typedef f32 vector_f32 __attribute__((vector_size(VECTOR_BYTES), aligned(1), may_alias));
 typedef f64 vector_f64 __attribute__((vector_size(VECTOR_BYTES), aligned(1), may_alias));
 
+#define FOR_HALF(function) function
+
 #if LIBMVEC
 #define PER_VECTOR(T) (VECTOR_BYTES / (int)sizeof(T))
 #define SPREAD(T, x) ((x) - (vector_##T){0}) /* subtracting keeps -0 */

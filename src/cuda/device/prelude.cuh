@@ -48,6 +48,70 @@ DEFINE_EXTREME_F32(minimum_f32, "min", <)
 INLINE f64 maximum_f64(f64 a, f64 b) { return a > b || a != a ? a : b; }
 INLINE f64 minimum_f64(f64 a, f64 b) { return a < b || a != a ? a : b; }
 
+/* The hardware's approximations are right to about 2^-11 or better, which is all a half holds. */
+#if ARCHITECTURE >= 750
+#define FOR_HALF(function) function##_for_half
+#define expf_for_half __expf
+#define logf_for_half __logf
+INLINE f32 tanhf_for_half(f32 x) {
+  asm("tanh.approx.f32 %0, %1;" : "=f"(x) : "f"(x));
+  return x;
+}
+#else
+#define FOR_HALF(function) function
+#endif
+
+/* A correctly rounded quotient or root is a few steps from an estimate, unless an exponent is
+ * extreme. The compiler branches on that for every element; these branch once for all the lanes. */
+static __device__ __noinline__ f32 divide_slowly(f32 a, f32 b) { return a / b; }
+static __device__ __noinline__ f32 sqrt_slowly(f32 x) { return sqrtf(x); }
+
+template <int N> INLINE bool all_within(const f32 (&x)[N], f32 limit) {
+  f32 least = fabsf(x[0]), most = least; /* these ignore a NaN, which stays one on either path */
+  FOR_LANES (N) {
+    least = fminf(least, fabsf(x[l]));
+    most = fmaxf(most, fabsf(x[l]));
+  }
+  return least >= 1 / limit && most <= limit;
+}
+
+template <int N> INLINE void divide_f32_lanes(f32 (&out)[N], f32 (&a)[N], f32 (&b)[N], int) {
+#if ARCHITECTURE >= 700
+  if (all_within(a, 0x1p80f) & all_within(b, 0x1p40f)) {
+    FOR_LANES (N) {
+      f32 inverse;
+      asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(b[l]));
+      inverse = fmaf(inverse, fmaf(inverse, -b[l], 1), inverse);
+      f32 estimate = a[l] * inverse;
+      out[l] = fmaf(inverse, fmaf(estimate, -b[l], a[l]), estimate);
+    }
+    return;
+  }
+#endif
+  FOR_LANES (N)
+    out[l] = divide_slowly(a[l], b[l]);
+}
+
+template <int N> INLINE void sqrt_f32_lanes(f32 (&out)[N], f32 (&x)[N], int) {
+#if ARCHITECTURE >= 700
+  const u32 least = bits_of_f32(0x1p-100f);
+  u32 most = 0;
+  FOR_LANES (N)
+    most = LARGER(most, bits_of_f32(x[l]) - least);
+  if (most < bits_of_f32(F32_INFINITY) - least) {
+    FOR_LANES (N) {
+      f32 inverse;
+      asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(x[l]));
+      f32 estimate = x[l] * inverse;
+      out[l] = fmaf(fmaf(-estimate, estimate, x[l]), inverse * 0.5f, estimate);
+    }
+    return;
+  }
+#endif
+  FOR_LANES (N)
+    out[l] = sqrt_slowly(x[l]);
+}
+
 /* ---- Halves, which registers hold as their 16 bits ---- */
 
 typedef u16 f16;
@@ -134,6 +198,21 @@ template <class T, int Width, int Alignment> union pieces {
   T lanes[Width];
 };
 
+/* Makes all the words count as used, or the compiler would load each on its own. */
+template <int Bytes> INLINE void keep_whole(piece<Bytes> &) {}
+INLINE void keep_whole(piece<8> &p) { asm("" : "+r"(p.words[0]), "+r"(p.words[1])); }
+INLINE void keep_whole(piece<16> &p) {
+  asm("" : "+r"(p.words[0]), "+r"(p.words[1]), "+r"(p.words[2]), "+r"(p.words[3]));
+}
+
+/* Loads the whole aligned piece that holds the element, which its neighbours then share. */
+template <int Width, class T> INLINE T from_piece(const T *aligned, int element) {
+  pieces<T, Width, Width * sizeof(T)> run;
+  run.parts[0] = *(const piece<Width * sizeof(T)> *)(aligned + (element & -Width));
+  keep_whole(run.parts[0]);
+  return run.lanes[element & (Width - 1)];
+}
+
 template <int Width, class T> INLINE void load_part(const T *memory, T *lanes, int filled) {
   FOR_LANES (Width)
     if (l < filled)
@@ -166,7 +245,7 @@ INLINE void store_run(T *memory, const T *lanes, int filled = Width) {
 /* Width successive points of a space. Every lane has coordinates inside it, so any may load. */
 template <int Rank, int Width> struct run {
   index_t at[Width][Rank];
-  bool alive; /* a dead run repeats the first of the space */
+  bool alive; /* a dead run repeats a live one */
   int filled;
 };
 
@@ -174,7 +253,7 @@ template <int Rank, int Width> struct run {
 template <bool Ragged, int Rank, int Width>
 INLINE void place_run(run<Rank, Width> &r, index_t position, index_t end, const divisor *extents) {
   r.alive = position < end;
-  position = r.alive ? position : 0;
+  position = Ragged ? (r.alive ? position : 0) : SMALLER(position, end - Width);
   r.filled = Ragged ? SMALLER(end - position, Width) : Width;
   locate(r.at[0], position, extents, Rank);
   FOR_LANES (Width - 1) {

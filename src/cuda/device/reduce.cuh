@@ -20,6 +20,7 @@ DEFINE_PARTIAL()
 KERNEL {
   const index_t block = begin_block(a.backwards), split = quotient(block, a.groups);
   const team_place place = find_place(a);
+  int turn = 0;
   const int members = a.members.value;
   const index_t output = ((block - split * a.groups.value) * a.teams + place.team) * OUT_WIDTH;
   const index_t padded_outputs = a.groups.value * a.teams * OUT_WIDTH;

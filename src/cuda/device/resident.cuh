@@ -13,6 +13,7 @@
 
 KERNEL {
   const team_place place = find_place(a);
+  int turn = 0;
   run<outputs_rank, 1> out;
   place_run<false>(out, begin_block(a.backwards) * a.teams + place.team, a.output_count, a.outputs);
   const int first = place.member * WIDTH, stride = a.members.value * WIDTH;

@@ -20,23 +20,24 @@ template <class State> INLINE State swap_with(State state, int distance) {
   return both.state;
 }
 
-template <int BYTES> INLINE void *shared_states() {
-  __shared__ __align__(16) char bytes[THREADS * BYTES];
-  return bytes;
+/* Merges take turns between two halves, so that one barrier each keeps them apart. */
+INLINE void *shared_states(int &turn) {
+  __shared__ __align__(16) char bytes[2][THREADS * STATE_BYTES];
+  return bytes[turn ^= 1];
 }
 
 /* Gives every member the merged state: by shuffles within a warp, then through shared memory. */
 template <class State, State merge(State, State)>
-INLINE State merge_team(State state, team_place place, const arguments &a) {
+INLINE State merge_team(State state, team_place place, int &turn, const arguments &a) {
   const int spacing = a.spacing.value, span = spacing * a.members.value;
   UNROLL for (int distance = 1; distance < 32; distance *= 2) {
     if (distance >= spacing && distance < span)
       state = merge(state, swap_with(state, distance));
   }
   const int stride = LARGER(spacing, 32);
+  State *states = (State *)shared_states(turn) + threadIdx.x;
   if (span <= stride)
     return state;
-  State *states = (State *)shared_states<sizeof(State)>() + threadIdx.x;
   *states = state;
   __syncthreads();
   states -= place.member * spacing & -stride;
@@ -44,7 +45,6 @@ INLINE State merge_team(State state, team_place place, const arguments &a) {
 #pragma unroll 4
   for (int other = stride; other < span; other += stride)
     state = merge(state, states[other]);
-  __syncthreads();
   return state;
 }
-#define MERGE_TEAM(r, state) merge_team<r##_state, r##_merge>(state, place, a)
+#define MERGE_TEAM(r, state) merge_team<r##_state, r##_merge>(state, place, turn, a)
