@@ -73,12 +73,13 @@ static int worst_first(const void *left, const void *right) {
 
 static void print_worst(const bench *b, findings *judged) {
   qsort(judged->at, judged->count, sizeof *judged->at, worst_first);
+  if (judged->count == 0)
+    return;
   int cliffs = 0;
   while (cliffs < judged->count && judged->at[cliffs].share < least_good_share)
     cliffs++;
-  bench_print(b, "%d of %d cases bound by memory and above %.0f MB fall below %.0f%%%s\n", cliffs,
-              judged->count, least_judged_bytes / 1e6, 100 * least_good_share,
-              judged->count ? ". The worst:" : "");
+  bench_print(b, "%d of %d cases bound by memory and above %.0f MB fall below %.0f%%. The worst:\n",
+              cliffs, judged->count, least_judged_bytes / 1e6, 100 * least_good_share);
   for (const finding *f = judged->at;
        f < judged->at + judged->count && f < judged->at + WORST_SHOWN; f++)
     bench_print(b, "  %-24s %5.1f%% %9.1f us, kernels: %d\n", f->name, 100 * f->share,

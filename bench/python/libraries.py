@@ -3,6 +3,7 @@
 A constructor imports its library, so that a missing one raises ImportError.
 """
 
+import ctypes
 import importlib
 import math
 import re
@@ -89,6 +90,7 @@ class Peer:
         return np.asarray(array[index], np.float32)
 
     def reset_peak(self) -> None:
+        ctypes.CDLL(None).malloc_trim(0)  # or freed memory would be reused unseen
         Path("/proc/self/clear_refs").write_text("5")  # brings the high-water mark down
 
     def peak_bytes(self) -> int:
@@ -220,13 +222,14 @@ class Jax(Peer):
 
         jax.config.update("jax_platforms", "cuda,cpu" if on_gpu else "cpu")
         jax.config.update("jax_cpu_enable_async_dispatch", False)
-        self.jax, self.version = jax, jax.__version__
+        self.jax, self.version, self.backend = jax, jax.__version__, "gpu" if on_gpu else "cpu"
         self.xp = namespace(jax.numpy, jax.scipy.special.erf, lambda x: x)
         self.jit_repeat = jax.jit(self.traced_repeat, static_argnums=1)
         self.jit_gather = jax.jit(lambda array, index: array[index])
 
     def upload(self, values: np.ndarray, dtype: str) -> Array:
-        return self.jax.device_put(super().upload(values, dtype))
+        # Naming the device stops JAX from falling back to the CPU without a word.
+        return self.jax.device_put(super().upload(values, dtype), self.jax.devices(self.backend)[0])
 
     def traced_repeat(self, table: Array, shape: Shape) -> Array:
         # Only lax takes sizes past 32 bits while JAX's 64-bit types are off.

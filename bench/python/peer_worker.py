@@ -22,6 +22,8 @@ from results import Record
 BATCHES, BATCH_SECONDS = 5, 0.02
 # No further batch starts after this long, so a call that takes seconds is not made five times.
 MOST_SECONDS = 0.5
+# Below this size, a peer's peak memory is mostly its allocator's rounding.
+LEAST_COUNTED_MB = 1
 # Looser than afc's own check: peers may approximate functions and add long sums in f32.
 TOLERANCES = {"f32": 1e-4, "bf16": 2**-5}
 
@@ -94,12 +96,12 @@ def measure(peer: Peer, row: Record, rehearsal: bool) -> Record:
     held_bytes = peer.peak_bytes()
     times = time_calls(peer, function, inputs)
     added_bytes = peer.added_bytes(function, inputs, peer.peak_bytes() - held_bytes)
-    peak_bytes = sum(array.nbytes for array in inputs) + added_bytes
+    peak_ratio = (sum(array.nbytes for array in inputs) + added_bytes) / (1e6 * row["megabytes"])
     seconds = statistics.median(times)
     return first_call_cost(first_seconds, seconds) | {
         "us": 1e6 * seconds,
         "batches": len(times),
-        "peak_ratio": max(peak_bytes / (1e6 * row["megabytes"]), 1.0),
+        "peak_ratio": max(peak_ratio, 1.0) if row["megabytes"] > LEAST_COUNTED_MB else None,
     }
 
 

@@ -82,7 +82,7 @@ def grid(run: Record, title: str, cells: dict[tuple[str, str], Record], label: s
     for (line, column), row in cells.items():
         y, x = lines.index(line), columns.index(column)
         shares[y, x] = row["copy_percent"]
-        colour = "white" if shares[y, x] > 70 else "black"
+        colour = "white" if shares[y, x] > 75 else "black"
         axes.text(x, y, label.format(**row), ha="center", va="center", color=colour, fontsize=8)
     image = axes.imshow(shares, cmap="YlGnBu", vmin=30, vmax=105, aspect="auto")
     axes.set_xticks(range(len(columns)), columns)
@@ -121,7 +121,7 @@ def saxpy(run: Record, rows: list[Record]) -> Figure:
     shares.plot(sizes[~whole], percent[~whole], "x", markersize=3, color=COLOURS[3], label="n ± 1")
     shares.plot(sizes[whole], percent[whole], ".", markersize=4, color=COLOURS[0], label="n")
     shares.axhline(100, color="grey", linewidth=0.5)
-    shares.set(xlabel="n / 2^20", ylabel="afc, % of hand-written")
+    shares.set(xlabel="n / 2^20", ylabel="% of hand-written")
     shares.legend(ncols=2)
     return plot
 
@@ -181,7 +181,7 @@ def peers(run: Record) -> Figure:
         if key == "first_cold_ms":
             panel.set_xscale("symlog", linthresh=10, linscale=0.5)
         elif key != "copy_percent":
-            panel.set_xscale("log", base=2 if key == "us" else 10)
+            panel.set_xscale("log", base=2)
         plain_ticks(panel.xaxis)
     axes[0].axvline(1, color="grey", linewidth=0.5)
     axes[1].set_xlim(left=0)

@@ -43,7 +43,7 @@ def distinct(rows: list[Record], key: str) -> list[Any]:
 
 def figure(records: dict[str, Record], workload: str, key: str) -> float | None:
     record = records.get(workload, {})
-    return None if "failed" in record else record.get(key)
+    return None if "failed" in record or record.get(key) is None else float(record[key])
 
 
 def present_peers(run: Record) -> dict[str, dict[str, Record]]:

@@ -23,6 +23,8 @@ def verdict(target: str, figures: Figures, *, least: float = 0, most: float | No
     shown = ", ".join(
         f"{n} {known[n]:.4g}".strip() for n in misses[:WORST_SHOWN] or worst_first[:1]
     )
+    if not misses and len(known) > 1:
+        shown = f"at worst {shown}"
     if len(misses) > WORST_SHOWN:
         shown += f" and {len(misses) - WORST_SHOWN} more"
     if len(known) < len(figures):
