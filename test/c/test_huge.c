@@ -62,3 +62,31 @@ TEST(a_sum_of_2_to_the_28_floats_is_accurate_along_any_axis) {
   assert_each_near(afc_sum(rows, AFC_DIMS(1), false), 1e-6, (i + 1) * exact);
   assert_each_near(afc_sum(columns, AFC_DIMS(0), false), 1e-6, (i + 1) * exact);
 }
+
+/* f64 has digits enough that rounding its quotient or root to f32 gives the correctly rounded one.
+ */
+static void assert_rounded_from_f64(afc_array single, afc_array twice) {
+  assert_array(total(afc_not_equal(single, afc_astype(twice, AFC_F32))), AFC_I64, 0);
+}
+
+/* Powers of two on both sides of where a GPU leaves its short sequences for these two ops. */
+static afc_array scales(void) {
+  static const float powers[] = {0x1p-149F, 0x1p-125F, 0x1p-101F, 0x1p-81F, 0x1p-41F,
+                                 1,         0x1p39F,   0x1p79F,   0x1p125F};
+  return afc_from_host(context, powers, AFC_F32, AFC_DIMS(9, 1));
+}
+
+TEST(square_roots_of_every_significand_are_correctly_rounded) {
+  afc_array one_to_two = afc_arange(context, 1, 2, 0x1p-23, AFC_F32);
+  afc_array one_to_four = afc_concat(AFC_ARRAYS(one_to_two, times(one_to_two, 2)), 0);
+  afc_array x = afc_multiply(scales(), evaluated(one_to_four));
+  assert_rounded_from_f64(afc_sqrt(x), afc_sqrt(afc_astype(x, AFC_F64)));
+}
+
+TEST(quotients_are_correctly_rounded) {
+  afc_array a = afc_random_uniform(context, 1, AFC_F32, AFC_DIMS(1 << 23));
+  afc_array b = afc_arange(context, 1, 2, 0x1p-23, AFC_F32);
+  a = afc_expand_dims(afc_multiply(scales(), evaluated(plus(times(a, 3), 1))), 0);
+  b = afc_expand_dims(afc_multiply(scales(), evaluated(b)), 1);
+  assert_rounded_from_f64(afc_divide(a, b), afc_divide(afc_astype(a, AFC_F64), b));
+}
