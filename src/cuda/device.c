@@ -60,16 +60,9 @@ static afc_status launch(device *base, const module *m, const grid *g, const uin
   /* Lets the launch overlap the kernel before it. Every kernel begins by waiting for that one. */
   CUlaunchAttribute overlap = {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
                                .value.programmaticStreamSerializationAllowed = 1};
-  CUlaunchConfig config = {(unsigned)g->blocks,
-                           1,
-                           1,
-                           (unsigned)g->threads,
-                           1,
-                           1,
-                           0,
-                           d->stream,
-                           &overlap,
-                           d->gpu->target.architecture >= 90};
+  CUlaunchConfig config = {
+      (unsigned)g->blocks,      1, 1, (unsigned)g->threads, 1, 1, 0, d->stream, &overlap,
+      d->gpu->overlaps_launches};
   void *parameters[] = {(void *)arguments};
   visit v;
   TRY(visit_begin(&v, d->gpu, false));

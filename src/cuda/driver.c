@@ -141,6 +141,8 @@ static afc_status set_up(gpu *g, int ordinal) {
   TRY(check(driver.cuDeviceTotalMem(&bytes, handle), "measure the device's memory"));
   TRY(cuda_target_init(&g->target, 10 * major + minor, multiprocessors, driver_version / 1000,
                        ordinal));
+  /* Before CUDA 12.3, such a launch could not be captured in a graph. */
+  g->overlaps_launches = major >= 9 && driver_version >= 12030;
   /* Freeing waits for the device, so a pool keeps plenty before it frees unasked. */
   g->memory = (memory_source){allocate, release, (int64_t)bytes, (int64_t)bytes / 4};
   snprintf(g->description, sizeof g->description,

@@ -38,6 +38,16 @@ static int column_members(int64_t column_runs, int64_t length, int multiprocesso
                min64(BLOCK_THREADS / ceil_power_of_two(members), ceil_power_of_two(column_runs)));
 }
 
+/* Whether a column reduction also reads a whole array along its reduced axis. */
+static bool reads_both_ways(const kernel *k, const schedule *s) {
+  FOR_VALUES (v, k) {
+    if (v->kind == VALUE_LOAD && v->axes == axis_bit(k->axis_count) - 1 &&
+        access_inner_axis(k, v) == space_inner(&s->reduced))
+      return s->kind == SCHEDULE_COLUMNS;
+  }
+  return false;
+}
+
 static void use_splits(emitter *e, int64_t groups, int64_t results_per_block, int64_t step,
                        int state_bytes, int multiprocessors) {
   source *src = &e->source;
@@ -81,6 +91,11 @@ skeleton generate_reduction(emitter *e, int multiprocessors) {
   int members = by_rows ? (int)min64(ceil_power_of_two(steps > WARP_THREADS ? steps / 2 : steps),
                                      BLOCK_THREADS)
                         : column_members(ceil_div(outputs, width), length, multiprocessors);
+  /* Then a warp covers a patch of 8 threads by 4, whose loads use whole sectors either way. */
+  bool in_patches = reads_both_ways(k, s);
+  members = in_patches ? (int)max64(members, min64(BLOCK_THREADS / 8, ceil_power_of_two(steps)))
+                       : members;
+  source_constant(src, "IN_PATCHES", in_patches);
   int teams = BLOCK_THREADS / members;
   int64_t groups = use_teams(e, BLOCK_THREADS, members, by_rows ? 1 : teams, out_width);
   use_splits(e, groups, (int64_t)teams * out_width, (int64_t)runs * members * in_width, state_bytes,

@@ -114,7 +114,7 @@ static int cross_axis_of(const kernel *k, const value *load, int inner) {
 }
 
 static void add_staged(const value *v, int id, schedule *s) {
-  s->staged_bytes += set_has(&s->staged, id) ? 0 : dtype_bytes(v->dtype);
+  s->staged_bytes += set_has(&s->staged, id) ? 0 : dtype_bytes(v->dtype); /* an index has i64 */
   set_add(&s->staged, id);
 }
 
@@ -136,6 +136,32 @@ static bool find_transposed_loads(const kernel *k, schedule *s) {
   return s->staged_bytes > 0;
 }
 
+/* Where several transposed loads feed one value, as in a stencil, that value is less to stage. */
+static void stage_results_if_smaller(const kernel *k, schedule *s) {
+  value_set transposed = s->staged, upright = {0}; /* what comes from each kind of load */
+  schedule results = *s;
+  results.staged = (value_set){0};
+  results.staged_bytes = 0;
+  FOR_VALUES (v, k) {
+    int id = id_of(k, v);
+    bool is_upright =
+        v->kind == VALUE_STORE || (v->kind == VALUE_LOAD && !set_has(&transposed, id) &&
+                                   access_stride(k, v, s->cross_axis) > MAX_TILE_STRIDE);
+    FOR_INPUTS (input, k, v) {
+      is_upright |= set_has(&upright, input);
+      if (set_has(&transposed, input))
+        set_add(&transposed, id);
+    }
+    if (is_upright)
+      set_add(&upright, id);
+    FOR_INPUTS (input, k, v)
+      if (is_upright && set_has(&transposed, input) && !set_has(&upright, input))
+        add_staged(&k->values[input], input, &results);
+  }
+  if (results.staged_bytes > 0 && results.staged_bytes < s->staged_bytes)
+    *s = results;
+}
+
 static void schedule_elementwise(workbench *w, const target *t, schedule *s) {
   int narrow = narrow_axis(w->kernel);
   if (t->unrolls_narrow_axes && narrow != NO_LOOP_AXIS && !s->options.scalar_access) {
@@ -143,6 +169,8 @@ static void schedule_elementwise(workbench *w, const target *t, schedule *s) {
     find_spaces(w->kernel, s);
   }
   s->kind = find_transposed_loads(w->kernel, s) ? SCHEDULE_TRANSPOSED : SCHEDULE_ELEMENTWISE;
+  if (s->kind == SCHEDULE_TRANSPOSED)
+    stage_results_if_smaller(w->kernel, s);
 }
 
 /* ---- Reductions ---- */
@@ -195,10 +223,23 @@ static bool find_contraction(const kernel *k, schedule *s) {
   return false;
 }
 
+/* Of the loads under the reductions that run along an output axis. */
+static const value *largest_load_across(const kernel *k, const schedule *s) {
+  value_set under = reduced_values(k), across = {0};
+  FOR_VALUES_IN (v, k, &under) {
+    if (v->kind == VALUE_LOAD && v->axes && access_inner_axis(k, v) < s->outputs.rank)
+      set_add(&across, id_of(k, v));
+  }
+  return largest_load(k, &across);
+}
+
 static void schedule_reduction(workbench *w, schedule *s) {
   if (find_contraction(w->kernel, s))
     return;
-  const value *load = main_load(w->kernel);
+  const value *load = main_load(w->kernel), *across = largest_load_across(w->kernel, s);
+  /* With as much to read each way, a thread takes a few steps along both. */
+  if (across && 2 * access_bytes(w->kernel, across) > access_bytes(w->kernel, load))
+    load = across;
   int inner = load ? access_inner_axis(w->kernel, load) : NO_LOOP_AXIS;
   s->kind = inner != NO_LOOP_AXIS && inner < s->outputs.rank ? SCHEDULE_COLUMNS : SCHEDULE_ROWS;
   if (s->kind == SCHEDULE_COLUMNS && inner != s->inner_axis)

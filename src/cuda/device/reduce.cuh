@@ -38,11 +38,12 @@ KERNEL {
     const index_t begin = split * a.split_length;
     const index_t end = begin + SMALLER(a.split_length, a.reduced_count - begin);
 #pragma unroll 1
-    for (index_t first = begin + place.member * IN_WIDTH; first < end;
+    for (index_t first = begin + place.member * (IN_PATCHES ? RUNS : IN_WIDTH); first < end;
          first += RUNS * members * IN_WIDTH) {
       run<reduced_rank, IN_WIDTH> runs[RUNS];
       FOR_LANES (RUNS)
-        place_run<IN_RAGGED>(runs[l], first + l * members * IN_WIDTH, end, a.reduced);
+        place_run<IN_RAGGED>(runs[l], first + l * (IN_PATCHES ? 1 : members * IN_WIDTH), end,
+                             a.reduced);
       HOLE(accumulate);
     }
   }

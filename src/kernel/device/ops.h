@@ -80,7 +80,7 @@ INLINE f32 round_to_odd(f64 x, f64 error) {
   INLINE T nextafter_##T(T a, T b) {                                                         \
     f32 from = widen_##T(a), to = widen_##T(b);                                              \
     if (from != from || to != to || from == to)                                              \
-      return from == to ? a : add_##T(a, b); /* NumPy's f16 keeps a zero's sign */           \
+      return from == to ? b : add_##T(a, b);                                                 \
     if (from == 0)                                                                           \
       return unpack_##T((pack_##T(b) & 0x8000) | 1);                                         \
     return unpack_##T(pack_##T(a) + ((from < to) == (from > 0) ? 1 : -1));                   \
