@@ -35,8 +35,18 @@ GRIDS = [(37, 64), (33, 67), (1, 1), (5, 3), (129, 127), (64, 1021), (515, 256),
 STENCILS = [(130, 258), (131, 133), (3, 3), (126, 128), (4, 9000), (5001, 6), (259, 516)]
 SQUARES = [(64, 96), (33, 47), (15, 200), (16, 16), (17, 129), (128, 128), (127, 513), (300, 31)]
 ROWS = [(37, 100), (9, 1025), (1000, 2), (333, 4), (333, 5), (70, 32), (70, 33), (3, 8192)]
-ROWS += [(3, 8193), (1, 70001), (700, 127)]
-COLUMNS = [(100, 64), (67, 33), (4, 999), (5, 999), (9000, 2), (8193, 17), (300, 1028), (40001, 3)]
+ROWS += [(3, 8193), (2, 140001), (700, 127)]
+COLUMNS = [
+    (100, 64),
+    (4100, 9),
+    (67, 33),
+    (4, 999),
+    (5, 999),
+    (9000, 2),
+    (8193, 17),
+    (600, 1028),
+    (40001, 3),
+]
 CLASSES = [8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384]
 RESIDENT = [(37, 128), (5, 1001), (99, 4), (99, 5), (3, 16384), (3, 16385), (2, 40000)]
 PRODUCTS = [(64, 20, 64), (33, 17, 47), (31, 16, 40), (32, 5, 32), (32, 4, 32), (129, 33, 65)]
@@ -70,9 +80,10 @@ def tiles(xp, new, m, n, down, across):
     return new(m * down, n * across) + xp.tile(new(m, n), (down, across))
 
 
-@family("elementwise", [(2**10 + 3,), (9,), (2**22 + 5,)], ["f32", "i32"], ["real"])
-def streaming_stores(xp, new, n):
-    return new(n) + 1
+@family(None, [(33, 31), (9, 3), (2**21 + 5, 3), (2051, 2053)], ["i32"], ["whole"])
+def streaming_stores(xp, new, m, n):
+    a = new(m, n)
+    return [a + new(n), a.T + new(m), xp.flip(a - xp.max(a, (1,), True), (0,))]
 
 
 @family("blocked", STENCILS)
@@ -135,7 +146,7 @@ def row_extremes(xp, new, m, n):
     return [reduce(a, (1,), False) for reduce in (xp.argmin, xp.argmax, xp.min, xp.max)]
 
 
-@family("rows", [(20000,), (8191,), (1,), (5,), (8193,), (2**17 + 1,), (2**20,)])
+@family("rows", [(40001,), (8191,), (1,), (5,), (8193,), (2**17 + 1,), (2**20,)])
 def dot(xp, new, n):
     return xp.sum(new(n) * new(n), None, False)
 
@@ -197,13 +208,19 @@ def log_sum_exp(xp, new, m, n):
     return xp.log(xp.sum(xp.exp(x - top), (-1,), True)) + top
 
 
-@family(None, [(40, 50), (7, 333), (300, 5)], data=["whole"])
+@family(None, [(40, 50), (100, 333), (7, 5000), (300, 5), (2048, 33), (2049, 33)], data=["whole"])
 def columns_with_consumers(xp, new, m, n):
+    a = new(2, m, n)
+    return a * xp.sum(a, (1,), True) - xp.max(a, (1,), True)
+
+
+@family(None, [(40, 50), (7, 333), (300, 5)], data=["whole"])
+def reductions_along_different_axes(xp, new, m, n):
     a = new(2, m, n)
     return a * xp.sum(a, (1,), True) - xp.max(a, (0, 2), True)
 
 
-@family("contraction", PRODUCTS)
+@family("contraction", [PRODUCTS[0], (257, 19, 260), *PRODUCTS[1:], (1501, 5, 1500)])
 def max_plus(xp, new, m, k, n):
     return xp.max(new(m, k)[:, :, None] + new(k, n)[None], (1,), False)
 

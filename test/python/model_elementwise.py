@@ -5,9 +5,10 @@ Operands are NumPy arrays or Python scalars. NumPy itself chooses the dtypes and
 
 import ctypes as ct
 
+import ml_dtypes
 import numpy as np
 
-from dtypes import BF16, NUMPY, cast, is_float, ulp, widen
+from dtypes import BF16, NUMPY, bits, cast, is_float, ulp, widen
 
 F16, F32, F64 = NUMPY["f16"], NUMPY["f32"], NUMPY["f64"]
 EXACT = -1.0  # the slack of an element that must match bit for bit
@@ -27,7 +28,9 @@ def named(names):
 
 # Computed in long double and then rounded; afc may be some ULP away.
 MATH = named("acos acosh asin asinh atan atanh cbrt cos cosh exp exp2 expm1 log log10 log1p log2")
-MATH |= named("sin sinh tan tanh atan2 hypot logaddexp pow")
+MATH |= named("sin sinh tan tanh atan2 hypot logaddexp")
+# glibc's long double pow gives infinity for (-inf) ** -2**63.
+MATH["pow"] = lambda a, b: np.where(np.isinf(a), np.pow(a.astype(F64), b.astype(F64)), a**b)
 BEYOND_NUMPY = {
     "erf": from_libm("erfl", ct.c_longdouble, 1),
     "erfc": from_libm("erfcl", ct.c_longdouble, 1),
@@ -83,8 +86,14 @@ def integer_power(base, exponent):
     return np.where(negative & (base != 1) & (base != -1), np.zeros_like(power), power)
 
 
+def float_loop(*operands):
+    """An array of the dtype that a ufunc with only float loops would choose."""
+    common, arrays = np.result_type(*operands), [x for x in operands if is_array(x)]
+    return np.ones(1, np.result_type(F16, *(arrays if common == promote(*arrays) else [common])))
+
+
 def fma(*operands):
-    dtype = result_dtype(lambda *x: np.exp(np.ones(1, np.result_type(*x))), operands)
+    dtype = result_dtype(float_loop, operands)
     a, b, c = (cast(x, F64) for x in convert_all(operands, dtype))
     if dtype == F64:
         return fma_f64(a, b, c)
@@ -106,8 +115,10 @@ def where(condition, a, b):
 
 def plain(name, operands):
     function = PLAIN[name]
+    if name == "clip" and operands[0].dtype == bool:  # so that NumPy allows bounds out of range
+        operands = [cast(operands[0], promote(*operands)), *operands[1:]]
     dtype = result_dtype(function, operands)
-    if name == "nextafter":  # C's rule for equal zeros, which NumPy's f16 loop does not follow
+    if name == "nextafter":  # C's rule for equal zeros, which NumPy's f16 loop follows from 2.5
         a, b = convert_all(operands, dtype)
         return np.where(a == b, b, np.nextafter(a, b))
     if name == "reciprocal" and not is_float(dtype):
@@ -132,12 +143,19 @@ def open_signs(name, operands, result):
     return EXACT
 
 
+def is_signalling(x):
+    if not is_array(x) or not is_float(x.dtype):
+        return False
+    return np.isnan(x) & (bits(x) >> (ml_dtypes.finfo(x.dtype).nmant - 1) & 1 == 0)
+
+
 def rounded_math(name, operands):
     dtype, wide = operands[0].dtype, [widen(x) for x in operands]
     result = cast(MATH[name](*wide), dtype)
     size = np.abs(widen(result))
-    if name == "logaddexp" and dtype == F64:  # max + log1p(...) cancels near a result of 0
-        size = np.maximum(size, np.minimum(np.abs(np.maximum(*wide)), 1))
+    if name == "logaddexp" and dtype == F64:  # max + log1p(exp(-gap)) loses digits near 0
+        top, gap = np.abs(np.maximum(*wide)), np.abs(wide[0] - wide[1])
+        size = np.maximum(size, np.fmax(np.minimum(top, 1), gap * np.exp(-gap)))
     special = np.any([(x == 0) | ~np.isfinite(x) for x in wide], axis=0)
     pinned = ~np.isfinite(size) | (special & (size == 0))
     return result, np.where(pinned, EXACT, ULP_BOUND[name] * ulp(size, dtype))
@@ -160,4 +178,7 @@ def apply(name, operands, math=rounded_math):
             return plain(POWER_SHORTCUTS[exponent], [cast(base, dtype)]), EXACT
     else:
         dtype = result_dtype(np.exp if name in BEYOND_NUMPY else MATH[name], operands)
-    return math(name, convert_all(operands, dtype))
+    result, slack = math(name, convert_all(operands, dtype))
+    if name in ("pow", "hypot"):  # C leaves open whether pow(1, x) ignores a signalling NaN
+        slack = np.where(is_signalling(operands[0]) | is_signalling(operands[1]), ANYTHING, slack)
+    return result, slack

@@ -46,8 +46,9 @@ def pad(a, before, after, literal):
 
 
 def take(a, indices, axis, border):
-    last = a.shape[normalize_axis_index(axis, a.ndim)] - 1
-    if indices.dtype.kind not in "iu":
+    axis = normalize_axis_index(axis, a.ndim)
+    last = a.shape[axis] - 1
+    if indices.dtype.kind not in "biu":
         raise TypeError("indices are integers")
     at = indices.astype(object)  # Python's integers hold both i64 and u64
     if border == "clamp":
@@ -56,15 +57,19 @@ def take(a, indices, axis, border):
         at = at % max(last + 1, 1)
     else:
         at = last - abs(at % max(2 * last, 1) - last)
-    return np.take(a, np.asarray(at).astype(np.int64), axis)
+    taken = np.take(a, np.ravel(at).astype(np.int64), axis, mode="clip")
+    return taken.reshape(a.shape[:axis] + indices.shape + a.shape[axis + 1 :])
 
 
 def index(a, position, axis):
     return a[(slice(None),) * normalize_axis_index(axis, a.ndim) + (position, ...)]
 
 
-def along_axis(function):
-    return lambda a, count, axis: function(a, count, normalize_axis_index(axis, a.ndim))
+def not_negative(counts):
+    """NumPy overlooks a negative count if the array is empty."""
+    if np.any(np.less(counts, 0)):
+        raise ValueError("a negative count")
+    return counts
 
 
 def arange(start, stop, step, name):
@@ -93,15 +98,15 @@ FUNCTIONS = {
     "random_uniform": philox.uniform,
     "astype": lambda a, name: cast(a, NUMPY[name]),
     "broadcast_to": np.broadcast_to,
-    "tile": np.tile,
-    "repeat": along_axis(np.repeat),
+    "tile": lambda a, counts: np.tile(a, not_negative(counts)),
+    "repeat": lambda a, n, axis: np.repeat(a, not_negative(n), normalize_axis_index(axis, a.ndim)),
     "reshape": np.reshape,
     "expand_dims": np.expand_dims,
     "squeeze": np.squeeze,
     "permute_dims": np.permute_dims,
     "matrix_transpose": np.matrix_transpose,
     "flip": np.flip,
-    "roll": along_axis(np.roll),
+    "roll": np.roll,
     "slice": lambda a, ranges: a[(*ranges, ...)],
     "index": index,
     "with_slice": with_slice,

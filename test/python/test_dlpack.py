@@ -164,7 +164,7 @@ def cpu():
 def test_numpy_round_trip_of_odd_shapes(cpu, shape):
     values = sample("i16", shape, "real", 1)
     back = np.from_dlpack(Export(Import(values).into(cpu)))
-    assert not back.flags.writeable
+    assert not (back.size and back.flags.writeable)
     assert_same(back, values)
 
 

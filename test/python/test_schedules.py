@@ -39,7 +39,7 @@ def cases():
             )
 
 
-@pytest.mark.parametrize(("name", "number"), cases())
+@pytest.mark.parametrize(("name", "number"), list(cases()))
 def test_family(name, number):
     """A family's first case is plain f32. Others draw their dtype, layout and options."""
     family = FAMILIES[name]
