@@ -9,24 +9,34 @@
 static const float MILLISECONDS_PER_TICK = 1e-4F;
 
 struct CUevent_st {
+  CUevent next;
   CUcontext context;
   bool timed, recorded, captured, queried;
   mark place;
 };
 
+/* The driver owns its events, so those that a broken device cannot destroy are no leak. */
+static CUevent all_events;
+
 CUresult cuEventCreate(CUevent *phEvent, unsigned Flags) {
   ENTER(NEEDS_CONTEXT);
   *phEvent = standin_allocate(sizeof **phEvent);
-  **phEvent = (struct CUevent_st){.context = current_context(),
+  **phEvent = (struct CUevent_st){.next = all_events,
+                                  .context = current_context(),
                                   .timed = !(Flags & CU_EVENT_DISABLE_TIMING)};
+  all_events = *phEvent;
   live_resources[STANDIN_EVENTS]++;
   return CUDA_SUCCESS;
 }
 
 CUresult cuEventDestroy(CUevent hEvent) {
   ENTER(NEEDS_CONTEXT);
-  if (!hEvent)
+  CUevent *link = &all_events;
+  while (*link && *link != hEvent)
+    link = &(*link)->next;
+  if (!*link)
     return CUDA_ERROR_INVALID_HANDLE;
+  *link = hEvent->next;
   free(hEvent);
   live_resources[STANDIN_EVENTS]--;
   return CUDA_SUCCESS;
