@@ -53,7 +53,10 @@ TEST(eight_processes_fill_a_private_folder_and_the_next_compiles_nothing) {
   assert_int_equal(compiles_of_a_new_process(), 0);
 }
 
-static void empty(int file, off_t bytes) { assert_int_equal(ftruncate(file, 0 * bytes), 0); }
+static void empty(int file, off_t bytes) {
+  (void)bytes;
+  assert_int_equal(ftruncate(file, 0), 0);
+}
 static void halve(int file, off_t bytes) { assert_int_equal(ftruncate(file, bytes / 2), 0); }
 static void flip_a_byte(int file, off_t bytes) {
   char byte = 0;

@@ -57,6 +57,13 @@ TEST(views_of_pending_views_fuse) {
               7, 7, 10, 1);
 }
 
+static int64_t reverse_16_bits(int64_t bits) {
+  int64_t reversed = 0;
+  for (int bit = 0; bit < 16; bit++)
+    reversed |= (bits >> bit & 1) << (15 - bit);
+  return reversed;
+}
+
 TEST(sixteen_dimensions_fuse) {
   afc_dims shape = {.count = 16}, reversed = {.count = 16};
   for (int axis = 0; axis < 16; axis++) {
@@ -65,9 +72,7 @@ TEST(sixteen_dimensions_fuse) {
   }
   afc_array turned = afc_permute_dims(afc_reshape(count_to(1 << 16, AFC_I32), shape), reversed);
   assert_fused(turned);
-  const long double *values = values_of(turned); /* reversing a position's bits undoes itself */
-  assert_true(values[1] == 1 << 15 && values[6] == 3 << 13);
-  assert_each(count_to(1 << 16, AFC_I32), values[(int)values[i]]);
+  assert_each(turned, reverse_16_bits(i));
 }
 
 TEST(constructors_fuse) {

@@ -41,11 +41,11 @@ static usage measure(void) {
   return now;
 }
 
-/* Runs `step` so many times, and compares the end with the end of the first quarter. */
-static void assert_flat(int steps, int64_t heap_slack, void (*step)(int)) {
+/* Runs `step` so many times, and compares the end with the end of the warm-up. */
+static void assert_flat(int warm_up, int steps, int64_t heap_slack, void (*step)(int)) {
   usage warm = {0};
   for (int i = 0; i < steps; i++) {
-    if (i == steps / 4)
+    if (i == warm_up)
       warm = measure();
     step(i);
   }
@@ -72,7 +72,7 @@ static void evaluate_a_new_shape(int step) {
 }
 
 TEST(a_million_evaluations_of_changing_shapes) {
-  assert_flat(on_standin() ? 40000 : 1000000, 2 * MIB, evaluate_a_new_shape);
+  assert_flat(20000, on_standin() ? 60000 : 1000000, 2 * MIB, evaluate_a_new_shape);
   assert_counter(HANDLES, 0);
   assert_between(counter(COMPILES), 0, 12);
 }
@@ -83,4 +83,30 @@ static void reopen_and_evaluate(int step) {
   assert_ok(afc_eval(count_to(step % 100 || on_standin() ? 100 : 200000, AFC_I32)));
 }
 
-TEST(two_thousand_contexts) { assert_flat(2000, 64 * KIB, reopen_and_evaluate); }
+TEST(two_thousand_contexts) { assert_flat(200, 2000, 64 * KIB, reopen_and_evaluate); }
+
+static const char *first_compiler;
+
+/* Kernels of different compilers are different kernels, and a path has endless spellings. */
+static void load_a_new_kernel(int step) {
+  char path[2 * KIB];
+  memset(path, '/', step);
+  snprintf(path + step, sizeof path - step, "%s", first_compiler);
+  setenv("AFC_CC", path, true);
+  open_context("cpu");
+  assert_i32(count_to(2, AFC_I32), 0, 1);
+  assert_counter(COMPILES, 1);
+}
+
+TEST(the_kernel_cache_is_bounded) {
+  set_variable("AFC_CACHE_BYTES", "0");
+  set_variable("TEST_OBJECT", scratch_path("kernel.so"));
+  /* It compiles once, and from then on copies. The output's name comes last. */
+  set_variable("AFC_CC",
+               first_compiler = write_file(
+                   "cc", "#!/bin/sh\n"
+                         "for output; do :; done\n"
+                         "[ -e \"$TEST_OBJECT\" ] && exec cp \"$TEST_OBJECT\" \"$output\"\n"
+                         "cc \"$@\" && cp \"$output\" \"$TEST_OBJECT\"\n"));
+  assert_flat(600, 800, MIB, load_a_new_kernel);
+}

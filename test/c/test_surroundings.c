@@ -2,7 +2,6 @@
  * exits. */
 #include "support/expressions.h"
 
-#include <dirent.h>
 #include <locale.h>
 #include <pthread.h>
 #include <signal.h>
