@@ -38,8 +38,9 @@ template <class Case, class T, int STEPS, int CHAINS> __device__ void measure(ar
     int chain = c * 1024 + threadIdx.x;
     i64 zero = in.zero * (chain + 1);
     x[c] = Case::first_x(chain) + (T)zero;
-    y[c] = Case::first_y() + (T)zero;
-    z[c] = 1 + (T)zero;
+    // These two are shared, or steps would wait for their operands at the register banks.
+    y[c] = Case::first_y() + (T)in.zero;
+    z[c] = 1 + (T)in.zero;
     m[c] = 1 + zero;
     n[c] = 12345 + zero;
   }

@@ -41,11 +41,11 @@ void use_runs(emitter *e, const char *count, const space *s, int width, bool rag
   e->lanes.filled = NULL;
 }
 
-void use_grid(emitter *e, int64_t blocks, int threads, int max_threads, int min_blocks) {
+void use_grid(emitter *e, int64_t blocks, int threads, int min_blocks) {
   program *p = e->source.program;
   p->grids[0] = (grid){blocks, threads, 0};
   p->launch_count = 1;
-  source_constant(&e->source, "THREADS", max_threads);
+  source_constant(&e->source, "THREADS", threads);
   source_constant(&e->source, "MIN_BLOCKS", min_blocks);
   source_bound_argument(&e->source, "int", "backwards", BIND_BACKWARDS);
 }

@@ -5,9 +5,14 @@
 #include "kernel/emit.h"
 
 enum { BLOCK_THREADS = 256, WARP_THREADS = 32, VECTOR_BYTES = 16 };
+enum { MULTIPROCESSOR_REGISTERS = 65536 };
+#include <stdlib.h> // KNOB
+#define K(name, otherwise) (getenv("K_" name) ? atoi(getenv("K_" name)) : (otherwise)) // KNOB
 
 /* 512 threads of 32 lanes each, shared among at least a sector's worth of columns. */
-enum { RESIDENT_THREADS = 512, RESIDENT_LANES = 32, MIN_RESIDENT_COLUMNS = 8 };
+enum { RESIDENT_LANES = 32 };
+#define RESIDENT_THREADS K("RT", 512)
+#define MIN_RESIDENT_COLUMNS K("MINCOL", 8)
 
 afc_status cuda_generate(const kernel *k, const schedule *s, int multiprocessors, program *p);
 
@@ -34,6 +39,10 @@ bool is_ragged(const emitter *e, const space *s, int width);
 /* Makes the next pass move runs of this width through the space. */
 void use_runs(emitter *e, const char *count, const space *s, int width, bool ragged);
 
-void use_grid(emitter *e, int64_t blocks, int threads, int max_threads, int min_blocks);
+/* `min_blocks` must fit on a multiprocessor together, which limits a thread's registers. */
+void use_grid(emitter *e, int64_t blocks, int threads, int min_blocks);
+
+/* Fills the hole `prefetch`, once the grid is known. */
+void prefetch_inputs(emitter *e, bool is_wanted);
 
 #endif

@@ -40,7 +40,7 @@ static int choose_row_axis(const kernel *k, const schedule *s, bool *is_stencil)
     if (is_strided && k->extents[access_inner_axis(k, v)] <= MAX_BLOCKED_ROWS)
       return access_inner_axis(k, v); /* interleaved channels: take them all */
     if (varies_along(v, inner) && !varies_along(v, rows))
-      shared_work += is_strided ? 8 : v->kind == VALUE_OP ? op_table[v->op].cost : 0;
+      shared_work += is_strided ? 8 : is_load ? 6 : v->kind == VALUE_OP ? op_table[v->op].cost : 0;
     *is_stencil |=
         is_load && varies_along(v, rows) && varies_along(v, inner) && has_neighbour(k, s, v, rows);
   }
@@ -51,7 +51,7 @@ static int choose_row_axis(const kernel *k, const schedule *s, bool *is_stencil)
 /* Narrow inputs need several runs a thread to keep enough bytes in flight, and so does heavy
  * arithmetic, during which a thread has none. */
 static int runs_to_hide_latency(const kernel *k, const schedule *s, int width) {
-  int loaded = 0, wanted = VECTOR_BYTES * (kernel_cost(k) * width >= 4L * HEAVY_COST ? 2 : 1);
+  int loaded = 0, wanted = VECTOR_BYTES * (kernel_cost(k) * width >= 4L * HEAVY_COST ? K("HEAVY", 2) : 1);
   FOR_VALUES (v, k) {
     if (v->kind == VALUE_LOAD && v->axes == space_axes(&s->outputs))
       loaded += width * dtype_bytes(v->dtype);
@@ -82,7 +82,7 @@ static skeleton generate_blocked(emitter *e, int row_axis, bool is_stencil) {
   int width = shared_power_of_two(length, widest);
   int columns = is_stencil || length < 32L * WARP_THREADS ? 1 : (int)min64(widest / width, 4);
   int rows = k->extents[row_axis] <= MAX_BLOCKED_ROWS ? (int)k->extents[row_axis]
-             : width * columns >= 4                   ? 4
+             : width * columns >= 4 ? K("ROWS", 4)
                                                       : MAX_BLOCKED_ROWS;
   rows = (int)clamp64(affordable_lanes(e, 128) / (width * columns), 1, rows);
 
@@ -98,8 +98,8 @@ static skeleton generate_blocked(emitter *e, int row_axis, bool is_stencil) {
   source_constant(src, "ROW_AXIS", space_place(outputs, row_axis));
   source_constant(src, "ROWS", rows);
   source_constant(src, "COLUMNS", columns);
-  use_grid(e, ceil_div(total, (int64_t)BLOCKED_THREADS * width), BLOCKED_THREADS, BLOCKED_THREADS,
-           1);
+  use_grid(e, ceil_div(total, (int64_t)BLOCKED_THREADS * width), BLOCKED_THREADS, 1);
+  prefetch_inputs(e, true);
   source_describe(src, "%d rows x %d elements a thread", rows, columns * width);
   text *stencils = source_hole(src, "stencils");
   if (columns == 1)
@@ -125,8 +125,8 @@ skeleton generate_elementwise(emitter *e) {
   source_argument(src, "total", total);
   source_constant(src, "RUNS", runs);
   source_constant(src, "RAGGED", ragged);
-  use_grid(e, ceil_div(total, (int64_t)BLOCK_THREADS * width * runs), BLOCK_THREADS, BLOCK_THREADS,
-           1);
+  use_grid(e, ceil_div(total, (int64_t)BLOCK_THREADS * width * runs), BLOCK_THREADS, K("EB", 1));
+  prefetch_inputs(e, true);
   source_describe(src, "%d x %d elements a thread", runs, width);
   emit_body(e, "RUNS * WIDTH", width, ragged);
   return (skeleton){"elementwise", "", embedded_cuda_elementwise};

@@ -16,17 +16,14 @@ static int use_reductions(emitter *e, bool long_runs) {
   return state_bytes;
 }
 
-/* Declares what find_place() and the skeletons read, and returns the groups of results. */
-static int64_t use_teams(emitter *e, int threads, int members, int spacing, int out_width) {
+/* Declares both spaces, and returns how many blocks it takes to cover the results. */
+static int64_t use_spaces(emitter *e, int64_t results_per_block) {
   source *src = &e->source;
   int64_t outputs = source_space(src, "outputs", &src->schedule->outputs, src->kernel->extents);
   source_argument(src, "output_count", outputs);
   source_argument(src, "reduced_count",
                   source_space(src, "reduced", &src->schedule->reduced, src->kernel->extents));
-  source_divisor(src, "members", members);
-  source_divisor(src, "spacing", spacing);
-  source_argument(src, "teams", threads / members);
-  return ceil_div(outputs, (int64_t)threads / members * out_width);
+  return ceil_div(outputs, results_per_block);
 }
 
 /* Columns go to as few threads each as keeps the device full, and never under a warp wide. */
@@ -64,7 +61,7 @@ static void use_splits(emitter *e, int64_t groups, int64_t results_per_block, in
   source_argument(src, "split_length", split_length);
   source_bound_argument(src, "int", "combining", BIND_COMBINING);
   source_bound_argument(src, "void *", "partials", BIND_PARTIALS);
-  use_grid(e, groups * splits, BLOCK_THREADS, BLOCK_THREADS, 1);
+  use_grid(e, groups * splits, BLOCK_THREADS, 1);
   if (splits > 1) {
     p->grids[p->launch_count++] = (grid){groups, BLOCK_THREADS, 0};
     p->partial_bytes = splits * groups * results_per_block * state_bytes;
@@ -97,7 +94,10 @@ skeleton generate_reduction(emitter *e, int multiprocessors) {
                        : members;
   source_constant(src, "IN_PATCHES", in_patches);
   int teams = BLOCK_THREADS / members;
-  int64_t groups = use_teams(e, BLOCK_THREADS, members, by_rows ? 1 : teams, out_width);
+  int64_t groups = use_spaces(e, (int64_t)teams * out_width);
+  source_argument(src, "teams", teams);
+  source_argument(src, "member_bits", ceil_log2(members));
+  source_argument(src, "spacing_bits", by_rows ? 0 : ceil_log2(teams));
   use_splits(e, groups, (int64_t)teams * out_width, (int64_t)runs * members * in_width, state_bytes,
              multiprocessors);
   source_constant(src, "RUNS", runs);
@@ -133,7 +133,9 @@ skeleton generate_reduction(emitter *e, int multiprocessors) {
 static int resident_lanes(int64_t length, int spacing, int width) {
   if (length * spacing > (int64_t)RESIDENT_THREADS * RESIDENT_LANES / 2)
     return RESIDENT_LANES;
-  return (int)clamp64(length <= 128 ? 8 : max64(16, 4L * width), width, RESIDENT_LANES);
+  if (length * spacing > (int64_t)RESIDENT_THREADS * K("LANES", 16))
+    return 16;
+  return (int)clamp64(length <= 128 ? 8 : max64(K("LANES", 16), 4L * width), width, RESIDENT_LANES);
 }
 
 static int widest_element(const kernel *k) {
@@ -172,8 +174,14 @@ skeleton generate_resident(emitter *e) {
   /* While one row is reduced, others must be loading: keep to 64 registers where that is enough. */
   bool is_light =
       lanes * widest_element(k) <= 64 && affordable_lanes(e, RESIDENT_LANES) == RESIDENT_LANES;
-  use_grid(e, use_teams(e, threads, members, spacing, 1), threads, RESIDENT_THREADS,
-           is_light ? 2 : 1);
+  int registers = is_light ? K("REGS", 64) : K("BIGREGS", 128);
+  use_grid(e, use_spaces(e, threads / members), threads,
+           (int)max64(MULTIPROCESSOR_REGISTERS / (registers * threads), 1));
+  int64_t smaller_span = span <= WARP_THREADS ? span / 2 : span - WARP_THREADS;
+  source_constant(src, "SHORTEST_ROW", smaller_span / spacing * lanes + 1);
+  source_constant(src, "MEMBERS", members);
+  source_constant(src, "SPACING", spacing);
+  prefetch_inputs(e, true);
   source_constant(src, "WIDTH", width);
   source_constant(src, "RUNS", lanes / width);
   source_constant(src, "RAGGED", ragged);

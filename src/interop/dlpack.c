@@ -74,6 +74,15 @@ static afc_status check_device(const tensor *t, const device *d) {
               d->name);
 }
 
+/* CuPy 14 divides a negative stride by the element size as if it were unsigned. The same product
+ * undoes that, and on a GPU both ends of the window are checked afterwards. */
+static bool stride_in_bytes(const tensor *t, int axis, afc_dtype dtype, int64_t *bytes) {
+  uint64_t product;
+  return !__builtin_mul_overflow(t->strides[axis], dtype_bytes(dtype), bytes) ||
+         (t->device_type == DL_CUDA &&
+          !__builtin_mul_overflow(t->strides[axis], dtype_bytes(dtype), &product));
+}
+
 static afc_status read_layout(const tensor *t, afc_dtype dtype, afc_dims *shape, int64_t *strides) {
   shape->count = t->rank;
   TRY(dims_check_count(shape, "the tensor's dimensions"));
@@ -81,9 +90,7 @@ static afc_status read_layout(const tensor *t, afc_dtype dtype, afc_dims *shape,
     return fail(AFC_ERROR_ARGUMENT, "the tensor's shape is NULL");
   for (int axis = 0; axis < t->rank; axis++) {
     shape->at[axis] = t->shape[axis];
-    if (t->strides &&
-        __builtin_mul_overflow(t->strides[axis], dtype_bytes(dtype), &strides[axis]) &&
-        t->shape[axis] > 1)
+    if (t->strides && !stride_in_bytes(t, axis, dtype, &strides[axis]) && t->shape[axis] > 1)
       return fail(AFC_ERROR_LIMIT, "the stride along axis %d overflows", axis);
   }
   return AFC_OK;

@@ -64,6 +64,19 @@ TEST_AT_BOTH_WIDTHS(an_import_honours_offsets_and_strides) {
   assert_i32(afc_from_dlpack(context, backwards), 6, 4, 2);
 }
 
+TEST(a_stride_that_overflows_is_refused_unless_it_is_a_negative_one_of_cupy) {
+  tensor *t = new_tensor(3);
+  t->strides = (int64_t[]){(int64_t)1 << 62};
+  assert_fails(afc_check(afc_from_dlpack(context, t)), LIMIT, "overflows");
+  t = new_tensor(3);
+  t->byte_offset = 20;
+  t->strides = (int64_t[]){((int64_t)1 << 62) - 2};
+  if (on_gpu())
+    assert_i32(afc_from_dlpack(context, t), 6, 4, 2);
+  else
+    assert_fails(afc_check(afc_from_dlpack(context, t)), LIMIT, "overflows");
+}
+
 TEST(an_import_is_a_window_unless_read_only) {
   tensor *t = new_tensor(3);
   afc_array window = afc_from_dlpack(context, t);

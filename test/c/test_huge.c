@@ -90,3 +90,14 @@ TEST(quotients_are_correctly_rounded) {
   b = afc_expand_dims(afc_multiply(scales(), evaluated(b)), 1);
   assert_rounded_from_f64(afc_divide(a, b), afc_divide(afc_astype(a, AFC_F64), b));
 }
+
+/* A GPU has afc's own erf. It is odd, and a multiple of x below this range and 1 above. */
+TEST(erf_of_every_number_from_2_to_the_minus_14_up_to_8_is_within_4_ulp) {
+  afc_array binades = afc_exp2(afc_arange(context, -14, 3, 1, AFC_F64));
+  afc_array x = afc_multiply(afc_astype(RESHAPE(binades, -1, 1), AFC_F32),
+                             afc_arange(context, 1, 2, 0x1p-23, AFC_F32));
+  afc_array exact = afc_astype(afc_erf(afc_astype(x, AFC_F64)), AFC_F32);
+  afc_array ulp = afc_subtract(afc_nextafter(exact, afc_float(2)), exact);
+  afc_array error = afc_divide(afc_abs(afc_subtract(afc_erf(x), exact)), ulp);
+  assert_true(values_of(afc_max(error, AFC_ALL_AXES, false))[0] <= 4);
+}

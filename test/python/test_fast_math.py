@@ -57,6 +57,15 @@ def test_exp(fast, dtype):
 
 
 @each_dtype
+def test_log(fast, dtype):
+    a = operands(dtype, 2)[0]
+    exact = np.log(widen(a))
+    near_one = (widen(a) >= 0.5) & (widen(a) <= 2)
+    bound = 4 + np.where(near_one, 2.0**-21 / ulp(exact, a.dtype), 0)
+    assert_within(fast.log(fast.asarray(a)), exact, bound)
+
+
+@each_dtype
 def test_a_product_in_a_sum_is_rounded_or_not(fast, dtype):
     a, b = operands(dtype, 0.5)
     c = sample(dtype, a.size, "real", effort.seed)

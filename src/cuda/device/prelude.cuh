@@ -23,11 +23,64 @@ INLINE index_t begin_block(int backwards) {
   return backwards ? gridDim.x - 1 - blockIdx.x : blockIdx.x;
 }
 
+/* The block whose input this thread should bring into L2, or 0 for none. Blocks at either end are
+ * left out, so that a share stays inside its array when it is aligned. */
+INLINE u32 block_to_prefetch(u32 block, int lead, int backwards) {
+  u32 later = backwards ? block - lead : block + lead;
+  return threadIdx.x == 0 && lead && later < gridDim.x - 2 ? later : 0;
+}
+
+/* `share` is the bytes of the array that each block reads, times 256. */
+INLINE void prefetch_share(const void *array, u32 block, u32 share) {
+#if ARCHITECTURE >= 900
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;"
+               :
+               : "l"(((u64)array + (u64)block * share / 256) & -16), "r"((share / 256 + 15) & -16));
+#endif
+}
+
 /* ---- Arithmetic ---- */
 
 #if FAST_MATH && ARCHITECTURE
 #define expf __expf
+#define logf __logf
 #endif
+
+/* CUDA's own can overflow where the result is the largest finite number. */
+INLINE f64 hypot_in_range(f64 x, f64 y) {
+  f64 larger = fmax(fabs(x), fabs(y));
+  return fmin(fabs(x), fabs(y)) < larger * 0x1p-27 ? larger : hypot(x, y);
+}
+#define hypot hypot_in_range
+
+INLINE f32 estimate_exp2(f32 x) {
+#if ARCHITECTURE
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(x) : "f"(x));
+  return x;
+#else
+  return exp2f(x);
+#endif
+}
+
+/* Minimax fits of erf(x) / x - 1 below 0.75, and of log2(erfc(x)) above. Computing both takes half
+ * the instructions of CUDA's erff, which selects each coefficient. */
+INLINE f32 erf_by_two_fits(f32 x) {
+  f32 square = x * x, size = fabsf(x);
+  f32 near = fmaf(0.0041604745f, square, -0.026362348f);
+  near = fmaf(near, square, 0.112738244f);
+  near = fmaf(near, square, -0.37611943f);
+  near = fmaf(near, square, 0.12837909f);
+  f32 far = fmaf(-0.0020345207f, size, 0.02417374f);
+  far = fmaf(far, size, -0.1363323f);
+  far = fmaf(far, size, -0.9320026f);
+  far = fmaf(far, size, -1.6207448f);
+  far = fmaf(far, size, -0.0014766535f);
+  near = fmaf(near, x, x);
+  far = copysignf(1 - estimate_exp2(far), x);
+  return size > 0.75f ? far : near;
+}
+#define erff erf_by_two_fits
+
 #define DEFINE_MATH1(name, T, function) \
   INLINE T name(T x) { return function(x); }
 #define DEFINE_MATH2(name, T, function) \
@@ -227,6 +280,19 @@ template <int Width, int Alignment, class T> INLINE void load_run(const T *memor
     lanes[l] = run.lanes[l];
 }
 
+template <int Bytes> INLINE void store_piece(piece<Bytes> *memory, piece<Bytes> p) { *memory = p; }
+#if ARCHITECTURE /* Left to itself, the compiler splits these behind some 64-bit indices. */
+INLINE void store_piece(piece<8> *memory, piece<8> p) {
+  asm volatile("st.global.v2.b32 [%0], {%1, %2};" ::"l"(memory), "r"(p.words[0]), "r"(p.words[1])
+               : "memory");
+}
+INLINE void store_piece(piece<16> *memory, piece<16> p) {
+  asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(memory), "r"(p.words[0]),
+               "r"(p.words[1]), "r"(p.words[2]), "r"(p.words[3])
+               : "memory");
+}
+#endif
+
 template <int Width, int Alignment, class T>
 INLINE void store_run(T *memory, const T *lanes, int filled = Width) {
   if (filled < Width) {
@@ -239,7 +305,7 @@ INLINE void store_run(T *memory, const T *lanes, int filled = Width) {
   FOR_LANES (Width)
     run.lanes[l] = lanes[l];
   FOR_LANES (Width * sizeof(T) / Alignment)
-    ((piece<Alignment> *)memory)[l] = run.parts[l];
+    store_piece((piece<Alignment> *)memory + l, run.parts[l]);
 }
 
 /* Width successive points of a space. Every lane has coordinates inside it, so any may load. */

@@ -19,9 +19,9 @@ DEFINE_PARTIAL()
 
 KERNEL {
   const index_t block = begin_block(a.backwards), split = quotient(block, a.groups);
-  const team_place place = find_place(a);
+  const int members = 1 << a.member_bits;
+  const team_place place = find_place(members, 1 << a.spacing_bits);
   int turn = 0;
-  const int members = a.members.value;
   const index_t output = ((block - split * a.groups.value) * a.teams + place.team) * OUT_WIDTH;
   const index_t padded_outputs = a.groups.value * a.teams * OUT_WIDTH;
   run<outputs_rank, OUT_WIDTH> out;

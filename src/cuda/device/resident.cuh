@@ -12,13 +12,17 @@
   }
 
 KERNEL {
-  const team_place place = find_place(a);
+  const index_t block = begin_block(a.backwards);
+  HOLE(prefetch);
+  const team_place place = find_place(MEMBERS, SPACING);
   int turn = 0;
   run<outputs_rank, 1> out;
-  place_run<false>(out, begin_block(a.backwards) * a.teams + place.team, a.output_count, a.outputs);
-  const int first = place.member * WIDTH, stride = a.members.value * WIDTH;
+  place_run<false>(out, block * (THREADS / MEMBERS) + place.team, a.output_count, a.outputs);
+  const int first = place.member * WIDTH, stride = MEMBERS * WIDTH;
   run<reduced_rank, WIDTH> runs[RUNS];
-  FOR_LANES (RUNS)
-    place_run<RAGGED>(runs[l], first + l * stride, a.reduced_count, a.reduced);
+  FOR_LANES (RUNS) {
+    index_t end = (l + 1) * stride <= SHORTEST_ROW ? SHORTEST_ROW : a.reduced_count;
+    place_run<RAGGED>(runs[l], first + l * stride, end, a.reduced);
+  }
   HOLE(body);
 }

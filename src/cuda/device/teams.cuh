@@ -1,12 +1,13 @@
 /* The threads that share a result are a team, `spacing` apart in the block: next to each other when
  * memory runs along the reduction, and interleaved with other teams when it runs across. */
 struct team_place {
-  int member, team;
+  int members, spacing, member, team;
 };
 
-INLINE team_place find_place(const arguments &a) {
-  index_t thread = threadIdx.x, row = quotient(thread, a.spacing), layer = quotient(row, a.members);
-  return {(int)(row - layer * a.members.value), (int)(thread - (row - layer) * a.spacing.value)};
+/* Both are constants or powers of two, so nothing here really divides. */
+INLINE team_place find_place(int members, int spacing) {
+  u32 thread = threadIdx.x % THREADS /* tells the compiler its range */, row = thread / spacing;
+  return {members, spacing, (int)(row % members), (int)(row / members * spacing + thread % spacing)};
 }
 
 template <class State> INLINE State swap_with(State state, int distance) {
@@ -28,8 +29,8 @@ INLINE void *shared_states(int &turn) {
 
 /* Gives every member the merged state: by shuffles within a warp, then through shared memory. */
 template <class State, State merge(State, State)>
-INLINE State merge_team(State state, team_place place, int &turn, const arguments &a) {
-  const int spacing = a.spacing.value, span = spacing * a.members.value;
+INLINE State merge_team(State state, team_place place, int &turn) {
+  const int spacing = place.spacing, span = spacing * place.members;
   UNROLL for (int distance = 1; distance < 32; distance *= 2) {
     if (distance >= spacing && distance < span)
       state = merge(state, swap_with(state, distance));
@@ -42,9 +43,11 @@ INLINE State merge_team(State state, team_place place, int &turn, const argument
   __syncthreads();
   states -= place.member * spacing & -stride;
   state = *states;
-#pragma unroll 4
-  for (int other = stride; other < span; other += stride)
-    state = merge(state, states[other]);
+#pragma unroll(sizeof(State) <= 8 ? THREADS / 32 : 1)
+  for (int other = 1; other < THREADS / 32; other++) {
+    if (other * stride < span)
+      state = merge(state, states[other * stride]);
+  }
   return state;
 }
-#define MERGE_TEAM(r, state) merge_team<r##_state, r##_merge>(state, place, turn, a)
+#define MERGE_TEAM(r, state) merge_team<r##_state, r##_merge>(state, place, turn)

@@ -1,0 +1,63 @@
+/* Brings the input of later blocks into L2.
+ *
+ * A thread has no loads in flight while it computes or waits at a barrier, so a kernel that does
+ * much of either leaves memory idle. Where the grid sweeps through an array in order, each block
+ * asks for the share of one that will start soon. */
+#include "core/integers.h"
+#include "cuda/generate.h"
+
+enum { LEAD_BYTES = 4 << 20, MIN_SHARE_BYTES = 256, MAX_PREFETCHED = 8 };
+
+/* The bytes that the load passes through, if it does so in the order of the loops with few gaps. */
+static int64_t swept_bytes(const kernel *k, const value *load) {
+  const value *index = &k->values[load->operands[0]];
+  axis_set all = axis_bit(k->axis_count) - 1;
+  if (load->operands[1] != NO_VALUE || !index_is_affine(k, load->operands[0], all))
+    return 0;
+  int64_t span = 1;
+  for (int axis = k->axis_count - 1; axis >= 0; axis--) {
+    int64_t stride = index_scale(k, load->operands[0], axis);
+    if (stride < span || stride > span + span / 8)
+      return 0;
+    span = stride * k->extents[axis];
+  }
+  int64_t reach = index->high - index->low + 1; /* more than the span if a gather moves it */
+  return reach <= span ? reach * dtype_bytes(load->dtype) : 0;
+}
+
+static bool is_among(const value *load, const value *const *chosen, int count) {
+  while (count > 0 && chosen[count - 1]->constant != load->constant)
+    count--;
+  return count > 0;
+}
+
+void prefetch_inputs(emitter *e, bool is_wanted) {
+  source *src = &e->source;
+  const kernel *k = src->kernel;
+  text *out = source_hole(src, "prefetch");
+  const value *chosen[MAX_PREFETCHED];
+  int count = 0;
+  FOR_VALUES (v, k) {
+    if (v->kind == VALUE_LOAD && count < MAX_PREFETCHED && swept_bytes(k, v) &&
+        !is_among(v, chosen, count))
+      chosen[count++] = v;
+  }
+  if (!is_wanted || !count || !K("PF", 0))
+    return;
+
+  int64_t blocks = src->program->grids[0].blocks, block_bytes = 0;
+  bool is_worthwhile = blocks > 2;
+  text_add(out, "if (u32 later = block_to_prefetch(block, a.lead, a.backwards)) {\n");
+  for (int i = 0; i < count; i++) {
+    int id = id_of(k, chosen[i]);
+    double share = (double)swept_bytes(k, chosen[i]) / (double)blocks;
+    block_bytes += (int64_t)share;
+    is_worthwhile &= share >= MIN_SHARE_BYTES;
+    snippet array = source_binding(src, chosen[i]);
+    snippet first = source_index(src, "first", id, k->values[chosen[i]->operands[0]].low);
+    text_printf(out, "  prefetch_share(%s + %s, later, %s);\n", array.chars, first.chars,
+                source_index(src, "share", id, (int64_t)(256 * share)).chars);
+  }
+  text_add(out, "}\n");
+  source_argument(src, "lead", is_worthwhile ? K("PF", 0) * 1024 / block_bytes : 0);
+}
