@@ -21,6 +21,15 @@ int run_width(const emitter *e, int axis, const value_set *among) {
   return affordable_lanes(e, VECTOR_BYTES / (widest ? widest : 4));
 }
 
+int widest_element(const kernel *k) {
+  int bytes = 1;
+  FOR_VALUES (v, k) {
+    if (is_access(v))
+      bytes = (int)max64(bytes, dtype_bytes(v->dtype));
+  }
+  return bytes;
+}
+
 int affordable_lanes(const emitter *e, int lanes) {
   int64_t cost = kernel_cost(e->source.kernel);
   while (lanes > 1 && lanes * cost > MAX_UNROLLED_COST)

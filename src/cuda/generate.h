@@ -6,13 +6,9 @@
 
 enum { BLOCK_THREADS = 256, WARP_THREADS = 32, VECTOR_BYTES = 16 };
 enum { MULTIPROCESSOR_REGISTERS = 65536 };
-#include <stdlib.h> // KNOB
-#define K(name, otherwise) (getenv("K_" name) ? atoi(getenv("K_" name)) : (otherwise)) // KNOB
 
 /* 512 threads of 32 lanes each, shared among at least a sector's worth of columns. */
-enum { RESIDENT_LANES = 32 };
-#define RESIDENT_THREADS K("RT", 512)
-#define MIN_RESIDENT_COLUMNS K("MINCOL", 8)
+enum { RESIDENT_THREADS = 512, RESIDENT_LANES = 32, MIN_RESIDENT_COLUMNS = 8 };
 
 afc_status cuda_generate(const kernel *k, const schedule *s, int multiprocessors, program *p);
 
@@ -30,6 +26,9 @@ void share_stencil_loads(emitter *e, int row_axis, int width, text *out);
  * values in `among` count, unless it is NULL. */
 int run_width(const emitter *e, int axis, const value_set *among);
 
+/* The size of the largest element that the kernel loads or stores. */
+int widest_element(const kernel *k);
+
 /* Halves a number of lanes until the unrolled code is of a reasonable size. */
 int affordable_lanes(const emitter *e, int lanes);
 
@@ -42,7 +41,7 @@ void use_runs(emitter *e, const char *count, const space *s, int width, bool rag
 /* `min_blocks` must fit on a multiprocessor together, which limits a thread's registers. */
 void use_grid(emitter *e, int64_t blocks, int threads, int min_blocks);
 
-/* Fills the hole `prefetch`, once the grid is known. */
-void prefetch_inputs(emitter *e, bool is_wanted);
+/* For a kernel whose threads often have no load in flight. The grid must be known. */
+void prefetch_inputs(emitter *e, text *out);
 
 #endif

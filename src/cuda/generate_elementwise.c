@@ -48,17 +48,16 @@ static int choose_row_axis(const kernel *k, const schedule *s, bool *is_stencil)
   return pays && k->extents[rows] >= MAX_BLOCKED_ROWS ? rows : NO_LOOP_AXIS;
 }
 
-/* Narrow inputs need several runs a thread to keep enough bytes in flight, and so does heavy
- * arithmetic, during which a thread has none. */
+/* Narrow inputs need several runs a thread to keep enough bytes in flight. */
 static int runs_to_hide_latency(const kernel *k, const schedule *s, int width) {
-  int loaded = 0, wanted = VECTOR_BYTES * (kernel_cost(k) * width >= 4L * HEAVY_COST ? K("HEAVY", 2) : 1);
+  int loaded = 0;
   FOR_VALUES (v, k) {
     if (v->kind == VALUE_LOAD && v->axes == space_axes(&s->outputs))
       loaded += width * dtype_bytes(v->dtype);
   }
   if (s->options.scalar_access || !loaded)
     return 1;
-  return (int)min64(ceil_power_of_two(ceil_div(wanted, loaded)), 4);
+  return (int)min64(ceil_power_of_two(ceil_div(VECTOR_BYTES, loaded)), 4);
 }
 
 static void emit_body(emitter *e, const char *count, int width, bool ragged) {
@@ -82,7 +81,7 @@ static skeleton generate_blocked(emitter *e, int row_axis, bool is_stencil) {
   int width = shared_power_of_two(length, widest);
   int columns = is_stencil || length < 32L * WARP_THREADS ? 1 : (int)min64(widest / width, 4);
   int rows = k->extents[row_axis] <= MAX_BLOCKED_ROWS ? (int)k->extents[row_axis]
-             : width * columns >= 4 ? K("ROWS", 4)
+             : width * columns >= 4 ? 4
                                                       : MAX_BLOCKED_ROWS;
   rows = (int)clamp64(affordable_lanes(e, 128) / (width * columns), 1, rows);
 
@@ -99,7 +98,6 @@ static skeleton generate_blocked(emitter *e, int row_axis, bool is_stencil) {
   source_constant(src, "ROWS", rows);
   source_constant(src, "COLUMNS", columns);
   use_grid(e, ceil_div(total, (int64_t)BLOCKED_THREADS * width), BLOCKED_THREADS, 1);
-  prefetch_inputs(e, true);
   source_describe(src, "%d rows x %d elements a thread", rows, columns * width);
   text *stencils = source_hole(src, "stencils");
   if (columns == 1)
@@ -125,8 +123,10 @@ skeleton generate_elementwise(emitter *e) {
   source_argument(src, "total", total);
   source_constant(src, "RUNS", runs);
   source_constant(src, "RAGGED", ragged);
-  use_grid(e, ceil_div(total, (int64_t)BLOCK_THREADS * width * runs), BLOCK_THREADS, K("EB", 1));
-  prefetch_inputs(e, true);
+  use_grid(e, ceil_div(total, (int64_t)BLOCK_THREADS * width * runs), BLOCK_THREADS, 1);
+  text *prefetch = source_hole(src, "prefetch");
+  if (kernel_cost(k) * width >= 4L * HEAVY_COST) /* it slows a light kernel by 2% */
+    prefetch_inputs(e, prefetch);
   source_describe(src, "%d x %d elements a thread", runs, width);
   emit_body(e, "RUNS * WIDTH", width, ragged);
   return (skeleton){"elementwise", "", embedded_cuda_elementwise};

@@ -6,7 +6,8 @@
 #include "core/integers.h"
 #include "cuda/generate.h"
 
-enum { LEAD_BYTES = 4 << 20, MIN_SHARE_BYTES = 256, MAX_PREFETCHED = 8 };
+/* On an H200 a lead of 1.5 to 4 MiB helps, and one of 10 MiB is worse than none. */
+enum { LEAD_BYTES = 3 << 20, MIN_SHARE_BYTES = 256, MAX_PREFETCHED = 8 };
 
 /* The bytes that the load passes through, if it does so in the order of the loops with few gaps. */
 static int64_t swept_bytes(const kernel *k, const value *load) {
@@ -31,10 +32,9 @@ static bool is_among(const value *load, const value *const *chosen, int count) {
   return count > 0;
 }
 
-void prefetch_inputs(emitter *e, bool is_wanted) {
+void prefetch_inputs(emitter *e, text *out) {
   source *src = &e->source;
   const kernel *k = src->kernel;
-  text *out = source_hole(src, "prefetch");
   const value *chosen[MAX_PREFETCHED];
   int count = 0;
   FOR_VALUES (v, k) {
@@ -42,7 +42,7 @@ void prefetch_inputs(emitter *e, bool is_wanted) {
         !is_among(v, chosen, count))
       chosen[count++] = v;
   }
-  if (!is_wanted || !count || !K("PF", 0))
+  if (!count)
     return;
 
   int64_t blocks = src->program->grids[0].blocks, block_bytes = 0;
@@ -59,5 +59,5 @@ void prefetch_inputs(emitter *e, bool is_wanted) {
                 source_index(src, "share", id, (int64_t)(256 * share)).chars);
   }
   text_add(out, "}\n");
-  source_argument(src, "lead", is_worthwhile ? K("PF", 0) * 1024 / block_bytes : 0);
+  source_argument(src, "lead", is_worthwhile ? LEAD_BYTES / block_bytes : 0);
 }

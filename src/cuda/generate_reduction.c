@@ -133,18 +133,7 @@ skeleton generate_reduction(emitter *e, int multiprocessors) {
 static int resident_lanes(int64_t length, int spacing, int width) {
   if (length * spacing > (int64_t)RESIDENT_THREADS * RESIDENT_LANES / 2)
     return RESIDENT_LANES;
-  if (length * spacing > (int64_t)RESIDENT_THREADS * K("LANES", 16))
-    return 16;
-  return (int)clamp64(length <= 128 ? 8 : max64(K("LANES", 16), 4L * width), width, RESIDENT_LANES);
-}
-
-static int widest_element(const kernel *k) {
-  int bytes = 1;
-  FOR_VALUES (v, k) {
-    if (is_access(v))
-      bytes = (int)max64(bytes, dtype_bytes(v->dtype));
-  }
-  return bytes;
+  return (int)clamp64(length <= 128 ? 8 : max64(16, 4L * width), width, RESIDENT_LANES);
 }
 
 skeleton generate_resident(emitter *e) {
@@ -174,14 +163,14 @@ skeleton generate_resident(emitter *e) {
   /* While one row is reduced, others must be loading: keep to 64 registers where that is enough. */
   bool is_light =
       lanes * widest_element(k) <= 64 && affordable_lanes(e, RESIDENT_LANES) == RESIDENT_LANES;
-  int registers = is_light ? K("REGS", 64) : K("BIGREGS", 128);
+  int registers = is_light ? 64 : 128;
   use_grid(e, use_spaces(e, threads / members), threads,
            (int)max64(MULTIPROCESSOR_REGISTERS / (registers * threads), 1));
   int64_t smaller_span = span <= WARP_THREADS ? span / 2 : span - WARP_THREADS;
   source_constant(src, "SHORTEST_ROW", smaller_span / spacing * lanes + 1);
   source_constant(src, "MEMBERS", members);
   source_constant(src, "SPACING", spacing);
-  prefetch_inputs(e, true);
+  prefetch_inputs(e, source_hole(src, "prefetch"));
   source_constant(src, "WIDTH", width);
   source_constant(src, "RUNS", lanes / width);
   source_constant(src, "RAGGED", ragged);

@@ -48,7 +48,7 @@ skeleton generate_transposed(emitter *e) {
   source *src = &e->source;
   const kernel *k = src->kernel;
   const schedule *s = src->schedule;
-  int lanes = s->staged_bytes <= 8 && affordable_lanes(e, 16) == 16 ? K("TL", 16) : 4;
+  int lanes = s->staged_bytes <= 8 && affordable_lanes(e, 16) == 16 ? 16 : 4;
   int area = BLOCK_THREADS * lanes, side = lanes == 16 ? 64 : 32;
   int cross_side = (int)min64(side, ceil_power_of_two(k->extents[s->cross_axis]));
   if (cross_side == side && k->extents[s->inner_axis] < side)
@@ -67,7 +67,9 @@ skeleton generate_transposed(emitter *e) {
   source_constant(src, "LANES", lanes);
   source_constant(src, "STAGE_WIDTH", stage_width);
   source_constant(src, "WIDTH", width);
-  use_grid(e, source_tiles(src, inner_side, cross_side), BLOCK_THREADS, K("TB", 1));
+  /* Other blocks must load while one waits at its barrier, unless that would spill registers. */
+  int min_blocks = lanes == 16 && widest_element(k) <= 4 ? 4 : 1;
+  use_grid(e, source_tiles(src, inner_side, cross_side), BLOCK_THREADS, min_blocks);
   source_describe(src, "tiles of %d x %d", cross_side, inner_side);
   declare_tiles(e, "[INNER_SIDE][CROSS_SIDE + 1]"); /* padded against bank conflicts */
 

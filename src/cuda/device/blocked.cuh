@@ -3,9 +3,7 @@
 #define ROW(l) ((l) / WIDTH / COLUMNS)
 
 KERNEL {
-  index_t block = begin_block(a.backwards);
-  HOLE(prefetch);
-  index_t position = (block * THREADS + (int)threadIdx.x) * WIDTH;
+  index_t position = (begin_block(a.backwards) * THREADS + (int)threadIdx.x) * WIDTH;
   if (position >= a.total)
     return;
   run<outputs_rank, WIDTH> first, runs[ROWS * COLUMNS];
