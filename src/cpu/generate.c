@@ -92,27 +92,6 @@ static int64_t use_space(emitter *e, const char *name, const space *s, const cha
   return source_space(&e->source, name, s, extents);
 }
 
-#include <stdlib.h> // KNOB
-#define K(name, otherwise) (getenv("K_" name) ? atoi(getenv("K_" name)) : (otherwise)) // KNOB
-/* Asks for the lanes of large inputs some way ahead: further along the lane axis, or one step along
- * `next_axis`. A core's own prefetcher starts again at every page. */
-static void prefetch_loads(emitter *e, int lane_axis, int next_axis, text *body) {
-  enum { MIN_PREFETCHED_BYTES = 16 << 20 };
-  const kernel *k = e->source.kernel;
-  FOR_VALUES (v, k) {
-    if (!K("CPF", 0) || v->kind != VALUE_LOAD || access_bytes(k, v) < MIN_PREFETCHED_BYTES ||
-        !access_is_contiguous(k, v, &(space){1, {lane_axis}}))
-      continue;
-    int64_t ahead = next_axis == NO_LOOP_AXIS ? K("CPF", 0) / dtype_bytes(v->dtype)
-                                              : index_scale(k, v->operands[0], next_axis);
-    snippet array = source_binding(&e->source, v);
-    emit_wish(e, v->operands[0], NO_VALUE,
-              snippet_printf("PREFETCH(%s + $0, %s, count);", array.chars,
-                             source_index(&e->source, "ahead", id_of(k, v), ahead).chars));
-  }
-  emit_first_lane(e, body);
-}
-
 static skeleton generate_elementwise(emitter *e) {
   source *src = &e->source;
   const space *outputs = &src->schedule->outputs;
@@ -122,9 +101,8 @@ static skeleton generate_elementwise(emitter *e) {
           items = use_space(e, "outputs", outputs, "at", lane_axis, block);
   source_constant(src, "LANE_AXIS", space_place(outputs, lane_axis));
   source_argument(src, "lane_extent", extent_of(src->kernel, lane_axis));
-  text *open = source_hole(src, "open"), *body = source_hole(src, "body");
-  prefetch_loads(e, lane_axis, NO_LOOP_AXIS, body);
-  stores_emit(e, lane_axis, open, body);
+  text *open = source_hole(src, "open");
+  stores_emit(e, lane_axis, open, source_hole(src, "body"));
   use_tasks(e, items, slot);
   source_describe(src, "blocks of %d%s", block, stores_stream(e) ? ", streaming stores" : "");
   return (skeleton){"elementwise", "", embedded_cpu_elementwise};
@@ -172,7 +150,7 @@ static skeleton generate_reduction(emitter *e) {
   const schedule *s = src->schedule;
   bool by_rows = reduces_by_rows(k, s);
   int lane_axis = by_rows ? space_inner(&s->reduced) : choose_lane_axis(k, &s->outputs);
-  int block = by_rows ? ROW_BLOCK : s->kind == SCHEDULE_ROWS ? ROW_BLOCK / 2 : K("CB", COLUMN_BLOCK);
+  int block = by_rows ? ROW_BLOCK : s->kind == SCHEDULE_ROWS ? ROW_BLOCK / 2 : COLUMN_BLOCK;
   int64_t slot = use_block(e, block), lanes = min64(k->extents[lane_axis], block);
   int64_t state_bytes = define_reductions(src, true), group_size = by_rows ? 1 : lanes;
   int64_t groups = use_space(e, "outputs", &s->outputs, "out", lane_axis, block);
@@ -192,10 +170,8 @@ static skeleton generate_reduction(emitter *e) {
   source_bound_argument(src, "void *", "partials", BIND_PARTIALS);
   reserve_states(e, source_hole(src, "open"), block * min64(state_bytes, MAX_STATE_BYTES), slot);
 
-  text *accumulate = source_hole(src, "accumulate");
-  prefetch_loads(e, lane_axis, by_rows ? NO_LOOP_AXIS : space_inner(&s->reduced), accumulate);
   emit_wish_steps(e, "r$0[l]", NULL);
-  emit_pass(e, accumulate);
+  emit_pass(e, source_hole(src, "accumulate"));
   e->lanes.count = "results";
   emit_provide_results(e, by_rows ? "r$0_finish(r$0[0])" : "r$0_finish(r$0[l])", !by_rows);
   emit_wish_stores(e);

@@ -12,22 +12,22 @@
 #undef cuEventElapsedTime
 CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end);
 
-#define DRIVER_FUNCTIONS(X)                                                                       \
-  X(cuInit)                                                                                       \
-  X(cuDriverGetVersion)                                                                           \
-  X(cuDeviceGetCount)                                                                             \
-  X(cuDeviceGet)                                                                                  \
-  X(cuDeviceGetName)                                                                              \
-  X(cuDeviceGetAttribute)                                                                         \
-  X(cuDeviceTotalMem)                                                                             \
-  X(cuDevicePrimaryCtxRetain)                                                                     \
-  X(cuCtxGetCurrent) X(cuCtxPushCurrent) X(cuCtxPopCurrent) X(cuGetErrorName) X(cuGetErrorString) \
-      X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamSynchronize) X(cuStreamWaitEvent)            \
-          X(cuStreamIsCapturing) X(cuThreadExchangeStreamCaptureMode) X(cuEventCreate)            \
-              X(cuEventDestroy) X(cuEventRecord) X(cuEventQuery) X(cuEventSynchronize)            \
-                  X(cuEventElapsedTime) X(cuMemAlloc) X(cuMemFree) X(cuMemcpyAsync)               \
-                      X(cuPointerGetAttributes) X(cuModuleLoadData) X(cuModuleUnload)             \
-                          X(cuModuleGetFunction) X(cuLaunchKernelEx)
+#define DRIVER_FUNCTIONS(X)                                                                        \
+  X(cuInit)                                                                                        \
+  X(cuDriverGetVersion)                                                                            \
+  X(cuDeviceGetCount)                                                                              \
+  X(cuDeviceGet)                                                                                   \
+  X(cuDeviceGetName)                                                                               \
+  X(cuDeviceGetAttribute)                                                                          \
+  X(cuDeviceTotalMem)                                                                              \
+  X(cuDevicePrimaryCtxRetain)                                                                      \
+  X(cuCtxGetCurrent)                                                                               \
+  X(cuCtxPushCurrent) X(cuCtxPopCurrent) X(cuGetErrorName) X(cuGetErrorString) X(cuStreamCreate)   \
+      X(cuStreamDestroy) X(cuStreamSynchronize) X(cuStreamWaitEvent) X(cuStreamIsCapturing)        \
+          X(cuThreadExchangeStreamCaptureMode) X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) \
+              X(cuEventQuery) X(cuEventSynchronize) X(cuEventElapsedTime) X(cuMemAlloc)            \
+                  X(cuMemFree) X(cuMemcpyAsync) X(cuPointerGetAttributes) X(cuModuleLoadData)      \
+                      X(cuModuleUnload) X(cuModuleGetFunction) X(cuLaunchKernelEx)
 
 typedef struct driver_functions {
   DRIVER_FUNCTIONS(DECLARE_FUNCTION)

@@ -67,6 +67,14 @@ static bool takes_lanes_exactly(const value *v) {
   return comes_in_pairs(v) || (v->dtype == AFC_F32 && (v->op == OP_divide || v->op == OP_sqrt));
 }
 
+/* Under 64-bit indices, a coordinate along one of several axes nearly always fits in 32 bits. */
+static bool has_narrow_coordinates(const kernel *k, const schedule *s) {
+  for (int axis = 0; axis < k->axis_count; axis++)
+    if (k->extents[axis] > INT32_MAX)
+      return false;
+  return s->options.index_bits == 64 && k->axis_count > 1;
+}
+
 static skeleton fill(emitter *e, int multiprocessors) {
   switch (e->source.schedule->kind) {
   case SCHEDULE_ELEMENTWISE: return generate_elementwise(e);
@@ -82,6 +90,7 @@ afc_status cuda_generate(const kernel *k, const schedule *s, int multiprocessors
   if (!e)
     return fail_out_of_memory();
   skeleton parts = fill(e, multiprocessors);
+  source_constant(&e->source, "NARROW_COORDINATES", has_narrow_coordinates(k, s));
   TRY(emit_finish(e, embedded_cuda_prelude, &parts));
   if (p->grids[0].blocks > INT32_MAX)
     return fail(AFC_ERROR_LIMIT, "%" PRId64 " blocks are more than CUDA launches at once",

@@ -60,6 +60,25 @@ static int runs_to_hide_latency(const kernel *k, const schedule *s, int width) {
   return (int)min64(ceil_power_of_two(ceil_div(VECTOR_BYTES, loaded)), 4);
 }
 
+static bool is_position(const kernel *k, const space *s, const value *index) {
+  if (index->kind != VALUE_SUM || index->constant || index->addend_count != s->rank)
+    return false;
+  int64_t stride = 1;
+  for (int i = s->rank - 1; i >= 0; stride *= k->extents[s->axes[i--]])
+    if (index_scale(k, id_of(k, index), s->axes[i]) != stride)
+      return false;
+  return true;
+}
+
+/* A dense array's index is the thread's position, so its load need not wait for the divisions. */
+static void provide_position(emitter *e) {
+  const kernel *k = e->source.kernel;
+  FOR_VALUES (v, k) {
+    if (is_position(k, &e->source.schedule->outputs, v))
+      emit_provide(e, id_of(k, v), "position_of(runs[l / WIDTH], l % WIDTH)", true);
+  }
+}
+
 static void emit_body(emitter *e, const char *count, int width, bool ragged) {
   const space *outputs = &e->source.schedule->outputs;
   source_constant(&e->source, "WIDTH", width);
@@ -81,7 +100,7 @@ static skeleton generate_blocked(emitter *e, int row_axis, bool is_stencil) {
   int width = shared_power_of_two(length, widest);
   int columns = is_stencil || length < 32L * WARP_THREADS ? 1 : (int)min64(widest / width, 4);
   int rows = k->extents[row_axis] <= MAX_BLOCKED_ROWS ? (int)k->extents[row_axis]
-             : width * columns >= 4 ? 4
+             : width * columns >= 4                   ? 4
                                                       : MAX_BLOCKED_ROWS;
   rows = (int)clamp64(affordable_lanes(e, 128) / (width * columns), 1, rows);
 
@@ -128,6 +147,7 @@ skeleton generate_elementwise(emitter *e) {
   if (kernel_cost(k) * width >= 4L * HEAVY_COST) /* it slows a light kernel by 2% */
     prefetch_inputs(e, prefetch);
   source_describe(src, "%d x %d elements a thread", runs, width);
+  provide_position(e);
   emit_body(e, "RUNS * WIDTH", width, ragged);
   return (skeleton){"elementwise", "", embedded_cuda_elementwise};
 }

@@ -489,17 +489,3 @@ void emit_pass(emitter *e, text *out) {
   e->wishes.count = 0;
   e->stores = (value_set){0};
 }
-
-void emit_first_lane(emitter *e, text *out) {
-  if (!e->wishes.count)
-    return;
-  axis_set varying = e->lanes.varying;
-  const char *count = e->lanes.count;
-  e->lanes.varying = 0;
-  e->lanes.count = "1";
-  text_add(out, "{\nconst index_t l = 0;\n");
-  emit_pass(e, out);
-  text_add(out, "}\n");
-  e->lanes.varying = varying;
-  e->lanes.count = count;
-}

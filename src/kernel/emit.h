@@ -71,7 +71,4 @@ void emit_provide_results(emitter *e, const char *code, bool varies);
 
 void emit_pass(emitter *e, text *out);
 
-/* A pass that grants the wishes, if there are any, in the first lane alone. */
-void emit_first_lane(emitter *e, text *out);
-
 #endif

@@ -43,6 +43,12 @@ TEST(an_array_of_more_than_2_to_the_32_elements_is_right) {
   assert_i64(afc_argmax(table, AFC_ALL_AXES, false), (int64_t)MARKED_ROW * COLUMNS + MARKED_COLUMN);
 }
 
+TEST(a_coordinate_along_one_of_two_axes_passes_32_bits) {
+  afc_array ramp = afc_arange(context, 0, 0x1p32 + 3, 1, AFC_I64);
+  afc_array rows = afc_add(ramp, RESHAPE(ARRAY(AFC_I64, 0, 10), 2, 1));
+  assert_array(afc_max(rows, AFC_DIMS(1), false), AFC_I64, 4294967298, 4294967308);
+}
+
 TEST_AT_BOTH_WIDTHS(sums_do_not_stall) {
   afc_array ones = afc_ones(context, AFC_F32, AFC_DIMS(1 << 25, 2));
   assert_f32(afc_sum(ones, AFC_DIMS(0), false), 33554432, 33554432);

@@ -112,10 +112,6 @@ typedef f64 vector_f64 __attribute__((vector_size(VECTOR_BYTES), aligned(1), may
 
 enum { LINE_BYTES = 64 };
 
-#define PREFETCH(lanes, ahead, count)                             \
-  for (i64 byte = 0; byte < (count) * (i64)sizeof *(lanes); byte += LINE_BYTES) \
-  __builtin_prefetch((void *)((u64)(lanes) + (ahead) * sizeof *(lanes) + byte), 0, 2)
-
 typedef struct stream {
   char *buffer;
   char *line;     /* the line of the target that the buffer starts with */

@@ -310,10 +310,16 @@ INLINE void store_run(T *memory, const T *lanes, int filled = Width) {
 
 /* Width successive points of a space. Every lane has coordinates inside it, so any may load. */
 template <int Rank, int Width> struct run {
-  index_t at[Width][Rank];
+  index_t first, at[Width][Rank];
   bool alive; /* a dead run repeats a live one */
   int filled;
 };
+
+#if NARROW_COORDINATES
+typedef u32 coordinate;
+#else
+typedef index_t coordinate;
+#endif
 
 /* Divides once. A ragged run may cross the end of a row, and then carries from lane to lane. */
 template <bool Ragged, int Rank, int Width>
@@ -321,15 +327,22 @@ INLINE void place_run(run<Rank, Width> &r, index_t position, index_t end, const 
   r.alive = position < end;
   position = Ragged ? (r.alive ? position : 0) : SMALLER(position, end - Width);
   r.filled = Ragged ? SMALLER(end - position, Width) : Width;
+  r.first = position;
   locate(r.at[0], position, extents, Rank);
+  FOR_LANES (Rank)
+    r.at[0][l] = (coordinate)r.at[0][l];
   FOR_LANES (Width - 1) {
     bool carries = true;
     UNROLL for (int axis = Rank - 1; axis >= 0; axis--) {
-      index_t next = r.at[l][axis] + carries;
-      carries = Ragged && next == extents[axis].value;
+      coordinate next = (coordinate)r.at[l][axis] + carries;
+      carries = Ragged && next == (coordinate)extents[axis].value;
       r.at[l + 1][axis] = carries ? 0 : next;
     }
   }
+}
+
+template <int Rank, int Width> INLINE index_t position_of(const run<Rank, Width> &r, int lane) {
+  return r.first + (lane < r.filled ? lane : 0);
 }
 
 template <int Rank, int Width, int Runs>

@@ -7,7 +7,8 @@ struct team_place {
 /* Both are constants or powers of two, so nothing here really divides. */
 INLINE team_place find_place(int members, int spacing) {
   u32 thread = threadIdx.x % THREADS /* tells the compiler its range */, row = thread / spacing;
-  return {members, spacing, (int)(row % members), (int)(row / members * spacing + thread % spacing)};
+  return {members, spacing, (int)(row % members),
+          (int)(row / members * spacing + thread % spacing)};
 }
 
 template <class State> INLINE State swap_with(State state, int distance) {
