@@ -12,22 +12,17 @@
 #undef cuEventElapsedTime
 CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end);
 
+// clang-format off
 #define DRIVER_FUNCTIONS(X)                                                                        \
-  X(cuInit)                                                                                        \
-  X(cuDriverGetVersion)                                                                            \
-  X(cuDeviceGetCount)                                                                              \
-  X(cuDeviceGet)                                                                                   \
-  X(cuDeviceGetName)                                                                               \
-  X(cuDeviceGetAttribute)                                                                          \
-  X(cuDeviceTotalMem)                                                                              \
-  X(cuDevicePrimaryCtxRetain)                                                                      \
-  X(cuCtxGetCurrent)                                                                               \
+  X(cuInit) X(cuDriverGetVersion) X(cuDeviceGetCount) X(cuDeviceGet) X(cuDeviceGetName)            \
+  X(cuDeviceGetAttribute) X(cuDeviceTotalMem) X(cuDevicePrimaryCtxRetain) X(cuCtxGetCurrent)       \
   X(cuCtxPushCurrent) X(cuCtxPopCurrent) X(cuGetErrorName) X(cuGetErrorString) X(cuStreamCreate)   \
-      X(cuStreamDestroy) X(cuStreamSynchronize) X(cuStreamWaitEvent) X(cuStreamIsCapturing)        \
-          X(cuThreadExchangeStreamCaptureMode) X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) \
-              X(cuEventQuery) X(cuEventSynchronize) X(cuEventElapsedTime) X(cuMemAlloc)            \
-                  X(cuMemFree) X(cuMemcpyAsync) X(cuPointerGetAttributes) X(cuModuleLoadData)      \
-                      X(cuModuleUnload) X(cuModuleGetFunction) X(cuLaunchKernelEx)
+  X(cuStreamDestroy) X(cuStreamSynchronize) X(cuStreamWaitEvent) X(cuStreamIsCapturing)            \
+  X(cuThreadExchangeStreamCaptureMode) X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord)         \
+  X(cuEventQuery) X(cuEventSynchronize) X(cuEventElapsedTime) X(cuMemAlloc) X(cuMemFree)           \
+  X(cuMemcpyAsync) X(cuPointerGetAttributes) X(cuModuleLoadData) X(cuModuleUnload)                 \
+  X(cuModuleGetFunction) X(cuLaunchKernelEx)
+// clang-format on
 
 typedef struct driver_functions {
   DRIVER_FUNCTIONS(DECLARE_FUNCTION)

@@ -57,5 +57,5 @@ constexpr unsigned standin_max_threads(unsigned threads, unsigned = 0) { return 
   static void standin_run_thread(const void *arguments) {                                    \
     kernel(*static_cast<const standin_arguments *>(arguments));                              \
   }                                                                                          \
-  standin_kernel standin_exported = {STANDIN_TEXT(kernel), sizeof(standin_arguments),                     \
+  standin_kernel standin_exported = {STANDIN_TEXT(kernel), sizeof(standin_arguments),        \
                                      standin_max_threads(__VA_ARGS__), standin_run_thread};

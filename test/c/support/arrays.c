@@ -2,12 +2,12 @@
  * no kernel and does not depend on the code under test. */
 #include "test.h"
 
-#define PLAIN_DTYPES(X)                                                                \
-  X(AFC_BOOL, uint8_t)                                                                 \
-  X(AFC_I8, int8_t)                                                                    \
-  X(AFC_I16, int16_t) X(AFC_I32, int32_t) X(AFC_I64, int64_t) X(AFC_U8, uint8_t)       \
-      X(AFC_U16, uint16_t) X(AFC_U32, uint32_t) X(AFC_U64, uint64_t) X(AFC_F32, float) \
-          X(AFC_F64, double)
+// clang-format off
+#define PLAIN_DTYPES(X)                                                                            \
+  X(AFC_BOOL, uint8_t) X(AFC_I8, int8_t) X(AFC_I16, int16_t) X(AFC_I32, int32_t)                   \
+  X(AFC_I64, int64_t) X(AFC_U8, uint8_t) X(AFC_U16, uint16_t) X(AFC_U32, uint32_t)                 \
+  X(AFC_U64, uint64_t) X(AFC_F32, float) X(AFC_F64, double)
+// clang-format on
 
 typedef union single {
   float value;
