@@ -167,9 +167,14 @@ static int deviations(kernel *k, int count, const int *elements) {
   return chain(k, OP_add, count, squares);
 }
 
+/* A sum starts from 0, so negative zeros add up to a positive one. */
+static int total(kernel *k, int count, const int *elements) {
+  return binary(k, OP_add, chain(k, OP_add, count, elements), number(k, dtype_of(k, *elements), 0));
+}
+
 int compose_unrolled(kernel *k, reduction reduction, int count, const int *elements) {
   switch (reduction) {
-  case REDUCE_sum: return chain(k, OP_add, count, elements);
+  case REDUCE_sum: return total(k, count, elements);
   case REDUCE_prod: return chain(k, OP_multiply, count, elements);
   case REDUCE_min: return chain(k, OP_minimum, count, elements);
   case REDUCE_max: return chain(k, OP_maximum, count, elements);

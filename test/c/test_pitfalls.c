@@ -87,6 +87,16 @@ TEST_AT_BOTH_WIDTHS(multiplying_by_zero_keeps_nan) {
   assert_f32(afc_add(afc_int(3), afc_multiply(F32(NAN, INFINITY, 2), afc_float(0))), NAN, NAN, 3);
 }
 
+TEST_AT_BOTH_WIDTHS(negative_zeros_add_up_to_positive_zero) {
+  const int64_t lengths[] = {1, 2, 3, 40, 70000};
+  FOR_EACH (n, lengths) {
+    describe_case(format_text("%d elements", (int)*n));
+    afc_array zeros = evaluated(afc_full(context, afc_float(-0.0), AFC_F32, AFC_DIMS(*n, 2)));
+    assert_array(afc_signbit(afc_sum(zeros, AFC_DIMS(0), false)), AFC_BOOL, 0, 0);
+    assert_array(afc_signbit(afc_mean(zeros, AFC_ALL_AXES, false)), AFC_BOOL, 0);
+  }
+}
+
 TEST_AT_BOTH_WIDTHS(products_are_rounded_before_they_are_subtracted) {
   assert_f32(afc_subtract(afc_multiply(F32(4097), F32(4097)), afc_multiply(F32(4097), F32(4097))),
              0);
