@@ -272,12 +272,12 @@ bool schedule_kernel(workbench *w, const target *t, schedule *s) {
   arrange(w, first_store(w->kernel), holds_rows ? NULL : main_load(w->kernel), s);
   if (w->kernel->overflowed)
     return true;
-  if (holds_rows)
-    return schedule_resident(w->kernel, t, s);
-  if (w->kernel->reduced)
-    schedule_reduction(w, s);
-  else
+  if (!w->kernel->reduced)
     schedule_elementwise(w, t, s);
+  else if (holds_rows)
+    return schedule_resident(w->kernel, t, s);
+  else
+    schedule_reduction(w, s);
   return true;
 }
 

@@ -96,6 +96,18 @@ void set_add_inputs(const kernel *k, value_set *s) {
         set_add(s, input);
 }
 
+/* With no reduction left, the axes that only reductions ran along go. They are the last ones. */
+static void drop_idle_axes(kernel *k) {
+  axis_set idle = k->reduced;
+  FOR_VALUES (v, k) {
+    if (v->kind == VALUE_REDUCE)
+      return;
+    idle &= ~v->axes;
+  }
+  k->axis_count -= __builtin_popcountll(idle);
+  k->reduced = 0;
+}
+
 void kernel_prune(kernel *k) {
   value_set needed = {0};
   set_add(&needed, ZERO_INDEX);
@@ -119,6 +131,7 @@ void kernel_prune(kernel *k) {
     k->values[kept++] = v;
   }
   k->value_count = kept;
+  drop_idle_axes(k);
 }
 
 int64_t kernel_points(const kernel *k, axis_set axes) {

@@ -75,7 +75,7 @@ value value_of_kind(value_kind kind, afc_dtype dtype, int64_t constant);
 /* Adds the value, unless the kernel has it. An index brings its own bounds. */
 int kernel_add(kernel *k, value v, const addend *addends);
 
-/* Drops the values that no store needs. Nothing can be added afterwards. */
+/* Drops the values and axes that no store needs. Nothing can be added afterwards. */
 void kernel_prune(kernel *k);
 
 static inline bool is_index(const value *v) { return v->kind <= VALUE_GATHERED; }

@@ -160,6 +160,21 @@ TEST_AT_BOTH_WIDTHS(arrays_may_have_no_dimensions) {
   assert_i64(afc_argmax(s, AFC_ALL_AXES, false), 0);
 }
 
+TEST_AT_BOTH_WIDTHS(a_reduction_that_nothing_reads_leaves_no_loop) {
+  afc_array x = samples(AFC_F32, 1, AFC_DIMS(6, 40)), patch = samples(AFC_F32, 2, AFC_DIMS(4, 40));
+  afc_array patched = afc_with_slice(softmax(x), AFC_RANGES({0, 4, 1}), patch);
+  afc_array sums = afc_sum(x, AFC_DIMS(1), false), sample_5 = F32(sample(2, 5));
+  afc_array results[] = {SLICE(patched, {0, 3, 1}),
+                         SLICE(afc_with_slice(sums, AFC_RANGES({0, 4, 1}), sample_5), {1, 3, 1}),
+                         afc_take(afc_broadcast_to(sample_5, AFC_DIMS(40)),
+                                  afc_argmax(x, AFC_DIMS(1), false), 0, AFC_BORDER_CLAMP)};
+  FOR_EACH (result, results) {
+    afc_array shifted = plus(*result, 1);
+    assert_schedule(shifted, "elementwise");
+    assert_each(shifted, 1 + sample(2, result == results ? i : 5));
+  }
+}
+
 /* ---- The kernel cache ---- */
 
 TEST_AT_BOTH_WIDTHS(the_cache_tells_wirings_apart) {

@@ -33,9 +33,9 @@ INLINE u32 block_to_prefetch(u32 block, int lead, int backwards) {
 /* `share` is the bytes of the array that each block reads, times 256. */
 INLINE void prefetch_share(const void *array, u32 block, u32 share) {
 #if ARCHITECTURE >= 900
-  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;"
-               :
-               : "l"(((u64)array + (u64)block * share / 256) & -16), "r"((share / 256 + 15) & -16));
+  u64 start = ((u64)array + (u64)block * share / 256) / 16 * 16;
+  u32 bytes = (share / 256 + 15) / 16 * 16;
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(start), "r"(bytes));
 #endif
 }
 
