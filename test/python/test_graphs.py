@@ -1,10 +1,13 @@
 """Random graphs give the model's bits: fused or op by op, under every option, on every device."""
 
+from ctypes.util import find_library
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import effort
+from binding import Context
 from differential import MODES, assert_same, check, run
 from graphs import Builder, Graph, Ref, Style
 from model import Model
@@ -18,6 +21,7 @@ STYLES = {
     "deep": Style([6, 9, 13, 15, 16], [1, 1, 2, 2, 3], 2**14, [2, 4, 7], 0.1),
     "medium": Style([1, 2, 2, 2, 3, 3], AWKWARD, 2**16, [2, 3, 5, 7], 0.2),
     "large": Style([1, 2, 2, 3], AWKWARD + LONG, 2**19, [2, 3, 5], 0.25),
+    "tangled": Style([2, 3, 3, 4], [1, 2, 5, 6, 9, 12], 2**12, [8, 12, 18], 0.25),
 }
 SHARDS = 8
 RANDOMS = st.randoms(use_true_random=True)
@@ -63,6 +67,19 @@ def test_random_graph(style, shard, rng):
 def test_fused_and_op_by_op(style, rng):
     graph, _ = random_graph(rng, style, "op by op")
     check_graph(graph, [{}, {"eager": True}])
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_nvrtc_compiles_random_graphs(style):
+    """The stand-in's compiler accepts more than NVRTC does, and never sees the inline PTX."""
+    if not find_library("nvrtc"):
+        pytest.skip("needs NVRTC")
+    for number in range(effort.scaled(8)):
+        graph = Builder(effort.generator(style, number), STYLES[style], exact_ops=True).build()
+        with Context("cpu", **[{}, *MODES][number % (1 + len(MODES))]) as xp:
+            for output in graph(xp):
+                text = xp.output_of("explain", output, ["sm_90", "sm_75"][number % 2])
+                assert text.count("  registers: ") == text.count("  schedule: "), str(graph)
 
 
 @pytest.mark.parametrize("style", [pytest.param("views", marks=pytest.mark.standin), "medium"])
