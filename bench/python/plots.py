@@ -154,7 +154,7 @@ def peers(run: Record) -> Figure:
         1,
         4,
         sharey=True,
-        width_ratios=[5, 3, 2.4, 3],
+        width_ratios=[4.2, 3.2, 2.8, 4.2],
     )
     panels = {
         "us": "time over afc's",
