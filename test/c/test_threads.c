@@ -4,7 +4,7 @@
 
 #include <pthread.h>
 
-enum { THREADS = 8 };
+enum { THREADS = 8, QUEUED = 10 };
 
 typedef struct worker {
   pthread_t thread;
@@ -56,11 +56,16 @@ static void tally(worker *w, afc_array a, double expected) {
 }
 
 static void evaluate_one_expression(worker *w, afc_context *own) {
-  afc_array x = afc_from_host(own, &w->number, AFC_I32, AFC_DIMS(1)), results[1000];
-  for (int k = 0; k < 1000; k++)
-    afc_eval(results[k] = plus(times(x, 3), k));
-  for (int k = 0; k < 1000; k++)
-    tally(w, results[k], 3 * w->number + k);
+  afc_array x = afc_from_host(own, &w->number, AFC_I32, AFC_DIMS(1));
+  for (int first = 0; first < 1000; first += QUEUED) {
+    afc_scope scope = afc_scope_begin(own);
+    afc_array results[QUEUED];
+    for (int k = 0; k < QUEUED; k++)
+      afc_eval(results[k] = plus(times(x, 3), first + k));
+    for (int k = 0; k < QUEUED; k++)
+      tally(w, results[k], 3 * w->number + first + k);
+    afc_scope_end(scope);
+  }
 }
 
 TEST_AT_BOTH_WIDTHS(threads_that_miss_the_same_kernel_compile_it_once) {
