@@ -10,22 +10,24 @@
 
 enum { KEPT_MESSAGES = 256 };
 
-static struct {
+typedef struct message {
   uint64_t number;
   char text[ERROR_MESSAGE_BYTES];
-} messages[KEPT_MESSAGES];
+} message;
+
+static message messages[KEPT_MESSAGES];
 static uint64_t newest;
+static _Thread_local message own_newest; /* other threads can turn the ring before it is read */
 
 afc_array failed_array(afc_status status) {
+  snprintf(own_newest.text, sizeof own_newest.text, "%s", afc_last_error());
   process_lock();
-  if (newest == 0 || strcmp(messages[newest % KEPT_MESSAGES].text, afc_last_error()) != 0) {
+  if (newest == 0 || strcmp(messages[newest % KEPT_MESSAGES].text, own_newest.text) != 0)
     newest++;
-    messages[newest % KEPT_MESSAGES].number = newest;
-    snprintf(messages[newest % KEPT_MESSAGES].text, ERROR_MESSAGE_BYTES, "%s", afc_last_error());
-  }
-  afc_array failed = {{TAG_FAILURE | (uint64_t)status << 8, newest}};
+  own_newest.number = newest;
+  messages[newest % KEPT_MESSAGES] = own_newest;
   process_unlock();
-  return failed;
+  return (afc_array){{TAG_FAILURE | (uint64_t)status << 8, own_newest.number}};
 }
 
 bool is_failed_array(afc_array a) {
@@ -36,8 +38,10 @@ bool is_failed_array(afc_array a) {
 afc_status failure_report(afc_array failed) {
   uint64_t number = failed.opaque[1];
   process_lock();
-  if (messages[number % KEPT_MESSAGES].number == number)
-    error_restore(messages[number % KEPT_MESSAGES].text);
+  const message *kept =
+      own_newest.number == number ? &own_newest : &messages[number % KEPT_MESSAGES];
+  if (kept->number == number)
+    error_restore(kept->text);
   else
     error_format("the array failed earlier, and %d other failures have displaced its message",
                  KEPT_MESSAGES);

@@ -109,3 +109,15 @@ static void open_fail_and_close(worker *w, afc_context *own) {
 }
 
 TEST(contexts_open_fail_and_close_side_by_side) { run_workers(open_fail_and_close, 100); }
+
+static void fail_in_many_ways(worker *w, afc_context *own) {
+  afc_array a = afc_zeros(own, AFC_F32, AFC_DIMS(1));
+  for (int position = 1; position <= 300; position++)
+    w->right_answers += afc_check(afc_index(a, position, 0)) == AFC_ERROR_ARGUMENT;
+}
+
+TEST(other_threads_do_not_displace_the_message_of_a_new_failure) {
+  afc_array failed = RESHAPE(I32(1), 2);
+  run_workers(fail_in_many_ways, 300);
+  assert_fails(failed, SHAPE, "afc_reshape");
+}
