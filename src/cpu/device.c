@@ -14,7 +14,7 @@
 #include "cpu/compiler.h"
 #include "cpu/workers.h"
 
-enum { LINE_BYTES = 64, HUGE_PAGE_BYTES = 2 << 20, SPARE_BYTES = 64 << 20 };
+enum { HUGE_PAGE_BYTES = 2 << 20, SPARE_BYTES = 64 << 20 };
 
 typedef struct cpu_device {
   device device;

@@ -3,6 +3,7 @@
 #include "core/error.h"
 #include "core/integers.h"
 #include "cpu/stores.h"
+#include "cpu/workers.h"
 
 extern const char embedded_cpu_prelude[], embedded_cpu_elementwise[], embedded_cpu_transposed[],
     embedded_cpu_reduce[], embedded_cpu_resident[], embedded_cpu_contraction[];
@@ -11,7 +12,6 @@ enum {
   MIN_LANES = 8,           /* fewer cost more to set up than to compute */
   MIN_TASK_WORK = 1 << 17, /* less is not worth waking a thread for */
   MAX_TASKS = 512,
-  LINE_BYTES = 64,
 };
 
 /* Gives a lane array room for the widest type, a padded tail, and a stream's two partial lines. */
@@ -59,7 +59,7 @@ static void wish_tiles(emitter *e, const value_set *values, const char *place) {
 static int64_t use_tasks(emitter *e, int64_t items, int64_t slot) {
   const kernel *k = e->source.kernel;
   program *p = e->source.program;
-  int64_t points = min64(kernel_points(k, axis_bit(k->axis_count) - 1) / items, MIN_TASK_WORK);
+  int64_t points = min64(kernel_points(k, all_axes(k)) / items, MIN_TASK_WORK);
   int64_t work = max64(points, 1) * kernel_cost(k);
   int64_t per_task = min64(max64(ceil_div(MIN_TASK_WORK, work), ceil_div(items, MAX_TASKS)), items);
   source_argument(&e->source, "items", items);

@@ -12,7 +12,7 @@
 #include "core/integers.h"
 #include "core/process.h"
 
-enum { LINE_BYTES = 64, SPINS = 2000 };
+enum { SPINS = 2000 };
 
 /* Each worker starts on its own stretch of tasks, so a repeated kernel finds its data in that
  * core's cache, and then helps with the others'. */

@@ -4,6 +4,8 @@
 
 #include "kernel/program.h"
 
+enum { LINE_BYTES = 64 }; /* of the cache; buffers and scratch memory are aligned to it */
+
 typedef void task_function(const uint64_t *arguments, int64_t task, char *scratch);
 typedef struct workers workers;
 

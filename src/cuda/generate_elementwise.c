@@ -61,13 +61,8 @@ static int runs_to_hide_latency(const kernel *k, const schedule *s, int width) {
 }
 
 static bool is_position(const kernel *k, const space *s, const value *index) {
-  if (index->kind != VALUE_SUM || index->constant || index->addend_count != s->rank)
-    return false;
-  int64_t stride = 1;
-  for (int i = s->rank - 1; i >= 0; stride *= k->extents[s->axes[i--]])
-    if (index_scale(k, id_of(k, index), s->axes[i]) != stride)
-      return false;
-  return true;
+  return index->kind == VALUE_SUM && !index->constant && index->addend_count == s->rank &&
+         index_has_dense_strides(k, id_of(k, index), s);
 }
 
 /* A dense array's index is the thread's position, so its load need not wait for the divisions. */

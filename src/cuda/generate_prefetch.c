@@ -12,8 +12,7 @@ enum { LEAD_BYTES = 3 << 20, MIN_SHARE_BYTES = 256, MAX_PREFETCHED = 8 };
 /* The bytes that the load passes through, if it does so in the order of the loops with few gaps. */
 static int64_t swept_bytes(const kernel *k, const value *load) {
   const value *index = &k->values[load->operands[0]];
-  axis_set all = axis_bit(k->axis_count) - 1;
-  if (load->operands[1] != NO_VALUE || !index_is_affine(k, load->operands[0], all))
+  if (load->operands[1] != NO_VALUE || !index_is_affine(k, load->operands[0], all_axes(k)))
     return 0;
   int64_t span = 1;
   for (int axis = k->axis_count - 1; axis >= 0; axis--) {

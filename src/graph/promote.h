@@ -18,7 +18,6 @@ static inline operand array_operand(node *n) { return (operand){OPERAND_ARRAY, {
 static inline operand integer_operand(int64_t x) {
   return (operand){OPERAND_INTEGER, {.integer = x}};
 }
-static inline operand real_operand(double x) { return (operand){OPERAND_REAL, {.real = x}}; }
 
 afc_dtype promote_pair(afc_dtype a, afc_dtype b);
 afc_dtype promote_operands(int count, const operand *operands);

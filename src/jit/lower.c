@@ -127,7 +127,7 @@ static bool reduce_alike(const lowering *l, const term *a, const term *b) {
 static bool accept_reduction(lowering *l, const place *p) {
   const kernel *k = l->kernel;
   const term *t = term_at(l, p->term);
-  axis_set used = 0, all = axis_bit(k->axis_count) - 1;
+  axis_set used = 0, all = all_axes(k);
   for (int axis = 0; axis < t->rank; axis++)
     used |= k->values[p->at[axis]].axes;
   if (kernel_points(k, used) > term_size(l->formula, t) || l->reduction_count == MAX_REDUCTIONS)

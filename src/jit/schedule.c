@@ -21,8 +21,6 @@ enum {
   LOOP_OVERSHOOT = 1 << 16, /* a skeleton's counters pass the end by less than this */
 };
 
-static axis_set all_axes(const kernel *k) { return axis_bit(k->axis_count) - 1; }
-
 /* What the reductions are computed from. */
 static value_set reduced_values(const kernel *k) {
   value_set under = {0};

@@ -73,12 +73,17 @@ bool index_is_affine(const kernel *k, int index, axis_set axes) {
   return true;
 }
 
-bool access_is_contiguous(const kernel *k, const value *access, const space *s) {
+bool index_has_dense_strides(const kernel *k, int index, const space *s) {
   int64_t dense = 1;
   for (int i = s->rank - 1; i >= 0; dense *= k->extents[s->axes[i--]])
-    if (index_scale(k, access->operands[0], s->axes[i]) != dense)
+    if (index_scale(k, index, s->axes[i]) != dense)
       return false;
-  return s->rank > 0 && index_is_affine(k, access->operands[0], space_axes(s));
+  return true;
+}
+
+bool access_is_contiguous(const kernel *k, const value *access, const space *s) {
+  return s->rank > 0 && index_has_dense_strides(k, access->operands[0], s) &&
+         index_is_affine(k, access->operands[0], space_axes(s));
 }
 
 int access_step_alignment(const kernel *k, const value *access, const space *s, int width) {

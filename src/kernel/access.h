@@ -39,6 +39,9 @@ int access_inner_axis(const kernel *k, const value *access);
 /* Whether these axes enter the index only as multiples of their counters. */
 bool index_is_affine(const kernel *k, int index, axis_set axes);
 
+/* Whether the multiples of the space's counters in the index are its row-major strides. */
+bool index_has_dense_strides(const kernel *k, int index, const space *s);
+
 /* Whether successive points of the space, in row-major order, are successive elements. */
 bool access_is_contiguous(const kernel *k, const value *access, const space *s);
 

@@ -56,17 +56,12 @@ static bool is_same(const kernel *k, const value *known, const value *v, const a
   return true;
 }
 
-static void derive(const kernel *k, value *v) {
+static void derive_axes(const kernel *k, value *v) {
   v->axes = v->kind == VALUE_AXIS ? axis_bit((int)v->constant) : 0;
-  v->phase = 0;
-  FOR_INPUTS (input, k, v) {
+  FOR_INPUTS (input, k, v)
     v->axes |= k->values[input].axes;
-    v->phase = (int)max64(v->phase, k->values[input].phase);
-  }
-  if (v->kind == VALUE_REDUCE) {
-    v->axes = (axis_bit(k->axis_count) - 1) & ~k->reduced;
-    v->phase++;
-  }
+  if (v->kind == VALUE_REDUCE)
+    v->axes = all_axes(k) & ~k->reduced;
 }
 
 int kernel_add(kernel *k, value v, const addend *addends) {
@@ -81,7 +76,7 @@ int kernel_add(kernel *k, value v, const addend *addends) {
   v.first_addend = k->addend_count;
   for (int i = 0; i < v.addend_count; i++)
     k->addends[k->addend_count++] = addends[i];
-  derive(k, &v);
+  derive_axes(k, &v);
   k->values[k->value_count++] = v;
   k->lookup[at] = (uint16_t)k->value_count;
   return k->value_count - 1;

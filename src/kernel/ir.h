@@ -52,7 +52,6 @@ typedef struct value {
   int first_addend, addend_count;
   /* The rest follows from the above. */
   axis_set axes;     /* along which it varies */
-  int phase;         /* how many reductions must finish, one after another, before it is known */
   int64_t low, high; /* bounds on an index; for a load, the offsets that its array spans */
 } value;
 
@@ -66,6 +65,8 @@ typedef struct kernel {
   value values[MAX_VALUES];
   addend addends[MAX_ADDENDS];
 } kernel;
+
+static inline axis_set all_axes(const kernel *k) { return axis_bit(k->axis_count) - 1; }
 
 void kernel_reset(kernel *k);
 
