@@ -16,6 +16,8 @@
 #include "cpu/folder.h"
 #include "cpu/generate.h"
 
+enum { RESIDENT_ROW = 16384 }; /* its lane arrays then stay in the cache */
+
 typedef struct command {
   const char *words[32];
   int count;
@@ -150,7 +152,12 @@ afc_status cpu_open_target(const char *compiler, target **opened) {
   if (!t)
     return fail_out_of_memory();
   memcpy(t->compiler, compiler, size);
-  t->target = (target){t->compiler, cpu_generate, compile, identify, .unrolls_narrow_axes = true};
+  t->target = (target){t->compiler,
+                       cpu_generate,
+                       compile,
+                       identify,
+                       .resident_row = RESIDENT_ROW,
+                       .unrolls_narrow_axes = true};
   t->has_libmvec = find_libmvec();
   *opened = &t->target;
   return AFC_OK;

@@ -64,7 +64,8 @@ static int64_t use_tasks(emitter *e, int64_t items, int64_t slot) {
   int64_t per_task = min64(max64(ceil_div(MIN_TASK_WORK, work), ceil_div(items, MAX_TASKS)), items);
   source_argument(&e->source, "items", items);
   source_argument(&e->source, "items_per_task", per_task);
-  p->grids[0] = (grid){ceil_div(items, per_task), 0, (e->first_array + e->array_count) * slot};
+  p->grids[0] =
+      (grid){ceil_div(items, per_task), .scratch_bytes = (e->first_array + e->array_count) * slot};
   p->launch_count = 1;
   return per_task;
 }
@@ -180,7 +181,8 @@ static skeleton generate_reduction(emitter *e) {
   program *p = src->program;
   int64_t per_task = use_tasks(e, groups * splits, slot);
   if (splits > 1) {
-    p->grids[p->launch_count++] = (grid){ceil_div(groups, per_task), 0, p->grids[0].scratch_bytes};
+    p->grids[p->launch_count++] =
+        (grid){ceil_div(groups, per_task), .scratch_bytes = p->grids[0].scratch_bytes};
     p->partial_bytes = splits * groups * group_size * state_bytes;
   }
   source_describe(src, "blocks of %d%s", block, splits > 1 ? ", split" : "");

@@ -9,7 +9,6 @@
 #include "core/integers.h"
 #include "core/process.h"
 #include "cuda/backend.h"
-#include "cuda/generate.h"
 #include "cuda/library.h"
 
 #define NVRTC_FUNCTIONS(X)     \
@@ -176,17 +175,19 @@ static afc_status identify(target *base, const program *p, text *identity) {
 }
 
 static afc_status generate(const target *base, const kernel *k, const schedule *s, program *p) {
-  return cuda_generate(k, s, ((const cuda_target *)base)->multiprocessors, p);
+  return cuda_generate(k, s, ((const cuda_target *)base)->size, p);
 }
 
 afc_status cuda_target_init(cuda_target *t, int architecture, int multiprocessors, int driver_major,
                             int ordinal) {
-  *t = (cuda_target){
-      .target = {t->name, generate, compile, identify,
-                 .resident_column = RESIDENT_THREADS * RESIDENT_LANES / MIN_RESIDENT_COLUMNS,
-                 .counts_registers = true},
-      .architecture = architecture,
-      .multiprocessors = multiprocessors};
+  /* Any card with clusters has room for 8 blocks in one, but a small slice of a card may not. */
+  int cluster_blocks = architecture >= 90 && multiprocessors >= 32 ? 8 : 1;
+  int64_t resident = (int64_t)cluster_blocks * RESIDENT_THREADS * RESIDENT_LANES;
+  *t = (cuda_target){.target = {t->name, generate, compile, identify, .resident_row = resident,
+                                .resident_column = resident / MIN_RESIDENT_COLUMNS,
+                                .counts_registers = true},
+                     .architecture = architecture,
+                     .size = {multiprocessors, cluster_blocks}};
   snprintf(t->name, sizeof t->name, "cuda:%d", ordinal);
   return choose_nvrtc(t, driver_major);
 }

@@ -2,12 +2,14 @@
 #ifndef AFC_CUDA_COMPILER_H
 #define AFC_CUDA_COMPILER_H
 
+#include "cuda/generate.h"
 #include "kernel/device.h"
 
 typedef struct cuda_target {
   target target;
   const struct nvrtc *nvrtc;
-  int architecture, multiprocessors;
+  int architecture;
+  gpu_size size;
   int nvrtc_major, nvrtc_minor;
   char name[32];
 } cuda_target;

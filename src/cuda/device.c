@@ -57,12 +57,18 @@ static afc_status load(device *base, const binary *b, const char *name, module *
 
 static afc_status launch(device *base, const module *m, const grid *g, const uint64_t *arguments) {
   cuda_device *d = (cuda_device *)base;
-  /* Lets the launch overlap the kernel before it. Every kernel begins by waiting for that one. */
-  CUlaunchAttribute overlap = {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
-                               .value.programmaticStreamSerializationAllowed = 1};
+  CUlaunchAttribute attributes[2];
   CUlaunchConfig config = {
-      (unsigned)g->blocks,      1, 1, (unsigned)g->threads, 1, 1, 0, d->stream, &overlap,
-      d->gpu->overlaps_launches};
+      (unsigned)g->blocks, 1, 1, (unsigned)g->threads, 1, 1, .hStream = d->stream,
+      .attrs = attributes};
+  if (d->gpu->overlaps_launches) /* every kernel begins by waiting for the one before it */
+    attributes[config.numAttrs++] =
+        (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                            .value.programmaticStreamSerializationAllowed = 1};
+  if (g->cluster_blocks > 1)
+    attributes[config.numAttrs++] =
+        (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+                            .value.clusterDim = {(unsigned)g->cluster_blocks, 1, 1}};
   void *parameters[] = {(void *)arguments};
   visit v;
   TRY(visit_begin(&v, d->gpu, false));

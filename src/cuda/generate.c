@@ -21,15 +21,6 @@ int run_width(const emitter *e, int axis, const value_set *among) {
   return affordable_lanes(e, VECTOR_BYTES / (widest ? widest : 4));
 }
 
-int widest_element(const kernel *k) {
-  int bytes = 1;
-  FOR_VALUES (v, k) {
-    if (is_access(v))
-      bytes = (int)max64(bytes, dtype_bytes(v->dtype));
-  }
-  return bytes;
-}
-
 int affordable_lanes(const emitter *e, int lanes) {
   int64_t cost = kernel_cost(e->source.kernel);
   while (lanes > 1 && lanes * cost > MAX_UNROLLED_COST)
@@ -52,7 +43,7 @@ void use_runs(emitter *e, const char *count, const space *s, int width, bool rag
 
 void use_grid(emitter *e, int64_t blocks, int threads, int min_blocks) {
   program *p = e->source.program;
-  p->grids[0] = (grid){blocks, threads, 0};
+  p->grids[0] = (grid){.blocks = blocks, .threads = threads};
   p->launch_count = 1;
   source_constant(&e->source, "THREADS", threads);
   source_constant(&e->source, "MIN_BLOCKS", min_blocks);
@@ -75,21 +66,21 @@ static bool has_narrow_coordinates(const kernel *k, const schedule *s) {
   return s->options.index_bits == 64 && k->axis_count > 1;
 }
 
-static skeleton fill(emitter *e, int multiprocessors) {
+static skeleton fill(emitter *e, gpu_size size) {
   switch (e->source.schedule->kind) {
   case SCHEDULE_ELEMENTWISE: return generate_elementwise(e);
   case SCHEDULE_TRANSPOSED: return generate_transposed(e);
-  case SCHEDULE_CONTRACTION: return generate_contraction(e, multiprocessors);
-  case SCHEDULE_RESIDENT: return generate_resident(e);
-  default: return generate_reduction(e, multiprocessors);
+  case SCHEDULE_CONTRACTION: return generate_contraction(e, size.multiprocessors);
+  case SCHEDULE_RESIDENT: return generate_resident(e, size.cluster_blocks);
+  default: return generate_reduction(e, size.multiprocessors);
   }
 }
 
-afc_status cuda_generate(const kernel *k, const schedule *s, int multiprocessors, program *p) {
+afc_status cuda_generate(const kernel *k, const schedule *s, gpu_size size, program *p) {
   emitter *e = emit_begin(k, s, p, s->options.fast_math ? comes_in_pairs : takes_lanes_exactly);
   if (!e)
     return fail_out_of_memory();
-  skeleton parts = fill(e, multiprocessors);
+  skeleton parts = fill(e, size);
   source_constant(&e->source, "NARROW_COORDINATES", has_narrow_coordinates(k, s));
   TRY(emit_finish(e, embedded_cuda_prelude, &parts));
   if (p->grids[0].blocks > INT32_MAX)

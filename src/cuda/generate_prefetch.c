@@ -60,3 +60,33 @@ void prefetch_inputs(emitter *e, text *out) {
   text_add(out, "}\n");
   source_argument(src, "lead", is_worthwhile ? LEAD_BYTES / block_bytes : 0);
 }
+
+/* Memory is slow to give strips narrower than a line, so the groups of blocks that will share a
+ * slab two lines wide fetch a later slab between them, a line a thread. */
+void prefetch_columns(emitter *e, int teams, text *out) {
+  enum { LINE_BYTES = 128, SLAB_LINES = 2, SLAB_LEAD_BYTES = 2 << 20 };
+  source *src = &e->source;
+  const kernel *k = src->kernel;
+  const schedule *s = src->schedule;
+  int bytes = 0;
+  FOR_VALUES (v, k) {
+    if (v->kind != VALUE_LOAD || v->axes != all_axes(k) ||
+        access_stride(k, v, s->inner_axis) != 1 || !index_is_affine(k, v->operands[0], v->axes) ||
+        teams * dtype_bytes(v->dtype) >= LINE_BYTES || (bytes && dtype_bytes(v->dtype) != bytes))
+      continue;
+    bytes = dtype_bytes(v->dtype);
+    emit_wish(e, v->operands[0], NO_VALUE,
+              snippet_printf("prefetch_line(%s + $0);", source_binding(src, v).chars));
+  }
+  if (!bytes)
+    return;
+  int64_t slab_bytes = space_points(k, &s->reduced) * SLAB_LINES * LINE_BYTES;
+  source_constant(src, "LINE_COLUMNS", LINE_BYTES / bytes);
+  source_constant(src, "SLAB_LINES", SLAB_LINES);
+  source_argument(src, "slab_lead", max64(SLAB_LEAD_BYTES / slab_bytes, 1));
+  text_add(out, "later_line later = find_later_line(a, group, part);\nif (later.is_due)\n");
+  use_runs(e, "1", &s->reduced, 1, false);
+  emit_coordinates(e, &s->outputs, "later.column.at[0][$0]", false);
+  emit_coordinates(e, &s->reduced, "later.row", false);
+  emit_pass(e, out);
+}

@@ -1,8 +1,8 @@
-/* The schedules in which teams of threads share a result: rows, columns and resident rows. */
+/* Reductions along rows and columns, in which teams of threads loop over their share. */
 #include "core/integers.h"
 #include "cuda/generate.h"
 
-extern const char embedded_cuda_teams[], embedded_cuda_reduce[], embedded_cuda_resident[];
+extern const char embedded_cuda_teams[], embedded_cuda_reduce[];
 
 enum {
   BLOCKS_PER_MULTIPROCESSOR = 16, /* enough waves that the last, partly empty one costs little */
@@ -10,14 +10,13 @@ enum {
   THREAD_STATE_BYTES = 256,
 };
 
-static int use_reductions(emitter *e, bool long_runs) {
+int use_reductions(emitter *e, bool long_runs) {
   int state_bytes = define_reductions(&e->source, long_runs);
   source_constant(&e->source, "STATE_BYTES", min64(state_bytes, MAX_STATE_BYTES));
   return state_bytes;
 }
 
-/* Declares both spaces, and returns how many blocks it takes to cover the results. */
-static int64_t use_spaces(emitter *e, int64_t results_per_block) {
+int64_t use_spaces(emitter *e, int64_t results_per_block) {
   source *src = &e->source;
   int64_t outputs = source_space(src, "outputs", &src->schedule->outputs, src->kernel->extents);
   source_argument(src, "output_count", outputs);
@@ -63,7 +62,7 @@ static void use_splits(emitter *e, int64_t groups, int64_t results_per_block, in
   source_bound_argument(src, "void *", "partials", BIND_PARTIALS);
   use_grid(e, groups * splits, BLOCK_THREADS, 1);
   if (splits > 1) {
-    p->grids[p->launch_count++] = (grid){groups, BLOCK_THREADS, 0};
+    p->grids[p->launch_count++] = (grid){.blocks = groups, .threads = BLOCK_THREADS};
     p->partial_bytes = splits * groups * results_per_block * state_bytes;
   }
 }
@@ -127,64 +126,4 @@ skeleton generate_reduction(emitter *e, int multiprocessors) {
   emit_wish_stores(e);
   emit_pass(e, source_hole(src, "finish"));
   return (skeleton){by_rows ? "rows" : "columns", embedded_cuda_teams, embedded_cuda_reduce};
-}
-
-/* Lanes for a thread: few for short rows, so that a team still spans whole sectors. */
-static int resident_lanes(int64_t length, int spacing, int width) {
-  if (length * spacing > (int64_t)RESIDENT_THREADS * RESIDENT_LANES / 2)
-    return RESIDENT_LANES;
-  return (int)clamp64(length <= 128 ? 8 : max64(16, 4L * width), width, RESIDENT_LANES);
-}
-
-skeleton generate_resident(emitter *e) {
-  source *src = &e->source;
-  const kernel *k = src->kernel;
-  const schedule *s = src->schedule;
-  int axis = s->reduced.axes[0], width = 1, spacing = 1;
-  int64_t length = k->extents[axis];
-  use_reductions(e, false);
-  if (s->inner_axis == axis) {
-    width = run_width(e, axis, NULL);
-    /* Stores that are not aligned must be one element wide to coalesce. */
-    if (first_store(k)->axes & k->reduced && s->outputs.rank)
-      width = shared_power_of_two(length, width);
-    while (width > length)
-      width /= 2;
-  } else {
-    spacing =
-        (int)min64(WARP_THREADS, RESIDENT_THREADS * RESIDENT_LANES / ceil_power_of_two(length));
-  }
-  int lanes = resident_lanes(length, spacing, width);
-  /* A team is part of a warp, or whole warps. */
-  int64_t span = ceil_div(length, lanes) * spacing;
-  span = span <= WARP_THREADS ? ceil_power_of_two(span) : round_up(span, WARP_THREADS);
-  int members = (int)span / spacing, threads = (int)(span * max64(1, 128 / span));
-  bool ragged = is_ragged(e, &s->reduced, width);
-  /* While one row is reduced, others must be loading: keep to 64 registers where that is enough. */
-  bool is_light =
-      lanes * widest_element(k) <= 64 && affordable_lanes(e, RESIDENT_LANES) == RESIDENT_LANES;
-  int registers = is_light ? 64 : 128;
-  use_grid(e, use_spaces(e, threads / members), threads,
-           (int)max64(MULTIPROCESSOR_REGISTERS / (registers * threads), 1));
-  int64_t smaller_span = span <= WARP_THREADS ? span / 2 : span - WARP_THREADS;
-  source_constant(src, "SHORTEST_ROW", smaller_span / spacing * lanes + 1);
-  source_constant(src, "MEMBERS", members);
-  source_constant(src, "SPACING", spacing);
-  prefetch_inputs(e, source_hole(src, "prefetch"));
-  source_constant(src, "WIDTH", width);
-  source_constant(src, "RUNS", lanes / width);
-  source_constant(src, "RAGGED", ragged);
-  source_describe(src, "teams of %d threads, %d x %d elements a thread", members, lanes / width,
-                  width);
-
-  use_runs(e, "RUNS * WIDTH", &s->reduced, width, ragged);
-  emit_coordinates(e, &s->outputs, "out.at[0][$0]", false);
-  emit_coordinates(e, &s->reduced, "runs[l / WIDTH].at[l % WIDTH][$0]", true);
-  e->lanes.alive = "out.alive && runs[l / WIDTH].alive";
-  e->lanes.owner = "out.alive && place.member == 0";
-  e->lanes.filled = ragged ? "runs[l / WIDTH].filled" : NULL;
-  e->lanes.all_filled = "all_filled(runs)";
-  emit_wish_stores(e);
-  emit_pass(e, source_hole(src, "body"));
-  return (skeleton){"resident", embedded_cuda_teams, embedded_cuda_resident};
 }

@@ -8,7 +8,7 @@
 #include "kernel/compose.h"
 
 enum {
-  MAX_RESIDENT_ROW = 16384,
+  SECTOR_BYTES = 32,
   CACHED_POINTS = 1 << 16, /* below this the order of accesses hardly matters */
   MIN_TILE_INNER = 16,
   MIN_TILE_CROSS = 9,
@@ -248,19 +248,36 @@ static bool runs_along(const kernel *k, const value *access, int axis) {
   return !access || access->axes != all_axes(k) || access_inner_axis(k, access) == axis;
 }
 
+/* The longer the columns, the fewer are held side by side. Reading the input again costs less than
+ * storing strips so narrow that many of their sectors are written in part. */
+static int64_t longest_column(const kernel *k, const target *t, const schedule *s,
+                              const value *store) {
+  if (store->axes != all_axes(k))
+    return t->resident_column;
+  int along = access_inner_axis(k, store), bytes = dtype_bytes(store->dtype);
+  int unit = along == s->inner_axis ? SECTOR_BYTES : SECTOR_BYTES / 2;
+  bool is_aligned = extent_of(k, along) * bytes % unit == 0;
+  if (s->runs_both_ways && (!is_aligned || bytes == 1 || bytes < widest_element(k)))
+    return 0;
+  return is_aligned ? t->resident_column * min64(bytes, 4) / 4 : t->resident_column / 8;
+}
+
 static bool schedule_resident(const kernel *k, const target *t, schedule *s) {
   const value *load = main_load(k), *store = first_store(k);
   int row = s->reduced.axes[0];
   s->kind = SCHEDULE_RESIDENT;
-  if (s->reduced.rank > 1 || k->extents[row] > MAX_RESIDENT_ROW)
+  if (s->reduced.rank > 1 || k->extents[row] > t->resident_row)
     return false;
-  if ((runs_along(k, load, row) && runs_along(k, store, row)) ||
-      kernel_points(k, all_axes(k)) <= CACHED_POINTS) {
+  bool reads_rows = runs_along(k, load, row), writes_rows = runs_along(k, store, row);
+  if ((reads_rows && writes_rows) || kernel_points(k, all_axes(k)) <= CACHED_POINTS) {
     s->inner_axis = row;
     return true;
   }
-  return runs_along(k, load, s->inner_axis) && runs_along(k, store, s->inner_axis) &&
-         k->extents[row] <= t->resident_column;
+  bool reads_columns = runs_along(k, load, s->inner_axis);
+  bool writes_columns = runs_along(k, store, s->inner_axis);
+  s->runs_both_ways = !reads_columns || !writes_columns;
+  return (reads_rows || reads_columns) && (writes_rows || writes_columns) &&
+         k->extents[row] <= longest_column(k, t, s, store);
 }
 
 bool schedule_kernel(workbench *w, const target *t, schedule *s) {

@@ -131,3 +131,12 @@ const value *first_store(const kernel *k) {
     v++;
   return v;
 }
+
+int widest_element(const kernel *k) {
+  int bytes = 1;
+  FOR_VALUES (v, k) {
+    if (is_access(v))
+      bytes = (int)max64(bytes, dtype_bytes(v->dtype));
+  }
+  return bytes;
+}

@@ -61,4 +61,7 @@ bool index_distance(const kernel *k, int a, int b, int64_t *distance);
 const value *largest_load(const kernel *k, const value_set *among);
 const value *first_store(const kernel *k);
 
+/* The bytes of the widest element that the kernel loads or stores. */
+int widest_element(const kernel *k);
+
 #endif

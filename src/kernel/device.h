@@ -19,7 +19,7 @@ struct target {
   afc_status (*compile)(const target *, const program *, binary *);
   /* Adds everything but the source that decides what compile() makes. */
   afc_status (*identify)(target *, const program *, text *identity);
-  int64_t resident_column; /* the longest column that a resident kernel can hold */
+  int64_t resident_row, resident_column; /* the longest that a resident kernel can hold */
   bool unrolls_narrow_axes, counts_registers;
 };
 

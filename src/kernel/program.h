@@ -30,7 +30,8 @@ typedef struct schedule {
   value_set staged;      /* the values that go through tiles */
   int staged_bytes;      /* of one element of each */
   value_set left, right; /* of a contraction: those that lack the inner, and the cross axis */
-  bool in_place;         /* an output overwrites an input */
+  bool runs_both_ways; /* of a resident kernel: it reads rows and writes columns, or the reverse */
+  bool in_place;       /* an output overwrites an input */
 } schedule;
 
 /* What a launch puts into an argument, if not the array or literal with that number in the IR. */
@@ -49,6 +50,7 @@ typedef struct grid {
   int64_t blocks;
   int threads;
   int64_t scratch_bytes; /* for each CPU thread */
+  int cluster_blocks;    /* on a GPU, if above 1: so many run together and share their memory */
 } grid;
 
 typedef struct program {

@@ -48,6 +48,10 @@ foreach(name accuracy cache context dlpack fusion handles misuse pitfalls planne
 endforeach()
 run_on_both(elementwise_schedules test_elementwise_schedules schedules)
 run_on_both(reduction_schedules test_reduction_schedules schedules)
+if(TARGET standin)
+  run_on_standin(clusters "test_reduction_schedules;resident*")
+  set_property(TEST standin.clusters APPEND PROPERTY ENVIRONMENT STANDIN_MULTIPROCESSORS=132)
+endif()
 run_on_both(threads test_threads threads)
 
 if(NOT AFC_SANITIZE) # too slow there, and the soak test reads the counters of libc's allocator

@@ -59,8 +59,19 @@ TEST(nvrtc_compiles_every_schedule) {
     assert_compiles(reduce(RESHAPE(a, 16, -1), AFC_DIMS(0), false), "columns");
     assert_compiles(reduce(RESHAPE(a, -1, 64), AFC_DIMS(0), false), "columns split");
     assert_compiles(softmax(a), "resident");
+    assert_compiles(softmax(RESHAPE(a, -1, 16384)), "resident");
+    assert_compiles(softmax(afc_matrix_transpose(RESHAPE(a, 2048, -1))), "resident");
     assert_compiles(contract(afc_max, afc_add, a, b), "contraction");
   }
+}
+
+TEST(rows_too_long_for_a_block_take_a_cluster_from_sm_90) {
+  open_context("cpu");
+  afc_array rows = softmax(input(AFC_F32, AFC_DIMS(8, 131072)));
+  afc_array columns = softmax(afc_matrix_transpose(input(AFC_F32, AFC_DIMS(16384, 64))));
+  assert_contains(explanation(rows, "sm_90"), "kernel 1 of 1: ");
+  assert_contains(explanation(columns, "sm_120"), "kernel 1 of 1: ");
+  assert_null(strstr(explanation(rows, "sm_80"), "cluster"));
 }
 
 /* Folds a result into `all`, unless the operation does not take this dtype or leaves its kind. */

@@ -111,17 +111,33 @@ TEST(axes_that_are_not_neighbours) {
 
 /* ---- Rows with consumers ---- */
 
+enum { IN_ROWS, READS_COLUMNS, WRITES_COLUMNS, IN_COLUMNS = READS_COLUMNS | WRITES_COLUMNS };
+
 typedef struct resident_case {
   const char *schedule;
   afc_array (*function)(afc_array);
   afc_dtype dtype;
   int64_t rows, length;
+  int layout; /* which of the input and the result hold each row as a column */
 } resident_case;
+
+static int64_t position_in(const resident_case *c, bool as_columns, int64_t row, int64_t k) {
+  return as_columns ? k * c->rows + row : row * c->length + k;
+}
+
+/* Its reductions have states of 1, 4, 8 or 16, and 32 bytes, and each waits for the one before. */
+static afc_array four_in_turn(afc_array x) {
+  afc_dims last = AFC_DIMS(-1);
+  afc_array y = afc_add(x, afc_any(afc_greater(x, afc_int(100)), last, true));
+  y = afc_subtract(y, afc_max(y, last, true));
+  y = afc_add(y, afc_astype(afc_argmin(y, last, true), afc_dtype_of(x)));
+  return afc_add(y, variance(y, last, true));
+}
 
 static void check_resident_row(const resident_case *c, int64_t row, const long double *found) {
   double *x = temporary(c->length * sizeof *x), exponentials = 0;
   for (int64_t k = 0; k < c->length; k++) {
-    x[k] = sample(1, row * c->length + k) / 32;
+    x[k] = sample(1, position_in(c, c->layout & READS_COLUMNS, row, k)) / 32;
     exponentials += exp(x[k]);
   }
   if (c->function == log_sum_exp) {
@@ -129,27 +145,72 @@ static void check_resident_row(const resident_case *c, int64_t row, const long d
     return;
   }
   double mean = reduce_plainly(afc_mean, x, c->length);
-  double spread = sqrt(reduce_plainly(variance, x, c->length) + 1e-5);
-  for (int64_t k = 0, i = row * c->length; k < c->length; k++, i++)
+  double squares = reduce_plainly(variance, x, c->length);
+  double shift = reduce_plainly(afc_argmin, x, c->length) - reduce_plainly(afc_max, x, c->length);
+  for (int64_t k = 0; k < c->length; k++) {
+    int64_t i = position_in(c, c->layout & WRITES_COLUMNS, row, k);
     if (c->function == softmax)
       check_element(HERE, i, found[i] * exponentials, exp(x[k]), 1e-5);
+    else if (c->function == layer_norm)
+      check_element(HERE, i, found[i], (x[k] - mean) / sqrt(squares + 1e-5), 1e-5);
     else
-      check_element(HERE, i, found[i], (x[k] - mean) / spread, 1e-5);
+      check_element(HERE, i, found[i], x[k] + shift + squares, 1e-5);
+  }
 }
 
-TEST(resident_rows) {
-  const resident_case cases[] = {
-      {"resident", softmax, AFC_F32, 301, 5},      {"resident", layer_norm, AFC_F32, 67, 33},
-      {"resident", softmax, AFC_F64, 35, 128},     {"resident", log_sum_exp, AFC_F32, 9, 1000},
-      {"resident", layer_norm, AFC_F32, 5, 1025},  {"resident", softmax, AFC_F32, 3, 4099},
-      {"resident", layer_norm, AFC_F32, 2, 16384}, {NULL, softmax, AFC_F32, 2, 16385}};
-  FOR_EACH (c, cases) {
-    afc_array x = guarded(samples(c->dtype, 1, AFC_DIMS(c->rows, c->length)));
+static void check_resident_cases(size_t count, const resident_case *cases) {
+  for (const resident_case *c = cases; c < cases + count; c++) {
+    afc_array x =
+        c->layout & READS_COLUMNS
+            ? afc_matrix_transpose(guarded(samples(c->dtype, 1, AFC_DIMS(c->length, c->rows))))
+            : guarded(samples(c->dtype, 1, AFC_DIMS(c->rows, c->length)));
     afc_array result = c->function(afc_multiply(x, afc_float(1.0 / 32)));
+    result = c->layout & WRITES_COLUMNS ? afc_matrix_transpose(result) : result;
     const long double *found = values_of(run(c->schedule, c - cases, result));
     for (int64_t row = 0; row < c->rows; row++)
       check_resident_row(c, row, found);
   }
+}
+
+TEST(resident_rows) {
+  const resident_case cases[] = {{"resident", softmax, AFC_F32, 301, 5, IN_ROWS},
+                                 {"resident", layer_norm, AFC_F32, 67, 33, IN_ROWS},
+                                 {"resident", softmax, AFC_F64, 35, 128, IN_ROWS},
+                                 {"resident", log_sum_exp, AFC_F32, 9, 1000, IN_ROWS},
+                                 {"resident", layer_norm, AFC_F32, 5, 1025, IN_ROWS},
+                                 {"resident", softmax, AFC_F32, 3, 4099, IN_ROWS},
+                                 {"resident", layer_norm, AFC_F32, 2, 16384, IN_ROWS},
+                                 {NULL, softmax, AFC_F32, 2, 16385, IN_ROWS}};
+  check_resident_cases(COUNT_OF(cases), cases);
+}
+
+TEST(resident_columns) {
+  const char *schedule = on_gpu() ? "resident" : NULL;
+  const resident_case cases[] = {{schedule, softmax, AFC_F32, 701, 100, IN_COLUMNS},
+                                 {schedule, layer_norm, AFC_F32, 200, 2048, IN_COLUMNS},
+                                 {schedule, softmax, AFC_F32, 523, 132, READS_COLUMNS},
+                                 {schedule, layer_norm, AFC_F64, 68, 1000, WRITES_COLUMNS}};
+  check_resident_cases(COUNT_OF(cases), cases);
+}
+
+static bool has_clusters(void) {
+  const char *card = strstr(afc_description(context), "sm_");
+  char *rest;
+  return on_gpu() && strtol(card + 3, &rest, 10) >= 90 && strtol(rest + 1, NULL, 10) >= 32;
+}
+
+TEST(resident_in_clusters) {
+  const char *schedule = has_clusters() ? "resident" : NULL;
+  const resident_case cases[] = {{schedule, softmax, AFC_F32, 3, 16385, IN_ROWS},
+                                 {schedule, four_in_turn, AFC_F64, 2, 40001, IN_ROWS},
+                                 {schedule, log_sum_exp, AFC_F32, 2, 50257, IN_ROWS},
+                                 {schedule, layer_norm, AFC_F32, 1, 131072, IN_ROWS},
+                                 {NULL, softmax, AFC_F32, 1, 131073, IN_ROWS},
+                                 {schedule, softmax, AFC_F32, 37, 1793, IN_COLUMNS},
+                                 {schedule, four_in_turn, AFC_F32, 216, 4096, IN_COLUMNS},
+                                 {schedule, layer_norm, AFC_F32, 19, 5000, READS_COLUMNS},
+                                 {schedule, softmax, AFC_F32, 24, 16384, WRITES_COLUMNS}};
+  check_resident_cases(COUNT_OF(cases), cases);
 }
 
 /* ---- Contractions ---- */

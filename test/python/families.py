@@ -49,6 +49,9 @@ COLUMNS = [
 ]
 CLASSES = [8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384]
 RESIDENT = [(37, 128), (5, 1001), (99, 4), (99, 5), (3, 16384), (3, 16385), (2, 40000)]
+RESIDENT += [(3, 8196), (2, 131072), (2, 131073)]  # from sm_90, the bounds of a cluster
+RESIDENT_COLUMNS = [(40, 50), (100, 333), (7, 5000), (300, 5), (2048, 33), (2049, 33)]
+RESIDENT_COLUMNS += [(2048, 40), (4096, 152), (4097, 24), (16384, 8), (16385, 8)]
 PRODUCTS = [(64, 20, 64), (33, 17, 47), (31, 16, 40), (32, 5, 32), (32, 4, 32), (129, 33, 65)]
 PRODUCTS += [(128, 16, 256), (40, 300, 33)]
 
@@ -110,6 +113,11 @@ def stencil_3d(xp, new, k, m, n):
 @family("transposed", SQUARES)
 def transpose(xp, new, m, n):
     return new(m, n) + new(n, m).T
+
+
+@family("transposed", [(25, 7, 3, 20), (3, 70, 65, 2), (125, 125, 2, 3), (2, 2, 64, 64)])
+def tile_onto_transpose(xp, new, m, n, down, across):
+    return new(n * across, m * down).T + xp.tile(new(m, n), (down, across))
 
 
 @family("transposed", SQUARES[:6], DTYPES)
@@ -208,10 +216,22 @@ def log_sum_exp(xp, new, m, n):
     return xp.log(xp.sum(xp.exp(x - top), (-1,), True)) + top
 
 
-@family(None, [(40, 50), (100, 333), (7, 5000), (300, 5), (2048, 33), (2049, 33)], data=["whole"])
+@family(None, RESIDENT_COLUMNS, data=["whole"])
 def columns_with_consumers(xp, new, m, n):
     a = new(2, m, n)
     return a * xp.sum(a, (1,), True) - xp.max(a, (1,), True)
+
+
+@family(None, RESIDENT_COLUMNS, data=["whole"])
+def columns_into_rows(xp, new, m, n):
+    a = new(2, m, n).T
+    return xp.argmax(a - xp.min(a, (2,), True), (2,), True) + a * new(m)
+
+
+@family(None, RESIDENT_COLUMNS, data=["whole"])
+def rows_into_columns(xp, new, m, n):
+    a = new(2, n, m)
+    return (a - xp.max(a, (2,), True)).T
 
 
 @family(None, [(40, 50), (7, 333), (300, 5)], data=["whole"])

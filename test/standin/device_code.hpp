@@ -12,13 +12,14 @@ extern "C" __attribute__((externally_visible)) standin_kernel standin_exported;
 #define __forceinline__ inline
 #define __launch_bounds__(...)
 #define __align__(bytes) __attribute__((aligned(bytes)))
-#define __shared__ static // blocks run one after another
+#define __shared__ static // blocks run one at a time
 
 #define threadIdx standin_exported.thread
 #define blockIdx standin_exported.block
 #define blockDim standin_exported.block_size
 #define gridDim standin_exported.grid_size
 #define __syncthreads() standin_exported.barrier(__LINE__)
+#define __cluster_barrier_wait() standin_exported.cluster_barrier(__LINE__)
 #define __shfl_xor_sync(...) standin_exported.shuffle_xor(__LINE__, __VA_ARGS__)
 
 #define memcpy __builtin_memcpy

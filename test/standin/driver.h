@@ -48,6 +48,12 @@ CUcontext current_context(void);
 
 /* ---- Work ---- */
 
+enum { MAX_CLUSTER_BLOCKS = 8 };
+
+typedef struct grid_size {
+  unsigned blocks, threads, cluster_blocks;
+} grid_size;
+
 /* A place in a stream: all its work up to and including that ticket. */
 typedef struct mark {
   uint64_t stream_id, ticket;
@@ -60,7 +66,7 @@ typedef struct work {
   union {
     struct {
       standin_kernel *code;
-      unsigned blocks, threads;
+      grid_size size;
     } kernel;
     struct {
       void *to;
@@ -113,6 +119,6 @@ bool is_capturing(CUstream stream);
 CUresult invalidate_capture(CUstream stream, CUresult error); /* returns `error` */
 CUresult check_unsafe_call(void);
 
-void run_grid(standin_kernel *kernel, const void *arguments, unsigned blocks, unsigned threads);
+void run_grid(standin_kernel *kernel, const void *arguments, grid_size size);
 
 #endif

@@ -2,7 +2,8 @@
  *
  * A fiber takes one thread of a warp after another, and is set aside only when its thread waits at
  * a barrier or a shuffle. Each warp runs to the next barrier before another starts, first to last
- * and last to first by turns, so a missing barrier gives a wrong answer.
+ * and last to first by turns, so a missing barrier gives a wrong answer. The blocks of a cluster
+ * take turns in the same way, from one cluster barrier to the next.
  *
  * This file is never sanitized: the sanitizers cannot follow its jumps between stacks. */
 #include "driver.h"
@@ -19,7 +20,13 @@ typedef struct fiber {
   jump_target resume;
 } fiber;
 
-typedef enum thread_state { RUNNING, AT_BARRIER, AT_SHUFFLE, EXITED } thread_state;
+typedef enum thread_state {
+  RUNNING,
+  AT_BARRIER,
+  AT_SHUFFLE,
+  AT_CLUSTER_BARRIER,
+  EXITED
+} thread_state;
 
 typedef struct thread {
   thread_state state;
@@ -31,7 +38,7 @@ typedef struct thread {
 static struct {
   standin_kernel *kernel;
   const void *arguments;
-  thread threads[MAX_THREADS];
+  thread cluster[MAX_CLUSTER_BLOCKS][MAX_THREADS], *threads; /* those of the running block */
   unsigned next_to_start, warp_end;
   fiber *running, *idle;
   jump_target scheduler;
@@ -111,6 +118,7 @@ static void wait_at(thread_state state, int line) {
 }
 
 static void barrier(int line) { wait_at(AT_BARRIER, line); }
+static void cluster_barrier(int line) { wait_at(AT_CLUSTER_BARRIER, line); }
 
 static unsigned shuffle_xor(int line, unsigned mask, unsigned value, int lane_mask) {
   if (mask != 0xffffffff || lane_mask < 0 || lane_mask >= WARP)
@@ -166,25 +174,46 @@ static void run_warp_to_barrier(unsigned begin, unsigned end, bool starting) {
   }
 }
 
-static void run_block(unsigned threads, bool backwards) {
+/* Runs a block to its end or to a cluster barrier, and says which. */
+static thread_state run_block(unsigned threads, bool starting, bool backwards) {
   unsigned warps = (threads + WARP - 1) / WARP;
-  for (bool starting = true; starting || meeting_place(0, threads) != EXITED; starting = false)
+  thread_state reached = AT_BARRIER;
+  for (; reached == AT_BARRIER; starting = false) {
     for (unsigned step = 0; step < warps; step++) {
       unsigned begin = (backwards ? warps - 1 - step : step) * WARP;
       run_warp_to_barrier(begin, begin + WARP < threads ? begin + WARP : threads, starting);
     }
+    reached = meeting_place(0, threads);
+  }
+  return reached;
 }
 
-void run_grid(standin_kernel *kernel, const void *arguments, unsigned blocks, unsigned threads) {
+static void run_cluster(unsigned first, grid_size size, bool backwards) {
+  for (unsigned round = 0, waiting = size.cluster_blocks; waiting; round++) {
+    waiting = 0;
+    for (unsigned step = 0; step < size.cluster_blocks; step++) {
+      unsigned rank = backwards ? size.cluster_blocks - 1 - step : step;
+      grid.kernel->block.x = first + rank;
+      grid.threads = grid.cluster[rank];
+      waiting += run_block(size.threads, round == 0, backwards) == AT_CLUSTER_BARRIER;
+    }
+    if (waiting && waiting < size.cluster_blocks)
+      standin_abort("%s diverges: blocks of a cluster wait for one that has ended",
+                    grid.kernel->name);
+  }
+}
+
+void run_grid(standin_kernel *kernel, const void *arguments, grid_size size) {
   static bool backwards;
   grid.kernel = kernel;
   grid.arguments = arguments;
-  kernel->grid_size.x = blocks;
-  kernel->block_size.x = threads;
+  kernel->grid_size.x = size.blocks;
+  kernel->block_size.x = size.threads;
   kernel->barrier = barrier;
+  kernel->cluster_barrier = cluster_barrier;
   kernel->shuffle_xor = shuffle_xor;
-  for (kernel->block.x = 0; kernel->block.x < blocks; kernel->block.x++) {
-    run_block(threads, backwards);
+  for (unsigned first = 0; first < size.blocks; first += size.cluster_blocks) {
+    run_cluster(first, size, backwards);
     backwards = !backwards;
   }
 }

@@ -15,6 +15,7 @@ typedef struct standin_kernel {
   /* The driver sets the rest. */
   standin_index thread, block, block_size, grid_size;
   void (*barrier)(int line);
+  void (*cluster_barrier)(int line);
   unsigned (*shuffle_xor)(int line, unsigned mask, unsigned value, int lane_mask);
 } standin_kernel;
 

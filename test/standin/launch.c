@@ -63,17 +63,25 @@ CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
   return CUDA_SUCCESS;
 }
 
-static CUresult check_config(const CUlaunchConfig *config, const standin_kernel *code) {
+static CUresult read_config(const CUlaunchConfig *config, const standin_kernel *code,
+                            grid_size *size) {
   if (config->gridDimY != 1 || config->gridDimZ != 1 || config->blockDimY != 1 ||
       config->blockDimZ != 1 || config->sharedMemBytes)
     standin_abort("%s: only 1-D launches with static shared memory are modelled", code->name);
   if (!config->gridDimX || config->gridDimX > INT32_MAX || !config->blockDimX ||
       config->blockDimX > MAX_BLOCK_THREADS || config->blockDimX > code->max_threads)
     return CUDA_ERROR_INVALID_VALUE;
-  for (unsigned i = 0; i < config->numAttrs; i++)
-    if (config->attrs[i].id != CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION ||
-        machine.capability < 90)
+  *size = (grid_size){config->gridDimX, config->blockDimX, 1};
+  for (unsigned i = 0; i < config->numAttrs; i++) {
+    if (machine.capability < 90)
       return CUDA_ERROR_NOT_SUPPORTED;
+    if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
+      size->cluster_blocks = config->attrs[i].value.clusterDim.x;
+    else if (config->attrs[i].id != CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
+      return CUDA_ERROR_NOT_SUPPORTED;
+  }
+  if (size->cluster_blocks > MAX_CLUSTER_BLOCKS || size->blocks % size->cluster_blocks)
+    return CUDA_ERROR_INVALID_CLUSTER_SIZE;
   return CUDA_SUCCESS;
 }
 
@@ -86,9 +94,10 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **ker
     return CUDA_ERROR_INVALID_HANDLE;
   if (!kernelParams || extra)
     return CUDA_ERROR_INVALID_VALUE;
-  TRY(check_config(config, f->code));
+  grid_size size;
+  TRY(read_config(config, f->code, &size));
   return submit(stream, &(work){.kind = WORK_KERNEL,
-                                .kernel = {f->code, config->gridDimX, config->blockDimX},
+                                .kernel = {f->code, size},
                                 .payload_bytes = f->code->argument_bytes,
                                 .payload = kernelParams[0]});
 }

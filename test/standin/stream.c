@@ -32,9 +32,7 @@ void drop_first_work(work_list *list) {
 
 static bool run_work(const work *item, bool block) {
   switch (item->kind) {
-  case WORK_KERNEL:
-    run_grid(item->kernel.code, item->payload, item->kernel.blocks, item->kernel.threads);
-    return true;
+  case WORK_KERNEL: run_grid(item->kernel.code, item->payload, item->kernel.size); return true;
   case WORK_COPY:
     memcpy(item->copy.to, item->copy.from ? item->copy.from : item->payload, item->copy.bytes);
     return true;

@@ -1,10 +1,12 @@
-/* What generated code needs on a GPU. All inline PTX is here, with a plain form beside it for older
- * cards. No header is included: that would double the time NVRTC takes. */
+/* What generated code needs on a GPU. Inline PTX has a plain form beside it for older cards.
+ * No header is included: that would double the time NVRTC takes. */
 
 #ifdef __CUDA_ARCH__
 #define ARCHITECTURE __CUDA_ARCH__
+#define ASSUME __builtin_assume
 #else
 #define ARCHITECTURE 0
+#define ASSUME(fact) ((fact) ? (void)0 : __builtin_trap())
 #endif
 
 #define KERNEL \
@@ -37,6 +39,18 @@ INLINE void prefetch_share(const void *array, u32 block, u32 share) {
   u32 bytes = (share / 256 + 15) / 16 * 16;
   asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(start), "r"(bytes));
 #endif
+}
+
+INLINE void prefetch_line(const void *element) {
+#if ARCHITECTURE
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(element));
+#endif
+}
+
+/* The same number, but the compiler cannot reuse what it has worked out from it. */
+INLINE int concealed(int number) {
+  asm volatile("" : "+r"(number));
+  return number;
 }
 
 /* ---- Arithmetic ---- */

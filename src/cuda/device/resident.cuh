@@ -1,6 +1,73 @@
 /* A team holds its whole row in registers, so memory is read once however many reductions follow
- * one another. */
+ * one another. A long row has MEMBERS threads in each of the PARTS blocks of a cluster. */
+#define TEAMS (THREADS / MEMBERS)
 
+#if PARTS > 1
+/* The barrier in the merge within a block keeps exchanges from catching up with each other. */
+static_assert(MEMBERS >= PARTS && MEMBERS * SPACING > 32, "");
+
+INLINE u32 *received_words(int exchange) {
+  __shared__ u32 words[2][PARTS * TEAMS * ((STATE_BYTES + 3) / 4)];
+  return words[exchange % 2];
+}
+
+/* Member i tells block i the state of this part, and all merge the parts in order. */
+template <class State, State merge(State, State)>
+INLINE State merge_parts(State state, team_place place, int part, int exchange) {
+  in_words<State> both = words_of(state);
+  const int words = sizeof both.words / 4;
+  u32 *received = received_words(exchange) + place.team;
+  begin_exchange(exchange, PARTS * TEAMS * sizeof both.words);
+  FOR_LANES (words)
+    if (place.member < PARTS)
+      send_word(exchange, place.member, received + (part * words + l) * TEAMS, both.words[l]);
+  end_exchange(exchange);
+#pragma unroll(sizeof(State) <= 8 ? PARTS : 1)
+  for (int other = 0; other < PARTS; other++) {
+    FOR_LANES (words)
+      both.words[l] = received[(other * words + l) * TEAMS];
+    state = other ? merge(state, both.state) : both.state;
+  }
+  return state;
+}
+#define MERGE_ROW(r, state) \
+  merge_parts<r##_state, r##_merge>(MERGE_TEAM(r, state), place, part, exchanges++)
+#else
+#define MERGE_ROW MERGE_TEAM
+#endif
+
+#ifdef SLAB_LINES
+/* The line that this thread brings into L2. */
+struct later_line {
+  run<outputs_rank, 1> column;
+  index_t row;
+  bool is_due;
+};
+
+INLINE later_line find_later_line(const arguments &a, u32 group, int part) {
+  const u32 groups = SLAB_LINES * LINE_COLUMNS / TEAMS, slabs = gridDim.x / PARTS / groups;
+  u32 line = (group % groups * PARTS + part) * THREADS + threadIdx.x;
+  u32 slab = a.backwards ? group / groups - a.slab_lead : group / groups + a.slab_lead;
+  later_line later;
+  later.row = line / SLAB_LINES;
+  later.is_due = slab < slabs && later.row < a.reduced_count;
+  index_t first_line = later.is_due ? (index_t)slab * SLAB_LINES : 0;
+  place_run<false>(later.column, (first_line + line % SLAB_LINES) * LINE_COLUMNS, a.output_count,
+                   a.outputs);
+  return later;
+}
+#endif
+
+INLINE void place_runs(run<reduced_rank, WIDTH> *runs, int first, const arguments &a) {
+  const int stride = PARTS * MEMBERS * WIDTH;
+  ASSUME(first >= 0 && first <= stride - WIDTH && first % WIDTH == 0);
+  FOR_LANES (RUNS) {
+    index_t end = (l + 1) * stride <= SHORTEST_ROW ? SHORTEST_ROW : a.reduced_count;
+    place_run<RAGGED>(runs[l], first + l * stride, end, a.reduced);
+  }
+}
+
+/* With many lanes the runs are placed anew: addresses kept from load to store would spill. */
 #define FOLD(result, r, elements)                                                             \
   {                                                                                           \
     r##_state state = r##_start();                                                            \
@@ -8,21 +75,25 @@
       STEP(runs[l / WIDTH].alive &&l % WIDTH < runs[l / WIDTH].filled, r, state, elements[l], \
            first + l / WIDTH * stride + l % WIDTH);                                           \
     }                                                                                         \
-    result = r##_finish(MERGE_TEAM(r, state));                                                \
+    result = r##_finish(MERGE_ROW(r, state));                                                 \
+    if (RUNS * WIDTH > 16)                                                                    \
+      place_runs(runs, concealed(first), a);                                                  \
   }
 
 KERNEL {
-  const index_t block = begin_block(a.backwards);
+  const index_t block = begin_block(a.backwards), group = (u32)block / PARTS;
+  const int part = (u32)block % PARTS;
+#if PARTS > 1
+  join_cluster();
+  int exchanges = 0;
+#endif
   HOLE(prefetch);
   const team_place place = find_place(MEMBERS, SPACING);
   int turn = 0;
   run<outputs_rank, 1> out;
-  place_run<false>(out, block * (THREADS / MEMBERS) + place.team, a.output_count, a.outputs);
-  const int first = place.member * WIDTH, stride = MEMBERS * WIDTH;
+  place_run<false>(out, group * TEAMS + place.team, a.output_count, a.outputs);
+  const int first = (part * MEMBERS + place.member) * WIDTH, stride = PARTS * MEMBERS * WIDTH;
   run<reduced_rank, WIDTH> runs[RUNS];
-  FOR_LANES (RUNS) {
-    index_t end = (l + 1) * stride <= SHORTEST_ROW ? SHORTEST_ROW : a.reduced_count;
-    place_run<RAGGED>(runs[l], first + l * stride, end, a.reduced);
-  }
+  place_runs(runs, first, a);
   HOLE(body);
 }

@@ -11,12 +11,19 @@ INLINE team_place find_place(int members, int spacing) {
           (int)(row / members * spacing + thread % spacing)};
 }
 
-template <class State> INLINE State swap_with(State state, int distance) {
-  union {
-    State state;
-    u32 words[(sizeof(State) + 3) / 4];
-  } both = {};
+template <class State> union in_words {
+  u32 words[(sizeof(State) + 3) / 4];
+  State state;
+};
+
+template <class State> INLINE in_words<State> words_of(State state) {
+  in_words<State> both = {};
   both.state = state;
+  return both;
+}
+
+template <class State> INLINE State swap_with(State state, int distance) {
+  in_words<State> both = words_of(state);
   FOR_LANES (sizeof both.words / 4)
     both.words[l] = __shfl_xor_sync(0xffffffff, both.words[l], distance);
   return both.state;
