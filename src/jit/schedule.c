@@ -111,6 +111,21 @@ static int cross_axis_of(const kernel *k, const value *load, int inner) {
   return access_stride(k, load, inner) > MAX_TILE_STRIDE ? cross : NO_LOOP_AXIS;
 }
 
+/* The two axes of a plain transposed load. Split, they would cut its tiles at odd places. */
+static axis_set transposed_axes(const kernel *k) {
+  int inner = k->reduced ? NO_LOOP_AXIS : access_inner_axis(k, first_store(k));
+  if (extent_of(k, inner) < MIN_TILE_INNER)
+    return 0;
+  FOR_VALUES (v, k) {
+    bool is_plain = v->kind == VALUE_LOAD && v->axes == all_axes(k) &&
+                    index_is_affine(k, v->operands[0], all_axes(k));
+    int cross = is_plain ? cross_axis_of(k, v, inner) : NO_LOOP_AXIS;
+    if (cross != NO_LOOP_AXIS)
+      return axis_bit(inner) | axis_bit(cross);
+  }
+  return 0;
+}
+
 static void add_staged(const value *v, int id, schedule *s) {
   s->staged_bytes += set_has(&s->staged, id) ? 0 : dtype_bytes(v->dtype); /* an index has i64 */
   set_add(&s->staged, id);
@@ -283,7 +298,8 @@ static bool schedule_resident(const kernel *k, const target *t, schedule *s) {
 bool schedule_kernel(workbench *w, const target *t, schedule *s) {
   value_set feeding = reductions_feeding_rows(w->kernel);
   bool holds_rows = !set_is_empty(&feeding);
-  axes_split(w, all_axes(w->kernel) & ~(holds_rows ? w->kernel->reduced : 0));
+  axis_set whole = holds_rows ? w->kernel->reduced : transposed_axes(w->kernel);
+  axes_split(w, all_axes(w->kernel) & ~whole);
   arrange(w, first_store(w->kernel), holds_rows ? NULL : main_load(w->kernel), s);
   if (w->kernel->overflowed)
     return true;

@@ -74,6 +74,13 @@ TEST(rows_too_long_for_a_block_take_a_cluster_from_sm_90) {
   assert_null(strstr(explanation(rows, "sm_80"), "cluster"));
 }
 
+TEST(a_tile_does_not_break_up_the_runs_of_a_transpose) {
+  open_context("cpu");
+  afc_array tiled = afc_tile(input(AFC_F32, AFC_DIMS(25, 25)), AFC_DIMS(8, 8));
+  afc_array sum = afc_add(afc_matrix_transpose(input(AFC_F32, AFC_DIMS(200, 200))), tiled);
+  assert_contains(explanation(sum, "sm_90"), "#define WIDTH 4\n");
+}
+
 /* Folds a result into `all`, unless the operation does not take this dtype or leaves its kind. */
 static afc_array include(afc_array all, afc_array result) {
   afc_dtype dtype = afc_dtype_of(all);
