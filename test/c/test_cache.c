@@ -127,7 +127,7 @@ TEST(another_compiler_does_not_use_the_entries) {
 
 CHILD(compile_launch_and_cut) {
   open_context(NULL);
-  afc_array x = samples(AFC_I32, 1, AFC_DIMS(100000));
+  afc_array x = samples(AFC_I32, 1, AFC_DIMS(1000000)); /* more than any device holds as a row */
   for (int repeat = 0; repeat < 2; repeat++)
     evaluated(afc_subtract(x, afc_max(x, AFC_DIMS(0), false)));
   assert_fails(afc_add(x, I32(1, 2)), SHAPE, "");
