@@ -48,16 +48,24 @@ static int choose_row_axis(const kernel *k, const schedule *s, bool *is_stencil)
   return pays && k->extents[rows] >= MAX_BLOCKED_ROWS ? rows : NO_LOOP_AXIS;
 }
 
-/* Narrow inputs need several runs a thread to keep enough bytes in flight. */
-static int runs_to_hide_latency(const kernel *k, const schedule *s, int width) {
-  int loaded = 0;
+static bool is_heavy(const kernel *k, int width) {
+  return kernel_cost(k) * width >= 4L * HEAVY_COST;
+}
+
+/* Narrow inputs need several runs a thread to keep enough bytes in flight. With no large input, a
+ * light thread must store two vectors, or blocks end faster than the card can start them. */
+static int runs_per_thread(const kernel *k, const schedule *s, int width) {
+  int loaded = 0, stored = 0;
   FOR_VALUES (v, k) {
     if (v->kind == VALUE_LOAD && v->axes == space_axes(&s->outputs))
       loaded += width * dtype_bytes(v->dtype);
+    if (v->kind == VALUE_STORE)
+      stored += width * dtype_bytes(v->dtype);
   }
-  if (s->options.scalar_access || !loaded)
+  if (s->options.scalar_access || (!loaded && is_heavy(k, width)))
     return 1;
-  return (int)min64(ceil_power_of_two(ceil_div(VECTOR_BYTES, loaded)), 4);
+  int64_t runs = loaded ? ceil_div(VECTOR_BYTES, loaded) : ceil_div(2L * VECTOR_BYTES, stored);
+  return (int)min64(ceil_power_of_two(runs), 4);
 }
 
 static bool is_position(const kernel *k, const space *s, const value *index) {
@@ -132,14 +140,14 @@ skeleton generate_elementwise(emitter *e) {
   int64_t total = source_space(src, "outputs", &s->outputs, k->extents);
   int width = run_width(e, space_inner(&s->outputs), NULL);
   width = total < width ? 1 : width;
-  int runs = affordable_lanes(e, width * runs_to_hide_latency(k, s, width)) / width;
+  int runs = affordable_lanes(e, width * runs_per_thread(k, s, width)) / width;
   bool ragged = is_ragged(e, &s->outputs, width);
   source_argument(src, "total", total);
   source_constant(src, "RUNS", runs);
   source_constant(src, "RAGGED", ragged);
   use_grid(e, ceil_div(total, (int64_t)BLOCK_THREADS * width * runs), BLOCK_THREADS, 1);
   text *prefetch = source_hole(src, "prefetch");
-  if (kernel_cost(k) * width >= 4L * HEAVY_COST) /* it slows a light kernel by 2% */
+  if (is_heavy(k, width)) /* it slows a light kernel by 2% */
     prefetch_inputs(e, prefetch);
   source_describe(src, "%d x %d elements a thread", runs, width);
   provide_position(e);

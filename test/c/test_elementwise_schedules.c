@@ -52,6 +52,19 @@ TEST(broadcast_and_tiled_inputs) {
   }
 }
 
+TEST(results_with_no_large_input) {
+  const matrix_case cases[] = {{"elementwise", AFC_F32, 1, 1025}, {"elementwise", AFC_F32, 1001, 3},
+                               {"elementwise", AFC_U8, 37, 333},  {"elementwise", AFC_F16, 99, 64},
+                               {"elementwise", AFC_F64, 5, 103},  {"elementwise", AFC_U8, 3, 7}};
+  FOR_EACH (c, cases) {
+    start_case(cases, c);
+    afc_dims shape = AFC_DIMS(c->rows, c->columns);
+    afc_array column = input(c, 1, AFC_DIMS(c->rows, 1));
+    assert_each(run(c->schedule, afc_broadcast_to(column, shape)), sample(1, i / c->columns));
+    assert_each(run(c->schedule, afc_full(context, afc_int(7), c->dtype, shape)), 7);
+  }
+}
+
 TEST(transposed_inputs) {
   const matrix_case cases[] = {{NULL, AFC_F32, 15, 40},           {NULL, AFC_F32, 16, 16},
                                {"transposed", AFC_F32, 133, 259}, {"transposed", AFC_F32, 128, 256},

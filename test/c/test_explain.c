@@ -81,6 +81,14 @@ TEST(a_tile_does_not_break_up_the_runs_of_a_transpose) {
   assert_contains(explanation(sum, "sm_90"), "#define WIDTH 4\n");
 }
 
+TEST(a_light_kernel_that_only_stores_writes_two_vectors_a_thread) {
+  open_context("cpu");
+  afc_dims shape = AFC_DIMS(1 << 20);
+  assert_contains(explanation(afc_zeros(context, AFC_F32, shape), "sm_90"), "#define RUNS 2\n");
+  afc_array heavy = afc_random_normal(context, 1, AFC_F32, shape);
+  assert_contains(explanation(heavy, "sm_90"), "#define RUNS 1\n");
+}
+
 /* Folds a result into `all`, unless the operation does not take this dtype or leaves its kind. */
 static afc_array include(afc_array all, afc_array result) {
   afc_dtype dtype = afc_dtype_of(all);
