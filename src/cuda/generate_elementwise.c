@@ -64,7 +64,8 @@ static int runs_per_thread(const kernel *k, const schedule *s, int width) {
   }
   if (s->options.scalar_access || (!loaded && is_heavy(k, width)))
     return 1;
-  int64_t runs = loaded ? ceil_div(VECTOR_BYTES, loaded) : ceil_div(2L * VECTOR_BYTES, stored);
+  int64_t runs =
+      loaded ? ceil_div(VECTOR_BYTES, loaded) : ceil_div(2L * VECTOR_BYTES, max64(stored, 1));
   return (int)min64(ceil_power_of_two(runs), 4);
 }
 
