@@ -37,8 +37,7 @@ static int column_members(int64_t column_runs, int64_t length, int multiprocesso
 /* Whether a column reduction also reads a whole array along its reduced axis. */
 static bool reads_both_ways(const kernel *k, const schedule *s) {
   FOR_VALUES (v, k) {
-    if (v->kind == VALUE_LOAD && v->axes == all_axes(k) &&
-        access_inner_axis(k, v) == space_inner(&s->reduced))
+    if (is_full_load(k, v) && access_inner_axis(k, v) == space_inner(&s->reduced))
       return s->kind == SCHEDULE_COLUMNS;
   }
   return false;

@@ -46,7 +46,7 @@ static int resident_registers(const emitter *e, int lanes) {
   const kernel *k = e->source.kernel;
   int arrays = 0, bytes = widest_element(k);
   FOR_VALUES (v, k) {
-    arrays += v->kind == VALUE_LOAD && v->axes == all_axes(k);
+    arrays += is_full_load(k, v);
   }
   bool holds_little = lanes * bytes <= 64 || (bytes <= 4 && arrays <= 1);
   return holds_little && affordable_lanes(e, RESIDENT_LANES) == RESIDENT_LANES ? 64 : 128;

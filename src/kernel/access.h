@@ -27,6 +27,11 @@ static inline int64_t extent_of(const kernel *k, int axis) {
   return axis == NO_LOOP_AXIS ? 1 : k->extents[axis];
 }
 
+/* Whether the value is a load that is broadcast along no axis. */
+static inline bool is_full_load(const kernel *k, const value *v) {
+  return v->kind == VALUE_LOAD && v->axes == all_axes(k);
+}
+
 /* The multiple of the axis's own counter in an index. */
 int64_t index_scale(const kernel *k, int index, int axis);
 
