@@ -2,6 +2,7 @@
 
 #include "core/error.h"
 #include "core/integers.h"
+#include "cpu/prefetch.h"
 #include "cpu/stores.h"
 #include "cpu/workers.h"
 
@@ -144,6 +145,21 @@ static bool reduces_by_rows(const kernel *k, const schedule *s) {
                                   : column < MIN_LANES && row > column;
 }
 
+/* Fills in one step of a reduction, a strip of lanes at a time. Returns whether it prefetches. */
+static bool emit_step(emitter *e, int lane_axis, int block) {
+  enum { PREFETCHING_STRIP = 256 }; /* short bursts of prefetches overlap with the arithmetic */
+  source *src = &e->source;
+  snippet whole_block = e->lanes.coordinates[lane_axis];
+  emit_coordinate(e, lane_axis, snippet_printf("strip + %s", whole_block.chars).chars, true);
+  bool prefetches = prefetch_steps(e, lane_axis, min64(src->kernel->extents[lane_axis], block),
+                                   source_hole(src, "prefetch"));
+  source_constant(src, "STRIP", prefetches ? PREFETCHING_STRIP : block);
+  emit_wish_steps(e, "r$0[strip + l]", NULL);
+  emit_pass(e, source_hole(src, "accumulate"));
+  emit_coordinate(e, lane_axis, whole_block.chars, true);
+  return prefetches;
+}
+
 static skeleton generate_reduction(emitter *e) {
   enum { ROW_BLOCK = 256, COLUMN_BLOCK = 2048, WANTED_ITEMS = 128, MIN_SPLIT_ELEMENTS = 1 << 16 };
   source *src = &e->source;
@@ -171,8 +187,7 @@ static skeleton generate_reduction(emitter *e) {
   source_bound_argument(src, "void *", "partials", BIND_PARTIALS);
   reserve_states(e, source_hole(src, "open"), block * min64(state_bytes, MAX_STATE_BYTES), slot);
 
-  emit_wish_steps(e, "r$0[l]", NULL);
-  emit_pass(e, source_hole(src, "accumulate"));
+  bool prefetches = emit_step(e, lane_axis, block);
   e->lanes.count = "results";
   emit_provide_results(e, by_rows ? "r$0_finish(r$0[0])" : "r$0_finish(r$0[l])", !by_rows);
   emit_wish_stores(e);
@@ -185,7 +200,8 @@ static skeleton generate_reduction(emitter *e) {
         (grid){ceil_div(groups, per_task), .scratch_bytes = p->grids[0].scratch_bytes};
     p->partial_bytes = splits * groups * group_size * state_bytes;
   }
-  source_describe(src, "blocks of %d%s", block, splits > 1 ? ", split" : "");
+  source_describe(src, "blocks of %d%s%s", block, splits > 1 ? ", split" : "",
+                  prefetches ? ", prefetching" : "");
   return (skeleton){by_rows ? "rows" : "columns", "", embedded_cpu_reduce};
 }
 

@@ -39,18 +39,6 @@ static void open_stream(emitter *e, const value *store, int stride, text *open) 
                            source_binding(&e->source, store).chars));
 }
 
-/* Asks each stream where the first lane goes. */
-static void emit_stream_targets(emitter *e, text *body) {
-  axis_set varying = e->lanes.varying;
-  const char *count = e->lanes.count;
-  e->lanes.varying = 0;
-  e->lanes.count = "1";
-  text_add(body, "const index_t l = 0;\n");
-  emit_pass(e, body);
-  e->lanes.varying = varying;
-  e->lanes.count = count;
-}
-
 void stores_emit(emitter *e, int lane_axis, text *open, text *body) {
   const kernel *k = e->source.kernel;
   const value *group[MAX_UNROLLED];
@@ -66,8 +54,8 @@ void stores_emit(emitter *e, int lane_axis, text *open, text *body) {
       open_stream(e, v, stride, open);
     }
   }
-  if (e->wishes.count)
-    emit_stream_targets(e, body);
+  if (e->wishes.count) /* each stream says where the first lane goes */
+    emit_first_lane(e, body);
 
   FOR_VALUES (v, k) {
     int id = id_of(k, v);

@@ -489,3 +489,14 @@ void emit_pass(emitter *e, text *out) {
   e->wishes.count = 0;
   e->stores = (value_set){0};
 }
+
+void emit_first_lane(emitter *e, text *out) {
+  axis_set varying = e->lanes.varying;
+  const char *count = e->lanes.count;
+  e->lanes.varying = 0;
+  e->lanes.count = "1";
+  text_add(out, "const index_t l = 0;\n");
+  emit_pass(e, out);
+  e->lanes.varying = varying;
+  e->lanes.count = count;
+}

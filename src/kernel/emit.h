@@ -71,4 +71,7 @@ void emit_provide_results(emitter *e, const char *code, bool varies);
 
 void emit_pass(emitter *e, text *out);
 
+/* A pass for the first lane alone. */
+void emit_first_lane(emitter *e, text *out);
+
 #endif

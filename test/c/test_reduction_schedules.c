@@ -97,6 +97,26 @@ TEST(split_columns) {
   check_axis_cases(COUNT_OF(cases), cases);
 }
 
+/* Prefetches reach past the input's end, where a load would meet the guard. */
+TEST(a_large_input_is_prefetched) {
+  if (on_gpu())
+    skip();
+  enum { ROWS = 3301, COLUMNS = 2563 }; /* blocks and strips both end short */
+  afc_array x = guarded(samples(AFC_F64, 1, AFC_DIMS(ROWS, COLUMNS)));
+  for (int axis = 0; axis < 2; axis++) {
+    axis_case c = {
+        NULL, afc_sum, AFC_F64, axis ? ROWS : 1, axis ? COLUMNS : ROWS, axis ? 1 : COLUMNS};
+    double *line = temporary(c.length * sizeof *line);
+    afc_array sums = afc_sum(x, AFC_DIMS(axis), false);
+    assert_contains(explanation(sums, NULL), ", prefetching");
+    assert_each(run(NULL, axis, sums), reduce_axis(&c, line, i));
+    c.reduce = afc_argmax;
+    assert_each(written(afc_argmax(afc_exp(x), AFC_DIMS(axis), false)), reduce_axis(&c, line, i));
+  }
+  afc_array few_rows = afc_sum(SLICE(x, {0, 100, 1}), AFC_DIMS(0), false);
+  assert_null(strstr(explanation(few_rows, NULL), ", prefetching"));
+}
+
 TEST(axes_that_are_not_neighbours) {
   enum { A = 7, B = 5, C = 33, D = 3 };
   afc_array x = guarded(samples(AFC_I32, 1, AFC_DIMS(A, B, C, D)));

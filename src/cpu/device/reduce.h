@@ -3,6 +3,11 @@
  * launch merges those in order. The shape alone decides all this, not the number of threads. */
 DEFINE_PARTIAL()
 
+/* The lines may lie outside the array, which a prefetch allows and pointer arithmetic does not. */
+#define PREFETCH(first, lead, count)                                      \
+  for (i64 at = 0; at < (count) * (i64)sizeof *(first); at += LINE_BYTES) \
+  __builtin_prefetch((char *)((u64)(first) + (lead) * sizeof *(first) + at), 0, 2)
+
 #define START(r)     \
   FOR_LANES (states) \
     r[l] = r##_start();
@@ -41,9 +46,13 @@ KERNEL {
       for (index_t step = begin; step < end; step++) {
         locate(in, step, a.reduced, reduced_rank);
         in[reduced_rank - 1] *= BY_ROWS ? BLOCK : 1;
-        const index_t count =
+        const index_t lanes =
             BY_ROWS ? SMALLER(a.lane_extent - in[reduced_rank - 1], BLOCK) : results;
-        HOLE(accumulate);
+        for (index_t strip = 0; strip < lanes; strip += STRIP) {
+          const index_t count = SMALLER(lanes - strip, STRIP);
+          HOLE(prefetch);
+          HOLE(accumulate);
+        }
       }
       for (index_t left = states; BY_ROWS && left > 1; left = (left + 1) / 2) {
         EACH_REDUCTION(MERGE_HALVES)
