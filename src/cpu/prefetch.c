@@ -16,17 +16,31 @@ static bool is_large_stream(const kernel *k, const value *v, int lane_axis) {
          access_bytes(k, v) >= MIN_PREFETCHED_BYTES;
 }
 
+/* Where the steps read memory in order, prefetching gains up to a quarter on a Xeon and loses as
+ * much on an EPYC. Where they jump, it gains on both. */
+static bool gains_in_order(void) {
+#ifdef __x86_64__
+  return __builtin_cpu_is("intel");
+#else
+  return false;
+#endif
+}
+
 /* How many elements ahead of a step the load should fetch, or 0 if it should not. */
 static int64_t lead_of(const source *src, const value *load, int lane_axis, int64_t lanes) {
   const kernel *k = src->kernel;
   int step_axis = space_inner(&src->schedule->reduced);
   bool by_rows = step_axis == lane_axis;
+  int64_t stride = index_scale(k, load->operands[0], step_axis);
+  bool jumps = !by_rows && abs64(stride) > lanes + lanes / 8;
+  if (!jumps && !gains_in_order())
+    return 0;
   int64_t points = ceil_div(LEAD_BYTES, (by_rows ? 1 : lanes) * dtype_bytes(load->dtype));
   space whole = space_of(all_axes(k));
   bool rows_adjoin = by_rows && access_is_contiguous(k, load, &whole);
   if (k->extents[step_axis] < MIN_LEADS * points && !rows_adjoin)
     return 0;
-  return points * index_scale(k, load->operands[0], step_axis);
+  return points * stride;
 }
 
 bool prefetch_steps(emitter *e, int lane_axis, int64_t lanes, text *out) {

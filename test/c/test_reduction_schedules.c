@@ -108,7 +108,8 @@ TEST(a_large_input_is_prefetched) {
         NULL, afc_sum, AFC_F64, axis ? ROWS : 1, axis ? COLUMNS : ROWS, axis ? 1 : COLUMNS};
     double *line = temporary(c.length * sizeof *line);
     afc_array sums = afc_sum(x, AFC_DIMS(axis), false);
-    assert_contains(explanation(sums, NULL), ", prefetching");
+    if (axis == 0) /* along rows, it depends on the processor */
+      assert_contains(explanation(sums, NULL), ", prefetching");
     assert_each(run(NULL, axis, sums), reduce_axis(&c, line, i));
     c.reduce = afc_argmax;
     assert_each(written(afc_argmax(afc_exp(x), AFC_DIMS(axis), false)), reduce_axis(&c, line, i));
