@@ -70,8 +70,7 @@ void prefetch_columns(emitter *e, int teams, text *out) {
   const schedule *s = src->schedule;
   int bytes = 0;
   FOR_VALUES (v, k) {
-    if (!is_full_load(k, v) || access_stride(k, v, s->inner_axis) != 1 ||
-        !index_is_affine(k, v->operands[0], v->axes) ||
+    if (!is_strided_load(k, v) || access_stride(k, v, s->inner_axis) != 1 ||
         teams * dtype_bytes(v->dtype) >= LINE_BYTES || (bytes && dtype_bytes(v->dtype) != bytes))
       continue;
     bytes = dtype_bytes(v->dtype);

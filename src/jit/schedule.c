@@ -117,8 +117,7 @@ static axis_set transposed_axes(const kernel *k) {
   if (extent_of(k, inner) < MIN_TILE_INNER)
     return 0;
   FOR_VALUES (v, k) {
-    bool is_plain = is_full_load(k, v) && index_is_affine(k, v->operands[0], all_axes(k));
-    int cross = is_plain ? cross_axis_of(k, v, inner) : NO_LOOP_AXIS;
+    int cross = is_strided_load(k, v) ? cross_axis_of(k, v, inner) : NO_LOOP_AXIS;
     if (cross != NO_LOOP_AXIS)
       return axis_bit(inner) | axis_bit(cross);
   }
