@@ -5,7 +5,7 @@ if(NOT XXHASH_INCLUDE_DIR)
   message(FATAL_ERROR "afc needs the header xxhash.h. On Debian and Ubuntu it is in libxxhash-dev.")
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
 if(CUDAToolkit_FOUND)
   message(STATUS "afc: building for CUDA ${CUDAToolkit_VERSION} and the CPU")
   list(REMOVE_ITEM sources cuda/absent.c)

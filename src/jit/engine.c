@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "jit/kernel_cache.h"
+#include "jit/run/kernel_cache.h"
 
 void engine_init(engine *e, device *d) {
   e->device = d;

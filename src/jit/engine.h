@@ -2,10 +2,10 @@
 #ifndef AFC_JIT_ENGINE_H
 #define AFC_JIT_ENGINE_H
 
-#include "jit/disk_cache.h"
-#include "jit/formula.h"
-#include "jit/plan_cache.h"
-#include "jit/walk.h"
+#include "jit/formula/formula.h"
+#include "jit/formula/walk.h"
+#include "jit/run/disk_cache.h"
+#include "jit/run/plan_cache.h"
 #include "kernel/device.h"
 
 typedef struct engine {

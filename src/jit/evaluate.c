@@ -14,8 +14,8 @@
 #include <stdlib.h>
 
 #include "core/error.h"
-#include "jit/run.h"
-#include "jit/segments.h"
+#include "jit/formula/segments.h"
+#include "jit/run/run.h"
 
 static buffer explained; /* stands for a result that was only described */
 

@@ -2,7 +2,7 @@
 #ifndef AFC_JIT_EXPLAIN_H
 #define AFC_JIT_EXPLAIN_H
 
-#include "jit/formula.h"
+#include "jit/formula/formula.h"
 #include "kernel/device.h"
 
 typedef struct explanation {

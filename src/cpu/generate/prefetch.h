@@ -1,0 +1,11 @@
+/* Brings the input of a reduction's later steps into L2. The hardware's own prefetch starts afresh
+ * in each page, and a reduction has no stores to overlap with that wait. */
+#ifndef AFC_CPU_GENERATE_PREFETCH_H
+#define AFC_CPU_GENERATE_PREFETCH_H
+
+#include "kernel/emit/emit.h"
+
+/* Each step takes `lanes` points along `lane_axis`. Returns whether any input is worth it. */
+bool prefetch_steps(emitter *e, int lane_axis, int64_t lanes, text *out);
+
+#endif

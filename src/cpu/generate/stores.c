@@ -1,0 +1,88 @@
+#include "cpu/generate/stores.h"
+
+#include "kernel/compose.h"
+
+enum { MIN_STREAMED_BYTES = 16 << 20 };
+
+/* One core of a Skylake server streams more slowly than it writes through the cache, so streaming
+ * is left to enough threads to come near the memory's limit. The number is an estimate. */
+int stores_min_streaming_threads(void) {
+#ifdef __x86_64__
+  if (__builtin_cpu_is("skylake-avx512") || __builtin_cpu_is("cascadelake"))
+    return 5;
+#endif
+  return 0;
+}
+
+bool stores_stream(const emitter *e) {
+  const schedule *s = e->source.schedule;
+  int64_t bytes = 0;
+  FOR_VALUES (v, e->source.kernel) {
+    if (v->kind == VALUE_STORE && bytes < MIN_STREAMED_BYTES)
+      bytes += access_bytes(e->source.kernel, v);
+  }
+  /* In place, the lines are in the cache already. */
+  return bytes >= MIN_STREAMED_BYTES && !s->in_place && !s->options.scalar_access &&
+         !s->options.cached_stores;
+}
+
+/* Finds the stores that fill the gaps between the lanes of `first`, as an unrolled axis leaves
+ * them, and gives how many there are: its stride, or 0 if some gap stays. */
+static int find_interleaved(const kernel *k, const value *first, int lane_axis,
+                            const value *group[MAX_UNROLLED]) {
+  int64_t stride = index_scale(k, first->operands[0], lane_axis), found = 0, distance;
+  FOR_VALUES (v, k) {
+    if (stride <= MAX_UNROLLED && v->kind == VALUE_STORE && v->constant == first->constant &&
+        index_distance(k, first->operands[0], v->operands[0], &distance) && distance == found &&
+        found < stride)
+      group[found++] = v;
+  }
+  return found == stride ? (int)stride : 0;
+}
+
+static void open_stream(emitter *e, const value *store, int stride, text *open) {
+  int id = id_of(e->source.kernel, store);
+  text_printf(open, "stream stream%d = {scratch + %d * SLOT_BYTES};\n%s *restrict lanes%d;\n", id,
+              e->first_array, stored_type(store->dtype), id);
+  e->first_array += stride;
+  emit_wish(e, store->operands[0], NO_VALUE,
+            snippet_printf("lanes%d = stream_at(&stream%d, %s + $0);", id, id,
+                           source_binding(&e->source, store).chars));
+}
+
+void stores_emit(emitter *e, int lane_axis, text *open, text *body) {
+  const kernel *k = e->source.kernel;
+  const value *group[MAX_UNROLLED];
+  value_set leaders = {0}, streamed = {0};
+  bool streams = stores_stream(e);
+  FOR_VALUES (v, k) {
+    bool is_free = streams && v->kind == VALUE_STORE && !set_has(&streamed, id_of(k, v));
+    int stride = is_free ? find_interleaved(k, v, lane_axis, group) : 0;
+    for (int i = 0; i < stride; i++)
+      set_add(&streamed, id_of(k, group[i]));
+    if (stride) {
+      set_add(&leaders, id_of(k, v));
+      open_stream(e, v, stride, open);
+    }
+  }
+  if (e->wishes.count) /* each stream says where the first lane goes */
+    emit_first_lane(e, body);
+
+  FOR_VALUES (v, k) {
+    int id = id_of(k, v);
+    int stride = set_has(&leaders, id) ? find_interleaved(k, v, lane_axis, group) : 0;
+    for (int i = 0; i < stride; i++)
+      emit_wish(e, group[i]->operands[1], NO_VALUE,
+                snippet_printf("lanes%d[%d * l + %d] = %s($0);", id, stride, i, packer(v->dtype)));
+    if (v->kind == VALUE_STORE && !set_has(&streamed, id))
+      set_add(&e->stores, id);
+  }
+  emit_pass(e, body);
+
+  text *close = source_hole(&e->source, "close");
+  FOR_VALUES_IN (v, k, &leaders) {
+    text_printf(body, "stream_advance(&stream%d, count * %d);\n", id_of(k, v),
+                find_interleaved(k, v, lane_axis, group) * dtype_bytes(v->dtype));
+    text_printf(close, "stream_close(&stream%d);\n", id_of(k, v));
+  }
+}

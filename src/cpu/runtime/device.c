@@ -1,0 +1,127 @@
+/* The device interface on the CPU, where work is done by the time a launch returns. */
+#include <inttypes.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "core/error.h"
+#include "core/integers.h"
+#include "core/process.h"
+#include "cpu/backend.h"
+#include "cpu/runtime/compiler.h"
+#include "cpu/runtime/workers.h"
+
+enum { HUGE_PAGE_BYTES = 2 << 20, SPARE_BYTES = 64 << 20 };
+
+typedef struct cpu_device {
+  device device;
+  workers *workers;
+  struct timespec timer_start;
+} cpu_device;
+
+/* Large blocks are mapped, so that they get huge pages and go back to the system when freed. */
+static afc_status allocate(memory_source *memory, int64_t bytes, void **address) {
+  (void)memory;
+  if (bytes < HUGE_PAGE_BYTES) {
+    *address = aligned_alloc(LINE_BYTES, (size_t)round_up(bytes, LINE_BYTES));
+  } else {
+    *address =
+        mmap(NULL, (size_t)bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (*address == MAP_FAILED)
+      *address = NULL;
+    else
+      madvise(*address, (size_t)bytes, MADV_HUGEPAGE);
+  }
+  return *address
+             ? AFC_OK
+             : fail(AFC_ERROR_MEMORY, "out of memory: cannot allocate %" PRId64 " bytes", bytes);
+}
+
+static void release(memory_source *memory, void *address, int64_t bytes) {
+  (void)memory;
+  if (bytes < HUGE_PAGE_BYTES)
+    free(address);
+  else
+    munmap(address, (size_t)bytes);
+}
+
+static memory_source host_memory = {allocate, release, 0, SPARE_BYTES};
+
+static void close_device(device *base) {
+  workers_stop(((cpu_device *)base)->workers);
+  free(base->target);
+  free(base);
+}
+
+static afc_status launch(device *base, const module *m, const grid *g, const uint64_t *arguments) {
+  cpu_device *d = (cpu_device *)base;
+  return workers_run(&d->workers, device_threads(base), (task_function *)m->function, arguments, g);
+}
+
+static afc_status copy(device *base, void *to, const void *from, size_t bytes) {
+  (void)base;
+  memmove(to, from, bytes);
+  return AFC_OK;
+}
+
+static afc_status sync_device(device *base) {
+  (void)base;
+  return AFC_OK;
+}
+
+static afc_status start_timer(device *base) {
+  clock_gettime(CLOCK_MONOTONIC, &((cpu_device *)base)->timer_start);
+  return AFC_OK;
+}
+
+static afc_status stop_timer(device *base, double *seconds) {
+  struct timespec now, start = ((cpu_device *)base)->timer_start;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  *seconds = (double)(now.tv_sec - start.tv_sec) + (double)(now.tv_nsec - start.tv_nsec) / 1e9;
+  return AFC_OK;
+}
+
+static const device_methods methods = {close_device, cpu_load,    launch,    copy,
+                                       sync_device,  start_timer, stop_timer};
+
+static int usable_cores(void) {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : MAX_THREADS;
+}
+
+static void describe(cpu_device *d) {
+  char line[160], model[128] = "CPU";
+  FILE *info = fopen("/proc/cpuinfo", "re");
+  while (info && fgets(line, sizeof line, info) &&
+         sscanf(line, "model name : %127[^\n]", model) != 1) {
+  }
+  if (info)
+    fclose(info);
+  const cpu_target *t = (const cpu_target *)d->device.target;
+  snprintf(d->device.description, sizeof d->device.description,
+           "%s, %d cores, compiler %.100s, math from %s", model, d->device.cores, t->compiler,
+           t->has_libmvec ? "libmvec" : "libm");
+}
+
+afc_status cpu_open(const char *compiler, device **opened) {
+  process_lock();
+  if (!host_memory.total_bytes)
+    host_memory.total_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  process_unlock();
+  cpu_device *d = malloc(sizeof *d);
+  if (!d)
+    return fail_out_of_memory();
+  *d = (cpu_device){
+      .device = {&methods, .memory = &host_memory, .cores = usable_cores(), .name = "cpu"}};
+  afc_status status = cpu_open_target(compiler, &d->device.target);
+  if (status != AFC_OK) {
+    free(d);
+    return status;
+  }
+  describe(d);
+  *opened = &d->device;
+  return AFC_OK;
+}

@@ -1,0 +1,91 @@
+/* Brings the input of later blocks into L2.
+ *
+ * A thread has no loads in flight while it computes or waits at a barrier, so a kernel that does
+ * much of either leaves memory idle. Where the grid sweeps through an array in order, each block
+ * asks for the share of one that will start soon. */
+#include "core/integers.h"
+#include "cuda/generate/generate.h"
+
+/* On an H200 a lead of 1.5 to 4 MiB helps, and one of 10 MiB is worse than none. */
+enum { LEAD_BYTES = 3 << 20, MIN_SHARE_BYTES = 256, MAX_PREFETCHED = 8 };
+
+/* The bytes that the load passes through, if it does so in the order of the loops with few gaps. */
+static int64_t swept_bytes(const kernel *k, const value *load) {
+  const value *index = &k->values[load->operands[0]];
+  if (load->operands[1] != NO_VALUE || !index_is_affine(k, load->operands[0], all_axes(k)))
+    return 0;
+  int64_t span = 1;
+  for (int axis = k->axis_count - 1; axis >= 0; axis--) {
+    int64_t stride = index_scale(k, load->operands[0], axis);
+    if (stride < span || stride > span + span / 8)
+      return 0;
+    span = stride * k->extents[axis];
+  }
+  int64_t reach = index->high - index->low + 1; /* more than the span if a gather moves it */
+  return reach <= span ? reach * dtype_bytes(load->dtype) : 0;
+}
+
+static bool is_among(const value *load, const value *const *chosen, int count) {
+  while (count > 0 && chosen[count - 1]->constant != load->constant)
+    count--;
+  return count > 0;
+}
+
+void prefetch_inputs(emitter *e, text *out) {
+  source *src = &e->source;
+  const kernel *k = src->kernel;
+  const value *chosen[MAX_PREFETCHED];
+  int count = 0;
+  FOR_VALUES (v, k) {
+    if (v->kind == VALUE_LOAD && count < MAX_PREFETCHED && swept_bytes(k, v) &&
+        !is_among(v, chosen, count))
+      chosen[count++] = v;
+  }
+  if (!count)
+    return;
+
+  int64_t blocks = src->program->grids[0].blocks, block_bytes = 0;
+  bool is_worthwhile = blocks > 2;
+  text_add(out, "if (u32 later = block_to_prefetch(block, a.lead, a.backwards)) {\n");
+  for (int i = 0; i < count; i++) {
+    int id = id_of(k, chosen[i]);
+    double share = (double)swept_bytes(k, chosen[i]) / (double)blocks;
+    block_bytes += (int64_t)share;
+    is_worthwhile &= share >= MIN_SHARE_BYTES;
+    snippet array = source_binding(src, chosen[i]);
+    snippet first = source_index(src, "first", id, k->values[chosen[i]->operands[0]].low);
+    text_printf(out, "  prefetch_share(%s + %s, later, %s);\n", array.chars, first.chars,
+                source_index(src, "share", id, (int64_t)(256 * share)).chars);
+  }
+  text_add(out, "}\n");
+  source_argument(src, "lead", is_worthwhile ? LEAD_BYTES / block_bytes : 0);
+}
+
+/* Memory is slow to give strips narrower than a line, so the groups of blocks that will share a
+ * slab two lines wide fetch a later slab between them, a line a thread. */
+void prefetch_columns(emitter *e, int teams, text *out) {
+  enum { LINE_BYTES = 128, SLAB_LINES = 2, SLAB_LEAD_BYTES = 2 << 20 };
+  source *src = &e->source;
+  const kernel *k = src->kernel;
+  const schedule *s = src->schedule;
+  int bytes = 0;
+  FOR_VALUES (v, k) {
+    if (!is_strided_load(k, v) || access_stride(k, v, s->inner_axis) != 1 ||
+        teams * dtype_bytes(v->dtype) >= LINE_BYTES || (bytes && dtype_bytes(v->dtype) != bytes))
+      continue;
+    bytes = dtype_bytes(v->dtype);
+    emit_wish(e, v->operands[0], NO_VALUE,
+              snippet_printf("prefetch_line(%s + $0);", source_binding(src, v).chars));
+  }
+  if (!bytes)
+    return;
+  int64_t slab_bytes = space_points(k, &s->reduced) * SLAB_LINES * LINE_BYTES;
+  source_constant(src, "LINE_COLUMNS", LINE_BYTES / bytes);
+  source_constant(src, "SLAB_LINES", SLAB_LINES);
+  source_argument(src, "slab_lead", max64(SLAB_LEAD_BYTES / slab_bytes, 1));
+  text_add(out, "later_line later = find_later_line(a, group, part);\nif (later.is_due)\n");
+  use_runs(e, "1", &s->reduced, 1, false);
+  emit_coordinates(e, &s->outputs, "later.column.at[0][$0]", false);
+  emit_coordinates(e, &s->reduced, "later.row", false);
+  emit_pass(e, out);
+}

@@ -1,0 +1,245 @@
+/* The device interface on one stream of one GPU. */
+#include <stdlib.h>
+
+#include "core/error.h"
+#include "cuda/backend.h"
+#include "cuda/runtime/driver.h"
+
+enum { TIMER_START, TIMER_STOP, HANDOVER, EVENT_COUNT };
+
+typedef struct cuda_device {
+  device device;
+  gpu *gpu;
+  CUstream stream, own_stream;
+  bool is_stream_shared; /* only a stream that the caller knows can be capturing */
+  CUevent events[EVENT_COUNT];
+} cuda_device;
+
+/* Runs the next driver call only if all before it succeeded. */
+#define THEN(result, call) ((result) = (result) == CUDA_SUCCESS ? driver.call : (result))
+
+static afc_status sync_stream(device *base) {
+  cuda_device *d = (cuda_device *)base;
+  visit v;
+  TRY(visit_begin(&v, d->gpu, true));
+  return visit_end(&v, driver.cuStreamSynchronize(d->stream), "finish the queued work");
+}
+
+static void close_device(device *base) {
+  cuda_device *d = (cuda_device *)base;
+  visit v;
+  if (visit_begin(&v, d->gpu, true) == AFC_OK) {
+    for (int i = 0; i < EVENT_COUNT && d->events[i]; i++)
+      driver.cuEventDestroy(d->events[i]);
+    visit_end(&v, d->own_stream ? driver.cuStreamDestroy(d->own_stream) : CUDA_SUCCESS, "close");
+  }
+  free(d);
+}
+
+static void unload(module *m) {
+  visit v;
+  if (visit_begin(&v, m->owner, true) == AFC_OK)
+    visit_end(&v, driver.cuModuleUnload(m->handle), "unload a kernel");
+}
+
+static afc_status load(device *base, const binary *b, const char *name, module *m) {
+  cuda_device *d = (cuda_device *)base;
+  visit v;
+  CUmodule handle = NULL;
+  CUfunction function = NULL;
+  TRY(visit_begin(&v, d->gpu, true));
+  CUresult result = driver.cuModuleLoadData(&handle, b->bytes);
+  if (THEN(result, cuModuleGetFunction(&function, handle, name)) != CUDA_SUCCESS && handle)
+    driver.cuModuleUnload(handle);
+  *m = (module){handle, function, d->gpu, unload};
+  return visit_end(&v, result, "load a kernel");
+}
+
+static afc_status launch(device *base, const module *m, const grid *g, const uint64_t *arguments) {
+  cuda_device *d = (cuda_device *)base;
+  CUlaunchAttribute attributes[2];
+  CUlaunchConfig config = {
+      (unsigned)g->blocks, 1, 1, (unsigned)g->threads, 1, 1, .hStream = d->stream,
+      .attrs = attributes};
+  if (d->gpu->overlaps_launches) /* every kernel begins by waiting for the one before it */
+    attributes[config.numAttrs++] =
+        (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                            .value.programmaticStreamSerializationAllowed = 1};
+  if (g->cluster_blocks > 1)
+    attributes[config.numAttrs++] =
+        (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+                            .value.clusterDim = {(unsigned)g->cluster_blocks, 1, 1}};
+  void *parameters[] = {(void *)arguments};
+  visit v;
+  TRY(visit_begin(&v, d->gpu, false));
+  return visit_end(&v, driver.cuLaunchKernelEx(&config, m->function, parameters, NULL),
+                   "launch a kernel");
+}
+
+static afc_status copy(device *base, void *to, const void *from, size_t bytes) {
+  cuda_device *d = (cuda_device *)base;
+  visit v;
+  TRY(visit_begin(&v, d->gpu, true));
+  CUresult result = driver.cuMemcpyAsync((uintptr_t)to, (uintptr_t)from, bytes, d->stream);
+  return visit_end(&v, THEN(result, cuStreamSynchronize(d->stream)), "copy the data");
+}
+
+static afc_status start_timer(device *base) {
+  cuda_device *d = (cuda_device *)base;
+  visit v;
+  TRY(visit_begin(&v, d->gpu, true));
+  return visit_end(&v, driver.cuEventRecord(d->events[TIMER_START], d->stream), "start the timer");
+}
+
+static afc_status stop_timer(device *base, double *seconds) {
+  cuda_device *d = (cuda_device *)base;
+  visit v;
+  float milliseconds = 0;
+  TRY(visit_begin(&v, d->gpu, true));
+  CUresult result = driver.cuEventRecord(d->events[TIMER_STOP], d->stream);
+  THEN(result, cuEventSynchronize(d->events[TIMER_STOP]));
+  THEN(result, cuEventElapsedTime(&milliseconds, d->events[TIMER_START], d->events[TIMER_STOP]));
+  *seconds = milliseconds / 1e3;
+  return visit_end(&v, result, "stop the timer");
+}
+
+static afc_status ask_if_capturing(cuda_device *d, CUstream stream, bool *capturing) {
+  visit v;
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  TRY(visit_begin(&v, d->gpu, false));
+  CUresult result = driver.cuStreamIsCapturing(stream, &status);
+  *capturing = status != CU_STREAM_CAPTURE_STATUS_NONE;
+  return visit_end(&v, result, "use the stream");
+}
+
+static afc_status is_capturing(device *base, bool *capturing) {
+  cuda_device *d = (cuda_device *)base;
+  *capturing = false;
+  return d->is_stream_shared ? ask_if_capturing(d, d->stream, capturing) : gpu_check(d->gpu);
+}
+
+static afc_status set_stream(device *base, void *stream) {
+  cuda_device *d = (cuda_device *)base;
+  if (stream == d->stream)
+    return gpu_check(d->gpu);
+  bool old_is_capturing, new_is_capturing;
+  TRY(is_capturing(base, &old_is_capturing));
+  TRY(ask_if_capturing(d, stream, &new_is_capturing));
+  if (old_is_capturing || new_is_capturing)
+    return fail(AFC_ERROR_DEVICE,
+                "a change of stream cannot be captured; set the stream before the "
+                "capture begins, and leave it after the capture ends");
+  visit v;
+  TRY(visit_begin(&v, d->gpu, true));
+  CUresult result = driver.cuEventRecord(d->events[HANDOVER], d->stream);
+  TRY(visit_end(&v, THEN(result, cuStreamWaitEvent(stream, d->events[HANDOVER], 0)),
+                "change the stream"));
+  d->stream = stream;
+  d->is_stream_shared = true;
+  return AFC_OK;
+}
+
+static void *get_stream(device *base) {
+  cuda_device *d = (cuda_device *)base;
+  d->is_stream_shared = true;
+  return d->stream;
+}
+
+static afc_status check_address(device *base, const void *address) {
+  cuda_device *d = (cuda_device *)base;
+  unsigned type = 0, is_managed = 0;
+  int ordinal = 0;
+  CUdeviceptr mapped = 0;
+  CUpointer_attribute attributes[] = {
+      CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
+      CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, CU_POINTER_ATTRIBUTE_DEVICE_POINTER};
+  void *answers[] = {&type, &is_managed, &ordinal, &mapped};
+  visit v;
+  TRY(visit_begin(&v, d->gpu, true));
+  TRY(visit_end(&v, driver.cuPointerGetAttributes(4, attributes, answers, (uintptr_t)address),
+                "identify the pointer"));
+  if (type == CU_MEMORYTYPE_DEVICE && !is_managed && ordinal != base->ordinal)
+    return fail(AFC_ERROR_ARGUMENT, "%p is on cuda:%d, not on %s", address, ordinal, base->name);
+  if (type == 0 || mapped != (uintptr_t)address)
+    return fail(AFC_ERROR_ARGUMENT,
+                "the GPU cannot read %p: it is not device, managed or pinned host memory; "
+                "afc_from_host copies ordinary host memory",
+                address);
+  return AFC_OK;
+}
+
+static afc_status place_fence(device *base, void **fence) {
+  cuda_device *d = (cuda_device *)base;
+  visit v;
+  CUevent event = NULL;
+  TRY(visit_begin(&v, d->gpu, true));
+  CUresult result = driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING);
+  if (THEN(result, cuEventRecord(event, d->stream)) == CUDA_SUCCESS)
+    *fence = event;
+  else if (event)
+    driver.cuEventDestroy(event);
+  return visit_end(&v, result, "record an event");
+}
+
+static bool has_passed(device *base, void *fence) {
+  visit v;
+  if (visit_begin(&v, ((cuda_device *)base)->gpu, true) != AFC_OK)
+    return false;
+  CUresult result = driver.cuEventQuery(fence);
+  visit_end(&v, result == CUDA_ERROR_NOT_READY ? CUDA_SUCCESS : result, "query an event");
+  return result == CUDA_SUCCESS;
+}
+
+static void remove_fence(device *base, void *fence) {
+  visit v;
+  if (visit_begin(&v, ((cuda_device *)base)->gpu, true) == AFC_OK)
+    visit_end(&v, driver.cuEventDestroy(fence), "destroy an event");
+}
+
+static const device_methods methods = {close_device, load,        launch,    copy,
+                                       sync_stream,  start_timer, stop_timer};
+static const stream_methods streams = {set_stream,  get_stream, is_capturing, check_address,
+                                       place_fence, has_passed, remove_fence};
+
+/* The stream is an ordinary one, so it is ordered with the caller's work on the default stream. */
+static afc_status create_stream(cuda_device *d) {
+  visit v;
+  TRY(visit_begin(&v, d->gpu, true));
+  CUresult result = driver.cuStreamCreate(&d->own_stream, CU_STREAM_DEFAULT);
+  for (int i = 0; i < EVENT_COUNT; i++)
+    THEN(result,
+         cuEventCreate(&d->events[i], i == HANDOVER ? CU_EVENT_DISABLE_TIMING : CU_EVENT_DEFAULT));
+  d->stream = d->own_stream;
+  return visit_end(&v, result, "create a stream");
+}
+
+static afc_status open_ordinal(int ordinal, device **opened) {
+  gpu *g;
+  TRY(gpu_open(ordinal, &g));
+  cuda_device *d = malloc(sizeof *d);
+  if (!d)
+    return fail_out_of_memory();
+  *d = (cuda_device){{&methods, &streams, &g->target.target, &g->memory, .ordinal = ordinal},
+                     .gpu = g};
+  snprintf(d->device.name, sizeof d->device.name, "cuda:%d", ordinal);
+  snprintf(d->device.description, sizeof d->device.description, "%s", g->description);
+  afc_status status = create_stream(d);
+  if (status == AFC_OK)
+    *opened = &d->device;
+  else
+    close_device(&d->device);
+  return status;
+}
+
+afc_status cuda_open(int ordinal, device **opened) {
+  int count;
+  TRY(gpu_count(&count));
+  if (count == 0 || ordinal >= count)
+    return fail(AFC_ERROR_DEVICE, "there is no such GPU: the driver sees %d", count);
+  if (ordinal != FIRST_USABLE_GPU)
+    return open_ordinal(ordinal, opened);
+  afc_status status = AFC_ERROR_DEVICE;
+  for (ordinal = 0; ordinal < count && status != AFC_OK; ordinal++)
+    status = open_ordinal(ordinal, opened);
+  return status;
+}

@@ -1,0 +1,164 @@
+#include "cuda/runtime/driver.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "core/error.h"
+#include "core/process.h"
+
+enum { MAX_GPUS = 64 };
+
+driver_functions driver;
+
+static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER; /* guards the next three */
+static bool is_initialized;
+static int driver_version;
+static gpu gpus[MAX_GPUS];
+
+/* One more than the generation of the process that first touched the driver, or 0. */
+static atomic_uint owner;
+
+static afc_status check_not_forked(void) {
+  unsigned first = atomic_load_explicit(&owner, memory_order_relaxed);
+  if (first != 0 && first != process_generation() + 1)
+    return fail(AFC_ERROR_DEVICE, "CUDA cannot be used after fork, since the parent had used it");
+  return AFC_OK;
+}
+
+/* After one of these, every call in the context fails until the process ends. */
+static bool is_sticky(CUresult result) {
+  return result == CUDA_ERROR_ILLEGAL_ADDRESS || result == CUDA_ERROR_LAUNCH_TIMEOUT ||
+         result == CUDA_ERROR_ASSERT || result == CUDA_ERROR_ECC_UNCORRECTABLE ||
+         (result >= CUDA_ERROR_HARDWARE_STACK_ERROR && result <= CUDA_ERROR_LAUNCH_FAILED);
+}
+
+static afc_status check(CUresult result, const char *action) {
+  if (result == CUDA_SUCCESS)
+    return AFC_OK;
+  const char *name = NULL, *meaning = NULL;
+  driver.cuGetErrorName(result, &name);
+  driver.cuGetErrorString(result, &meaning);
+  return fail(result == CUDA_ERROR_OUT_OF_MEMORY ? AFC_ERROR_MEMORY : AFC_ERROR_DEVICE,
+              "CUDA cannot %s: %s (%s)%s", action, meaning ? meaning : "unknown error",
+              name ? name : "no name",
+              is_sticky(result) ? "; the error is sticky: this process can no longer use the GPU"
+                                : "");
+}
+
+afc_status gpu_check(const gpu *g) {
+  TRY(check_not_forked());
+  return check((CUresult)atomic_load_explicit(&g->sticky, memory_order_relaxed), "go on");
+}
+
+afc_status visit_begin(visit *v, gpu *g, bool relaxed) {
+  TRY(gpu_check(g));
+  CUcontext current;
+  TRY(check(driver.cuCtxGetCurrent(&current), "find the current context"));
+  *v = (visit){g, current != g->context, relaxed, CU_STREAM_CAPTURE_MODE_RELAXED};
+  if (v->pushed)
+    TRY(check(driver.cuCtxPushCurrent(g->context), "switch to its context"));
+  if (relaxed)
+    v->relaxed = driver.cuThreadExchangeStreamCaptureMode(&v->caller_mode) == CUDA_SUCCESS;
+  return AFC_OK;
+}
+
+afc_status visit_end(visit *v, CUresult result, const char *action) {
+  CUcontext popped;
+  if (v->relaxed)
+    driver.cuThreadExchangeStreamCaptureMode(&v->caller_mode);
+  if (v->pushed)
+    driver.cuCtxPopCurrent(&popped);
+  if (is_sticky(result))
+    atomic_store(&v->gpu->sticky, (int)result);
+  return check(result, action);
+}
+
+static afc_status allocate(memory_source *memory, int64_t bytes, void **address) {
+  visit v;
+  CUdeviceptr pointer = 0;
+  TRY(visit_begin(&v, (gpu *)memory, true));
+  CUresult result = driver.cuMemAlloc(&pointer, (size_t)bytes);
+  *address = (void *)(uintptr_t)pointer;
+  char action[48];
+  snprintf(action, sizeof action, "allocate %" PRId64 " bytes", bytes);
+  return visit_end(&v, result, action);
+}
+
+/* cuMemFree waits for the work that is queued, which may still use the memory. */
+static void release(memory_source *memory, void *address, int64_t bytes) {
+  (void)bytes;
+  visit v;
+  if (visit_begin(&v, (gpu *)memory, true) == AFC_OK)
+    visit_end(&v, driver.cuMemFree((CUdeviceptr)(uintptr_t)address), "free memory");
+}
+
+static afc_status initialize(void) {
+  if (is_initialized)
+    return AFC_OK;
+  void *library = dlopen("libcuda.so.1", RTLD_NOW);
+  if (!library)
+    return fail(AFC_ERROR_DEVICE, "the NVIDIA driver was not found: %s", dlerror());
+  driver_functions *table = &driver;
+  const char *missing = NULL;
+  DRIVER_FUNCTIONS(FIND_FUNCTION)
+  if (missing)
+    return fail(AFC_ERROR_DEVICE, "the NVIDIA driver lacks %s; afc needs one for CUDA 12 or later",
+                missing);
+  TRY(check(driver.cuInit(0), "start"));
+  TRY(check(driver.cuDriverGetVersion(&driver_version), "tell its version"));
+  is_initialized = true;
+  return AFC_OK;
+}
+
+afc_status gpu_count(int *count) {
+  TRY(check_not_forked());
+  atomic_store(&owner, process_generation() + 1);
+  pthread_mutex_lock(&opening);
+  afc_status status = initialize();
+  if (status != AFC_OK)
+    atomic_store(&owner, 0);
+  pthread_mutex_unlock(&opening);
+  TRY(status);
+  TRY(check(driver.cuDeviceGetCount(count), "count its devices"));
+  *count = *count < MAX_GPUS ? *count : MAX_GPUS;
+  return AFC_OK;
+}
+
+static afc_status read_attribute(CUdevice handle, CUdevice_attribute attribute, int *value) {
+  return check(driver.cuDeviceGetAttribute(value, attribute, handle), "describe the device");
+}
+
+static afc_status set_up(gpu *g, int ordinal) {
+  CUdevice handle;
+  int major, minor, multiprocessors;
+  size_t bytes;
+  char model[256];
+  TRY(check(driver.cuDeviceGet(&handle, ordinal), "find the device"));
+  TRY(read_attribute(handle, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &major));
+  TRY(read_attribute(handle, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &minor));
+  TRY(read_attribute(handle, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &multiprocessors));
+  TRY(check(driver.cuDeviceGetName(model, sizeof model, handle), "name the device"));
+  TRY(check(driver.cuDeviceTotalMem(&bytes, handle), "measure the device's memory"));
+  TRY(cuda_target_init(&g->target, 10 * major + minor, multiprocessors, driver_version / 1000,
+                       ordinal));
+  /* Before CUDA 12.3, such a launch could not be captured in a graph. */
+  g->overlaps_launches = major >= 9 && driver_version >= 12030;
+  /* Freeing waits for the device, so a pool keeps plenty before it frees unasked. */
+  g->memory = (memory_source){allocate, release, (int64_t)bytes, (int64_t)bytes / 4};
+  snprintf(g->description, sizeof g->description,
+           "%s, sm_%d, %d multiprocessors, %zu MiB, driver for CUDA %d.%d, NVRTC %d.%d", model,
+           g->target.architecture, multiprocessors, bytes >> 20, driver_version / 1000,
+           driver_version % 1000 / 10, g->target.nvrtc_major, g->target.nvrtc_minor);
+  CUcontext context;
+  TRY(check(driver.cuDevicePrimaryCtxRetain(&context, handle), "create its context"));
+  g->context = context;
+  return AFC_OK;
+}
+
+afc_status gpu_open(int ordinal, gpu **opened) {
+  *opened = &gpus[ordinal];
+  pthread_mutex_lock(&opening);
+  afc_status status = gpus[ordinal].context ? AFC_OK : set_up(&gpus[ordinal], ordinal);
+  pthread_mutex_unlock(&opening);
+  return status;
+}

@@ -1,0 +1,61 @@
+/* The CUDA driver, and the GPUs that this process has opened. Those stay open until it exits. */
+#ifndef AFC_CUDA_RUNTIME_DRIVER_H
+#define AFC_CUDA_RUNTIME_DRIVER_H
+
+#include <cuda.h>
+#include <stdatomic.h>
+
+#include "cuda/runtime/compiler.h"
+#include "cuda/runtime/library.h"
+
+/* New headers rename this to a version that older drivers lack. */
+#undef cuEventElapsedTime
+CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end);
+
+// clang-format off
+#define DRIVER_FUNCTIONS(X)                                                                        \
+  X(cuInit) X(cuDriverGetVersion) X(cuDeviceGetCount) X(cuDeviceGet) X(cuDeviceGetName)            \
+  X(cuDeviceGetAttribute) X(cuDeviceTotalMem) X(cuDevicePrimaryCtxRetain) X(cuCtxGetCurrent)       \
+  X(cuCtxPushCurrent) X(cuCtxPopCurrent) X(cuGetErrorName) X(cuGetErrorString) X(cuStreamCreate)   \
+  X(cuStreamDestroy) X(cuStreamSynchronize) X(cuStreamWaitEvent) X(cuStreamIsCapturing)            \
+  X(cuThreadExchangeStreamCaptureMode) X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord)         \
+  X(cuEventQuery) X(cuEventSynchronize) X(cuEventElapsedTime) X(cuMemAlloc) X(cuMemFree)           \
+  X(cuMemcpyAsync) X(cuPointerGetAttributes) X(cuModuleLoadData) X(cuModuleUnload)                 \
+  X(cuModuleGetFunction) X(cuLaunchKernelEx)
+// clang-format on
+
+typedef struct driver_functions {
+  DRIVER_FUNCTIONS(DECLARE_FUNCTION)
+} driver_functions;
+
+extern driver_functions driver;
+
+typedef struct gpu {
+  memory_source memory;
+  cuda_target target;
+  CUcontext context; /* the primary one, shared with the CUDA runtime */
+  bool overlaps_launches;
+  atomic_int sticky; /* the CUresult that ended the context, if any */
+  char description[384];
+} gpu;
+
+afc_status gpu_count(int *count);
+afc_status gpu_open(int ordinal, gpu **opened);
+
+/* Fails after a fork or a sticky error. */
+afc_status gpu_check(const gpu *g);
+
+/* A stretch of driver calls, with the GPU's context current in place of the caller's. */
+typedef struct visit {
+  gpu *gpu;
+  bool pushed, relaxed;
+  CUstreamCaptureMode caller_mode;
+} visit;
+
+/* `relaxed` lets the calls go ahead beside a stream capture, in this or any other thread. */
+afc_status visit_begin(visit *v, gpu *g, bool relaxed);
+
+/* Ends the visit, and reports `result` as the outcome of `action`. */
+afc_status visit_end(visit *v, CUresult result, const char *action);
+
+#endif

@@ -1,0 +1,243 @@
+/* Compiled kernels on disk, shared between processes.
+ *
+ * An entry is one file, named by the hash of its key: the binary, the key, and a trailer. It
+ * appears by rename, and a reader checks all of it. Entries are code that will run, so only files
+ * that nobody else could have written are read.
+ *
+ * The tally file grows by one byte for each block of entries written. Appending needs no lock, and
+ * its length tells when the folder is worth scanning for old entries. */
+#include "jit/run/disk_cache.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <time.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+enum { BLOCK_BYTES = 4096, HASH_DIGITS = 32, NAME_BYTES = 48 };
+
+static const char entry_suffix[] = ".afc-kernel", partial_suffix[] = ".afc-partial";
+static const char tally_name[] = "afc-tally";
+
+typedef struct trailer {
+  uint64_t binary_bytes, checksum;
+} trailer;
+
+static const char *variable(const char *name) {
+  const char *value = secure_getenv(name);
+  return value && *value ? value : NULL;
+}
+
+void disk_cache_init(disk_cache *cache, int64_t max_bytes) {
+  const char *base = variable("AFC_CACHE_DIR"), *below = "";
+  if (!base) {
+    base = variable("XDG_CACHE_HOME");
+    below = "/afc";
+    if (!base || *base != '/') { /* the XDG specification has relative paths ignored */
+      base = variable("HOME");
+      below = "/.cache/afc";
+    }
+  }
+  cache->max_bytes = max_bytes;
+  cache->folder[0] = '\0';
+  if (!base || max_bytes <= 0)
+    return;
+  /* A relative path is fixed now, since the program may change its directory. */
+  bool relative = *base != '/';
+  if (relative && !getcwd(cache->folder, sizeof cache->folder))
+    return;
+  size_t used = strlen(cache->folder), room = sizeof cache->folder - used;
+  if ((size_t)snprintf(cache->folder + used, room, "%s%s%s", relative ? "/" : "", base, below) >=
+      room)
+    cache->folder[0] = '\0';
+}
+
+/* Opens a file or folder of this type that no other user can change. The user's own group may
+ * write to it, as it can to all that a umask of 002 creates. */
+static int open_private(int folder, const char *name, int flags, mode_t type, struct stat *info) {
+  int file = openat(folder, name, flags | O_CLOEXEC | O_NONBLOCK, 0600);
+  if (file < 0)
+    return -1;
+  if (fstat(file, info) == 0 && (info->st_mode & S_IFMT) == type && info->st_uid == geteuid() &&
+      !(info->st_mode & (info->st_gid == getegid() ? S_IWOTH : S_IWOTH | S_IWGRP)))
+    return file;
+  close(file);
+  return -1;
+}
+
+static int open_folder(const disk_cache *cache) {
+  struct stat info;
+  return open_private(AT_FDCWD, cache->folder, O_RDONLY | O_DIRECTORY, S_IFDIR, &info);
+}
+
+static int open_file(int folder, const char *name, int flags, struct stat *info) {
+  return open_private(folder, name, flags | O_NOFOLLOW, S_IFREG, info);
+}
+
+static void make_folders(const char *path) {
+  char *parent = strdup(path);
+  for (char *slash = parent; slash && (slash = strchr(slash + 1, '/'));) {
+    *slash = '\0';
+    mkdir(parent, 0700);
+    *slash = '/';
+  }
+  free(parent);
+  mkdir(path, 0700);
+}
+
+static void name_file(char name[NAME_BYTES], const void *data, size_t bytes, const char *suffix) {
+  XXH128_hash_t hash = XXH3_128bits(data, bytes);
+  snprintf(name, NAME_BYTES, "%016" PRIx64 "%016" PRIx64 "%s", hash.high64, hash.low64, suffix);
+}
+
+/* The folder may be one that the user keeps other things in. */
+static bool is_ours(const char *name) {
+  return strspn(name, "0123456789abcdef") == HASH_DIGITS &&
+         (!strcmp(name + HASH_DIGITS, entry_suffix) || !strcmp(name + HASH_DIGITS, partial_suffix));
+}
+
+static trailer trailer_of(const void *binary, size_t bytes) {
+  return (trailer){bytes, XXH3_64bits(binary, bytes)};
+}
+
+/* The entry's contents, which start with the binary, if they are whole and belong to `key`. */
+static void *read_entry(int file, size_t file_bytes, const char *key, size_t *binary_bytes) {
+  size_t key_bytes = strlen(key);
+  char *entry = file_bytes >= key_bytes + sizeof(trailer) ? malloc(file_bytes) : NULL;
+  if (entry && read(file, entry, file_bytes) == (ssize_t)file_bytes) {
+    size_t bytes = file_bytes - key_bytes - sizeof(trailer);
+    trailer expected = trailer_of(entry, bytes);
+    if (memcmp(entry + bytes, key, key_bytes) == 0 &&
+        memcmp(entry + bytes + key_bytes, &expected, sizeof expected) == 0) {
+      *binary_bytes = bytes;
+      return entry;
+    }
+  }
+  free(entry);
+  return NULL;
+}
+
+void *disk_cache_read(const disk_cache *cache, const char *key, size_t *bytes) {
+  int folder = cache->folder[0] ? open_folder(cache) : -1;
+  if (folder < 0)
+    return NULL;
+  char name[NAME_BYTES];
+  name_file(name, key, strlen(key), entry_suffix);
+  struct stat info;
+  int file = open_file(folder, name, O_RDONLY, &info);
+  close(folder);
+  if (file < 0)
+    return NULL;
+  void *binary =
+      info.st_size <= cache->max_bytes ? read_entry(file, info.st_size, key, bytes) : NULL;
+  if (binary)
+    futimens(file, NULL); /* the time of modification is the time of last use */
+  close(file);
+  return binary;
+}
+
+static int64_t blocks_for(int64_t bytes) { return (bytes + BLOCK_BYTES - 1) / BLOCK_BYTES; }
+
+typedef struct listed_entry {
+  char name[NAME_BYTES];
+  struct timespec used;
+  int64_t blocks;
+} listed_entry;
+
+static int newest_first(const void *left, const void *right) {
+  struct timespec a = ((const listed_entry *)left)->used, b = ((const listed_entry *)right)->used;
+  if (a.tv_sec != b.tv_sec)
+    return a.tv_sec < b.tv_sec ? 1 : -1;
+  return (a.tv_nsec < b.tv_nsec) - (a.tv_nsec > b.tv_nsec);
+}
+
+static int is_listed(const struct dirent *item) { return is_ours(item->d_name); }
+
+/* Keeps the most recently used entries that fit in `max_blocks`, and returns their blocks; -1 if
+ * the folder cannot be listed. */
+static int64_t evict(int folder, int64_t max_blocks) {
+  struct dirent **items;
+  int item_count = scandirat(folder, ".", &items, is_listed, NULL), count = 0;
+  if (item_count < 0)
+    return -1;
+  listed_entry *entries = calloc(item_count + 1, sizeof *entries);
+  for (int i = 0; i < item_count; i++) {
+    struct stat info;
+    if (entries && fstatat(folder, items[i]->d_name, &info, AT_SYMLINK_NOFOLLOW) == 0) {
+      entries[count] = (listed_entry){.used = info.st_mtim, .blocks = blocks_for(info.st_size)};
+      strcpy(entries[count++].name, items[i]->d_name);
+    }
+    free(items[i]);
+  }
+  free(items);
+  if (!entries)
+    return -1;
+
+  qsort(entries, count, sizeof *entries, newest_first);
+  int64_t seen = 0, kept = 0;
+  for (int i = 0; i < count; i++) {
+    seen += entries[i].blocks;
+    if (seen <= max_blocks)
+      kept = seen;
+    else
+      unlinkat(folder, entries[i].name, 0);
+  }
+  free(entries);
+  return kept;
+}
+
+/* Adds an entry that is about to be written to the tally, after making room for it. Evicting down
+ * to three quarters of the bound keeps scans rare. */
+static bool reserve(int folder, int64_t blocks, int64_t max_blocks) {
+  struct stat info;
+  int tally = open_file(folder, tally_name, O_WRONLY | O_APPEND | O_CREAT, &info);
+  if (tally < 0)
+    return false;
+  bool has_room = true;
+  if (info.st_size == 0 || info.st_size + blocks > max_blocks) { /* 0: it may have been deleted */
+    int64_t kept = evict(folder, max_blocks - (blocks > max_blocks / 4 ? blocks : max_blocks / 4));
+    has_room = kept >= 0 && ftruncate(tally, kept) == 0;
+  }
+  has_room = has_room && dprintf(tally, "%*s", (int)blocks, "") == blocks;
+  close(tally);
+  return has_room;
+}
+
+static void write_entry(int folder, const char *key, const void *binary, size_t bytes) {
+  struct timespec now;
+  clock_gettime(CLOCK_REALTIME, &now);
+  const int64_t unique[] = {gettid(), now.tv_sec, now.tv_nsec};
+  char partial[NAME_BYTES], name[NAME_BYTES];
+  name_file(partial, unique, sizeof unique, partial_suffix);
+  name_file(name, key, strlen(key), entry_suffix);
+
+  int file = openat(folder, partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+  if (file < 0)
+    return;
+  trailer end = trailer_of(binary, bytes);
+  struct iovec parts[] = {{(void *)binary, bytes}, {(void *)key, strlen(key)}, {&end, sizeof end}};
+  bool whole = writev(file, parts, 3) == (ssize_t)(bytes + strlen(key) + sizeof end);
+  if (close(file) != 0 || !whole || renameat(folder, partial, folder, name) != 0)
+    unlinkat(folder, partial, 0);
+}
+
+void disk_cache_write(const disk_cache *cache, const char *key, const void *binary, size_t bytes) {
+  int64_t blocks = blocks_for((int64_t)(bytes + strlen(key) + sizeof(trailer)));
+  int64_t max_blocks = cache->max_bytes / (BLOCK_BYTES + 1); /* each has its byte in the tally */
+  if (!cache->folder[0] || blocks > max_blocks)
+    return;
+  make_folders(cache->folder);
+  int folder = open_folder(cache);
+  if (folder < 0)
+    return;
+  if (reserve(folder, blocks, max_blocks))
+    write_entry(folder, key, binary, bytes);
+  close(folder);
+}

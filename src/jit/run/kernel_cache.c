@@ -1,0 +1,165 @@
+#include "jit/run/kernel_cache.h"
+
+#include <stdlib.h>
+#include <time.h>
+#include <xxhash.h>
+
+#include "core/error.h"
+#include "core/process.h"
+
+enum { MAX_UNUSED_KERNELS = 512 };
+
+static loaded_kernel *kernels; /* the most recently used first; under the process lock */
+
+static void unlink_kernel(const loaded_kernel *k) {
+  loaded_kernel **link = &kernels;
+  while (*link != k)
+    link = &(*link)->next;
+  *link = k->next;
+}
+
+static void link_first(loaded_kernel *k) {
+  k->next = kernels;
+  kernels = k;
+}
+
+static loaded_kernel *find(const loaded_kernel *wanted) {
+  for (loaded_kernel *k = kernels; k; k = k->next)
+    if (k->hash == wanted->hash && (k->is_ready || k->generation == process_generation()) &&
+        strcmp(k->target_name, wanted->target_name) == 0 && strcmp(k->source, wanted->source) == 0)
+      return k;
+  return NULL;
+}
+
+/* Unlinks the least recently used kernel that no plan holds, if there are too many such. */
+static loaded_kernel *take_surplus(void) {
+  loaded_kernel *oldest = NULL;
+  int unused = 0;
+  for (loaded_kernel *k = kernels; k; k = k->next)
+    if (k->users == 0) {
+      oldest = k;
+      unused++;
+    }
+  if (unused <= MAX_UNUSED_KERNELS)
+    return NULL;
+  unlink_kernel(oldest);
+  return oldest;
+}
+
+static void evict_surplus(void) {
+  for (;;) {
+    process_lock();
+    loaded_kernel *surplus = take_surplus();
+    process_unlock();
+    if (!surplus)
+      return;
+    surplus->module.unload(&surplus->module);
+    free(surplus);
+  }
+}
+
+static long microseconds(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+static bool load_from_disk(engine *e, const char *key, loaded_kernel *k) {
+  binary b = {0};
+  b.bytes = disk_cache_read(&e->disk, key, &b.size);
+  bool loaded = b.bytes && e->device->methods->load(e->device, &b, k->name, &k->module) == AFC_OK;
+  free(b.bytes);
+  if (loaded)
+    engine_log(e, "load %s from the disk cache", k->name);
+  return loaded;
+}
+
+static afc_status compile(engine *e, const program *p, const char *disk_key, loaded_kernel *k) {
+  const target *t = e->device->target;
+  long start = microseconds();
+  binary b = {0};
+  afc_status status = t->compile(t, p, &b);
+  if (status == AFC_OK) {
+    e->compiles++;
+    engine_log(e, "compile %s (%s) for %s in %ld us", p->name, p->details, e->device->name,
+               microseconds() - start);
+    status = e->device->methods->load(e->device, &b, k->name, &k->module);
+  }
+  if (status == AFC_OK && disk_key)
+    disk_cache_write(&e->disk, disk_key, b.bytes, b.size);
+  free(b.bytes);
+  return status;
+}
+
+static afc_status load(engine *e, const program *p, loaded_kernel *k) {
+  if (!e->disk.folder[0])
+    return compile(e, p, NULL, k);
+  text key = {0};
+  afc_status status = e->device->target->identify(e->device->target, p, &key);
+  text_printf(&key, "\n%s", k->source);
+  if (status == AFC_OK)
+    status = text_status(&key);
+  if (status == AFC_OK && !load_from_disk(e, text_string(&key), k))
+    status = compile(e, p, text_string(&key), k);
+  text_free(&key);
+  return status;
+}
+
+static loaded_kernel *new_entry(const target *t, const program *p) {
+  size_t name_bytes = strlen(t->name) + 1, source_bytes = p->source.chars.count + 1;
+  loaded_kernel *k = malloc(sizeof *k + name_bytes + source_bytes);
+  if (!k)
+    return NULL;
+  *k = (loaded_kernel){.users = 1,
+                       .generation = process_generation(),
+                       .hash = XXH3_64bits(p->source.chars.at, source_bytes),
+                       .source = k->target_name + name_bytes};
+  memcpy(k->name, p->name, sizeof k->name);
+  memcpy(k->target_name, t->name, name_bytes);
+  memcpy(k->target_name + name_bytes, p->source.chars.at, source_bytes);
+  return k;
+}
+
+afc_status kernel_cache_acquire(engine *e, const program *p, loaded_kernel **acquired) {
+  loaded_kernel *k = new_entry(e->device->target, p), *known;
+  if (!k)
+    return fail_out_of_memory();
+  process_lock();
+  while ((known = find(k)) && !known->is_ready)
+    process_wait();
+  if (known) {
+    known->users++;
+    unlink_kernel(known);
+  }
+  link_first(known ? known : k);
+  process_unlock();
+  if (known) {
+    free(k);
+    *acquired = known;
+    return AFC_OK;
+  }
+
+  afc_status status = load(e, p, k);
+  process_lock();
+  k->is_ready = true;
+  if (status != AFC_OK)
+    unlink_kernel(k);
+  process_notify();
+  process_unlock();
+  if (status != AFC_OK) {
+    free(k);
+    return status;
+  }
+  evict_surplus();
+  *acquired = k;
+  return AFC_OK;
+}
+
+static void count_users(loaded_kernel *k, int change) {
+  process_lock();
+  k->users += change;
+  process_unlock();
+}
+
+void kernel_cache_retain(loaded_kernel *k) { count_users(k, 1); }
+void kernel_cache_release(loaded_kernel *k) { count_users(k, -1); }

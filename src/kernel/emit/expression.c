@@ -1,0 +1,195 @@
+#include "kernel/emit/expression.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "core/integers.h"
+
+/* Strides and distances up to this are part of the code, so that compilers see neighbours. */
+enum { TINY = 4 };
+
+const char *value_type(const value *v) { return is_index(v) ? "index_t" : element_type(v->dtype); }
+
+const char *packer(afc_dtype dtype) {
+  return dtype == AFC_F16 ? "pack_f16" : dtype == AFC_BF16 ? "pack_bf16" : "";
+}
+
+void write_template(text *out, const char *code, const snippet operands[3], afc_dtype dtype) {
+  for (const char *mark; (mark = strchr(code, '$')); code = mark + 2) {
+    text_append(out, code, (size_t)(mark - code));
+    switch (mark[1]) {
+    case 'F': text_add(out, dtype == AFC_F32 ? "f" : ""); break;
+    case 'W': text_add(out, dtype_bytes(dtype) == 8 ? "u64" : "u32"); break;
+    case 'B': text_printf(out, "%d", 8 * dtype_bytes(dtype)); break;
+    default: text_add(out, operands[mark[1] - '0'].chars);
+    }
+  }
+  text_add(out, code);
+}
+
+static snippet limit_of(afc_dtype dtype, bool highest) {
+  if (is_float(dtype))
+    return snippet_printf("%sF32_INFINITY", highest ? "" : "-");
+  if (highest)
+    return snippet_printf("%" PRIu64 "ULL", dtype_highest(dtype));
+  return snippet_printf("(%" PRId64 "LL - 1)", dtype_lowest(dtype) + 1);
+}
+
+static snippet cast_code(afc_dtype from, afc_dtype to) {
+  if (is_half(from))
+    return snippet_printf("widen_%s($0)", element_type(from));
+  if (is_half(to))
+    return snippet_printf("narrow_%s(%s)", element_type(to),
+                          from == AFC_F64 ? "round_to_odd($0, 0)" : "$0");
+  if (to == AFC_BOOL)
+    return snippet_printf("$0 != 0");
+  if (is_float(from) && !is_float(to))
+    return snippet_printf("SATURATE(%s, f$B, $0, %s, %s)", element_type(to),
+                          limit_of(to, false).chars, limit_of(to, true).chars);
+  return snippet_printf("$0");
+}
+
+static afc_dtype operand_dtype(const kernel *k, const value *op) {
+  return k->values[op->operands[input_count(op) - 1]].dtype;
+}
+
+snippet op_function(source *s, const value *v) {
+  static const char *const kinds[] = {"bool", "unsigned", "signed", "float"};
+  const char *name = op_table[v->op].name, *type = element_type(v->dtype);
+  snippet function = snippet_printf("%s_%s%s", name, type, v->constant ? "_for_half" : "");
+  snippet libm =
+      snippet_printf(v->constant ? "FOR_HALF(%s%s)" : "%s%s", name, v->dtype == AFC_F32 ? "f" : "");
+  if (is_half(v->dtype))
+    source_define(s, snippet_printf("DEFINE_HALF(%s)", type).chars);
+  else if (op_is(v->op, v->dtype, MATH))
+    source_define(s, snippet_printf("DEFINE_MATH%d(%s, %s, %s)", input_count(v), function.chars,
+                                    type, libm.chars)
+                         .chars);
+  else if (op_is(v->op, v->dtype, PRELUDE))
+    source_define(s, snippet_printf("DEFINE_%s_%s(%s, %s)", name, kinds[kind_of(v->dtype)], type,
+                                    dtype_bytes(v->dtype) == 8 ? "u64" : "u32")
+                         .chars);
+  return function;
+}
+
+static snippet op_template(source *s, const value *v) {
+  static const char *const lists[] = {"$0", "$0, $1", "$0, $1, $2"};
+  afc_dtype dtype = operand_dtype(s->kernel, v);
+  if (v->op == OP_cast)
+    return cast_code(dtype, v->dtype);
+  if ((is_half(dtype) && v->op != OP_where) || op_is(v->op, dtype, MATH) ||
+      op_is(v->op, dtype, PRELUDE))
+    return snippet_printf("%s(%s)", op_function(s, v).chars, lists[input_count(v) - 1]);
+  return snippet_printf("%s", op_code(v->op, dtype));
+}
+
+/* The first sum with the same addends. They share its arguments. */
+static const value *first_relative(const kernel *k, const value *sum) {
+  int64_t distance;
+  const value *v = k->values;
+  while (v->kind != VALUE_SUM || v->addend_count != sum->addend_count ||
+         !index_distance(k, id_of(k, v), id_of(k, sum), &distance))
+    v++;
+  return v;
+}
+
+static void write_sum(source *s, const value *v, text *out) {
+  const kernel *k = s->kernel;
+  const value *first = v->addend_count ? first_relative(k, v) : v;
+  for (int i = first->first_addend; i < first->first_addend + first->addend_count; i++) {
+    addend a = k->addends[i];
+    text_printf(out, "%sv%d", i > first->first_addend ? " + " : "", a.atom);
+    if (abs64(a.scale) > TINY)
+      text_printf(out, " * %s", source_index(s, "stride", i, a.scale).chars);
+    else if (a.scale != 1)
+      text_printf(out, " * %d", (int)a.scale);
+  }
+  /* Offsets are arguments even when tiny, unless they interleave with a tiny stride. */
+  int64_t step = 0;
+  for (int i = 0; i < v->addend_count; i++)
+    if (abs64(k->addends[v->first_addend + i].scale) <= TINY)
+      step = max64(step, abs64(k->addends[v->first_addend + i].scale));
+  const value *base = abs64(v->constant - first->constant) < step ? first : v;
+  const char *plus = v->addend_count ? " + " : "";
+  if (base->constant != 0)
+    text_printf(out, "%s%s", plus, source_index(s, "offset", id_of(k, base), base->constant).chars);
+  if (base != v || (!v->addend_count && v->constant == 0))
+    text_printf(out, "%s%d", plus, (int)(v->constant - base->constant));
+}
+
+static snippet value_template(source *s, const value *v, const snippet operands[3]) {
+  const char *unpack = v->dtype == AFC_F16    ? "unpack_f16"
+                       : v->dtype == AFC_BF16 ? "unpack_bf16"
+                                              : "";
+  switch (v->kind) {
+  case VALUE_QUOTIENT: return snippet_printf("quotient($0, %s)", source_divisor_of(s, v).chars);
+  case VALUE_REMAINDER: return snippet_printf("modulo($0, %s)", source_divisor_of(s, v).chars);
+  case VALUE_CLAMP:
+    return snippet_printf("LARGER(SMALLER($0, %s), 0)",
+                          source_index(s, "last", id_of(s->kernel, v), v->constant).chars);
+  case VALUE_ABS: return snippet_printf("$0 < 0 ? -$0 : $0");
+  case VALUE_NONZERO: return snippet_printf("$0 != 0");
+  case VALUE_NUMBER: return snippet_printf("%d", (int)v->constant);
+  case VALUE_LITERAL: return snippet_printf("%s(%s)", unpack, source_binding(s, v).chars);
+  case VALUE_LOAD:
+    return snippet_printf("%s%s(%s[$0])", operands[1].chars[0] ? "$1 ? 0 : " : "", unpack,
+                          source_binding(s, v).chars);
+  case VALUE_OP: return op_template(s, v);
+  default: return snippet_printf("$0");
+  }
+}
+
+void write_expression(source *s, const value *v, const snippet operands[3], text *out) {
+  if (v->kind == VALUE_SUM)
+    write_sum(s, v, out);
+  else
+    write_template(out, value_template(s, v, operands).chars, operands,
+                   v->kind == VALUE_OP ? operand_dtype(s->kernel, v) : v->dtype);
+}
+
+static int define_reduction(source *s, const value *v, bool long_runs) {
+  afc_dtype dtype = s->kernel->values[v->operands[0]].dtype, state = dtype;
+  int id = id_of(s->kernel, v);
+  const char *type = element_type(dtype);
+  bool larger = v->op == REDUCE_max || v->op == REDUCE_argmax;
+  snippet start = limit_of(dtype, !larger), combine;
+  if (v->op == REDUCE_deviations) {
+    text_printf(&s->definitions, "DEFINE_DEVIATIONS(r%d)\n", id);
+    return MAX_STATE_BYTES;
+  }
+  if (finds_position(v->op)) {
+    text_printf(&s->definitions, "DEFINE_SEARCH(r%d, %s, %s, %s)\n", id, type, start.chars,
+                larger ? ">" : "<");
+    return 2 * (int)max64(dtype_bytes(dtype), s->schedule->options.index_bits / 8);
+  }
+  if (v->op == REDUCE_sum || v->op == REDUCE_prod) {
+    state = !is_float(dtype) ? AFC_U64 : long_runs && v->op == REDUCE_sum ? AFC_F64 : dtype;
+    start = snippet_printf("%d", v->op == REDUCE_prod);
+    combine = snippet_printf("%s", v->op == REDUCE_sum ? "PLUS" : "TIMES");
+  } else if (is_float(dtype)) {
+    combine = snippet_printf("%s_%s", larger ? "maximum" : "minimum", type);
+  } else {
+    combine = snippet_printf("%s", larger ? "LARGER" : "SMALLER");
+  }
+  text_printf(&s->definitions, "DEFINE_FOLD(r%d, %s, %s, %s, %s)\n", id, type, element_type(state),
+              start.chars, combine.chars);
+  return dtype_bytes(state);
+}
+
+int define_reductions(source *s, bool long_runs) {
+  int bytes = 0, widest = 1;
+  FOR_VALUES (v, s->kernel) {
+    if (v->kind != VALUE_REDUCE)
+      continue;
+    int state_bytes = define_reduction(s, v, long_runs), alignment = (int)min64(state_bytes, 8);
+    bytes = (int)round_up(bytes, alignment) + state_bytes;
+    widest = (int)max64(widest, alignment);
+  }
+  text_add(&s->definitions, "#define EACH_REDUCTION(X)");
+  FOR_VALUES (v, s->kernel) {
+    if (v->kind == VALUE_REDUCE)
+      text_printf(&s->definitions, " X(r%d)", id_of(s->kernel, v));
+  }
+  text_add(&s->definitions, "\n");
+  return (int)round_up(bytes, widest);
+}

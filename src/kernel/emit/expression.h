@@ -1,0 +1,28 @@
+/* Writes one value of the IR as C, which CUDA compiles too. */
+#ifndef AFC_KERNEL_EMIT_EXPRESSION_H
+#define AFC_KERNEL_EMIT_EXPRESSION_H
+
+#include "kernel/emit/source.h"
+
+const char *value_type(const value *v);
+
+/* The function, if any, that gives an element the form that it has in memory. */
+const char *packer(afc_dtype dtype);
+
+/* The right-hand side that defines a value. Addends are named v<id>, and operands as given.
+ * A load with no name for its second operand is made unconditionally. */
+void write_expression(source *s, const value *v, const snippet operands[3], text *out);
+
+/* The prelude's function for an op that has one, which this also defines. */
+snippet op_function(source *s, const value *op);
+
+enum { MAX_STATE_BYTES = 32 };
+
+/* Defines r<id>_state and its functions for each reduction. With `long_runs` a state may take
+ * thousands of elements one by one, so f32 sums use f64. Returns the bytes of all the states. */
+int define_reductions(source *s, bool long_runs);
+
+/* Adds `code`, with $0, $1 and $2 replaced, and with what ops.h says of the dtype. */
+void write_template(text *out, const char *code, const snippet operands[3], afc_dtype dtype);
+
+#endif
