@@ -16,9 +16,7 @@ afc_status dtype_check(afc_dtype dtype) {
 size_t afc_dtype_size(afc_dtype dtype) { return is_dtype(dtype) ? (size_t)dtype_bytes(dtype) : 0; }
 
 const char *afc_dtype_name(afc_dtype dtype) {
-  static const char *const names[DTYPE_COUNT] = {"bool", "i8",  "i16", "i32",  "i64", "u8", "u16",
-                                                 "u32",  "u64", "f16", "bf16", "f32", "f64"};
-  return is_dtype(dtype) ? names[dtype] : "invalid";
+  return is_dtype(dtype) ? dtype_table[dtype].name : "invalid";
 }
 
 static uint64_t width_mask(afc_dtype dtype) { return UINT64_MAX >> (64 - 8 * dtype_bytes(dtype)); }
@@ -35,8 +33,8 @@ bool dtype_holds(afc_dtype dtype, int64_t value) {
   return value < 0 ? value >= dtype_lowest(dtype) : (uint64_t)value <= dtype_highest(dtype);
 }
 
-/* Rounds to a 16-bit float with this many fraction bits. */
-static uint64_t encode_half(double value, int fraction_bits) {
+static uint64_t encode_half(afc_dtype dtype, double value) {
+  int fraction_bits = dtype_table[dtype].significand_bits - 1;
   int lowest_exponent = 2 - (1 << (14 - fraction_bits));
   uint64_t sign = signbit(value) ? 0x8000 : 0;
   uint64_t infinity = 0x7fffU >> fraction_bits << fraction_bits;
@@ -48,7 +46,8 @@ static uint64_t encode_half(double value, int fraction_bits) {
   return sign | (bits < infinity ? bits : infinity);
 }
 
-static double decode_half(uint64_t bits, int fraction_bits) {
+static double decode_half(afc_dtype dtype, uint64_t bits) {
+  int fraction_bits = dtype_table[dtype].significand_bits - 1;
   int lowest_exponent = 2 - (1 << (14 - fraction_bits));
   int field = (int)(bits & 0x7fff) >> fraction_bits, fraction = (int)bits % (1 << fraction_bits);
   double magnitude = field == 0x7fff >> fraction_bits ? (fraction ? NAN : INFINITY)
@@ -74,8 +73,8 @@ uint64_t bits_from_double(afc_dtype dtype, double value) {
   uint64_t bits = 0;
   float single = (float)value;
   switch (dtype) {
-  case AFC_F16: return encode_half(value, 10);
-  case AFC_BF16: return encode_half(single, 7);
+  case AFC_F16: return encode_half(dtype, value);
+  case AFC_BF16: return encode_half(dtype, single);
   case AFC_F32: memcpy(&bits, &single, sizeof single); return bits;
   case AFC_F64: memcpy(&bits, &value, sizeof value); return bits;
   default: return value != 0;
@@ -92,8 +91,8 @@ double bits_to_double(afc_dtype dtype, uint64_t bits) {
   double value;
   switch (dtype) {
   case AFC_BOOL: return bits != 0;
-  case AFC_F16: return decode_half(bits, 10);
-  case AFC_BF16: return decode_half(bits, 7);
+  case AFC_F16:
+  case AFC_BF16: return decode_half(dtype, bits);
   case AFC_F32: memcpy(&single, &bits, sizeof single); return single;
   case AFC_F64: memcpy(&value, &bits, sizeof value); return value;
   default:

@@ -1,4 +1,4 @@
-/* The element types, and single values of them on the host. */
+/* The table of element types, and single values of them on the host. */
 #ifndef AFC_CORE_DTYPE_H
 #define AFC_CORE_DTYPE_H
 
@@ -9,18 +9,37 @@ enum { DTYPE_COUNT = AFC_F64 + 1 };
 /* In the order of NumPy's same_kind rule: a cast may stay in its kind or move down this list. */
 typedef enum dtype_kind { KIND_BOOL, KIND_UNSIGNED, KIND_SIGNED, KIND_FLOAT } dtype_kind;
 
-static inline dtype_kind kind_of(afc_dtype dtype) {
-  return dtype >= AFC_F16  ? KIND_FLOAT
-         : dtype >= AFC_U8 ? KIND_UNSIGNED
-         : dtype >= AFC_I8 ? KIND_SIGNED
-                           : KIND_BOOL;
-}
+typedef struct dtype_info {
+  const char *name;
+  uint8_t kind, bytes;
+  uint8_t significand_bits; /* of a float, with the implicit one */
+  uint8_t dlpack_code;
+  const char *npy_code;      /* NULL if NumPy lacks the dtype */
+  const char *variable_type; /* in generated code, as are the next three */
+  const char *memory_type;
+  const char *pack, *unpack; /* the functions from one of these types to the other */
+} dtype_info;
 
-static inline int dtype_bytes(afc_dtype dtype) {
-  static const uint8_t bytes[DTYPE_COUNT] = {1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8};
-  return bytes[dtype];
-}
+// clang-format off
+static const dtype_info dtype_table[DTYPE_COUNT] = {
+  [AFC_BOOL] = {"bool", KIND_BOOL,     1, 0,  6, "b1", "b8",   "b8",  "", ""},
+  [AFC_I8]   = {"i8",   KIND_SIGNED,   1, 0,  0, "i1", "i8",   "i8",  "", ""},
+  [AFC_I16]  = {"i16",  KIND_SIGNED,   2, 0,  0, "i2", "i16",  "i16", "", ""},
+  [AFC_I32]  = {"i32",  KIND_SIGNED,   4, 0,  0, "i4", "i32",  "i32", "", ""},
+  [AFC_I64]  = {"i64",  KIND_SIGNED,   8, 0,  0, "i8", "i64",  "i64", "", ""},
+  [AFC_U8]   = {"u8",   KIND_UNSIGNED, 1, 0,  1, "u1", "u8",   "u8",  "", ""},
+  [AFC_U16]  = {"u16",  KIND_UNSIGNED, 2, 0,  1, "u2", "u16",  "u16", "", ""},
+  [AFC_U32]  = {"u32",  KIND_UNSIGNED, 4, 0,  1, "u4", "u32",  "u32", "", ""},
+  [AFC_U64]  = {"u64",  KIND_UNSIGNED, 8, 0,  1, "u8", "u64",  "u64", "", ""},
+  [AFC_F16]  = {"f16",  KIND_FLOAT,    2, 11, 2, "f2", "f16",  "u16", "pack_f16", "unpack_f16"},
+  [AFC_BF16] = {"bf16", KIND_FLOAT,    2, 8,  4, NULL, "bf16", "u16", "pack_bf16", "unpack_bf16"},
+  [AFC_F32]  = {"f32",  KIND_FLOAT,    4, 24, 2, "f4", "f32",  "f32", "", ""},
+  [AFC_F64]  = {"f64",  KIND_FLOAT,    8, 53, 2, "f8", "f64",  "f64", "", ""},
+};
+// clang-format on
 
+static inline dtype_kind kind_of(afc_dtype dtype) { return dtype_table[dtype].kind; }
+static inline int dtype_bytes(afc_dtype dtype) { return dtype_table[dtype].bytes; }
 static inline bool is_float(afc_dtype dtype) { return kind_of(dtype) == KIND_FLOAT; }
 static inline bool is_half(afc_dtype dtype) { return dtype == AFC_F16 || dtype == AFC_BF16; }
 static inline bool is_integer(afc_dtype dtype) { return dtype != AFC_BOOL && !is_float(dtype); }

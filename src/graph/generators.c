@@ -91,10 +91,6 @@ node *node_eye(graph *g, int64_t rows, int64_t columns, afc_dtype dtype) {
   return node_cast(g, NODE_OP(g, equal, row, column), dtype);
 }
 
-static int significand_bits(afc_dtype dtype) {
-  return dtype == AFC_F64 ? 53 : dtype == AFC_F32 ? 24 : dtype == AFC_F16 ? 11 : 8;
-}
-
 /* The top `bits` of one half of each position's Philox block, as a fraction in [0, 1). */
 static node *random_fraction(graph *g, op half, uint64_t seed, int bits, afc_dtype dtype,
                              const afc_dims *shape) {
@@ -114,15 +110,18 @@ static afc_status check_random_dtype(afc_dtype dtype) {
 
 node *node_random_uniform(graph *g, uint64_t seed, afc_dtype dtype, const afc_dims *shape) {
   REQUIRE(g, check_random_dtype(dtype), NULL);
-  return random_fraction(g, OP_philox_high, seed, significand_bits(dtype), dtype, shape);
+  return random_fraction(g, OP_philox_high, seed, dtype_table[dtype].significand_bits, dtype,
+                         shape);
 }
 
 /* Box and Muller's transform: sqrt(-2 log(1 - u)) cos(2 pi v). */
 node *node_random_normal(graph *g, uint64_t seed, afc_dtype dtype, const afc_dims *shape) {
   REQUIRE(g, check_random_dtype(dtype), NULL);
   afc_dtype work = is_half(dtype) ? AFC_F32 : dtype;
-  node *u = random_fraction(g, OP_philox_high, seed, significand_bits(work), work, shape);
-  node *v = random_fraction(g, OP_philox_low, seed, significand_bits(work), work, shape);
+  node *u =
+      random_fraction(g, OP_philox_high, seed, dtype_table[work].significand_bits, work, shape);
+  node *v =
+      random_fraction(g, OP_philox_low, seed, dtype_table[work].significand_bits, work, shape);
   node *logarithm = NODE_OP(g, log, NODE_OP(g, subtract, node_real(g, work, 1), u));
   node *radius = NODE_OP(g, sqrt, NODE_OP(g, multiply, node_real(g, work, -2), logarithm));
   node *angle = NODE_OP(g, multiply, node_real(g, work, 2 * M_PI), v);

@@ -9,7 +9,6 @@
 
 enum { DL_MAJOR = 1, DL_READ_ONLY = 1 };
 enum { DL_CPU = 1, DL_CUDA = 2, DL_CUDA_HOST = 3, DL_CUDA_MANAGED = 13 };
-enum { DL_INT = 0, DL_UINT = 1, DL_FLOAT = 2, DL_BFLOAT = 4, DL_BOOL = 6 };
 
 typedef struct DLManagedTensorVersioned {
   uint32_t major, minor;
@@ -24,14 +23,6 @@ typedef struct DLManagedTensorVersioned {
   int64_t *shape, *strides; /* strides count elements; NULL means dense */
   uint64_t byte_offset;
 } tensor;
-
-static uint8_t type_code_of(afc_dtype dtype) {
-  static const uint8_t codes[] = {[KIND_BOOL] = DL_BOOL,
-                                  [KIND_UNSIGNED] = DL_UINT,
-                                  [KIND_SIGNED] = DL_INT,
-                                  [KIND_FLOAT] = DL_FLOAT};
-  return dtype == AFC_BF16 ? DL_BFLOAT : codes[kind_of(dtype)];
-}
 
 /* ---- Import ---- */
 
@@ -53,7 +44,8 @@ static void return_tensor(loan *l) {
 static afc_status read_dtype(const tensor *t, afc_dtype *dtype) {
   for (int candidate = 0; candidate < DTYPE_COUNT; candidate++) {
     *dtype = (afc_dtype)candidate;
-    if (t->lanes == 1 && t->type_code == type_code_of(*dtype) && t->bits == 8 * dtype_bytes(*dtype))
+    if (t->lanes == 1 && t->type_code == dtype_table[*dtype].dlpack_code &&
+        t->bits == 8 * dtype_bytes(*dtype))
       return AFC_OK;
   }
   return fail(AFC_ERROR_DTYPE, "no dtype has DLPack's type code %d with %d bits and %d lanes",
@@ -179,7 +171,7 @@ tensor *afc_to_dlpack(afc_array a) {
                           .device_type = d->streams ? DL_CUDA : DL_CPU,
                           .device_id = d->ordinal,
                           .rank = n->rank,
-                          .type_code = type_code_of(n->dtype),
+                          .type_code = dtype_table[n->dtype].dlpack_code,
                           .bits = (uint8_t)(8 * dtype_bytes(n->dtype)),
                           .lanes = 1,
                           .shape = memcpy(lent->shape, n->words, n->rank * sizeof(int64_t)),

@@ -169,7 +169,7 @@ afc_status afc_save(afc_array a, const char *path) {
     return c.status;
   if (!path)
     return fail(AFC_ERROR_ARGUMENT, "the path is NULL");
-  if (n->dtype == AFC_BF16)
+  if (!dtype_table[n->dtype].npy_code)
     return fail(AFC_ERROR_DTYPE, "bf16 has no .npy form: convert it with afc_astype");
   char *bytes = malloc(NPY_WRITTEN_HEADER_BYTES + node_bytes(n));
   if (!bytes)

@@ -7,15 +7,10 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "core/dtype.h"
+
 static const char magic[] = "\x93NUMPY";
 enum { MAGIC_BYTES = sizeof magic - 1, LENGTH_OFFSET = MAGIC_BYTES + 2, DATA_ALIGNMENT = 64 };
-
-/* A kind and a size in bytes. */
-static const char *const type_codes[] = {
-    [AFC_BOOL] = "b1", [AFC_I8] = "i1",  [AFC_I16] = "i2", [AFC_I32] = "i4",
-    [AFC_I64] = "i8",  [AFC_U8] = "u1",  [AFC_U16] = "u2", [AFC_U32] = "u4",
-    [AFC_U64] = "u8",  [AFC_F16] = "f2", [AFC_F32] = "f4", [AFC_F64] = "f8",
-};
 
 typedef struct text {
   const char *at, *end;
@@ -89,8 +84,8 @@ static bool parse_dtype(parser *p) {
   /* The closing quote follows `code`, so its first byte can be read even if it is empty. */
   p->header->big_endian = *code.at == '>';
   code.at += is_one_of(*code.at, "<>|=");
-  for (afc_dtype dtype = AFC_BOOL; dtype <= AFC_F64; dtype++)
-    if (type_codes[dtype] && equals(code, type_codes[dtype])) {
+  for (afc_dtype dtype = AFC_BOOL; (int)dtype < DTYPE_COUNT; dtype++)
+    if (dtype_table[dtype].npy_code && equals(code, dtype_table[dtype].npy_code)) {
       p->header->dtype = dtype;
       return true;
     }
@@ -193,7 +188,7 @@ static bool parse_prefix(parser *p, int64_t file_bytes) {
 
 static bool measure_data(parser *p, int64_t file_bytes) {
   npy_header *header = p->header;
-  header->data_bytes = type_codes[header->dtype][1] - '0';
+  header->data_bytes = dtype_bytes(header->dtype);
   for (int axis = 0; axis < header->shape.count; axis++)
     if (__builtin_mul_overflow(header->data_bytes, header->shape.at[axis], &header->data_bytes))
       header->data_bytes = INT64_MAX; /* a later extent of 0 still makes it empty */
@@ -213,7 +208,7 @@ afc_status npy_header_parse(const char *bytes, int64_t file_bytes, npy_header *h
 }
 
 size_t npy_header_format(afc_dtype dtype, afc_dims shape, char out[NPY_WRITTEN_HEADER_BYTES]) {
-  const char *code = type_codes[dtype];
+  const char *code = dtype_table[dtype].npy_code;
   int dict_offset = LENGTH_OFFSET + 2, size = dict_offset;
   size += sprintf(out + size, "{'descr': '%c%s', 'fortran_order': False, 'shape': (",
                   code[1] == '1' ? '|' : '<', code);

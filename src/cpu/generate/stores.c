@@ -73,7 +73,8 @@ void stores_emit(emitter *e, int lane_axis, text *open, text *body) {
     int stride = set_has(&leaders, id) ? find_interleaved(k, v, lane_axis, group) : 0;
     for (int i = 0; i < stride; i++)
       emit_wish(e, group[i]->operands[1], NO_VALUE,
-                snippet_printf("lanes%d[%d * l + %d] = %s($0);", id, stride, i, packer(v->dtype)));
+                snippet_printf("lanes%d[%d * l + %d] = %s($0);", id, stride, i,
+                               dtype_table[v->dtype].pack));
     if (v->kind == VALUE_STORE && !set_has(&streamed, id))
       set_add(&e->stores, id);
   }

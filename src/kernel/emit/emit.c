@@ -383,7 +383,7 @@ static void write_all_run_loads(emitter *e, int time, text *out) {
 static void write_store(emitter *e, int id, const char *condition, int element, text *out) {
   const value *v = value_at(e, id);
   text_printf(out, "    if (%s)\n      %s[v%d] = %s(%s);\n", condition ? condition : "1",
-              source_binding(&e->source, v).chars, v->operands[0], packer(v->dtype),
+              source_binding(&e->source, v).chars, v->operands[0], dtype_table[v->dtype].pack,
               element == id ? snippet_printf("v%d[l]", id).chars : name_of(e, element).chars);
 }
 

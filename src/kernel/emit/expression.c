@@ -10,10 +10,6 @@ enum { TINY = 4 };
 
 const char *value_type(const value *v) { return is_index(v) ? "index_t" : element_type(v->dtype); }
 
-const char *packer(afc_dtype dtype) {
-  return dtype == AFC_F16 ? "pack_f16" : dtype == AFC_BF16 ? "pack_bf16" : "";
-}
-
 void write_template(text *out, const char *code, const snippet operands[3], afc_dtype dtype) {
   for (const char *mark; (mark = strchr(code, '$')); code = mark + 2) {
     text_append(out, code, (size_t)(mark - code));
@@ -118,9 +114,7 @@ static void write_sum(source *s, const value *v, text *out) {
 }
 
 static snippet value_template(source *s, const value *v, const snippet operands[3]) {
-  const char *unpack = v->dtype == AFC_F16    ? "unpack_f16"
-                       : v->dtype == AFC_BF16 ? "unpack_bf16"
-                                              : "";
+  const char *unpack = dtype_table[v->dtype].unpack;
   switch (v->kind) {
   case VALUE_QUOTIENT: return snippet_printf("quotient($0, %s)", source_divisor_of(s, v).chars);
   case VALUE_REMAINDER: return snippet_printf("modulo($0, %s)", source_divisor_of(s, v).chars);

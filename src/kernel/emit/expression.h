@@ -6,9 +6,6 @@
 
 const char *value_type(const value *v);
 
-/* The function, if any, that gives an element the form that it has in memory. */
-const char *packer(afc_dtype dtype);
-
 /* The right-hand side that defines a value. Addends are named v<id>, and operands as given.
  * A load with no name for its second operand is made unconditionally. */
 void write_expression(source *s, const value *v, const snippet operands[3], text *out);

@@ -19,12 +19,6 @@ snippet snippet_printf(const char *format, ...) {
   return s;
 }
 
-const char *element_type(afc_dtype dtype) {
-  return dtype == AFC_BOOL ? "b8" : afc_dtype_name(dtype);
-}
-
-const char *stored_type(afc_dtype dtype) { return is_half(dtype) ? "u16" : element_type(dtype); }
-
 void source_constant(source *s, const char *name, int64_t constant) {
   text_printf(&s->constants, "#define %s %" PRId64 "\n", name, constant);
 }

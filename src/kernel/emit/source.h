@@ -35,8 +35,8 @@ typedef struct source {
 } source;
 
 /* The C type of an element in a variable, and in memory. */
-const char *element_type(afc_dtype dtype);
-const char *stored_type(afc_dtype dtype);
+static inline const char *element_type(afc_dtype dtype) { return dtype_table[dtype].variable_type; }
+static inline const char *stored_type(afc_dtype dtype) { return dtype_table[dtype].memory_type; }
 
 /* A #define ahead of everything else. */
 void source_constant(source *s, const char *name, int64_t constant);
