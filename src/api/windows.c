@@ -7,6 +7,7 @@
 #include "api/imports.h"
 #include "core/error.h"
 #include "graph/elementwise.h"
+#include "graph/read_windows.h"
 #include "graph/window.h"
 #include "jit/evaluate.h"
 
@@ -130,7 +131,7 @@ static afc_status perform_writes(context *c) {
   for (size_t i = 0; i < c->nodes.count && e->writing_launches != writes_before; i++) {
     const node *write = c->nodes.at[i];
     write->inputs[0]->inputs[0]->was_written = true;
-    window_mark_written(&e->graph, write->inputs[1]);
+    read_windows_mark_written(&e->graph, write->inputs[1]);
   }
   return status;
 }

@@ -93,24 +93,20 @@ static bool is_empty(const region *r) {
   return false;
 }
 
-typedef struct bounds {
-  uintptr_t first, last; /* both bytes belong to the region */
-} bounds;
-
-static bounds bounds_of(const region *r) {
-  bounds b = {r->address, r->address + r->element_bytes - 1};
+byte_span region_span(const region *r) {
+  byte_span span = {r->address, r->address + r->element_bytes - 1};
   for (int axis = 0; axis < r->rank; axis++) {
-    int64_t span = (r->shape[axis] - 1) * r->strides[axis] * r->element_bytes;
-    b.first += min(span, 0);
-    b.last += max(span, 0);
+    int64_t reach = (r->shape[axis] - 1) * r->strides[axis] * r->element_bytes;
+    span.first += min(reach, 0);
+    span.last += max(reach, 0);
   }
-  return b;
+  return span;
 }
 
 bool regions_overlap(const region *a, const region *b) {
   if (is_empty(a) || is_empty(b))
     return false;
-  bounds in_a = bounds_of(a), in_b = bounds_of(b);
+  byte_span in_a = region_span(a), in_b = region_span(b);
   if (in_a.last < in_b.first || in_b.last < in_a.first)
     return false;
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "core/error.h"
+#include "graph/read_windows.h"
 
 enum { MAX_SPARE_NODES = 1024 };
 
@@ -51,6 +52,8 @@ node *node_refuse(graph *g, afc_status status, node_inputs inputs) {
 static void connect(graph *g, node *n, int which, node *input) {
   n->inputs[which] = input;
   n->reads_window |= input->reads_window;
+  if (input->kind == NODE_WINDOW && n->kind != NODE_WRITE)
+    read_windows_add(g, input);
   if (input->depth >= n->depth)
     n->depth = input->depth + 1;
   int reruns = input->inputs[0] ? input->reruns + input->was_passed : 0;
@@ -103,10 +106,9 @@ buffer *node_take_buffer(graph *g, node *n) {
   return data;
 }
 
-static void forget_window(graph *g, const window *w) {
-  *(w->previous ? &w->previous->window.next : &g->windows) = w->next;
-  if (w->next)
-    w->next->window.previous = w->previous;
+static void forget_window(graph *g, node *n) {
+  const window *w = &n->window;
+  read_windows_remove(g, n);
   if (w->import && --w->import->windows == 0) {
     w->import->next = g->ended_imports;
     g->ended_imports = w->import;
@@ -127,7 +129,7 @@ void node_release(graph *g, node *n) {
     if (stored_bytes(n))
       pool_release(g->pool, node_take_buffer(g, n));
     else if (n->kind == NODE_WINDOW)
-      forget_window(g, &n->window);
+      forget_window(g, n);
     recycle(g, n);
     n = rest;
   }

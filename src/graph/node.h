@@ -50,8 +50,10 @@ typedef struct import {
 typedef struct window {
   char *address;
   bool writable;
+  bool is_read; /* it is in the graph's tree of read windows, which the last three fields link */
   import *import;
-  struct node *previous, *next; /* all the windows of the graph */
+  struct node *left, *right;
+  uintptr_t last_in_subtree;
 } window;
 
 typedef struct node {
@@ -91,7 +93,7 @@ typedef struct graph {
   uint64_t visit;         /* counts walks */
   int64_t orphaned_bytes; /* in buffers that only pending expressions hold */
   bool has_reruns;        /* some chain has been recomputed too often */
-  node *windows;
+  node *read_windows;
   import *ended_imports; /* no window sees them, but queued work may */
   struct {
     node *first;

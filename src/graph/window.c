@@ -7,10 +7,8 @@ node *node_window(graph *g, const window *memory, afc_dtype dtype, const afc_dim
   if (!n)
     return NULL;
   n->reads_window = true;
-  n->window = (window){memory->address, memory->writable, memory->import, NULL, g->windows};
-  if (g->windows)
-    g->windows->window.previous = n;
-  g->windows = n;
+  n->window =
+      (window){.address = memory->address, .writable = memory->writable, .import = memory->import};
   if (memory->import)
     memory->import->windows++;
   return n;
@@ -28,16 +26,4 @@ bool window_is_dense(const node *n) {
     if (n->words[axis] > 1 && node_parameters(n)[axis] != dense[axis])
       return false;
   return true;
-}
-
-void window_mark_written(graph *g, const node *target) {
-  region written = window_region(target);
-  g->clock++;
-  for (node *n = g->windows; n; n = n->window.next) {
-    if (n->references == n->handles) /* no expression reads it */
-      continue;
-    region read = window_region(n);
-    if (n == target || regions_overlap(&written, &read))
-      n->clock = g->clock;
-  }
 }

@@ -12,7 +12,4 @@ node *node_window(graph *g, const window *memory, afc_dtype dtype, const afc_dim
 region window_region(const node *n);
 bool window_is_dense(const node *n);
 
-/* Makes every expression that reads this window's memory, through any window, stale. */
-void window_mark_written(graph *g, const node *target);
-
 #endif

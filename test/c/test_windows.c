@@ -179,6 +179,24 @@ TEST(a_write_makes_earlier_readers_stale) {
   assert_i32(plus(x, 1), 5, 6, 7);
 }
 
+TEST(among_many_windows_a_write_makes_just_its_own_readers_stale) {
+  enum { ROWS = 40000, STRIDE = 7919 };
+  int32_t *memory = memory_of(guarded(afc_zeros(context, AFC_I32, AFC_DIMS(2 * ROWS))));
+  afc_array *readers = temporary(ROWS * sizeof *readers);
+  for (int64_t i = 0, row = 0; i < ROWS; i++, row = i * STRIDE % ROWS)
+    readers[row] = plus(strided(memory + 2 * row, AFC_DIMS(2), NULL), 1);
+  for (int row = 0; row < ROWS; row += 3)
+    assert_ok(afc_release(readers[row]));
+  for (int row = 0; row < ROWS; row += 50) /* one element of two rows */
+    assert_ok(afc_eval_into(strided(memory + 2 * row + 1, AFC_DIMS(2), NULL), afc_int(5)));
+  for (int row = 0; row < ROWS; row += row < 200 ? 1 : 49) {
+    if (row % 3 && row % 50 < 2)
+      assert_fails(afc_eval(readers[row]), STALE, "");
+    else if (row % 3)
+      assert_i32(readers[row], 1, 1);
+  }
+}
+
 TEST(a_value_written_over_its_input_is_stale_for_other_uses) {
   afc_array x = guarded(I32(1, 2, 3)), next = plus(x, 1);
   assert_ok(afc_eval_into(x, next));
