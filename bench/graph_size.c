@@ -23,12 +23,14 @@ static const struct graph {
   int nodes_per_step;
 } graphs[] = {{"chain", increment, 1}, {"diamonds", diamond, 2}};
 
+/* Nothing is held through afc_replace, which would have the chain evaluated as it grows. */
 static afc_array record(afc_context *context, const struct graph *g, int64_t steps) {
   afc_array x = afc_arange(context, 0, ELEMENTS, 1, AFC_F64);
   for (int64_t i = 0; i < steps; i++) {
     afc_scope scope = afc_scope_begin(context);
-    afc_replace(&x, g->step(x));
-    afc_scope_end(scope);
+    afc_array next = afc_scope_return(scope, g->step(x));
+    afc_release(x);
+    x = next;
   }
   require(afc_check(x));
   return x;

@@ -116,6 +116,15 @@ def graph_size(rows: list[Record]) -> list[Table]:
     ]  # fmt: skip
 
 
+def loops(rows: list[Record]) -> list[Table]:
+    return [
+        listing("Loops with no afc_eval", rows, name="program", us="µs a pass", best_us="best µs",
+                best_form="best form", time_ratio="time ratio", memory_ratio="memory ratio",
+                long_time="time at tenfold", long_memory="memory at tenfold",
+                launches="kernels a pass", compiles="compiles")
+    ]  # fmt: skip
+
+
 def stream(rows: list[Record]) -> list[Table]:
     return [
         listing("A variant of BabelStream", rows, name="kernel", dtype="type", gbps="GB/s",
@@ -202,6 +211,7 @@ TABLES: dict[str, Callable[[list[Record]], list[Table]]] = {
         sweep,
         scaling,
         graph_size,
+        loops,
         stream,
         saxpy,
         op_costs,

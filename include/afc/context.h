@@ -54,6 +54,7 @@ typedef enum afc_counter {
   AFC_COUNTER_BYTES_PEAK,     /* the most in use since the context opened or was last trimmed */
   AFC_COUNTER_INDEX_BITS,     /* the index width of the last kernel run */
   AFC_COUNTER_HANDLES,        /* live handles, for finding leaks */
+  AFC_COUNTER_PLANS,          /* plans built: expressions that were found in no cache */
 } afc_counter;
 
 /* The counter's value, or -1 on failure. */

@@ -111,6 +111,7 @@ static void dispose(context *c) {
   handles_close(&c->handles);
   imports_close(c);
   engine_close(&c->engine);
+  free(c->chains.extended.at);
   free(c->nodes.at);
   free(c);
 }
@@ -166,6 +167,7 @@ int64_t afc_get_counter(const afc_context *public, afc_counter counter) {
   case AFC_COUNTER_BYTES_PEAK: return c->engine.pool.peak;
   case AFC_COUNTER_INDEX_BITS: return c->engine.last_index_bits;
   case AFC_COUNTER_HANDLES: return c->handles.live;
+  case AFC_COUNTER_PLANS: return c->engine.plans_made;
   default: error_format("%d is not a counter", (int)counter); return -1;
   }
 }

@@ -2,6 +2,7 @@
 #ifndef AFC_API_CONTEXT_H
 #define AFC_API_CONTEXT_H
 
+#include "api/chains.h"
 #include "api/handles.h"
 #include "jit/engine.h"
 
@@ -15,8 +16,8 @@ typedef struct context {
   uint64_t identity; /* the rest of that first word */
   engine engine;
   handle_table handles;
-  import *waiting_imports;   /* for their fences, or for the context to close */
-  int64_t tolerated_orphans; /* bytes that evaluating pending work did not free last time */
+  import *waiting_imports; /* for their fences, or for the context to close */
+  chains chains;
   bool is_timing;
   VECTOR(node *) nodes; /* for the arguments of one call */
 } context;

@@ -130,7 +130,7 @@ afc_status afc_explain(afc_array a, const char *target_name, FILE *out) {
     TRY(open_target(target_name, &x.target));
   if (call_check(&c, evaluate(&c.context->engine, 1, &n, &x)))
     call_check(&c, explanation_write(&x, out));
-  explanation_free(&x);
+  explanation_clear(&x);
   if (target_name)
     free(x.target);
   return c.status;

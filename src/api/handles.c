@@ -34,7 +34,7 @@ afc_status handle_add(handle_table *t, node *n, uint32_t owner, uint64_t *id) {
   uint32_t link = t->first_free, *newest = &t->scopes.at[owner].newest;
   handle_slot *slot = &t->slots.at[link - 1];
   t->first_free = slot->next;
-  *slot = (handle_slot){n, slot->generation, owner, 0, *newest};
+  *slot = (handle_slot){n, slot->generation, owner, .next = *newest};
   if (*newest)
     t->slots.at[*newest - 1].previous = link;
   *newest = link;
@@ -44,11 +44,17 @@ afc_status handle_add(handle_table *t, node *n, uint32_t owner, uint64_t *id) {
   return AFC_OK;
 }
 
+void handle_hold(handle_slot *slot) {
+  slot->is_holder = true;
+  slot->node->holders++;
+}
+
 void handle_end(handle_table *t, handle_slot *slot) {
   *(slot->previous ? &t->slots.at[slot->previous - 1].next : &t->scopes.at[slot->owner].newest) =
       slot->next;
   if (slot->next)
     t->slots.at[slot->next - 1].previous = slot->previous;
+  slot->node->holders -= slot->is_holder;
   node_release_handle(t->graph, slot->node);
   slot->node = NULL;
   t->live--;

@@ -11,6 +11,7 @@ typedef struct handle_slot {
   uint32_t generation;
   uint32_t owner;          /* the depth of its scope; 0 is the context */
   uint32_t previous, next; /* in its owner's list, or the free list; one more than the slot, or 0 */
+  bool is_holder;          /* it is from afc_keep or afc_replace */
 } handle_slot;
 
 typedef struct scope {
@@ -42,6 +43,9 @@ static inline handle_slot *handle_find(const handle_table *t, uint64_t id) {
   handle_slot *slot = (uint32_t)id < t->slots.count ? &t->slots.at[(uint32_t)id] : NULL;
   return slot && slot->node && slot->generation == id >> 32 ? slot : NULL;
 }
+
+/* Marks a handle as one that the caller means to outlast the work at hand. */
+void handle_hold(handle_slot *slot);
 
 void handle_end(handle_table *t, handle_slot *slot);
 

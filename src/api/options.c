@@ -34,7 +34,8 @@ static void set(engine *e, afc_option option, int64_t value) {
   case AFC_OPTION_FAST_MATH: e->options.fast_math = value; break;
   case AFC_OPTION_THREADS:
     e->device->threads = (int)value;
-    e->options.cached_stores = device_threads(e->device) < e->device->target->min_streaming_threads;
+    e->options.few_threads =
+        device_threads(e->device) < e->device->target->costs.saturating_threads;
     break;
   default: e->pool.limit = value;
   }
@@ -88,6 +89,22 @@ static afc_status refuse(const char *variable, const char *allowed) {
               setting(variable));
 }
 
+static bool parse_logs(const char *list, unsigned *logs) {
+  static const char *const names[] = {"kernels", "formula", "plan", "ir"}; /* as the bits are */
+  for (const char *word = list; word;) {
+    size_t length = strcspn(word, ",");
+    int bit = 0;
+    while (bit < COUNT_OF(names) &&
+           (strlen(names[bit]) != length || strncmp(word, names[bit], length) != 0))
+      bit++;
+    if (bit == COUNT_OF(names))
+      return false;
+    *logs |= 1U << bit;
+    word = word[length] ? word + length + 1 : NULL;
+  }
+  return true;
+}
+
 afc_status options_from_environment(context *c) {
   for (int option = 0; option < COUNT_OF(options); option++) {
     char variable[32];
@@ -97,9 +114,9 @@ afc_status options_from_environment(context *c) {
       return refuse(variable, options[option].allowed);
     set(&c->engine, option, value);
   }
-  c->engine.logs = setting("AFC_LOG") != NULL;
-  if (c->engine.logs && strcmp(setting("AFC_LOG"), "kernels") != 0)
-    return refuse("AFC_LOG", "\"kernels\" or empty");
+  if (!parse_logs(setting("AFC_LOG"), &c->engine.logs))
+    return refuse("AFC_LOG", "\"kernels\", \"formula\", \"plan\" or \"ir\", several of them with "
+                             "commas between, or empty");
   int64_t cache_bytes = DEFAULT_CACHE_BYTES;
   if (setting("AFC_CACHE_BYTES") && !parse_count(setting("AFC_CACHE_BYTES"), &cache_bytes))
     return refuse("AFC_CACHE_BYTES", "a number of bytes, or 0");

@@ -26,6 +26,7 @@ static afc_status find_scope(afc_scope scope, context **c, uint32_t *depth) {
 
 static void end_scope(context *c, uint32_t depth) {
   scope_end(&c->handles, depth);
+  chains_check_held(c);
   imports_collect(c);
 }
 
@@ -61,9 +62,18 @@ afc_array afc_alias(afc_array a) {
   return duplicate(&c, a, x, c.context ? innermost_scope(&c.context->handles) : 0);
 }
 
+static void hold(const call *c, afc_array a) {
+  if (c->status != AFC_OK || !c->context)
+    return;
+  handle_hold(handle_find(&c->context->handles, a.opaque[1]));
+  chains_note_held(c->context, a.opaque[1]);
+}
+
 afc_array afc_keep(afc_array a) {
   call c = call_begin(__func__);
-  return duplicate(&c, a, call_operand(&c, a), 0);
+  afc_array kept = duplicate(&c, a, call_operand(&c, a), 0);
+  hold(&c, kept);
+  return kept;
 }
 
 static void end_handle(context *c, afc_array a) {
@@ -95,5 +105,6 @@ afc_status afc_replace(afc_array *a, afc_array value) {
   *a = fresh;
   if (was_live)
     end_handle(old_context, old);
+  hold(&c, fresh);
   return c.status;
 }

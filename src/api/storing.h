@@ -1,4 +1,4 @@
-/* Gives arrays their buffers, and keeps the work that stays pending from piling up. */
+/* Gives arrays their buffers. */
 #ifndef AFC_API_STORING_H
 #define AFC_API_STORING_H
 

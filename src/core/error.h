@@ -16,6 +16,10 @@ void error_format(const char *format, ...) __attribute__((format(printf, 1, 2)))
 #define fail(status, ...) (error_format(__VA_ARGS__), (afc_status)(status))
 #define fail_out_of_memory() fail(AFC_ERROR_MEMORY, "out of host memory")
 
+/* For a verifier: a pass of the compiler broke one of its own rules. */
+#define fail_internally(format, ...) \
+  fail(AFC_ERROR_COMPILE, "internal error: " format "; please report it", __VA_ARGS__)
+
 /* Sets the last error to a complete message that was reported before. */
 void error_restore(const char *message);
 

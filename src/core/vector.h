@@ -11,6 +11,10 @@
     size_t count, capacity; \
   }
 
+/* Runs the next statement with `item` pointing at each item. */
+#define FOR_ITEMS(item, v) \
+  for (__typeof__(&*(v).at) item = (v).at; (item) && (item) < (v).at + (v).count; (item)++)
+
 afc_status vector_grow(void *at, size_t *capacity, size_t wanted, size_t item_bytes);
 
 /* Makes room for `extra` more items. */

@@ -6,7 +6,7 @@
 #include "graph/elementwise.h"
 #include "graph/views.h"
 
-static node *overlay(graph *g, node *base, node *patch, const placement *places) {
+static node *overlay(graph *g, int op, node *base, node *patch, const placement *places) {
   if (!base || !patch)
     return node_refuse(g, g->status, INPUTS(base, patch));
   afc_dims shape = node_shape(base);
@@ -14,8 +14,11 @@ static node *overlay(graph *g, node *base, node *patch, const placement *places)
     node_release(g, patch);
     return node_copy(g, base, base->dtype, &shape);
   }
-  return node_new(g, NODE_OVERLAY, 0, base->dtype, &shape, INPUTS(base, patch), places,
-                  base->rank * sizeof *places);
+  node *n = node_new(g, NODE_OVERLAY, op, base->dtype, &shape, INPUTS(base, patch), places,
+                     base->rank * sizeof *places);
+  if (n)
+    n->is_slice = op == OVERLAY_UPDATE;
+  return n;
 }
 
 node *node_with_slice(graph *g, node *input, size_t count, const afc_range *ranges, operand value) {
@@ -33,7 +36,7 @@ node *node_with_slice(graph *g, node *input, size_t count, const afc_range *rang
   }
   if (patch && backwards.count)
     patch = node_flip(g, patch, &backwards);
-  return overlay(g, input, patch, places);
+  return overlay(g, OVERLAY_UPDATE, input, patch, places);
 }
 
 node *node_pad(graph *g, node *input, const afc_dims *before, const afc_dims *after, operand fill) {
@@ -42,7 +45,8 @@ node *node_pad(graph *g, node *input, const afc_dims *before, const afc_dims *af
   placement places[AFC_MAX_DIMS];
   for (int axis = 0; axis < input->rank; axis++)
     places[axis] = (placement){before->at[axis], 1};
-  return overlay(g, node_literal(g, fill, input->dtype, &padded.shape), input, places);
+  return overlay(g, OVERLAY_JOIN, node_literal(g, fill, input->dtype, &padded.shape), input,
+                 places);
 }
 
 static node *join_pair(graph *g, node *first, node *second, int axis) {
@@ -58,7 +62,7 @@ static node *join_pair(graph *g, node *first, node *second, int axis) {
   placement places[AFC_MAX_DIMS];
   for (int other = 0; other < first->rank; other++)
     places[other] = (placement){other == axis ? first->words[axis] : 0, 1};
-  return overlay(g, node_view(g, first, &extended), second, places);
+  return overlay(g, OVERLAY_JOIN, node_view(g, first, &extended), second, places);
 }
 
 /* Joins owned nodes as a balanced tree, so that a cut through it stores small pieces. */

@@ -7,7 +7,7 @@
 #include "core/error.h"
 #include "graph/read_windows.h"
 
-enum { MAX_SPARE_NODES = 1024 };
+enum { MAX_SPARE_NODES = 16384 };
 
 static const size_t class_words[NODE_SIZE_CLASSES] = {
     4, 24, AFC_MAX_DIMS *(1 + sizeof(axis_map) / sizeof(int64_t))};
@@ -56,7 +56,7 @@ static void connect(graph *g, node *n, int which, node *input) {
     read_windows_add(g, input);
   if (input->depth >= n->depth)
     n->depth = input->depth + 1;
-  int reruns = input->inputs[0] ? input->reruns + input->was_passed : 0;
+  int reruns = input->inputs[0] ? input->reruns + (input->first_passed != 0) : 0;
   if (reruns > n->reruns)
     n->reruns = reruns < MAX_RERUNS ? (uint8_t)reruns : MAX_RERUNS;
   g->has_reruns |= n->reruns == MAX_RERUNS && !n->reads_window;
@@ -152,7 +152,7 @@ void node_store(graph *g, node *n, buffer *data) {
   n->word_count = n->rank;
   n->op = 0;
   n->depth = 0;
-  n->reads_window = false;
+  n->reads_window = n->is_slice = false;
   if (n->handles == 0)
     g->orphaned_bytes += stored_bytes(n);
   for (int i = 0; i < MAX_INPUTS; i++) {

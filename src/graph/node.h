@@ -12,20 +12,52 @@
 
 enum { MAX_INPUTS = 3 };
 
-/* A node's words are its shape, then the parameters named here. */
-typedef enum node_kind {
-  NODE_BUFFER,   /* dense data; an empty array has no buffer */
-  NODE_WINDOW,   /* the caller's memory; a stride in elements for each axis */
-  NODE_CONSTANT, /* one value everywhere */
-  NODE_POSITION, /* each element's place in row-major order */
-  NODE_OP,       /* an elementwise op; its inputs broadcast */
-  NODE_VIEW,     /* an axis_map for each axis of its input */
-  NODE_RESHAPE,
-  NODE_OVERLAY, /* input 0 with input 1 laid over it; a placement for each axis */
-  NODE_TAKE,    /* input 0 at the in-range i64 positions of input 1; the axis */
-  NODE_REDUCE,  /* a mask of the input's axes, which stay as 1 if the ranks are equal */
-  NODE_WRITE,   /* input 0 stored into the window that is input 1 */
-} node_kind;
+/* The table of node kinds. A node's words are its shape, then the parameters named here. A row is
+ * X(kind, name, least inputs, most inputs, aligned inputs, whether it is a view, work). */
+// clang-format off
+#define NODE_KINDS(X)                                                                               \
+  /* Dense data; an empty array has no buffer. */                                                   \
+  X(BUFFER,   "buffer",   0, 0, 0, false, 0)                                                        \
+  /* The caller's memory; a stride in elements for each axis. */                                    \
+  X(WINDOW,   "window",   0, 0, 0, false, 0)                                                        \
+  /* One value everywhere. */                                                                       \
+  X(CONSTANT, "constant", 0, 0, 0, false, 0)                                                        \
+  /* Each element's place in row-major order. */                                                    \
+  X(POSITION, "position", 0, 0, 0, false, 0)                                                        \
+  /* An elementwise op, which has its own work; its inputs broadcast. */                            \
+  X(OP,       "op",       1, 3, 3, false, 0)                                                        \
+  /* An axis_map for each axis of its input. */                                                     \
+  X(VIEW,     "view",     1, 1, 0, true,  0)                                                        \
+  X(RESHAPE,  "reshape",  1, 1, 0, true,  0)                                                        \
+  /* Input 0 with input 1 laid over it; a placement for each axis. */                               \
+  X(OVERLAY,  "overlay",  2, 2, 1, false, 1)                                                        \
+  /* Input 0 at the in-range i64 positions of input 1; the axis. */                                 \
+  X(TAKE,     "take",     2, 2, 0, false, 1)                                                        \
+  /* A mask of the input's axes, which stay as 1 if the ranks are equal. */                         \
+  X(REDUCE,   "reduce",   1, 1, 0, false, 0)                                                        \
+  /* What a library makes of the inputs; a library_call, then its settings. */                      \
+  X(CALL,     "call",     1, 3, 0, false, 0)                                                        \
+  /* Input 0 stored into the window that is input 1. */                                             \
+  X(WRITE,    "write",    2, 2, 2, false, 1)
+// clang-format on
+
+#define NODE_ENUMERATOR(kind, ...) NODE_##kind,
+typedef enum node_kind { NODE_KINDS(NODE_ENUMERATOR) } node_kind;
+
+typedef struct node_kind_info {
+  const char *name;
+  uint8_t least_inputs, most_inputs;
+  uint8_t aligned_inputs; /* so many of the first are read at the node's own index */
+  bool is_view;           /* it only moves elements, and costs nothing to describe again */
+  uint8_t work;           /* for an element, in the op table's unit */
+  bool is_leaf;
+} node_kind_info;
+
+#define NODE_KIND_INFO(kind, name, least, most, ...) {name, least, most, __VA_ARGS__, (most) == 0},
+static const node_kind_info node_kinds[] = {NODE_KINDS(NODE_KIND_INFO)};
+
+/* The op of an overlay. */
+enum { OVERLAY_JOIN, OVERLAY_UPDATE };
 
 enum { NO_AXIS = -1, NO_BORDER = -1 };
 
@@ -51,6 +83,7 @@ typedef struct window {
   char *address;
   bool writable;
   bool is_read; /* it is in the graph's tree of read windows, which the last three fields link */
+  uint8_t slack[AFC_MAX_DIMS]; /* of a slice whose length may change, up to 255: see slice_slack */
   import *import;
   struct node *left, *right;
   uintptr_t last_in_subtree;
@@ -58,11 +91,14 @@ typedef struct window {
 
 typedef struct node {
   uint8_t kind, op, dtype, rank, word_count, size_class;
-  bool reads_window; /* its value depends on when it is evaluated */
-  bool was_written;  /* afc_eval_into has computed it, and may again after its inputs change */
-  bool was_passed;   /* an evaluation computed it on the way to something else */
-  uint8_t reruns;    /* how many evaluations in a row have left the chain under it pending */
-  uint32_t depth;    /* of the pending nodes under it when it was recorded */
+  bool reads_window;     /* its value depends on when it is evaluated */
+  bool was_written;      /* afc_eval_into has computed it, and may again after its inputs change */
+  bool is_slice;         /* it is from afc_slice, afc_index or afc_with_slice */
+  bool was_reread;       /* new work has read it after an evaluation passed it */
+  uint8_t reruns;        /* how many evaluations in a row have left the chain under it pending */
+  uint32_t depth;        /* of the pending nodes under it when it was recorded */
+  uint32_t first_passed; /* its place in the first formula that computed it, or 0 */
+  uint32_t holders;      /* the handles that are from afc_keep or afc_replace */
   int64_t references, handles; /* the references include the handles */
   int64_t size;
   uint64_t clock; /* the graph's clock when it was recorded; for a window, when last written */

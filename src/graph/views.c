@@ -1,6 +1,7 @@
 #include "graph/views.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "core/error.h"
 #include "core/integers.h"
@@ -12,6 +13,15 @@ view view_identity(const node *input) {
   for (int axis = 0; axis < input->rank; axis++)
     v.maps[axis] = (axis_map){axis, 0, 1, 1, NO_BORDER};
   return v;
+}
+
+int64_t slice_slack(int64_t extent, int64_t length, int64_t step) {
+  int64_t slack = extent - 1 - (length - 1) * abs64(step);
+  return length > 0 && slack > 2 && slack >= abs64(step) ? slack : 0;
+}
+
+bool is_even_share(int64_t extent, int64_t length) {
+  return extent == 2 * length || extent == 3 * length || extent == 4 * length;
 }
 
 node *node_view(graph *g, node *input, const view *v) {
@@ -36,13 +46,32 @@ static node *strided_view(graph *g, node *input, const view *v) {
   if (input->kind != NODE_WINDOW)
     return node_view(g, input, v);
   int64_t offset = 0, strides[AFC_MAX_DIMS] = {0};
+  uint8_t slack[AFC_MAX_DIMS] = {0};
+  bool is_slice = false;
   for (int axis = 0; axis < input->rank; axis++) {
     const axis_map *map = &v->maps[axis];
     offset += map->offset * node_parameters(input)[axis];
-    if (map->source != NO_AXIS)
-      strides[map->source] = map->step * node_parameters(input)[axis];
+    if (map->source == NO_AXIS)
+      continue;
+    strides[map->source] = map->step * node_parameters(input)[axis];
+    int64_t extent = input->words[axis], length = v->shape.at[map->source];
+    int64_t own = is_even_share(extent, length) ? 0 : slice_slack(extent, length, map->step);
+    slack[map->source] = (uint8_t)min64(input->window.slack[axis] + own, UINT8_MAX);
+    is_slice |= slack[map->source] > 0;
   }
-  return rewindow(g, input, offset, &v->shape, strides);
+  node *n = rewindow(g, input, offset, &v->shape, strides);
+  if (n) {
+    memcpy(n->window.slack, slack, sizeof slack);
+    n->is_slice = is_slice;
+  }
+  return n;
+}
+
+static node *slice_view(graph *g, node *input, const view *v) {
+  node *n = strided_view(g, input, v);
+  if (n && n->kind == NODE_VIEW)
+    n->is_slice = true;
+  return n;
 }
 
 /* Inserts an axis of extent 1 into the result. */
@@ -249,7 +278,7 @@ afc_status view_slice(view *v, size_t count, const afc_range *ranges) {
 node *node_slice(graph *g, node *input, size_t count, const afc_range *ranges) {
   view v = view_identity(input);
   REQUIRE(g, view_slice(&v, count, ranges), input);
-  return strided_view(g, input, &v);
+  return slice_view(g, input, &v);
 }
 
 node *node_index(graph *g, node *input, int64_t position, int axis) {
@@ -263,7 +292,7 @@ node *node_index(graph *g, node *input, int64_t position, int axis) {
   view v = view_identity(input);
   v.maps[axis].offset = floor_mod(position, extent);
   drop_axis(&v, input->rank, axis);
-  return strided_view(g, input, &v);
+  return slice_view(g, input, &v);
 }
 
 afc_status border_check(afc_border border) {

@@ -25,6 +25,12 @@ typedef struct view {
   axis_map maps[AFC_MAX_DIMS];
 } view;
 
+/* How far a slice could move along its axis, or 0 if too little for a loop to be moving it. */
+int64_t slice_slack(int64_t extent, int64_t length, int64_t step);
+
+/* A half, a third or a quarter of an axis, whose length hardly ever comes from a loop. */
+bool is_even_share(int64_t extent, int64_t length);
+
 view view_identity(const node *input);
 afc_status view_slice(view *v, size_t count, const afc_range *ranges);
 afc_status view_pad(view *v, const afc_dims *before, const afc_dims *after, afc_border border);

@@ -15,11 +15,8 @@ void engine_close(engine *e) {
   for (size_t i = 0; i < e->captured.count; i++)
     kernel_cache_release(e->captured.at[i]);
   free(e->captured.at);
-  walk_free(&e->walk);
-  formula_free(&e->formula);
-  free(e->bindings.at);
-  free(e->results.at);
-  free(e->ending_references.at);
+  capture_free(&e->capture);
+  free(e->memory.at);
   graph_close(&e->graph);
   pool_close(&e->pool);
   e->device->methods->close(e->device);

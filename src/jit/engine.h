@@ -2,42 +2,58 @@
 #ifndef AFC_JIT_ENGINE_H
 #define AFC_JIT_ENGINE_H
 
-#include "jit/formula/formula.h"
-#include "jit/formula/walk.h"
+#include "jit/formula/holds.h"
 #include "jit/run/disk_cache.h"
 #include "jit/run/plan_cache.h"
 #include "kernel/device.h"
+
+/* What AFC_LOG asks for. */
+enum { LOG_KERNELS = 1, LOG_FORMULA = 2, LOG_PLAN = 4, LOG_IR = 8 };
+
+/* Where a term's value is, while a plan runs. */
+typedef struct term_memory {
+  void *address;
+  buffer *result; /* if the plan computed it */
+  bool is_kept;
+} term_memory;
 
 typedef struct engine {
   device *device;
   pool pool;
   graph graph;
   code_options options;
-  bool logs;
-  bool goes_backwards; /* the last kernel did */
-  int64_t launches, compiles, last_index_bits;
+  unsigned logs;
+  int64_t launches, compiles, plans_made, last_index_bits;
   int64_t writing_launches; /* those that wrote to windows */
+  bool ran_generously;      /* the last plan that ran was generous */
   plan_cache plans;
   disk_cache disk;
+  hints hints;
 
   bool is_capturing;                       /* into a CUDA graph, during this evaluation */
   VECTOR(struct loaded_kernel *) captured; /* kernels that a graph may replay */
 
   /* Kept between evaluations, so that a repeated one allocates nothing. */
-  walk walk;
-  formula formula;
-  VECTOR(uint64_t) bindings;
-  VECTOR(buffer *) results;
-  VECTOR(int64_t) ending_references;
+  capture capture;
+  VECTOR(term_memory) memory;
 } engine;
 
 void engine_init(engine *e, device *d);
 void engine_close(engine *e);
 
+static inline int64_t engine_budget(const engine *e) {
+  return e->pool.limit ? e->pool.limit : e->pool.source->total_bytes;
+}
+
+/* Whether so many more bytes can go to values that the caller did not ask for. */
+static inline bool engine_has_room(const engine *e, int64_t bytes) {
+  return bytes <= engine_budget(e) / 2 - e->pool.in_use;
+}
+
 /* A line on stderr, if AFC_LOG asks for it. */
 #define engine_log(e, format, ...)                       \
   do {                                                   \
-    if ((e)->logs)                                       \
+    if ((e)->logs & LOG_KERNELS)                         \
       fprintf(stderr, "afc: " format "\n", __VA_ARGS__); \
   } while (0)
 

@@ -28,26 +28,57 @@ int space_place(const space *s, int axis) {
 
 int64_t space_points(const kernel *k, const space *s) { return kernel_points(k, space_axes(s)); }
 
+bool has_fixed_extents(const kernel *k) {
+  for (int axis = 0; axis < k->axis_count; axis++)
+    if (!is_fixed_axis(k, axis))
+      return false;
+  return true;
+}
+
+int64_t fewest_points(const kernel *k, axis_set axes) {
+  int64_t points = kernel_points(k, axes);
+  for (int axis = 0; axis < k->axis_count; axis++)
+    if (axes & axis_bit(axis) && !is_fixed_axis(k, axis)) {
+      const parameter *p = &k->parameters[k->extent_parameters[axis]];
+      points = points / p->high * p->low;
+    }
+  return points;
+}
+
+int extent_alignment(const kernel *k, int axis, int limit) {
+  return axis == NO_LOOP_AXIS ? 1
+                              : shared_power_of_two(extent_factor(k, axis_extent(k, axis)), limit);
+}
+
 int64_t index_scale(const kernel *k, int index, int axis) {
   linear sum = linear_of(k, index);
   for (int i = 0; i < sum.count; i++) {
     const value *atom = &k->values[sum.addends[i].atom];
-    if (atom->kind == VALUE_AXIS && atom->constant == axis)
+    if (atom->kind == VALUE_AXIS && atom->axis == axis)
       return sum.addends[i].scale;
   }
   return 0;
 }
 
-int64_t access_stride(const kernel *k, const value *access, int axis) {
-  linear sum = linear_of(k, access->operands[0]);
+static int64_t index_stride(const kernel *k, int index, int axis) {
+  linear sum = linear_of(k, index);
   int64_t stride = 0;
-  for (int i = 0; i < sum.count && axis != NO_LOOP_AXIS; i++) {
+  for (int i = 0; i < sum.count; i++) {
     const value *atom = &k->values[sum.addends[i].atom];
-    if (atom->axes & axis_bit(axis))
-      stride =
-          max64(stride, atom->kind == VALUE_GATHERED ? MAX_ELEMENTS : abs64(sum.addends[i].scale));
+    int64_t scale = abs64(sum.addends[i].scale);
+    if (!(atom->axes & axis_bit(axis)))
+      continue;
+    if (atom->kind == VALUE_PRODUCT &&
+        __builtin_mul_overflow(scale * k->values[atom->operands[1]].high,
+                               index_stride(k, atom->operands[0], axis), &scale))
+      scale = MAX_ELEMENTS;
+    stride = max64(stride, atom->kind == VALUE_GATHERED ? MAX_ELEMENTS : scale);
   }
   return stride;
+}
+
+int64_t access_stride(const kernel *k, const value *access, int axis) {
+  return axis == NO_LOOP_AXIS ? 0 : index_stride(k, access->operands[0], axis);
 }
 
 int access_inner_axis(const kernel *k, const value *access) {
@@ -76,7 +107,7 @@ bool index_is_affine(const kernel *k, int index, axis_set axes) {
 bool index_has_dense_strides(const kernel *k, int index, const space *s) {
   int64_t dense = 1;
   for (int i = s->rank - 1; i >= 0; dense *= k->extents[s->axes[i--]])
-    if (index_scale(k, index, s->axes[i]) != dense)
+    if (index_scale(k, index, s->axes[i]) != dense || (i > 0 && !is_fixed_axis(k, s->axes[i])))
       return false;
   return true;
 }
@@ -91,7 +122,8 @@ int access_step_alignment(const kernel *k, const value *access, const space *s, 
   for (int i = 0; i < sum.count; i++)
     if (!(k->values[sum.addends[i].atom].axes & space_axes(s)))
       width = shared_power_of_two(sum.addends[i].scale, width);
-  return (int)min64((int64_t)width * dtype_bytes(access->dtype), access->alignment);
+  return (int)min64((int64_t)width * dtype_bytes(access->dtype),
+                    k->arrays[access->array].alignment);
 }
 
 int access_alignment(const kernel *k, const value *access, const space *s, int width) {
@@ -125,11 +157,13 @@ const value *largest_load(const kernel *k, const value_set *among) {
   return largest;
 }
 
-const value *first_store(const kernel *k) {
-  const value *v = k->values;
-  while (v->kind != VALUE_STORE)
-    v++;
-  return v;
+const value *largest_store(const kernel *k) {
+  const value *largest = NULL;
+  FOR_VALUES (v, k) {
+    if (v->kind == VALUE_STORE && (!largest || v->axes & ~largest->axes))
+      largest = v;
+  }
+  return largest;
 }
 
 int widest_element(const kernel *k) {

@@ -18,14 +18,28 @@ static inline int space_inner(const space *s) {
   return s->rank ? s->axes[s->rank - 1] : NO_LOOP_AXIS;
 }
 
+/* The length of an array for the space's coordinates: C has no empty arrays. */
+static inline int space_slots(const space *s) { return s->rank ? s->rank : 1; }
+
 /* Where the axis comes in the space; 0 if it is not there. */
 int space_place(const space *s, int axis);
 int64_t space_points(const kernel *k, const space *s);
 
-/* The extent of an axis; 1 for NO_LOOP_AXIS. */
+/* The extent of an axis, at most; 1 for NO_LOOP_AXIS. */
 static inline int64_t extent_of(const kernel *k, int axis) {
   return axis == NO_LOOP_AXIS ? 1 : k->extents[axis];
 }
+
+static inline bool is_fixed_axis(const kernel *k, int axis) {
+  return axis == NO_LOOP_AXIS || k->extent_parameters[axis] == NO_PARAMETER;
+}
+
+bool has_fixed_extents(const kernel *k);
+
+/* What holds at every launch: the fewest points in the axes, and the largest power of two up to
+ * `limit` that divides the axis's extent. */
+int64_t fewest_points(const kernel *k, axis_set axes);
+int extent_alignment(const kernel *k, int axis, int limit);
 
 /* Whether the value is a load that is broadcast along no axis. */
 static inline bool is_full_load(const kernel *k, const value *v) {
@@ -69,7 +83,9 @@ bool index_distance(const kernel *k, int a, int b, int64_t *distance);
 
 /* The one that touches the most bytes, or NULL. */
 const value *largest_load(const kernel *k, const value_set *among);
-const value *first_store(const kernel *k);
+
+/* The first of those with the largest region. */
+const value *largest_store(const kernel *k);
 
 /* The bytes of the widest element that the kernel loads or stores. */
 int widest_element(const kernel *k);

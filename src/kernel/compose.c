@@ -96,26 +96,27 @@ int compose_position(kernel *k, int index, afc_dtype dtype) {
   return kernel_add(k, v, NULL);
 }
 
-static int add_access(kernel *k, value_kind kind, afc_dtype dtype, const array_view *array,
-                      int index, int other) {
-  value v = value_of_kind(kind, dtype, array->number);
-  v.alignment = (uint8_t)array->alignment;
-  v.low = array->lowest;
-  v.high = array->highest;
+static int add_access(kernel *k, value_kind kind, afc_dtype dtype, int array, int index,
+                      int other) {
+  value v = value_of_kind(kind, dtype, array);
   v.operands[0] = index;
   v.operands[1] = other;
   return kernel_add(k, v, NULL);
 }
 
-int compose_load(kernel *k, const array_view *array, int index, int skip) {
-  afc_dtype stored = array->dtype == AFC_BOOL ? AFC_U8 : array->dtype; /* any byte but 0 is true */
+int compose_load(kernel *k, int array, afc_dtype dtype, int index, int skip) {
+  afc_dtype stored = dtype == AFC_BOOL ? AFC_U8 : dtype; /* any byte but 0 is true */
   int loaded =
       add_access(k, VALUE_LOAD, stored, array, index, skip == ZERO_INDEX ? NO_VALUE : skip);
-  return compose_cast(k, loaded, array->dtype);
+  return compose_cast(k, loaded, dtype);
 }
 
-void compose_store(kernel *k, const array_view *array, int index, int element) {
-  add_access(k, VALUE_STORE, array->dtype, array, index, element);
+void compose_store(kernel *k, int array, int index, int element, int combine, int old_array) {
+  afc_dtype dtype = dtype_of(k, element);
+  if (combine != REPLACE)
+    element = compose_op(k, (op)combine, compose_load(k, old_array, dtype, index, ZERO_INDEX),
+                         element, NO_VALUE);
+  add_access(k, VALUE_STORE, dtype, array, index, element);
 }
 
 static int reduce(kernel *k, reduction reduction, int element, int position, int origin) {
@@ -136,7 +137,11 @@ int compose_reduction(kernel *k, reduction reduction, int element, int position,
                       bool two_passes) {
   if (reduction != REDUCE_deviations || !two_passes)
     return reduce(k, reduction, element, position, origin);
-  int count = compose_position(k, index_constant(k, kernel_points(k, k->reduced)), AFC_F64);
+  int points = index_constant(k, 1);
+  for (int axis = 0; axis < k->axis_count; axis++)
+    if (k->reduced & axis_bit(axis))
+      points = index_multiply(k, points, axis_extent(k, axis));
+  int count = compose_position(k, points, AFC_F64);
   int mean = binary(k, OP_divide, reduce(k, REDUCE_sum, element, NO_VALUE, origin), count);
   return reduce(k, REDUCE_sum, squared_distance(k, element, mean), NO_VALUE, origin);
 }

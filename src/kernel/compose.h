@@ -11,16 +11,13 @@ int compose_op(kernel *k, op op, int a, int b, int c);
 int compose_cast(kernel *k, int element, afc_dtype dtype);
 int compose_position(kernel *k, int index, afc_dtype dtype);
 
-/* An array in memory, as the caller numbers it. */
-typedef struct array_view {
-  int number, alignment;
-  afc_dtype dtype;
-  int64_t lowest, highest; /* offsets */
-} array_view;
+/* `array` is a place among the kernel's arrays. `skip` is an index that is not 0 wherever the
+ * element goes unused. */
+int compose_load(kernel *k, int array, afc_dtype dtype, int index, int skip);
 
-/* `skip` is an index that is not 0 wherever the element goes unused. */
-int compose_load(kernel *k, const array_view *array, int index, int skip);
-void compose_store(kernel *k, const array_view *array, int index, int element);
+/* `combine` is the op that joins the element to what `old_array` holds at the index, or REPLACE. */
+enum { REPLACE = OP_COUNT };
+void compose_store(kernel *k, int array, int index, int element, int combine, int old_array);
 
 /* `origin` lets the caller find where a reduction came from. With `two_passes`, the element can be
  * visited twice at no cost. */

@@ -3,26 +3,7 @@
 #define AFC_KERNEL_DEVICE_H
 
 #include "core/pool.h"
-#include "kernel/program.h"
-
-typedef struct binary {
-  void *bytes; /* from malloc */
-  size_t size;
-  int registers; /* 0 if unknown */
-} binary;
-
-/* A kind of processor that code can be made for, whether or not one is present. */
-typedef struct target target;
-struct target {
-  const char *name; /* tells apart the targets of one process */
-  afc_status (*generate)(const target *, const kernel *, const schedule *, program *);
-  afc_status (*compile)(const target *, const program *, binary *);
-  /* Adds everything but the source that decides what compile() makes. */
-  afc_status (*identify)(target *, const program *, text *identity);
-  int64_t resident_row, resident_column; /* the longest that a resident kernel can hold */
-  int min_streaming_threads;             /* on fewer, ordinary stores are faster */
-  bool unrolls_narrow_axes, counts_registers;
-};
+#include "kernel/target.h"
 
 /* A loaded kernel. Any context on the same device may launch it, and it outlives them. */
 typedef struct module {
@@ -30,7 +11,25 @@ typedef struct module {
   void (*unload)(struct module *);
 } module;
 
+typedef struct launch {
+  const module *module;
+  const tiling *tiling;
+  int64_t blocks;
+  bool merges; /* it is the second launch of a split kernel */
+  uint64_t *arguments;
+} launch;
+
 typedef struct device device;
+
+/* Work that a library does, as a step of a plan. It is queued like a kernel. */
+typedef struct library_call {
+  const char *name;
+  /* `settings` are the words that the caller recorded with the call. NULL if it needs none. */
+  int64_t (*workspace_bytes)(const int64_t *settings);
+  /* The inputs and the output are dense. */
+  afc_status (*run)(device *, const int64_t *settings, void *const *inputs, void *output,
+                    void *workspace);
+} library_call;
 
 /* What only a device with a queue has. */
 typedef struct stream_methods {
@@ -47,7 +46,9 @@ typedef struct stream_methods {
 typedef struct device_methods {
   void (*close)(device *);
   afc_status (*load)(device *, const binary *, const char *name, module *);
-  afc_status (*launch)(device *, const module *, const grid *, const uint64_t *arguments);
+  afc_status (*launch)(device *, const launch *);
+  /* Within the device, and queued like a kernel. */
+  afc_status (*queue_copy)(device *, void *to, const void *from, size_t bytes);
   /* Between the device's memory and any other, after the queued work. It waits for the copy. */
   afc_status (*copy)(device *, void *to, const void *from, size_t bytes);
   afc_status (*sync)(device *);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "core/dims.h"
 #include "core/integers.h"
 
 /* Bounds stay below this, so that adding a few of them cannot overflow. */
@@ -10,7 +11,7 @@
 linear linear_of(const kernel *k, int index) {
   const value *v = &k->values[index];
   linear sum;
-  sum.offset = v->kind == VALUE_SUM ? v->constant : 0;
+  sum.offset = v->kind == VALUE_SUM ? v->offset : 0;
   sum.count = v->kind == VALUE_SUM ? v->addend_count : 1;
   if (v->kind == VALUE_SUM)
     memcpy(sum.addends, &k->addends[v->first_addend], (size_t)sum.count * sizeof(addend));
@@ -91,31 +92,68 @@ int index_add(kernel *k, int a, int64_t scale, int b) {
   return index_of_linear(k, &sum);
 }
 
-static int new_atom(kernel *k, value_kind kind, int operand, int64_t constant, int64_t low,
+static int new_atom(kernel *k, value_kind kind, int operand, int64_t attribute, int64_t low,
                     int64_t high) {
   if (low == high)
     return index_constant(k, low);
-  value v = value_of_kind(kind, AFC_I64, constant);
+  value v = value_of_kind(kind, AFC_I64, attribute);
   v.operands[0] = operand;
   v.low = low;
   v.high = high;
   return kernel_add(k, v, NULL);
 }
 
-int index_new_axis(kernel *k, int64_t extent, bool reduced) {
-  if (extent == 1)
+int index_new_axis(kernel *k, extent length, bool reduced) {
+  if (length.most == 1)
     return ZERO_INDEX;
   int axis = k->axis_count++;
-  k->extents[axis] = extent;
+  k->extents[axis] = length.most;
+  k->extent_parameters[axis] = length.parameter;
   k->reduced |= reduced ? axis_bit(axis) : 0;
-  return new_atom(k, VALUE_AXIS, NO_VALUE, axis, 0, extent - 1);
+  return new_atom(k, VALUE_AXIS, NO_VALUE, axis, 0, length.most - 1);
+}
+
+static int parameter_atom(kernel *k, int number) {
+  const parameter *p = &k->parameters[number];
+  return new_atom(k, VALUE_PARAMETER, NO_VALUE, number, p->low, p->high);
+}
+
+int index_parameter(kernel *k, int number) {
+  return index_affine(k, 0, k->parameters[number].unit, parameter_atom(k, number));
+}
+
+int index_extent(kernel *k, extent length) {
+  return index_multiply(k, index_constant(k, 1), length);
+}
+
+/* The offset stays outside the product, which neighbouring elements then share. */
+int index_multiply(kernel *k, int index, extent length) {
+  int64_t factor = extent_factor(k, length);
+  if (length.parameter == NO_PARAMETER)
+    return index_affine(k, 0, factor, index);
+  int atom = parameter_atom(k, length.parameter);
+  if (k->values[atom].kind != VALUE_PARAMETER)
+    return index_affine(k, 0, length.most, index);
+  linear sum = linear_of(k, index);
+  int product = index_affine(k, 0, sum.offset, atom);
+  sum.offset = 0;
+  if (sum.count) {
+    value v = value_of_kind(VALUE_PRODUCT, AFC_I64, 0);
+    v.operands[0] = index_of_linear(k, &sum);
+    v.operands[1] = atom;
+    int64_t low = bound(k, &sum, false), high = bound(k, &sum, true);
+    v.low = add_product(k, 0, low, low < 0 ? k->values[atom].high : k->values[atom].low);
+    v.high = add_product(k, 0, high, high < 0 ? k->values[atom].low : k->values[atom].high);
+    product = index_add(k, product, 1, kernel_add(k, v, NULL));
+  }
+  return index_affine(k, 0, factor, product);
 }
 
 static int quotient_atom(kernel *k, int dividend, int64_t divisor) {
   const value *v = &k->values[dividend];
   int64_t low = v->low / divisor, high = v->high / divisor;
   if (v->kind == VALUE_QUOTIENT && high > 0) /* x / a / b is x / (a * b) */
-    return new_atom(k, VALUE_QUOTIENT, v->operands[0], v->constant * divisor, low, high);
+    return new_atom(k, VALUE_QUOTIENT, v->operands[0], v->divisor * divisor, low, high);
   return new_atom(k, VALUE_QUOTIENT, dividend, divisor, low, high);
 }
 
@@ -180,6 +218,18 @@ int index_clamp(kernel *k, int index, int64_t high) {
   return new_atom(k, VALUE_CLAMP, index, high, clamp64(v->low, 0, high), clamp64(v->high, 0, high));
 }
 
+int index_clamp_to(kernel *k, int index, int high_index) {
+  const value *from = &k->values[index], *high = &k->values[high_index];
+  if (high->low == high->high || from->high <= high->low)
+    return index_clamp(k, index, high->low);
+  value v = value_of_kind(VALUE_CLAMP, AFC_I64, 0);
+  v.operands[0] = index;
+  v.operands[1] = high_index;
+  v.low = clamp64(from->low, 0, high->low);
+  v.high = clamp64(from->high, 0, high->high);
+  return kernel_add(k, v, NULL);
+}
+
 int index_abs(kernel *k, int index) {
   const value *v = &k->values[index];
   if (v->low >= 0 || v->high <= 0)
@@ -198,14 +248,14 @@ int index_gathered(kernel *k, int element, int64_t high) {
   return new_atom(k, VALUE_GATHERED, element, high, 0, high);
 }
 
-int index_border(kernel *k, int index, int64_t extent, afc_border border) {
+int index_border(kernel *k, int index, int64_t length, afc_border border) {
   const value *v = &k->values[index];
-  if (border == AFC_BORDER_CLAMP || extent == 1 || (v->low >= 0 && v->high < extent))
-    return index_clamp(k, index, extent - 1);
+  if (border == AFC_BORDER_CLAMP || length == 1 || (v->low >= 0 && v->high < length))
+    return index_clamp(k, index, length - 1);
   if (border == AFC_BORDER_WRAP)
-    return index_divide(k, index, extent).remainder;
-  int in_period = index_divide(k, index, 2 * (extent - 1)).remainder;
-  return index_affine(k, extent - 1, -1, index_abs(k, index_affine(k, 1 - extent, 1, in_period)));
+    return index_divide(k, index, length).remainder;
+  int in_period = index_divide(k, index, 2 * (length - 1)).remainder;
+  return index_affine(k, length - 1, -1, index_abs(k, index_affine(k, 1 - length, 1, in_period)));
 }
 
 /* Undoes one division: c * (x / c) + x % c is x. This is how a reshape of dense data costs nothing.
@@ -216,11 +266,11 @@ static bool recombine(kernel *k, linear *sum) {
     value v = k->values[part.atom];
     if (v.kind != VALUE_REMAINDER)
       continue;
-    int quotient = quotient_atom(k, v.operands[0], v.constant);
+    int quotient = quotient_atom(k, v.operands[0], v.divisor);
     for (int j = 0; j < sum->count; j++) {
       addend other = sum->addends[j];
-      if (other.atom == quotient && other.scale % v.constant == 0 &&
-          other.scale / v.constant == part.scale) {
+      if (other.atom == quotient && other.scale % v.divisor == 0 &&
+          other.scale / v.divisor == part.scale) {
         add_atom(k, sum, -part.scale, part.atom);
         add_atom(k, sum, -other.scale, other.atom);
         linear_add(k, sum, part.scale, v.operands[0]);
@@ -240,12 +290,29 @@ int index_flatten(kernel *k, int rank, const int *coordinates, const int64_t *st
   return index_of_linear(k, &sum);
 }
 
-void index_unflatten(kernel *k, int position, int rank, const int64_t *shape, int *coordinates) {
+/* Each stretch of fixed extents is flattened at once. */
+int index_position(kernel *k, int rank, const int *coordinates, const extent *shape) {
+  int position = ZERO_INDEX;
+  for (int first = 0, end; first < rank; first = end) {
+    int at[MAX_AXES] = {
+        index_add(k, coordinates[first], 1, index_multiply(k, position, shape[first]))};
+    int64_t lengths[MAX_AXES] = {shape[first].most}, strides[MAX_AXES];
+    for (end = first + 1; end < rank && shape[end].parameter == NO_PARAMETER; end++) {
+      at[end - first] = coordinates[end];
+      lengths[end - first] = shape[end].most;
+    }
+    dense_strides(end - first, lengths, strides);
+    position = index_flatten(k, end - first, at, strides);
+  }
+  return position;
+}
+
+void index_unflatten(kernel *k, int position, int rank, const extent *shape, int *coordinates) {
   int outermost = 0;
-  while (outermost < rank && shape[outermost] == 1)
+  while (outermost < rank && shape[outermost].most == 1)
     coordinates[outermost++] = ZERO_INDEX;
   for (int axis = rank - 1; axis > outermost; axis--) {
-    division parts = index_divide(k, position, shape[axis]);
+    division parts = index_divide(k, position, shape[axis].most);
     coordinates[axis] = parts.remainder;
     position = parts.quotient;
   }

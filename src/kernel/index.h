@@ -16,9 +16,15 @@ void linear_add(kernel *k, linear *sum, int64_t scale, int index);
 int index_of_linear(kernel *k, const linear *sum);
 
 /* Adds a loop axis and gives its counter. */
-int index_new_axis(kernel *k, int64_t extent, bool reduced);
+int index_new_axis(kernel *k, extent length, bool reduced);
 
 int index_constant(kernel *k, int64_t constant);
+
+/* The offset or the extent that a parameter stands for. */
+int index_parameter(kernel *k, int parameter);
+int index_extent(kernel *k, extent length);
+int index_multiply(kernel *k, int index, extent length);
+
 int index_affine(kernel *k, int64_t offset, int64_t scale, int index);
 int index_add(kernel *k, int a, int64_t scale, int b);
 
@@ -30,13 +36,15 @@ typedef struct division {
 division index_divide(kernel *k, int index, int64_t divisor);
 
 int index_clamp(kernel *k, int index, int64_t high);
+int index_clamp_to(kernel *k, int index, int high_index);
 int index_abs(kernel *k, int index);
 int index_nonzero(kernel *k, int index);
 int index_gathered(kernel *k, int element, int64_t high);
-int index_border(kernel *k, int index, int64_t extent, afc_border border);
+int index_border(kernel *k, int index, int64_t length, afc_border border);
 
-/* From coordinates to an offset, and from a row-major position to coordinates. */
+/* From coordinates to an offset or a row-major position, and back from such a position. */
 int index_flatten(kernel *k, int rank, const int *coordinates, const int64_t *strides);
-void index_unflatten(kernel *k, int position, int rank, const int64_t *shape, int *coordinates);
+int index_position(kernel *k, int rank, const int *coordinates, const extent *shape);
+void index_unflatten(kernel *k, int position, int rank, const extent *shape, int *coordinates);
 
 #endif

@@ -1,22 +1,46 @@
 #include "kernel/ir.h"
 
+#include <stdlib.h>
 #include <string.h>
 
+#include "core/error.h"
 #include "core/integers.h"
 
-value value_of_kind(value_kind kind, afc_dtype dtype, int64_t constant) {
+enum { LOOKUP_SLOTS = COUNT_OF(((kernel_builder *)0)->lookup) };
+
+value value_of_kind(value_kind kind, afc_dtype dtype, int64_t attribute) {
   return (value){.kind = kind,
                  .dtype = dtype,
                  .operands = {NO_VALUE, NO_VALUE, NO_VALUE},
-                 .constant = constant};
+                 .attribute = attribute};
 }
 
-void kernel_reset(kernel *k) {
-  k->axis_count = k->value_count = k->addend_count = 0;
-  k->reduced = 0;
-  k->overflowed = false;
-  memset(k->lookup, 0, sizeof k->lookup);
-  kernel_add(k, value_of_kind(VALUE_SUM, AFC_I64, 0), NULL);
+kernel *kernel_begin(kernel_builder *b, const parameter *parameters) {
+  b->kernel = (kernel){
+      .values = b->values, .addends = b->addends, .lookup = b->lookup, .parameters = parameters};
+  memset(b->lookup, 0, sizeof b->lookup);
+  kernel_add(&b->kernel, value_of_kind(VALUE_SUM, AFC_I64, 0), NULL);
+  return &b->kernel;
+}
+
+afc_status kernel_copy(kernel *to, const kernel *from) {
+  size_t value_bytes = (size_t)from->value_count * sizeof(value);
+  size_t addend_bytes = (size_t)from->addend_count * sizeof(addend);
+  char *memory = malloc(value_bytes + addend_bytes);
+  if (!memory)
+    return fail_out_of_memory();
+  kernel copy = *from;
+  copy.values = memcpy(memory, from->values, value_bytes);
+  copy.addends = memcpy(memory + value_bytes, from->addends, addend_bytes);
+  copy.lookup = NULL;
+  kernel_free(to);
+  *to = copy;
+  return AFC_OK;
+}
+
+void kernel_free(kernel *copy) {
+  free(copy->values);
+  copy->values = NULL;
 }
 
 int input_count(const value *v) {
@@ -36,7 +60,7 @@ static uint64_t mix(uint64_t hash, int64_t word) {
 }
 
 static uint64_t hash_value(const value *v, const addend *addends) {
-  uint64_t hash = mix(mix(0, v->kind << 16 | v->op << 8 | v->dtype), v->constant);
+  uint64_t hash = mix(mix(0, v->kind << 16 | v->op << 8 | v->dtype), v->attribute);
   for (int i = 0; i < COUNT_OF(v->operands); i++)
     hash = mix(hash, v->operands[i]);
   for (int i = 0; i < v->addend_count; i++)
@@ -46,7 +70,7 @@ static uint64_t hash_value(const value *v, const addend *addends) {
 
 static bool is_same(const kernel *k, const value *known, const value *v, const addend *addends) {
   if (known->kind != v->kind || known->op != v->op || known->dtype != v->dtype ||
-      known->constant != v->constant || known->addend_count != v->addend_count ||
+      known->attribute != v->attribute || known->addend_count != v->addend_count ||
       memcmp(known->operands, v->operands, sizeof v->operands) != 0)
     return false;
   const addend *theirs = &k->addends[known->first_addend];
@@ -57,7 +81,7 @@ static bool is_same(const kernel *k, const value *known, const value *v, const a
 }
 
 static void derive_axes(const kernel *k, value *v) {
-  v->axes = v->kind == VALUE_AXIS ? axis_bit((int)v->constant) : 0;
+  v->axes = v->kind == VALUE_AXIS ? axis_bit((int)v->axis) : 0;
   FOR_INPUTS (input, k, v)
     v->axes |= k->values[input].axes;
   if (v->kind == VALUE_REDUCE)
@@ -65,8 +89,8 @@ static void derive_axes(const kernel *k, value *v) {
 }
 
 int kernel_add(kernel *k, value v, const addend *addends) {
-  size_t at = hash_value(&v, addends) % COUNT_OF(k->lookup);
-  for (; k->lookup[at]; at = (at + 1) % COUNT_OF(k->lookup))
+  size_t at = hash_value(&v, addends) % LOOKUP_SLOTS;
+  for (; k->lookup[at]; at = (at + 1) % LOOKUP_SLOTS)
     if (is_same(k, &k->values[k->lookup[at] - 1], &v, addends))
       return k->lookup[at] - 1;
   if (k->value_count == MAX_VALUES || k->addend_count + v.addend_count > MAX_ADDENDS) {
@@ -91,6 +115,24 @@ void set_add_inputs(const kernel *k, value_set *s) {
         set_add(s, input);
 }
 
+value_set values_of_kind(const kernel *k, value_kind kind) {
+  value_set found = {0};
+  FOR_VALUES (v, k) {
+    if (v->kind == kind)
+      set_add(&found, id_of(k, v));
+  }
+  return found;
+}
+
+value_set stores_along_reduced(const kernel *k, bool along) {
+  value_set found = {0};
+  FOR_VALUES (v, k) {
+    if (v->kind == VALUE_STORE && ((v->axes & k->reduced) != 0) == along)
+      set_add(&found, id_of(k, v));
+  }
+  return found;
+}
+
 /* With no reduction left, the axes that only reductions ran along go. They are the last ones. */
 static void drop_idle_axes(kernel *k) {
   axis_set idle = k->reduced;
@@ -104,12 +146,8 @@ static void drop_idle_axes(kernel *k) {
 }
 
 void kernel_prune(kernel *k) {
-  value_set needed = {0};
+  value_set needed = values_of_kind(k, VALUE_STORE);
   set_add(&needed, ZERO_INDEX);
-  FOR_VALUES (v, k) {
-    if (v->kind == VALUE_STORE)
-      set_add(&needed, id_of(k, v));
-  }
   set_add_inputs(k, &needed);
 
   uint16_t *renumbered = k->lookup;
@@ -126,6 +164,7 @@ void kernel_prune(kernel *k) {
     k->values[kept++] = v;
   }
   k->value_count = kept;
+  k->lookup = NULL;
   drop_idle_axes(k);
 }
 

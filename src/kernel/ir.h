@@ -2,7 +2,8 @@
  *
  * A kernel is a list of values, each defined from earlier ones. Equal values are one value, which
  * is all that common-subexpression elimination takes. The IR holds real sizes, so that the
- * simplifier can use them; the emitter turns them into arguments. */
+ * simplifier can use them; the emitter turns them into arguments. A size that is known only at
+ * launch is a parameter, of which the IR knows the bounds. */
 #ifndef AFC_KERNEL_IR_H
 #define AFC_KERNEL_IR_H
 
@@ -12,32 +13,66 @@ enum {
   MAX_AXES = 40,
   MAX_VALUES = 4096,
   MAX_ADDENDS = 4 * MAX_VALUES,
+  MAX_SHIFTS = 4,
+  MAX_ALIGNMENT = 16, /* in bytes: more makes no difference to any kernel */
   NO_VALUE = -1,
+  NO_PARAMETER = -1,
   ZERO_INDEX = 0, /* the first value of every kernel */
 };
 
 typedef uint64_t axis_set;
 static inline axis_set axis_bit(int axis) { return (axis_set)1 << axis; }
 
-typedef enum value_kind {
-  /* Indices. */
-  VALUE_AXIS,      /* the loop counter of axis `constant` */
-  VALUE_SUM,       /* `constant` plus its addends */
-  VALUE_QUOTIENT,  /* of a non-negative operand and `constant` */
-  VALUE_REMAINDER, /* likewise */
-  VALUE_CLAMP,     /* the operand, kept within [0, constant] */
-  VALUE_ABS,
-  VALUE_NONZERO,  /* 1 or 0 */
-  VALUE_GATHERED, /* an element known to lie within [0, constant] */
-  /* Elements. `constant` names the array or the literal, as the caller numbers them. */
-  VALUE_POSITION, /* an index, as an element */
-  VALUE_NUMBER,   /* the small integer `constant` */
-  VALUE_LITERAL,
-  VALUE_LOAD,   /* at operand 0; it is needed only where operand 1, if any, is 0 */
-  VALUE_OP,     /* `constant` is 1 if the result need only be as precise as a half */
-  VALUE_REDUCE, /* operand 0 over the reduced axes; operand 1 is the position that a search gives */
-  VALUE_STORE,  /* operand 1 at operand 0 */
-} value_kind;
+/* A number that each launch binds. It stands for an offset or an extent of so many units. */
+typedef struct parameter {
+  int64_t low, high, unit;
+} parameter;
+
+/* A length. With a parameter it is a multiple of that, and `most` is its upper bound. */
+typedef struct extent {
+  int64_t most;
+  int parameter;
+} extent;
+
+static inline extent fixed_extent(int64_t length) { return (extent){length, NO_PARAMETER}; }
+
+static inline bool extents_equal(extent a, extent b) {
+  return a.most == b.most && a.parameter == b.parameter;
+}
+
+/* The address that loads or stores count from: a buffer's, shifted by parameters. */
+typedef struct kernel_array {
+  int buffer;        /* as the caller numbers them */
+  int alignment;     /* of the address, in bytes */
+  int end_alignment; /* both ends of the buffer are a multiple of so many bytes from the address */
+  int shift_count;
+  struct shift {
+    int64_t parameter, bytes;
+  } shifts[MAX_SHIFTS];
+} kernel_array;
+
+/* A row is X(kind, its name in print). The indices come first. */
+#define VALUE_KINDS(X)                                                                     \
+  X(AXIS, "axis")           /* a loop counter */                                           \
+  X(PARAMETER, "parameter") /* a number that the launch binds */                           \
+  X(SUM, "")                /* an offset plus its addends */                               \
+  X(PRODUCT, "product")     /* of an index and a parameter */                              \
+  X(QUOTIENT, "quotient")   /* of a non-negative operand and a divisor */                  \
+  X(REMAINDER, "remainder") /* likewise */                                                 \
+  X(CLAMP, "clamp")         /* operand 0 within [0, limit], or within [0, operand 1] */    \
+  X(ABS, "abs")             /* of an index */                                              \
+  X(NONZERO, "nonzero")     /* 1 or 0 */                                                   \
+  X(GATHERED, "gathered")   /* an element known to lie within [0, limit] */                \
+  X(POSITION, "position")   /* an index, as an element */                                  \
+  X(NUMBER, "number")       /* a small integer */                                          \
+  X(LITERAL, "literal")     /* an element that the launch binds */                         \
+  X(LOAD, "load")           /* at operand 0; needed only where operand 1, if any, is 0 */  \
+  X(OP, "")                 /* an op of the op table */                                    \
+  X(REDUCE, "reduce")       /* operand 0; a search gives the position that is operand 1 */ \
+  X(STORE, "store")         /* operand 1 at operand 0 */
+
+#define VALUE_ENUMERATOR(kind, name) VALUE_##kind,
+typedef enum value_kind { VALUE_KINDS(VALUE_ENUMERATOR) } value_kind;
 
 typedef struct addend {
   int64_t scale;
@@ -46,32 +81,63 @@ typedef struct addend {
 
 typedef struct value {
   uint8_t kind, op, dtype;
-  uint8_t alignment; /* of the first byte of a loaded or stored array, up to 16 */
   int operands[3];
-  int64_t constant;
+  union {
+    int64_t attribute; /* whichever of these the kind has, or 0 */
+    int64_t axis, parameter, offset, divisor, limit, number;
+    int64_t literal;   /* its binding */
+    int64_t array;     /* of a load or a store: its place among the kernel's */
+    int64_t is_coarse; /* of an op: the result need only be as precise as a half */
+    int64_t origin;    /* of a reduction: the caller's number for it */
+  };
   int first_addend, addend_count;
   /* The rest follows from the above. */
-  axis_set axes;     /* along which it varies */
-  int64_t low, high; /* bounds on an index; for a load, the offsets that its array spans */
+  axis_set axes;     /* along which it varies; for a store, its region of the loops */
+  int64_t low, high; /* bounds on an index */
 } value;
 
 typedef struct kernel {
   int axis_count;
-  int64_t extents[MAX_AXES];
+  int64_t extents[MAX_AXES]; /* the most, where a parameter decides */
+  int extent_parameters[MAX_AXES];
   axis_set reduced;
   bool overflowed; /* it grew past a limit, and its values mean nothing */
-  int value_count, addend_count;
+  int value_count, addend_count, array_count;
+  value *values;
+  addend *addends;
+  uint16_t *lookup; /* NULL once nothing can be added */
+  /* These two are the caller's. */
+  const parameter *parameters;
+  const kernel_array *arrays;
+} kernel;
+
+/* A kernel with room to grow. It is large, but stays mostly untouched. */
+typedef struct kernel_builder {
+  kernel kernel;
   uint16_t lookup[2 * MAX_VALUES];
   value values[MAX_VALUES];
   addend addends[MAX_ADDENDS];
-} kernel;
+} kernel_builder;
+
+kernel *kernel_begin(kernel_builder *b, const parameter *parameters);
+
+/* Replaces `to`, which is zeroed or an earlier copy, by a copy with no room to grow. */
+afc_status kernel_copy(kernel *to, const kernel *from);
+void kernel_free(kernel *copy);
 
 static inline axis_set all_axes(const kernel *k) { return axis_bit(k->axis_count) - 1; }
 
-void kernel_reset(kernel *k);
+static inline extent axis_extent(const kernel *k, int axis) {
+  return (extent){k->extents[axis], k->extent_parameters[axis]};
+}
+
+/* What the extent's parameter is multiplied by; the whole of a fixed extent. */
+static inline int64_t extent_factor(const kernel *k, extent e) {
+  return e.parameter == NO_PARAMETER ? e.most : e.most / k->parameters[e.parameter].high;
+}
 
 /* A value of this kind with no operands. */
-value value_of_kind(value_kind kind, afc_dtype dtype, int64_t constant);
+value value_of_kind(value_kind kind, afc_dtype dtype, int64_t attribute);
 
 /* Adds the value, unless the kernel has it. An index brings its own bounds. */
 int kernel_add(kernel *k, value v, const addend *addends);
@@ -116,7 +182,12 @@ bool set_is_empty(const value_set *s);
 /* Adds everything that the set's members are computed from. */
 void set_add_inputs(const kernel *k, value_set *s);
 
-/* The number of points in these axes. */
+value_set values_of_kind(const kernel *k, value_kind kind);
+
+/* The stores whose region takes in the reduced axes, or those whose region does not. */
+value_set stores_along_reduced(const kernel *k, bool along);
+
+/* The number of points in these axes, at most. */
 int64_t kernel_points(const kernel *k, axis_set axes);
 
 /* The work at one point, in the op table's unit. */

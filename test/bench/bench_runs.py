@@ -21,6 +21,7 @@ TINY_FLAGS = {
     "sweep": [*SMALL, "--rows=stencil,saxpy"],
     "scaling": [*SMALL, "--rows=add"],
     "graph_size": ["--nodes=40"],
+    "loops": ["--shrink=300", "--rounds=1", "--rows=walled_64,gradients_256,light_steps_32,sweep"],
     "stream": ["--array-size=10007", "--number-runs=5"],
     "saxpy": ["--first=1", "--last=1", "--batch_us=50"],
     "tropical": ["--size=70", "--products=min_plus,max_times"],

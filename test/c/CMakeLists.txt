@@ -37,13 +37,14 @@ function(run_on_both name command)
   run_on_standin(${name} "${command}" ${ARGN})
 endfunction()
 
-foreach(name accuracy cache context dlpack elementwise_schedules explain fusion handles huge misuse
-    pitfalls planner random_calls reduction_schedules soak streams surroundings threads windows)
+foreach(name accuracy cache context dlpack elementwise_schedules explain fusion handles huge loops
+    misuse pitfalls planner random_calls reduction_schedules soak streams surroundings threads updates
+    windows)
   add_program(${name} afc::afc)
 endforeach()
 
-foreach(name accuracy cache context dlpack fusion handles misuse pitfalls planner random_calls
-    streams surroundings windows)
+foreach(name accuracy cache context dlpack fusion handles loops misuse pitfalls planner random_calls
+    streams surroundings updates windows)
   run_on_both(${name} test_${name})
 endforeach()
 run_on_both(elementwise_schedules test_elementwise_schedules schedules)

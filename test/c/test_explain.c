@@ -62,6 +62,9 @@ TEST(nvrtc_compiles_every_schedule) {
     assert_compiles(softmax(RESHAPE(a, -1, 16384)), "resident");
     assert_compiles(softmax(afc_matrix_transpose(RESHAPE(a, 2048, -1))), "resident");
     assert_compiles(contract(afc_max, afc_add, a, b), "contraction");
+    afc_array tall = RESHAPE(a, -1, 32);
+    assert_compiles(contract(afc_sum, afc_multiply, afc_matrix_transpose(tall), tall),
+                    "contraction split");
   }
 }
 
@@ -72,6 +75,19 @@ TEST(rows_too_long_for_a_block_take_a_cluster_from_sm_90) {
   assert_contains(explanation(rows, "sm_90"), "kernel 1 of 1: ");
   assert_contains(explanation(columns, "sm_120"), "kernel 1 of 1: ");
   assert_null(strstr(explanation(rows, "sm_80"), "cluster"));
+}
+
+static afc_array standardized(afc_array x) {
+  return afc_divide(afc_subtract(x, afc_mean(x, AFC_DIMS(0), true)),
+                    deviation(x, AFC_DIMS(0), true));
+}
+
+TEST(many_reductions_down_held_columns_fit_in_shared_memory) {
+  open_context("cpu");
+  afc_dims shape = AFC_DIMS(4096, 1024);
+  afc_array product =
+      afc_multiply(standardized(input(AFC_F16, shape)), standardized(input(AFC_F16, shape)));
+  assert_contains(explanation(product, "sm_90"), "kernel 1 of 1: ");
 }
 
 TEST(a_tile_does_not_break_up_the_runs_of_a_transpose) {

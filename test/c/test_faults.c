@@ -109,6 +109,25 @@ static void reduce(void) {
   EXPECT(sum, triangle);
 }
 
+static afc_array element(afc_array a, int64_t i) { return SLICE(a, {i, i + 1, 1}); }
+
+/* a[i] = a[i - 1] + a[i] for each i, and then a[0] = sum(a), whose value is stored first. */
+static afc_array swept(afc_array a) {
+  afc_scope scope = afc_scope_begin(context);
+  for (int64_t i = 1; i < 4; i++)
+    a = afc_with_slice(a, AFC_RANGES({i, i + 1, 1}), afc_add(element(a, i - 1), element(a, i)));
+  return afc_scope_return(scope, afc_with_slice(a, AFC_RANGES({0, 1, 1}), total(a)));
+}
+
+/* Updates in place, where a later step can fail after the first has overwritten the array. */
+static void update(void) {
+  afc_array a, next;
+  STEP(a = afc_from_host(context, (int64_t[]){1, 2, 3, 4, 5, 6, 7, 8}, AFC_I64, AFC_DIMS(8)));
+  STEP(next = swept(a));
+  STEP(afc_release(a));
+  EXPECT(next, 46, 3, 6, 10, 5, 6, 7, 8);
+}
+
 /* A file, a staged write, DLPack both ways, a copy and the timer. */
 static void exchange(void) {
   afc_array stored, window, imported, copy;
@@ -177,16 +196,16 @@ static void fail_at_every_point(const fault *f, size_t count, void (*const *prog
   assert_between(outcome->errors, 1, INT32_MAX);
 }
 
-static void (*const programs[])(void) = {iterate, reduce, exchange};
+static void (*const programs[])(void) = {iterate, update, reduce, exchange};
 
 CHILD(fail_allocations) { fail_at_every_point(&host_allocation, COUNT_OF(programs), programs); }
 
 CHILD(fail_compiles) {
   static const fault nvrtc = {"nvrtcCompileProgram", COMPILATION, AFC_ERROR_COMPILE};
   static const fault loading = {"cuModuleLoadData", OUT_OF_MEMORY, AFC_ERROR_MEMORY};
-  fail_at_every_point(uses_standin() ? &nvrtc : &c_compiler, 1, programs);
+  fail_at_every_point(uses_standin() ? &nvrtc : &c_compiler, 2, programs);
   if (uses_standin())
-    fail_at_every_point(&loading, 1, programs);
+    fail_at_every_point(&loading, 2, programs);
 }
 
 CHILD(fail_driver_calls) {

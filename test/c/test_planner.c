@@ -70,7 +70,7 @@ static afc_array add_fresh_ones(afc_array sum) {
 
 TEST_AT_BOTH_WIDTHS(pending_work_gives_way_to_the_memory_limit) {
   /* The stand-in for a GPU would take minutes at full size. */
-  int64_t buffer_bytes = strstr(afc_description(context), "stand-in") ? 16 * KIB : 4 * MIB;
+  int64_t buffer_bytes = on_standin() ? 16 * KIB : 4 * MIB;
   set_option(MEMORY_LIMIT, 16 * buffer_bytes);
   afc_array sum = afc_zeros(context, AFC_F64, AFC_DIMS(buffer_bytes / 8));
   assert_each(iterate(sum, 200, add_fresh_ones), 200);
@@ -84,7 +84,8 @@ TEST(costly_work_under_a_broadcast_is_stored_once) {
   cost spent = cost_of(sum);
   assert_int_equal(spent.launches, 2);
   assert_int_equal(spent.bytes, bytes_of(sum) + bytes_of(row));
-  assert_counter(BYTES_IN_USE, 2 * bytes_of(sum) + bytes_of(row)); /* the cut was temporary */
+  assert_counter(BYTES_IN_USE, 2 * bytes_of(sum) + 2 * bytes_of(row)); /* the cut has a handle */
+  assert_int_equal(cost_of(costly).launches, 0);
   assert_each_near(sum, 1e-6, sample(2, i) + log1p(exp(sin(tanh(erf(cos(sample(1, i % 500))))))));
 }
 

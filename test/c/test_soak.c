@@ -28,8 +28,6 @@ static int64_t count_lines(const char *path) {
   return count;
 }
 
-static bool on_standin(void) { return on_gpu() && STANDIN(live); }
-
 static usage measure(void) {
   assert_ok(afc_sync(context));
   assert_ok(afc_trim(context));

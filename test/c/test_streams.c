@@ -196,6 +196,36 @@ TEST(a_graph_keeps_its_scratch_and_its_inputs_to_itself) {
     assert_each(*bystander, sample(1, i));
 }
 
+TEST(a_graph_sees_the_old_values_of_an_array_that_is_updated) {
+  use_new_stream();
+  afc_array a = samples(AFC_I32, 1, AFC_DIMS(100)), copy = guarded(a);
+  begin_capture();
+  afc_status status = afc_eval_into(copy, a);
+  void *graph = end_capture();
+  assert_ok(status);
+  assert_ok(afc_replace(&a, afc_with_slice(a, AFC_RANGES({5, 6, 1}), afc_int(-1))));
+  assert_each(a, i == 5 ? -1 : sample(1, i));
+  replay(graph);
+  assert_each(copy, sample(1, i));
+}
+
+TEST(a_long_chain_stays_pending_during_a_capture) {
+  use_new_stream();
+  afc_array x = I32(0), result = guarded(x);
+  begin_capture();
+  for (int i = 0; i < 600; i++) {
+    afc_scope scope = afc_scope_begin(context);
+    afc_replace(&x, plus(x, 1));
+    afc_scope_end(scope);
+  }
+  afc_status status = afc_eval_into(result, x);
+  void *graph = end_capture();
+  assert_ok(status);
+  assert_i32(x, 600);
+  replay(graph);
+  assert_i32(result, 600);
+}
+
 TEST(calls_that_cannot_be_captured_say_so_and_leave_the_capture_valid) {
   use_new_stream();
   afc_array x = guarded(I32(1)), stored = I32(7), pending = plus(stored, 1);

@@ -48,7 +48,7 @@ LOWER["api"] = LOWER["interop"] = {*LOWER, "api", "interop"}
 def test_includes_point_down():
     includes = [
         (source.relative_to(ROOT / "src"), layer)
-        for source in (ROOT / "src").glob("*/*.[ch]")
+        for source in (ROOT / "src").rglob("*.[ch]")
         for layer in re.findall(r'^#include "([^/"]+)/', source.read_text(), re.M)
     ]
     assert includes

@@ -16,7 +16,16 @@ MAX_DIMS = 16
 ALL_AXES = -2
 OMIT = -(2**63)
 OPTIONS = ["index_bits", "plain_division", "scalar_access", "fast_math", "threads", "memory_limit"]
-COUNTERS = ["launches", "compiles", "bytes_in_use", "bytes_reserved", "bytes_peak", "index_bits"]
+COUNTERS = [
+    "launches",
+    "compiles",
+    "bytes_in_use",
+    "bytes_reserved",
+    "bytes_peak",
+    "index_bits",
+    "handles",
+    "plans",
+]
 REDUCTIONS = ["sum", "prod", "min", "max", "all", "any", "mean", "argmin", "argmax"]
 Status = enum.IntEnum(
     "Status", "OK ARGUMENT SHAPE DTYPE HANDLE LIMIT MEMORY COMPILE DEVICE FILE STALE", start=0
@@ -79,7 +88,7 @@ CONVERT = {
     "double": lambda value: [ct.c_double(value)],
 }
 RETURN_ARRAYS = {
-    **dict.fromkeys([*UNARY, "matrix_transpose"], "array"),
+    **dict.fromkeys([*UNARY, "matrix_transpose", "keep"], "array"),
     **dict.fromkeys(BINARY, "array array"),
     **dict.fromkeys(["where", "clip", "fma"], "array array array"),
     **dict.fromkeys(["broadcast_to", "tile", "reshape", "squeeze"], "array dims"),

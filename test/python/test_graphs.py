@@ -1,5 +1,6 @@
 """Random graphs give the model's bits: fused or op by op, under every option, on every device."""
 
+import ctypes as ct
 from ctypes.util import find_library
 
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 import effort
 from binding import Context
 from differential import MODES, assert_same, check, run
+from dtypes import NUMPY
 from graphs import Builder, Graph, Ref, Style
 from model import Model
 
@@ -69,16 +71,52 @@ def test_fused_and_op_by_op(style, rng):
     check_graph(graph, [{}, {"eager": True}])
 
 
+def newest_target():
+    nvrtc, count = ct.CDLL(find_library("nvrtc")), ct.c_int()
+    nvrtc.nvrtcGetNumSupportedArchs(ct.byref(count))
+    architectures = (ct.c_int * count.value)()
+    nvrtc.nvrtcGetSupportedArchs(architectures)
+    return f"sm_{max(architectures)}"
+
+
+def random_statistics(xp, rng):
+    """Several reductions over one axis of large arrays, which asks most of a block's memory."""
+    shape = tuple(rng.choice([9, 33, 200, 1024, 2048, 4096, 16384, 70000]) for _ in range(2))
+    axis, dtype = (rng.randrange(2),), rng.choice(["f16", "f32", "f64", "u8"])
+    result = 1
+    for _ in range(rng.randint(1, 3)):
+        # A window needs no memory until it is read.
+        x = xp.wrap(256, dtype, shape, (shape[1] * NUMPY[dtype].itemsize, NUMPY[dtype].itemsize))
+        for name in rng.sample(["mean", "max", "argmin", "std", "var"], rng.randint(1, 3)):
+            x = xp.subtract(x, xp.call(name, x, axis, True, *[0.0] * (name in ("std", "var"))))
+        result = xp.multiply(x, result)
+    return rng.choice([result, xp.var(result, axis, False, 0.0)])
+
+
+@pytest.mark.parametrize("target", ["sm_75", "sm_80", "sm_90", "newest"])
+def test_random_reductions_stay_within_the_hardware(target):
+    if not find_library("nvrtc"):
+        pytest.skip("needs NVRTC")
+    with Context("cpu") as xp:
+        for number in range(effort.scaled(4)):
+            result = random_statistics(xp, effort.generator("statistics", target, number))
+            text = xp.output_of(
+                "explain", result, newest_target() if target == "newest" else target
+            )
+            assert text.count("  registers: ") == text.count("  schedule: ") > 0
+
+
 @pytest.mark.parametrize("style", STYLES)
 def test_nvrtc_compiles_random_graphs(style):
     """The stand-in's compiler accepts more than NVRTC does, and never sees the inline PTX."""
     if not find_library("nvrtc"):
         pytest.skip("needs NVRTC")
+    targets = ["sm_90", "sm_75", "sm_80", newest_target()]
     for number in range(effort.scaled(8)):
         graph = Builder(effort.generator(style, number), STYLES[style], exact_ops=True).build()
         with Context("cpu", **[{}, *MODES][number % (1 + len(MODES))]) as xp:
             for output in graph(xp):
-                text = xp.output_of("explain", output, ["sm_90", "sm_75"][number % 2])
+                text = xp.output_of("explain", output, targets[number % len(targets)])
                 assert text.count("  registers: ") == text.count("  schedule: "), str(graph)
 
 

@@ -1,29 +1,45 @@
-/* An item is a tile of results. DEPTH steps of both operands at a time are packed into scratch
- * memory that fits the cache, and one row of states at a time is held in vector registers. */
+/* An item is one split of the depth, for a tile of results. DEPTH steps of both operands at a time
+ * are packed into scratch memory that fits the cache, and one row of states at a time is held in
+ * vector registers. With several splits, a second launch merges them in order. */
+DEFINE_PARTIAL()
 
-#define START(r)          \
-  FOR_LANES (ROWS *BLOCK) \
-    r[l] = r##_start();
+#define START(r) START_STATES(r, rows *BLOCK)
+#define ADD_TOTALS(r) ADD_TOTALS_TO_STATES(r, rows *BLOCK)
 #define HOLD(r)             \
   r##_state r##_row[BLOCK]; \
   FOR_LANES (BLOCK)         \
     r##_row[l] = r[row * BLOCK + l];
+#define CARRY_ROW(r)                    \
+  FOR_TOTALS (r, CARRY_IN_STEPS, BLOCK) \
+    r##_carry(r##_totals + row * BLOCK + l, r##_row + l);
 #define PUT_BACK(r) \
   FOR_LANES (BLOCK) \
     r[row * BLOCK + l] = r##_row[l];
+#define TAKE_PARTIAL(r)                  \
+  FOR_LANES (rows *BLOCK)                \
+    r[l] = r##_merge(r[l], theirs[l].r); \
+  CARRY_STATES(r, CARRY_IN_MERGES_TOO, rows *BLOCK)
+#define LEAVE_PARTIAL(r)  \
+  FOR_LANES (rows *BLOCK) \
+    mine[l].r = r[l];
+
+enum { STRETCH = CARRIES ? CARRY_STEPS : DEPTH };
 
 KERNEL {
-  const arguments a = *packed;
+  arguments a = *packed;
+  a.items = a.merging ? a.groups.value : a.items;
   HOLE(open);
   FOR_TASK_ITEMS (item) {
+    const index_t split = quotient(item, a.groups), begin = split * a.split_length;
+    const index_t end = a.merging ? 0 : begin + SMALLER(a.split_length, a.depth - begin);
     index_t at[outputs_rank];
-    locate(at, item, a.outputs, outputs_rank);
+    locate(at, item - split * a.groups.value, a.outputs, outputs_rank);
     const index_t inner = at[INNER_AXIS] * BLOCK, cross = at[CROSS_AXIS] * ROWS;
     const index_t count = SMALLER(a.inner_extent - inner, BLOCK);
     const index_t rows = SMALLER(a.cross_extent - cross, ROWS);
     EACH_REDUCTION(START)
-    for (index_t start = 0; start < a.depth; start += DEPTH) {
-      const index_t steps = SMALLER(a.depth - start, DEPTH);
+    for (index_t start = begin; start < end; start += DEPTH) {
+      const index_t steps = SMALLER(end - start, DEPTH);
       for (index_t row = 0; row < rows; row++) {
         HOLE(left);
       }
@@ -32,11 +48,25 @@ KERNEL {
       }
       for (index_t row = 0; row < rows; row++) {
         EACH_REDUCTION(HOLD)
-        for (index_t step = 0; step < steps; step++) {
-          HOLE(accumulate); /* whole blocks: lanes past `count` compute on leftovers, unused */
+        for (index_t first = 0; first < steps; first += STRETCH) {
+          for (index_t step = first, last = SMALLER(first + STRETCH, steps); step < last; step++) {
+            HOLE(accumulate); /* whole blocks: lanes past `count` compute on leftovers, unused */
+          }
+          EACH_REDUCTION(CARRY_ROW)
         }
         EACH_REDUCTION(PUT_BACK)
       }
+    }
+    for (i64 other = 0; a.merging && other < a.splits; other++) {
+      const partial *theirs =
+          (partial *)a.partials + (other * a.groups.value + item) * ROWS * BLOCK;
+      EACH_REDUCTION(TAKE_PARTIAL)
+    }
+    EACH_REDUCTION(ADD_TOTALS)
+    if (a.splits > 1 && !a.merging) {
+      partial *mine = (partial *)a.partials + item * ROWS * BLOCK;
+      EACH_REDUCTION(LEAVE_PARTIAL)
+      continue;
     }
     for (index_t row = 0; row < rows; row++) {
       HOLE(finish);

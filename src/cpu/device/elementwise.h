@@ -5,8 +5,8 @@ KERNEL {
   FOR_TASK_ITEMS (item) {
     index_t at[outputs_rank];
     locate(at, item, a.outputs, outputs_rank);
-    at[LANE_AXIS] *= BLOCK;
-    const index_t count = SMALLER(a.lane_extent - at[LANE_AXIS], BLOCK);
+    at[INNER_AXIS] *= BLOCK;
+    const index_t count = SMALLER(a.lane_extent - at[INNER_AXIS], BLOCK);
     HOLE(body);
   }
   HOLE(close);

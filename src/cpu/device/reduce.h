@@ -8,12 +8,13 @@ DEFINE_PARTIAL()
   for (i64 at = 0; at < (count) * (i64)sizeof *(first); at += LINE_BYTES) \
   __builtin_prefetch((char *)((u64)(first) + (lead) * sizeof *(first) + at), 0, 2)
 
-#define START(r)     \
-  FOR_LANES (states) \
-    r[l] = r##_start();
-#define TAKE_PARTIAL(r) \
-  FOR_LANES (results)   \
-    r[l] = r##_merge(r[l], theirs[l].r);
+#define START(r) START_STATES(r, states)
+#define CARRY_STEPS_OF(r) CARRY_STATES(r, CARRY_IN_STEPS, states)
+#define ADD_TOTALS(r) ADD_TOTALS_TO_STATES(r, states)
+#define TAKE_PARTIAL(r)                  \
+  FOR_LANES (results)                    \
+    r[l] = r##_merge(r[l], theirs[l].r); \
+  CARRY_STATES(r, CARRY_IN_MERGES_TOO, results)
 #define LEAVE_PARTIAL(r) \
   FOR_LANES (results)    \
     mine[l].r = r[l];
@@ -23,26 +24,27 @@ DEFINE_PARTIAL()
 
 KERNEL {
   arguments a = *packed;
-  a.items = a.combining ? a.groups.value : a.items;
+  a.items = a.merging ? a.groups.value : a.items;
   HOLE(open);
   FOR_TASK_ITEMS (item) {
     const index_t split = quotient(item, a.groups), group = item - split * a.groups.value;
     index_t out[outputs_rank], in[reduced_rank];
     locate(out, group, a.outputs, outputs_rank);
-    out[LANE_AXIS] *= BY_ROWS ? 1 : BLOCK;
-    const index_t results = BY_ROWS ? 1 : SMALLER(a.lane_extent - out[LANE_AXIS], BLOCK);
+    out[INNER_AXIS] *= BY_ROWS ? 1 : BLOCK;
+    const index_t results = BY_ROWS ? 1 : SMALLER(a.lane_extent - out[INNER_AXIS], BLOCK);
     const index_t states = BY_ROWS ? SMALLER(a.lane_extent, BLOCK) : results;
     partial *mine = (partial *)a.partials;
 
     EACH_REDUCTION(START)
-    if (a.combining) {
+    if (a.merging) {
       for (i64 other = 0; other < a.splits; other++) {
         const partial *theirs = mine + (other * a.groups.value + group) * a.group_size;
         EACH_REDUCTION(TAKE_PARTIAL)
       }
+      EACH_REDUCTION(ADD_TOTALS)
     } else {
-      const index_t begin = split * a.split_steps;
-      const index_t end = begin + SMALLER(a.split_steps, a.steps - begin);
+      const index_t begin = split * a.split_length;
+      const index_t end = begin + SMALLER(a.split_length, a.steps - begin);
       for (index_t step = begin; step < end; step++) {
         locate(in, step, a.reduced, reduced_rank);
         in[reduced_rank - 1] *= BY_ROWS ? BLOCK : 1;
@@ -53,13 +55,17 @@ KERNEL {
           HOLE(prefetch);
           HOLE(accumulate);
         }
+        if ((step + 1) % CARRY_STEPS == 0) {
+          EACH_REDUCTION(CARRY_STEPS_OF)
+        }
       }
+      EACH_REDUCTION(ADD_TOTALS)
       for (index_t left = states; BY_ROWS && left > 1; left = (left + 1) / 2) {
         EACH_REDUCTION(MERGE_HALVES)
       }
     }
 
-    if (a.splits > 1 && !a.combining) {
+    if (a.splits > 1 && !a.merging) {
       mine += item * a.group_size;
       EACH_REDUCTION(LEAVE_PARTIAL)
     } else {

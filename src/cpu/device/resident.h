@@ -3,23 +3,26 @@
 
 enum { FOLD_LANES = 32 };
 
-#define FOLD(result, r, elements)                                      \
-  {                                                                    \
-    r##_state states[FOLD_LANES];                                      \
-    index_t done = 0;                                                  \
-    FOR_LANES (FOLD_LANES)                                             \
-      states[l] = r##_start();                                         \
-    for (; done + FOLD_LANES <= count; done += FOLD_LANES) {           \
-      FOR_LANES (FOLD_LANES)                                           \
-        states[l] = r##_step(states[l], elements[done + l], done + l); \
-    }                                                                  \
-    FOR_LANES (count - done)                                           \
-      states[l] = r##_step(states[l], elements[done + l], done + l);   \
-    UNROLL for (int half = FOLD_LANES / 2; half > 0; half /= 2) {      \
-      FOR_LANES (half)                                                 \
-        states[l] = r##_merge(states[l], states[l + half]);            \
-    }                                                                  \
-    result = r##_finish(states[0]);                                    \
+#define FOLD(result, r, elements)                                 \
+  {                                                               \
+    r##_state r[FOLD_LANES], r##_totals[FOLD_LANES];              \
+    index_t done = 0;                                             \
+    START_STATES(r, FOLD_LANES)                                   \
+    for (; done + FOLD_LANES <= count; done += FOLD_LANES) {      \
+      FOR_LANES (FOLD_LANES)                                      \
+        r[l] = r##_step(r[l], elements[done + l], done + l);      \
+      if (done / FOLD_LANES % CARRY_STEPS == CARRY_STEPS - 1) {   \
+        CARRY_STATES(r, CARRY_IN_STEPS, FOLD_LANES)               \
+      }                                                           \
+    }                                                             \
+    FOR_LANES (count - done)                                      \
+      r[l] = r##_step(r[l], elements[done + l], done + l);        \
+    ADD_TOTALS_TO_STATES(r, FOLD_LANES)                           \
+    UNROLL for (int half = FOLD_LANES / 2; half > 0; half /= 2) { \
+      FOR_LANES (half)                                            \
+        r[l] = r##_merge(r[l], r[l + half]);                      \
+    }                                                             \
+    result = r##_finish(r[0]);                                    \
   }
 
 KERNEL {

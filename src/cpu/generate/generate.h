@@ -1,9 +1,10 @@
-/* Fits a schedule to a CPU: chooses the blocks and the tasks, and fills that skeleton. */
+/* The CPU as a target of the planner: each function goes to the skeleton of its schedule. */
 #ifndef AFC_CPU_GENERATE_GENERATE_H
 #define AFC_CPU_GENERATE_GENERATE_H
 
-#include "kernel/device.h"
+#include "kernel/target.h"
 
-afc_status cpu_generate(const target *t, const kernel *k, const schedule *s, program *p);
+/* Fills in all but the target's name and its compiler. */
+void cpu_target_init(target *t);
 
 #endif

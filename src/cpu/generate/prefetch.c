@@ -1,11 +1,10 @@
 #include "cpu/generate/prefetch.h"
 
 #include "core/integers.h"
+#include "cpu/generate/costs.h"
 
 enum {
-  LEAD_BYTES = 8 << 10,
-  MIN_PREFETCHED_BYTES = 64 << 20, /* on an input that is in a cache, it costs up to a third */
-  MIN_LEADS = 8,                   /* in a run, since what is fetched past its end is wasted */
+  MIN_LEADS = 8, /* in a run, since what is fetched past its end is wasted */
   MAX_PREFETCHED = 8,
 };
 
@@ -15,16 +14,6 @@ static bool is_large_stream(const kernel *k, const value *v, int lane_axis) {
          access_bytes(k, v) >= MIN_PREFETCHED_BYTES;
 }
 
-/* Where the steps read memory in order, prefetching gains up to a quarter on a Xeon and loses as
- * much on an EPYC. Where they jump, it gains on both. */
-static bool gains_in_order(void) {
-#ifdef __x86_64__
-  return __builtin_cpu_is("intel");
-#else
-  return false;
-#endif
-}
-
 /* How many elements ahead of a step the load should fetch, or 0 if it should not. */
 static int64_t lead_of(const source *src, const value *load, int lane_axis, int64_t lanes) {
   const kernel *k = src->kernel;
@@ -32,9 +21,9 @@ static int64_t lead_of(const source *src, const value *load, int lane_axis, int6
   bool by_rows = step_axis == lane_axis;
   int64_t stride = index_scale(k, load->operands[0], step_axis);
   bool jumps = !by_rows && abs64(stride) > lanes + lanes / 8;
-  if (!jumps && !gains_in_order())
+  if (!jumps && !cpu_gains_from_prefetching_in_order())
     return 0;
-  int64_t points = ceil_div(LEAD_BYTES, (by_rows ? 1 : lanes) * dtype_bytes(load->dtype));
+  int64_t points = ceil_div(PREFETCH_LEAD_BYTES, (by_rows ? 1 : lanes) * dtype_bytes(load->dtype));
   space whole = space_of(all_axes(k));
   bool rows_adjoin = by_rows && access_is_contiguous(k, load, &whole);
   if (k->extents[step_axis] < MIN_LEADS * points && !rows_adjoin)
@@ -42,16 +31,17 @@ static int64_t lead_of(const source *src, const value *load, int lane_axis, int6
   return points * stride;
 }
 
-bool prefetch_steps(emitter *e, int lane_axis, int64_t lanes, text *out) {
+bool prefetch_steps(emitter *e, int64_t lanes, text *out) {
   source *src = &e->source;
+  int lane_axis = src->schedule->inner_axis;
   const kernel *k = src->kernel;
   int count = 0;
   FOR_VALUES (v, k) {
     int64_t lead = is_large_stream(k, v, lane_axis) ? lead_of(src, v, lane_axis, lanes) : 0;
     if (lead && count++ < MAX_PREFETCHED)
-      emit_wish(e, v->operands[0], NO_VALUE,
-                snippet_printf("PREFETCH(%s + $0, %s, count);", source_binding(src, v).chars,
-                               source_index(src, "lead", id_of(k, v), lead).chars));
+      emit_statement(e, v->operands[0], NO_VALUE,
+                     snippet_printf("PREFETCH(%s + $0, %s, count);", source_binding(src, v).chars,
+                                    source_index(src, "lead", id_of(k, v), lead).chars));
   }
   if (count)
     emit_first_lane(e, out);

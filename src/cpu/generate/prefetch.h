@@ -5,7 +5,7 @@
 
 #include "kernel/emit/emit.h"
 
-/* Each step takes `lanes` points along `lane_axis`. Returns whether any input is worth it. */
-bool prefetch_steps(emitter *e, int lane_axis, int64_t lanes, text *out);
+/* Each step takes `lanes` points along the inner axis. Returns whether any input is worth it. */
+bool prefetch_steps(emitter *e, int64_t lanes, text *out);
 
 #endif

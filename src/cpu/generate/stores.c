@@ -1,29 +1,17 @@
 #include "cpu/generate/stores.h"
 
+#include "cpu/generate/costs.h"
 #include "kernel/compose.h"
 
-enum { MIN_STREAMED_BYTES = 16 << 20 };
-
-/* One core of a Skylake server streams more slowly than it writes through the cache, so streaming
- * is left to enough threads to come near the memory's limit. The number is an estimate. */
-int stores_min_streaming_threads(void) {
-#ifdef __x86_64__
-  if (__builtin_cpu_is("skylake-avx512") || __builtin_cpu_is("cascadelake"))
-    return 5;
-#endif
-  return 0;
-}
-
-bool stores_stream(const emitter *e) {
-  const schedule *s = e->source.schedule;
+bool stores_stream(const kernel *k, const schedule *s) {
   int64_t bytes = 0;
-  FOR_VALUES (v, e->source.kernel) {
+  FOR_VALUES (v, k) {
     if (v->kind == VALUE_STORE && bytes < MIN_STREAMED_BYTES)
-      bytes += access_bytes(e->source.kernel, v);
+      bytes += access_bytes(k, v);
   }
   /* In place, the lines are in the cache already. */
   return bytes >= MIN_STREAMED_BYTES && !s->in_place && !s->options.scalar_access &&
-         !s->options.cached_stores;
+         !s->options.few_threads;
 }
 
 /* Finds the stores that fill the gaps between the lanes of `first`, as an unrolled axis leaves
@@ -32,7 +20,7 @@ static int find_interleaved(const kernel *k, const value *first, int lane_axis,
                             const value *group[MAX_UNROLLED]) {
   int64_t stride = index_scale(k, first->operands[0], lane_axis), found = 0, distance;
   FOR_VALUES (v, k) {
-    if (stride <= MAX_UNROLLED && v->kind == VALUE_STORE && v->constant == first->constant &&
+    if (stride <= MAX_UNROLLED && v->kind == VALUE_STORE && v->array == first->array &&
         index_distance(k, first->operands[0], v->operands[0], &distance) && distance == found &&
         found < stride)
       group[found++] = v;
@@ -45,16 +33,17 @@ static void open_stream(emitter *e, const value *store, int stride, text *open) 
   text_printf(open, "stream stream%d = {scratch + %d * SLOT_BYTES};\n%s *restrict lanes%d;\n", id,
               e->first_array, stored_type(store->dtype), id);
   e->first_array += stride;
-  emit_wish(e, store->operands[0], NO_VALUE,
-            snippet_printf("lanes%d = stream_at(&stream%d, %s + $0);", id, id,
-                           source_binding(&e->source, store).chars));
+  emit_statement(e, store->operands[0], NO_VALUE,
+                 snippet_printf("lanes%d = stream_at(&stream%d, %s + $0);", id, id,
+                                source_binding(&e->source, store).chars));
 }
 
-void stores_emit(emitter *e, int lane_axis, text *open, text *body) {
+void stores_emit(emitter *e, text *open, text *body) {
+  int lane_axis = e->source.schedule->inner_axis;
   const kernel *k = e->source.kernel;
   const value *group[MAX_UNROLLED];
   value_set leaders = {0}, streamed = {0};
-  bool streams = stores_stream(e);
+  bool streams = stores_stream(k, e->source.schedule);
   FOR_VALUES (v, k) {
     bool is_free = streams && v->kind == VALUE_STORE && !set_has(&streamed, id_of(k, v));
     int stride = is_free ? find_interleaved(k, v, lane_axis, group) : 0;
@@ -65,16 +54,16 @@ void stores_emit(emitter *e, int lane_axis, text *open, text *body) {
       open_stream(e, v, stride, open);
     }
   }
-  if (e->wishes.count) /* each stream says where the first lane goes */
+  if (e->statements.count) /* each stream says where the first lane goes */
     emit_first_lane(e, body);
 
   FOR_VALUES (v, k) {
     int id = id_of(k, v);
     int stride = set_has(&leaders, id) ? find_interleaved(k, v, lane_axis, group) : 0;
     for (int i = 0; i < stride; i++)
-      emit_wish(e, group[i]->operands[1], NO_VALUE,
-                snippet_printf("lanes%d[%d * l + %d] = %s($0);", id, stride, i,
-                               dtype_table[v->dtype].pack));
+      emit_statement(e, group[i]->operands[1], NO_VALUE,
+                     snippet_printf("lanes%d[%d * l + %d] = %s($0);", id, stride, i,
+                                    dtype_table[v->dtype].pack));
     if (v->kind == VALUE_STORE && !set_has(&streamed, id))
       set_add(&e->stores, id);
   }

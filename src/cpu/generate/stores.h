@@ -4,10 +4,9 @@
 
 #include "kernel/emit/emit.h"
 
-int stores_min_streaming_threads(void); /* on this processor */
-bool stores_stream(const emitter *e);
+bool stores_stream(const kernel *k, const schedule *s);
 
-/* The lanes run along `lane_axis`. Streams are declared in `open`, and end in the hole "close". */
-void stores_emit(emitter *e, int lane_axis, text *open, text *body);
+/* Streams are declared in `open`, and end in the hole "close". */
+void stores_emit(emitter *e, text *open, text *body);
 
 #endif

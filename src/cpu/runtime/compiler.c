@@ -14,10 +14,7 @@
 
 #include "core/error.h"
 #include "cpu/generate/generate.h"
-#include "cpu/generate/stores.h"
 #include "cpu/runtime/folder.h"
-
-enum { RESIDENT_ROW = 16384 }; /* its lane arrays then stay in the cache */
 
 typedef struct command {
   const char *words[32];
@@ -153,13 +150,8 @@ afc_status cpu_open_target(const char *compiler, target **opened) {
   if (!t)
     return fail_out_of_memory();
   memcpy(t->compiler, compiler, size);
-  t->target = (target){t->compiler,
-                       cpu_generate,
-                       compile,
-                       identify,
-                       .resident_row = RESIDENT_ROW,
-                       .min_streaming_threads = stores_min_streaming_threads(),
-                       .unrolls_narrow_axes = true};
+  t->target = (target){t->compiler, .compile = compile, .identify = identify};
+  cpu_target_init(&t->target);
   t->has_libmvec = find_libmvec();
   *opened = &t->target;
   return AFC_OK;

@@ -11,6 +11,7 @@
 #include "core/integers.h"
 #include "core/process.h"
 #include "cpu/backend.h"
+#include "cpu/generate/skeleton.h"
 #include "cpu/runtime/compiler.h"
 #include "cpu/runtime/workers.h"
 
@@ -56,9 +57,26 @@ static void close_device(device *base) {
   free(base);
 }
 
-static afc_status launch(device *base, const module *m, const grid *g, const uint64_t *arguments) {
-  cpu_device *d = (cpu_device *)base;
-  return workers_run(&d->workers, device_threads(base), (task_function *)m->function, arguments, g);
+static afc_status launch_kernel(device *base, const launch *l) {
+  return workers_run(&((cpu_device *)base)->workers, device_threads(base),
+                     (task_function *)l->module->function, l->arguments, l->blocks,
+                     ((const cpu_tiling *)l->tiling)->scratch_bytes);
+}
+
+enum { COPY_TO, COPY_FROM, COPY_BYTES, COPY_TASK_BYTES = 1 << 20 };
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): it is a task_function */
+static void copy_task(const uint64_t *arguments, int64_t task, char *scratch) {
+  (void)scratch;
+  int64_t done = task * COPY_TASK_BYTES;
+  memcpy((char *)arguments[COPY_TO] + done, (const char *)arguments[COPY_FROM] + done,
+         (size_t)min64((int64_t)arguments[COPY_BYTES] - done, COPY_TASK_BYTES));
+}
+
+static afc_status queue_copy(device *base, void *to, const void *from, size_t bytes) {
+  const uint64_t arguments[] = {(uintptr_t)to, (uintptr_t)from, bytes};
+  return workers_run(&((cpu_device *)base)->workers, device_threads(base), copy_task, arguments,
+                     ceil_div((int64_t)bytes, COPY_TASK_BYTES), 0);
 }
 
 static afc_status copy(device *base, void *to, const void *from, size_t bytes) {
@@ -84,8 +102,8 @@ static afc_status stop_timer(device *base, double *seconds) {
   return AFC_OK;
 }
 
-static const device_methods methods = {close_device, cpu_load,    launch,    copy,
-                                       sync_device,  start_timer, stop_timer};
+static const device_methods methods = {close_device, cpu_load,    launch_kernel, queue_copy,
+                                       copy,         sync_device, start_timer,   stop_timer};
 
 static int usable_cores(void) {
   cpu_set_t cores;

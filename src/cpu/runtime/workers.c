@@ -138,16 +138,16 @@ static afc_status equip(workers *w, int which, int64_t scratch_bytes) {
 }
 
 afc_status workers_run(workers **slot, int threads, task_function *function,
-                       const uint64_t *arguments, const grid *tasks) {
+                       const uint64_t *arguments, int64_t tasks, int64_t scratch_bytes) {
   TRY(renew(slot, threads));
   workers *w = *slot;
   w->function = function;
   w->arguments = arguments;
-  w->active = (int)min64(threads, tasks->blocks);
+  w->active = (int)min64(threads, tasks);
   for (int i = 0; i < w->active; i++) {
-    TRY(equip(w, i, tasks->scratch_bytes));
-    atomic_store_explicit(&w->members[i].next, tasks->blocks * i / w->active, memory_order_relaxed);
-    w->members[i].end = tasks->blocks * (i + 1) / w->active;
+    TRY(equip(w, i, scratch_bytes));
+    atomic_store_explicit(&w->members[i].next, tasks * i / w->active, memory_order_relaxed);
+    w->members[i].end = tasks * (i + 1) / w->active;
   }
   if (w->active > 1) {
     atomic_store(&w->busy, (unsigned)w->started - 1);

@@ -9,7 +9,7 @@ KERNEL {
   run<outputs_rank, WIDTH> first, runs[ROWS * COLUMNS];
   place_run<false>(first, position, a.total, a.outputs);
   /* The last rows overlap those before them, rather than pass the end. */
-  const index_t own_row = first.at[0][ROW_AXIS] * ROWS, row = SMALLER(own_row, a.rows - ROWS);
+  const index_t own_row = first.at[0][CROSS_AXIS] * ROWS, row = SMALLER(own_row, a.rows - ROWS);
   index_t column = first.at[0][outputs_rank - 1];
   column += (column & -(32 * WIDTH)) * (COLUMNS - 1);
   UNROLL for (int r = 0; r < ROWS * COLUMNS; r++) {
@@ -17,7 +17,7 @@ KERNEL {
     runs[r] = first;
     runs[r].alive = row + r / COLUMNS >= own_row && (COLUMNS == 1 || own_column < a.columns);
     FOR_LANES (WIDTH) {
-      runs[r].at[l][ROW_AXIS] = row + r / COLUMNS;
+      runs[r].at[l][CROSS_AXIS] = row + r / COLUMNS;
       runs[r].at[l][outputs_rank - 1] =
           (COLUMNS == 1 ? own_column : SMALLER(own_column, a.columns - WIDTH)) + l;
     }

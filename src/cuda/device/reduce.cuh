@@ -3,18 +3,20 @@
  * the teams leave partial states, and a second launch merges those in a fixed order. */
 DEFINE_PARTIAL()
 
-#define START(r)          \
-  r##_state r[OUT_WIDTH]; \
-  FOR_LANES (OUT_WIDTH)   \
-    r[l] = r##_start();
-#define TAKE_PARTIAL(r) \
-  FOR_LANES (OUT_WIDTH) \
-    r[l] = r##_merge(r[l], mine[l].r);
+#define START(r)                                 \
+  r##_state r[OUT_WIDTH], r##_totals[OUT_WIDTH]; \
+  START_STATES(r, OUT_WIDTH)
+#define CARRY_STEPS_OF(r) CARRY_STATES(r, CARRY_IN_STEPS, OUT_WIDTH)
+#define TAKE_PARTIAL(r)                \
+  FOR_LANES (OUT_WIDTH)                \
+    r[l] = r##_merge(r[l], mine[l].r); \
+  CARRY_STATES(r, CARRY_IN_MERGES_TOO, OUT_WIDTH)
 #define LEAVE_PARTIAL(r) \
   FOR_LANES (OUT_WIDTH)  \
     mine[l].r = r[l];
-#define MERGE(r)        \
-  FOR_LANES (OUT_WIDTH) \
+#define MERGE(r)                     \
+  ADD_TOTALS_TO_STATES(r, OUT_WIDTH) \
+  FOR_LANES (OUT_WIDTH)              \
     r[l] = MERGE_TEAM(r, r[l]);
 
 KERNEL {
@@ -28,7 +30,7 @@ KERNEL {
   place_run<OUT_RAGGED>(out, output, a.output_count, a.outputs);
 
   EACH_REDUCTION(START)
-  if (a.combining) {
+  if (a.merging) {
 #pragma unroll 4
     for (index_t other = place.member; other < a.splits; other += members) {
       const partial *mine = (const partial *)a.partials + other * padded_outputs + output;
@@ -37,6 +39,7 @@ KERNEL {
   } else if (out.alive) {
     const index_t begin = split * a.split_length;
     const index_t end = begin + SMALLER(a.split_length, a.reduced_count - begin);
+    u32 steps = 0;
 #pragma unroll 1
     for (index_t first = begin + place.member * (IN_PATCHES ? RUNS : IN_WIDTH); first < end;
          first += RUNS * members * IN_WIDTH) {
@@ -45,13 +48,16 @@ KERNEL {
         place_run<IN_RAGGED>(runs[l], first + l * (IN_PATCHES ? 1 : members * IN_WIDTH), end,
                              a.reduced);
       HOLE(accumulate);
+      if (++steps % CARRY_STEPS == 0) {
+        EACH_REDUCTION(CARRY_STEPS_OF)
+      }
     }
   }
   EACH_REDUCTION(MERGE)
 
   if (place.member != 0)
     return;
-  if (a.splits > 1 && !a.combining) {
+  if (a.splits > 1 && !a.merging) {
     partial *mine = (partial *)a.partials + split * padded_outputs + output;
     EACH_REDUCTION(LEAVE_PARTIAL)
   } else if (out.alive) {

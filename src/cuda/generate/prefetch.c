@@ -1,13 +1,8 @@
-/* Brings the input of later blocks into L2.
- *
- * A thread has no loads in flight while it computes or waits at a barrier, so a kernel that does
- * much of either leaves memory idle. Where the grid sweeps through an array in order, each block
- * asks for the share of one that will start soon. */
-#include "core/integers.h"
-#include "cuda/generate/generate.h"
+#include "cuda/generate/prefetch.h"
 
-/* On an H200 a lead of 1.5 to 4 MiB helps, and one of 10 MiB is worse than none. */
-enum { LEAD_BYTES = 3 << 20, MIN_SHARE_BYTES = 256, MAX_PREFETCHED = 8 };
+#include "core/integers.h"
+
+enum { MAX_PREFETCHED = 8 };
 
 /* The bytes that the load passes through, if it does so in the order of the loops with few gaps. */
 static int64_t swept_bytes(const kernel *k, const value *load) {
@@ -26,13 +21,12 @@ static int64_t swept_bytes(const kernel *k, const value *load) {
 }
 
 static bool is_among(const value *load, const value *const *chosen, int count) {
-  while (count > 0 && chosen[count - 1]->constant != load->constant)
+  while (count > 0 && chosen[count - 1]->array != load->array)
     count--;
   return count > 0;
 }
 
-void prefetch_inputs(emitter *e, text *out) {
-  source *src = &e->source;
+void prefetch_inputs(source *src, text *out) {
   const kernel *k = src->kernel;
   const value *chosen[MAX_PREFETCHED];
   int count = 0;
@@ -41,30 +35,31 @@ void prefetch_inputs(emitter *e, text *out) {
         !is_among(v, chosen, count))
       chosen[count++] = v;
   }
-  if (!count)
+  if (!count || !has_fixed_extents(k))
     return;
 
-  int64_t blocks = src->program->grids[0].blocks, block_bytes = 0;
+  int64_t blocks = src->sizes.blocks, block_bytes = 0;
   bool is_worthwhile = blocks > 2;
   text_add(out, "if (u32 later = block_to_prefetch(block, a.lead, a.backwards)) {\n");
   for (int i = 0; i < count; i++) {
     int id = id_of(k, chosen[i]);
     double share = (double)swept_bytes(k, chosen[i]) / (double)blocks;
     block_bytes += (int64_t)share;
-    is_worthwhile &= share >= MIN_SHARE_BYTES;
+    is_worthwhile &= share >= MIN_PREFETCH_BYTES;
     snippet array = source_binding(src, chosen[i]);
     snippet first = source_index(src, "first", id, k->values[chosen[i]->operands[0]].low);
     text_printf(out, "  prefetch_share(%s + %s, later, %s);\n", array.chars, first.chars,
                 source_index(src, "share", id, (int64_t)(256 * share)).chars);
   }
   text_add(out, "}\n");
-  source_argument(src, "lead", is_worthwhile ? LEAD_BYTES / block_bytes : 0);
+  sizes_index(&src->sizes, "lead", is_worthwhile ? PREFETCH_LEAD_BYTES / block_bytes : 0);
 }
 
 /* Memory is slow to give strips narrower than a line, so the groups of blocks that will share a
  * slab two lines wide fetch a later slab between them, a line a thread. */
-void prefetch_columns(emitter *e, int teams, text *out) {
-  enum { LINE_BYTES = 128, SLAB_LINES = 2, SLAB_LEAD_BYTES = 2 << 20 };
+void prefetch_columns(gpu_emitter *g, int teams, text *out) {
+  enum { LINE_BYTES = 128, SLAB_LINES = 2 };
+  emitter *e = &g->core;
   source *src = &e->source;
   const kernel *k = src->kernel;
   const schedule *s = src->schedule;
@@ -74,17 +69,17 @@ void prefetch_columns(emitter *e, int teams, text *out) {
         teams * dtype_bytes(v->dtype) >= LINE_BYTES || (bytes && dtype_bytes(v->dtype) != bytes))
       continue;
     bytes = dtype_bytes(v->dtype);
-    emit_wish(e, v->operands[0], NO_VALUE,
-              snippet_printf("prefetch_line(%s + $0);", source_binding(src, v).chars));
+    emit_statement(e, v->operands[0], NO_VALUE,
+                   snippet_printf("prefetch_line(%s + $0);", source_binding(src, v).chars));
   }
   if (!bytes)
     return;
   int64_t slab_bytes = space_points(k, &s->reduced) * SLAB_LINES * LINE_BYTES;
   source_constant(src, "LINE_COLUMNS", LINE_BYTES / bytes);
   source_constant(src, "SLAB_LINES", SLAB_LINES);
-  source_argument(src, "slab_lead", max64(SLAB_LEAD_BYTES / slab_bytes, 1));
+  sizes_index(&src->sizes, "slab_lead", max64(SLAB_LEAD_BYTES / slab_bytes, 1));
   text_add(out, "later_line later = find_later_line(a, group, part);\nif (later.is_due)\n");
-  use_runs(e, "1", &s->reduced, 1, false);
+  use_runs(g, "1", &s->reduced, 1, false);
   emit_coordinates(e, &s->outputs, "later.column.at[0][$0]", false);
   emit_coordinates(e, &s->reduced, "later.row", false);
   emit_pass(e, out);

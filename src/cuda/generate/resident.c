@@ -1,11 +1,10 @@
 /* Rows with consumers: how many threads and blocks hold a row, and how much of it each holds. */
 #include "core/integers.h"
-#include "cuda/generate/generate.h"
+#include "cuda/generate/prefetch.h"
+#include "cuda/generate/skeleton.h"
+#include "cuda/generate/teams.h"
 
-extern const char embedded_cuda_teams[], embedded_cuda_cluster[], embedded_cuda_resident[];
-
-/* Four blocks of this size share a multiprocessor, so some load while others merge. */
-enum { PART_THREADS = 256 };
+extern const char embedded_cuda_cluster[], embedded_cuda_resident[];
 
 /* How many rows the threads of a warp take between them: more than one if memory runs across. */
 static int team_spacing(const kernel *k, const schedule *s, int max_parts) {
@@ -15,20 +14,18 @@ static int team_spacing(const kernel *k, const schedule *s, int max_parts) {
   int64_t length = ceil_power_of_two(k->extents[axis]);
   int64_t most = (int64_t)max_parts * RESIDENT_THREADS * RESIDENT_LANES / length;
   /* With half a warp, two members fill a sector of a row, and blocks stay small. */
-  bool keeps_blocks_small = max_parts > 1 && dtype_bytes(first_store(k)->dtype) >= 4 &&
-                            most * PART_THREADS < (int64_t)WARP_THREADS * RESIDENT_THREADS;
+  bool keeps_blocks_small = max_parts > 1 && dtype_bytes(largest_store(k)->dtype) >= 4 &&
+                            most * RESIDENT_PART_THREADS < (int64_t)WARP_THREADS * RESIDENT_THREADS;
   return (int)min64(s->runs_both_ways || keeps_blocks_small ? WARP_THREADS / 2 : WARP_THREADS,
                     most);
 }
 
-static int resident_width(const emitter *e, int spacing) {
-  const kernel *k = e->source.kernel;
-  const schedule *s = e->source.schedule;
-  int axis = s->reduced.axes[0], width = run_width(e, axis, NULL);
+static int resident_width(const kernel *k, const schedule *s, int spacing) {
+  int axis = s->reduced.axes[0], width = run_width(k, s, axis, NULL);
   /* Stores that are not aligned must be one element wide to coalesce, and ragged runs down a column
    * take too many registers. */
-  if (spacing > 1 || (first_store(k)->axes & k->reduced && s->outputs.rank))
-    width = shared_power_of_two(k->extents[axis], width);
+  if (spacing > 1 || (largest_store(k)->axes & k->reduced && s->outputs.rank))
+    width = extent_alignment(k, axis, width);
   while (width > k->extents[axis])
     width /= 2;
   return width;
@@ -42,65 +39,94 @@ static int resident_lanes(int64_t length, int spacing, int width) {
 }
 
 /* While one row is reduced, others must be loading: keep to 64 registers where that is enough. */
-static int resident_registers(const emitter *e, int lanes) {
-  const kernel *k = e->source.kernel;
+static int resident_registers(const kernel *k, int lanes) {
   int arrays = 0, bytes = widest_element(k);
   FOR_VALUES (v, k) {
     arrays += is_full_load(k, v);
   }
   bool holds_little = lanes * bytes <= 64 || (bytes <= 4 && arrays <= 1);
-  return holds_little && affordable_lanes(e, RESIDENT_LANES) == RESIDENT_LANES ? 64 : 128;
+  return holds_little && affordable_lanes(k, RESIDENT_LANES) == RESIDENT_LANES ? 64 : 128;
 }
 
-static void emit_body(emitter *e, int width) {
-  const schedule *s = e->source.schedule;
-  bool ragged = is_ragged(e, &s->reduced, width);
-  source_constant(&e->source, "RAGGED", ragged);
-  use_runs(e, "RUNS * WIDTH", &s->reduced, width, ragged);
-  emit_coordinates(e, &s->outputs, "out.at[0][$0]", false);
-  emit_coordinates(e, &s->reduced, "runs[l / WIDTH].at[l % WIDTH][$0]", true);
-  e->lanes.alive = "out.alive && runs[l / WIDTH].alive";
-  e->lanes.owner = "out.alive && part == 0 && place.member == 0";
-  e->lanes.filled = ragged ? "runs[l / WIDTH].filled" : NULL;
-  e->lanes.all_filled = "all_filled(runs)";
-  emit_wish_stores(e);
-  emit_pass(e, source_hole(&e->source, "body"));
+/* What cluster.cuh and the skeleton's received_words add. */
+static int cluster_shared_bytes(int parts, int teams, state_sizes states) {
+  return parts > 1 ? 2 * (parts * teams * (int)round_up(states.widest_bytes, 4) + 8) : 0;
 }
 
-skeleton generate_resident(emitter *e, int max_parts) {
-  source *src = &e->source;
-  int64_t length = src->kernel->extents[src->schedule->reduced.axes[0]];
-  int spacing = team_spacing(src->kernel, src->schedule, max_parts);
-  int width = resident_width(e, spacing), lanes = resident_lanes(length, spacing, width);
+static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
+  int64_t length = k->extents[s->reduced.axes[0]];
+  int spacing = team_spacing(k, s, t->cluster_blocks), width = resident_width(k, s, spacing);
+  int lanes = resident_lanes(length, spacing, width);
   int64_t all_members = ceil_div(length, lanes);
-  int parts = lanes < RESIDENT_LANES
-                  ? 1
-                  : (int)min64(ceil_div(all_members * spacing, PART_THREADS), max_parts);
+  int parts =
+      lanes < RESIDENT_LANES
+          ? 1
+          : (int)min64(ceil_div(all_members * spacing, RESIDENT_PART_THREADS), t->cluster_blocks);
   /* A team is part of a warp, or whole warps. */
   int64_t span = ceil_div(all_members, parts) * spacing;
   span = span <= WARP_THREADS ? ceil_power_of_two(span) : round_up(span, WARP_THREADS);
-  int64_t smaller_span = span <= WARP_THREADS ? span / 2 : span - WARP_THREADS;
   int members = (int)span / spacing, threads = (int)(span * max64(1, 128 / span));
+  state_sizes states = measure_states(k, s, SUM_BRIEFLY);
+  return (gpu_tiling){
+      threads,
+      (int)max64(MULTIPROCESSOR_REGISTERS / (resident_registers(k, lanes) * threads), 1),
+      parts,
+      team_shared_bytes(threads, states) + cluster_shared_bytes(parts, threads / members, states),
+      .runs = lanes / width,
+      .width = width,
+      .members = members,
+      .spacing = spacing};
+}
 
-  use_reductions(e, false);
-  use_grid(e, use_spaces(e, threads / members) * parts, threads,
-           (int)max64(MULTIPROCESSOR_REGISTERS / (resident_registers(e, lanes) * threads), 1));
-  src->program->grids[0].cluster_blocks = parts;
+static void size(const gpu_target *t, const gpu_tiling *tile, sizes *s) {
+  (void)t;
+  s->blocks = ceil_div(size_spaces(s), tile->threads / tile->members) * tile->cluster_blocks;
+}
+
+/* Of the rows that get this tiling. The lanes before its end need no check. */
+static int64_t shortest_row(const kernel *k, const gpu_tiling *tile) {
+  int64_t span = (int64_t)tile->members * tile->spacing;
+  int64_t fewer_members = (span <= WARP_THREADS ? span / 2 : span - WARP_THREADS) / tile->spacing;
+  return min64(fewer_members * tile->cluster_blocks * tile->runs * tile->width + 1,
+               fewest_points(k, k->reduced));
+}
+
+static void emit_body(gpu_emitter *g, int width) {
+  emitter *e = &g->core;
+  const schedule *s = e->source.schedule;
+  bool ragged = is_ragged(e->source.kernel, &s->reduced, width);
+  source_constant(&e->source, "RAGGED", ragged);
+  use_runs(g, "RUNS * WIDTH", &s->reduced, width, ragged);
+  emit_coordinates(e, &s->outputs, "out.at[0][$0]", false);
+  emit_coordinates(e, &s->reduced, "runs[l / WIDTH].at[l % WIDTH][$0]", true);
+  e->lanes.owner = "out.alive && part == 0 && place.member == 0";
+  g->alive = "out.alive && runs[l / WIDTH].alive";
+  g->filled = ragged ? "runs[l / WIDTH].filled" : NULL;
+  g->all_filled = "all_filled(runs)";
+  emit_stores(e, values_of_kind(e->source.kernel, VALUE_STORE));
+  emit_pass(e, source_hole(&e->source, "body"));
+}
+
+static void fill(gpu_emitter *g, const gpu_tiling *tile) {
+  source *src = &g->core.source;
+  int parts = tile->cluster_blocks;
+  define_team_states(src, SUM_BRIEFLY);
   if (parts > 1)
     source_define(src, embedded_cuda_cluster);
   source_constant(src, "PARTS", parts);
-  source_constant(src, "MEMBERS", members);
-  source_constant(src, "SPACING", spacing);
-  source_constant(src, "WIDTH", width);
-  source_constant(src, "RUNS", lanes / width);
-  source_constant(src, "SHORTEST_ROW", smaller_span / spacing * parts * lanes + 1);
-  source_describe(src, "teams of %d threads%s, %d x %d elements a thread", parts * members,
-                  parts > 1 ? " in a cluster" : "", lanes / width, width);
+  source_constant(src, "MEMBERS", tile->members);
+  source_constant(src, "SPACING", tile->spacing);
+  source_constant(src, "WIDTH", tile->width);
+  source_constant(src, "RUNS", tile->runs);
+  source_constant(src, "SHORTEST_ROW", shortest_row(src->kernel, tile));
+  source_describe(src, "teams of %d threads%s, %d x %d elements a thread", parts * tile->members,
+                  parts > 1 ? " in a cluster" : "", tile->runs, tile->width);
 
   text *prefetch = source_hole(src, "prefetch");
-  prefetch_inputs(e, prefetch);
-  if (spacing > 1)
-    prefetch_columns(e, threads / members, prefetch);
-  emit_body(e, width);
-  return (skeleton){"resident", embedded_cuda_teams, embedded_cuda_resident};
+  prefetch_inputs(src, prefetch);
+  if (tile->spacing > 1)
+    prefetch_columns(g, tile->threads / tile->members, prefetch);
+  emit_body(g, tile->width);
 }
+
+const gpu_skeleton gpu_resident = {embedded_cuda_teams, embedded_cuda_resident, fit, size, fill};

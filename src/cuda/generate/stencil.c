@@ -1,10 +1,7 @@
-/* Lets the rows and lanes of one thread share the loads of a stencil.
- *
- * Loads of one array that lie a few rows and columns apart are written as constant steps from one
- * pointer. The compiler then sees which of them lie in the same aligned piece, and loads it once.
- */
+#include "cuda/generate/stencil.h"
+
 #include "core/integers.h"
-#include "cuda/generate/generate.h"
+#include "kernel/index.h"
 
 enum { MAX_REACH = 8 };
 
@@ -21,7 +18,7 @@ static bool is_plain_load(const kernel *k, const value *v, int row_axis, int inn
 
 static bool is_near(const kernel *k, const value *centre, const value *v, int row_axis, step *s) {
   int64_t distance, pitch = index_scale(k, centre->operands[0], row_axis);
-  if (v->kind != VALUE_LOAD || v->constant != centre->constant || v->operands[1] != NO_VALUE ||
+  if (v->kind != VALUE_LOAD || v->array != centre->array || v->operands[1] != NO_VALUE ||
       !index_distance(k, centre->operands[0], v->operands[0], &distance))
     return false;
   s->rows = floor_div(distance + pitch / 2, pitch);
@@ -43,13 +40,12 @@ static void share_around(emitter *e, const value *centre, int row_axis, const sp
   const kernel *k = e->source.kernel;
   int id = id_of(k, centre), index = centre->operands[0], bytes = dtype_bytes(centre->dtype);
   int piece = access_step_alignment(k, centre, along, width) / bytes;
-  piece = shared_power_of_two(centre->high + 1,
-                              shared_power_of_two(centre->low, piece)); /* all inside */
-  int64_t past_aligned = floor_mod(k->values[index].constant, piece);
+  piece = (int)min64(piece, k->arrays[centre->array].end_alignment / bytes); /* all inside */
+  int64_t past_aligned = floor_mod(linear_of(k, index).offset, piece);
   snippet pitch = source_index(&e->source, "pitch", id, index_scale(k, index, row_axis));
-  emit_wish(e, index, NO_VALUE,
-            snippet_printf("around%d = %s + $0 - %d;", id, source_binding(&e->source, centre).chars,
-                           (int)past_aligned));
+  emit_statement(e, index, NO_VALUE,
+                 snippet_printf("around%d = %s + $0 - %d;", id,
+                                source_binding(&e->source, centre).chars, (int)past_aligned));
   step s;
   FOR_VALUES (v, k) {
     if (set_has(shared, id_of(k, v)) || !is_near(k, centre, v, row_axis, &s))
@@ -58,11 +54,13 @@ static void share_around(emitter *e, const value *centre, int row_axis, const sp
     snippet element =
         snippet_printf("from_piece<%d>(around%d + (ROW(l) + %d) * (i64)%s, l %% WIDTH + %d)", piece,
                        id, (int)s.rows, pitch.chars, (int)(s.columns + past_aligned));
-    emit_provide(e, id_of(k, v), element.chars, true);
+    emit_substitute(e, id_of(k, v), element.chars, true);
   }
 }
 
-void share_stencil_loads(emitter *e, int row_axis, int width, text *out) {
+void share_stencil_loads(gpu_emitter *g, int width, text *out) {
+  emitter *e = &g->core;
+  int row_axis = e->source.schedule->cross_axis;
   const kernel *k = e->source.kernel;
   const space *outputs = &e->source.schedule->outputs;
   space along = {1, {space_inner(outputs)}};
@@ -76,7 +74,7 @@ void share_stencil_loads(emitter *e, int row_axis, int width, text *out) {
   }
   if (set_is_empty(&shared))
     return;
-  use_runs(e, "1", &along, 1, false);
+  use_runs(g, "1", &along, 1, false);
   emit_coordinates(e, outputs, "runs[0].at[0][$0]", false);
   emit_pass(e, out);
 }

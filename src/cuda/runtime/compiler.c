@@ -174,20 +174,20 @@ static afc_status identify(target *base, const program *p, text *identity) {
   return AFC_OK;
 }
 
-static afc_status generate(const target *base, const kernel *k, const schedule *s, program *p) {
-  return cuda_generate(k, s, ((const cuda_target *)base)->size, p);
+static afc_status count_registers(const target *t, const program *p, int *registers) {
+  binary b = {0};
+  afc_status status = compile(t, p, &b);
+  *registers = b.registers;
+  free(b.bytes);
+  return status;
 }
 
 afc_status cuda_target_init(cuda_target *t, int architecture, int multiprocessors, int driver_major,
                             int ordinal) {
-  /* Any card with clusters has room for 8 blocks in one, but a small slice of a card may not. */
-  int cluster_blocks = architecture >= 90 && multiprocessors >= 32 ? 8 : 1;
-  int64_t resident = (int64_t)cluster_blocks * RESIDENT_THREADS * RESIDENT_LANES;
-  *t = (cuda_target){.target = {t->name, generate, compile, identify, .resident_row = resident,
-                                .resident_column = resident / MIN_RESIDENT_COLUMNS,
-                                .counts_registers = true},
-                     .architecture = architecture,
-                     .size = {multiprocessors, cluster_blocks}};
+  *t = (cuda_target){.gpu.target = {t->name, .compile = compile, .identify = identify,
+                                    .count_registers = count_registers},
+                     .architecture = architecture};
+  gpu_target_init(&t->gpu, architecture, multiprocessors);
   snprintf(t->name, sizeof t->name, "cuda:%d", ordinal);
   return choose_nvrtc(t, driver_major);
 }
@@ -200,7 +200,7 @@ afc_status cuda_open_target(int architecture, target **opened) {
   afc_status status =
       cuda_target_init(t, architecture, TYPICAL_MULTIPROCESSORS, INT_MAX, FIRST_USABLE_GPU);
   if (status == AFC_OK)
-    *opened = &t->target;
+    *opened = &t->gpu.target;
   else
     free(t);
   return status;

@@ -6,10 +6,9 @@
 #include "kernel/device.h"
 
 typedef struct cuda_target {
-  target target;
+  gpu_target gpu;
   const struct nvrtc *nvrtc;
   int architecture;
-  gpu_size size;
   int nvrtc_major, nvrtc_minor;
   char name[32];
 } cuda_target;

@@ -3,6 +3,7 @@
 
 #include "core/error.h"
 #include "cuda/backend.h"
+#include "cuda/generate/skeleton.h"
 #include "cuda/runtime/driver.h"
 
 enum { TIMER_START, TIMER_STOP, HANDOVER, EVENT_COUNT };
@@ -12,6 +13,7 @@ typedef struct cuda_device {
   gpu *gpu;
   CUstream stream, own_stream;
   bool is_stream_shared; /* only a stream that the caller knows can be capturing */
+  bool goes_backwards;   /* the last kernel did */
   CUevent events[EVENT_COUNT];
 } cuda_device;
 
@@ -55,11 +57,14 @@ static afc_status load(device *base, const binary *b, const char *name, module *
   return visit_end(&v, result, "load a kernel");
 }
 
-static afc_status launch(device *base, const module *m, const grid *g, const uint64_t *arguments) {
+static afc_status launch_kernel(device *base, const launch *l) {
   cuda_device *d = (cuda_device *)base;
+  const gpu_tiling *g = (const gpu_tiling *)l->tiling;
+  d->goes_backwards ^= !l->merges;
+  l->arguments[BACKWARDS_WORD] = d->goes_backwards;
   CUlaunchAttribute attributes[2];
   CUlaunchConfig config = {
-      (unsigned)g->blocks, 1, 1, (unsigned)g->threads, 1, 1, .hStream = d->stream,
+      (unsigned)l->blocks, 1, 1, (unsigned)g->threads, 1, 1, .hStream = d->stream,
       .attrs = attributes};
   if (d->gpu->overlaps_launches) /* every kernel begins by waiting for the one before it */
     attributes[config.numAttrs++] =
@@ -69,11 +74,19 @@ static afc_status launch(device *base, const module *m, const grid *g, const uin
     attributes[config.numAttrs++] =
         (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
                             .value.clusterDim = {(unsigned)g->cluster_blocks, 1, 1}};
-  void *parameters[] = {(void *)arguments};
+  void *parameters[] = {l->arguments};
   visit v;
   TRY(visit_begin(&v, d->gpu, false));
-  return visit_end(&v, driver.cuLaunchKernelEx(&config, m->function, parameters, NULL),
+  return visit_end(&v, driver.cuLaunchKernelEx(&config, l->module->function, parameters, NULL),
                    "launch a kernel");
+}
+
+static afc_status queue_copy(device *base, void *to, const void *from, size_t bytes) {
+  cuda_device *d = (cuda_device *)base;
+  visit v;
+  TRY(visit_begin(&v, d->gpu, false));
+  return visit_end(&v, driver.cuMemcpyAsync((uintptr_t)to, (uintptr_t)from, bytes, d->stream),
+                   "copy an array");
 }
 
 static afc_status copy(device *base, void *to, const void *from, size_t bytes) {
@@ -196,8 +209,8 @@ static void remove_fence(device *base, void *fence) {
     visit_end(&v, driver.cuEventDestroy(fence), "destroy an event");
 }
 
-static const device_methods methods = {close_device, load,        launch,    copy,
-                                       sync_stream,  start_timer, stop_timer};
+static const device_methods methods = {close_device, load,        launch_kernel, queue_copy,
+                                       copy,         sync_stream, start_timer,   stop_timer};
 static const stream_methods streams = {set_stream,  get_stream, is_capturing, check_address,
                                        place_fence, has_passed, remove_fence};
 
@@ -219,7 +232,7 @@ static afc_status open_ordinal(int ordinal, device **opened) {
   cuda_device *d = malloc(sizeof *d);
   if (!d)
     return fail_out_of_memory();
-  *d = (cuda_device){{&methods, &streams, &g->target.target, &g->memory, .ordinal = ordinal},
+  *d = (cuda_device){{&methods, &streams, &g->target.gpu.target, &g->memory, .ordinal = ordinal},
                      .gpu = g};
   snprintf(d->device.name, sizeof d->device.name, "cuda:%d", ordinal);
   snprintf(d->device.description, sizeof d->device.description, "%s", g->description);

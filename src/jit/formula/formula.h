@@ -1,64 +1,114 @@
 /* A piece of the graph as plain data: wiring, shapes, alignment and options, but no addresses and
- * no literal values.
+ * no literal values. Offsets and extents that a loop may change are parameters, with only bounds.
  *
- * It is both the key of the plan cache and all that the compiler gets to see, so the key cannot
+ * It is both the key of the plan cache and all that the planner gets to see, so the key cannot
  * leave out anything that a plan depends on. */
 #ifndef AFC_JIT_FORMULA_FORMULA_H
 #define AFC_JIT_FORMULA_FORMULA_H
 
-#include "jit/formula/walk.h"
-#include "kernel/program.h"
+#include "core/vector.h"
+#include "graph/node.h"
+#include "kernel/schedule.h"
 
 enum { NO_TERM = -1 };
+
+/* What the evaluation asks of a term. */
+typedef enum term_role {
+  ROLE_NONE,
+  ROLE_TEMPORARY, /* its value, for a later segment; the node stays pending */
+  ROLE_RESULT,    /* the node becomes a buffer, or is a write */
+} term_role;
+
+/* When a term that was not asked for should become a buffer too. */
+typedef enum term_hold { HOLD_NEVER, HOLD_IF_COSTLY, HOLD_IF_COMPUTED, HOLD_ALWAYS } term_hold;
+
+/* How a slice lies to the one update of the same array. */
+typedef enum term_overlap { OVERLAP_UNKNOWN, OVERLAP_NONE, OVERLAP_EXACT } term_overlap;
 
 /* A node. Terms are compared as bytes, so there is no padding. */
 typedef struct term {
   uint8_t kind, op, dtype, rank;
-  uint8_t alignment;
-  bool is_root;
-  uint16_t is_dying; /* a buffer that nothing will hold after this evaluation */
+  uint8_t alignment, role, hold, overlap;
+  bool escapes; /* something outside the formula refers to it */
+  bool reads_window;
+  uint16_t is_temporary; /* a buffer from an earlier segment */
   int32_t inputs[MAX_INPUTS];
   uint32_t first_word;
 } term;
 
 /* A window that is read, and shares memory with the target of a write. */
 typedef struct alias {
-  int64_t window, write;
-  int64_t distance; /* in bytes, from the window's first element to the target's */
+  int32_t window, write, has_same_origin;
 } alias;
+
+/* A parameter that adds to a slice's offset, or to an update's start, along an axis of its input.
+ */
+typedef struct moving_offset {
+  int32_t term, axis, parameter;
+} moving_offset;
+
+/* What a plan may do beyond what was asked. Each allows less than the one before. */
+typedef enum latitude {
+  LATITUDE_KEEPS_CUTS, /* a cut that escapes keeps its buffer */
+  LATITUDE_USUAL,
+  LATITUDE_FRUGAL, /* nothing is held and no update is stored, to save memory */
+  LATITUDE_NONE,   /* nor are there parameters, which can need wider indices */
+} latitude;
 
 typedef struct formula {
   code_options options;
+  latitude latitude;
   VECTOR(term) terms;
-  VECTOR(int64_t) words;
+  VECTOR(int64_t) words; /* as the nodes', but an extent of -1 - p stands for parameter p */
   VECTOR(alias) aliases;
+  VECTOR(parameter) parameters;
+  VECTOR(moving_offset) offsets;
 } formula;
-
-/* Describes the nodes of a walk. The caller then marks the roots. */
-afc_status formula_capture(formula *f, const walk *w, code_options options);
 
 uint64_t formula_hash(const formula *f);
 bool formula_equal(const formula *a, const formula *b);
 afc_status formula_copy(formula *to, const formula *from);
 void formula_free(formula *f);
 
-static inline const int64_t *term_shape(const formula *f, const term *t) {
-  return f->words.at + t->first_word;
+static inline int term_count(const formula *f) { return (int)f->terms.count; }
+static inline const term *term_at(const formula *f, int id) { return &f->terms.at[id]; }
+static inline bool term_is_leaf(const term *t) { return node_kinds[t->kind].is_leaf; }
+static inline bool term_is_data(const term *t) { return t->kind <= NODE_WINDOW; }
+static inline bool term_is_update(const term *t) {
+  return t->kind == NODE_OVERLAY && t->op == OVERLAY_UPDATE;
 }
-static inline const int64_t *term_parameters(const formula *f, const term *t) {
-  return term_shape(f, t) + t->rank;
+
+/* The words after the shape. */
+static inline const int64_t *term_settings(const formula *f, const term *t) {
+  return f->words.at + t->first_word + t->rank;
 }
-static inline bool term_is_leaf(const term *t) { return t->kind < NODE_OP; }
 
-/* A term's number binds its address. A constant may be stored too, so its bits are bound apart. */
-static inline int literal_binding(const formula *f, int id) { return (int)f->terms.count + id; }
+extent term_extent(const formula *f, const term *t, int axis);
+int term_offset_parameter(const formula *f, int id, int axis);
 
+/* At most. */
 int64_t term_size(const formula *f, const term *t);
 int64_t term_bytes(const formula *f, const term *t);
-bool terms_share_shape(const formula *f, const term *a, const term *b);
+
+/* A shape without its axes of extent 1, which need no loop. */
+typedef struct loop_shape {
+  int rank;
+  extent at[AFC_MAX_DIMS];
+} loop_shape;
+
+loop_shape term_loop_shape(const formula *f, const term *t);
+loop_shape loop_shape_select(loop_shape shape, uint32_t axes);
+bool loop_shapes_equal(loop_shape a, loop_shape b);
+
+/* The axes that a reduction runs along, in the loop shape of its input. */
+uint32_t term_reduced_axes(const formula *f, const term *reduction);
+loop_shape term_reduced_shape(const formula *f, const term *reduction);
+bool terms_reduce_alike(const formula *f, const term *a, const term *b);
 
 #define FOR_TERM_INPUTS(input, t)                                                             \
   for (int which = 0, input; which < MAX_INPUTS && ((input) = (t)->inputs[which]) != NO_TERM; \
        which++)
+#define FOR_TERMS(id, f) for (int id = 0; (id) < term_count(f); (id)++)
+#define FOR_TERMS_BACKWARDS(id, f) for (int id = term_count(f) - 1; (id) >= 0; (id)--)
 
 #endif

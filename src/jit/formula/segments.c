@@ -4,24 +4,68 @@
 #include <stdlib.h>
 
 #include "core/error.h"
+#include "core/integers.h"
 
-enum { MAX_VIEW_DEPTH = 4, PATTERN_NODES = 8 };
+enum {
+  MAX_VIEW_DEPTH = 4,
+  PATTERN_NODES = 8,
+  MIN_PERIODS = 4,     /* fewer like steps are no chain */
+  CHAIN_NODES = 256,   /* in a segment of a chain, if its steps are no longer */
+  MIN_HISTORY = 32,    /* steps that the caller holds */
+  HISTORY_PERIODS = 4, /* each place between two stored steps needs a kernel of its own */
+};
 
-afc_status segments_begin(segments *s, const walk *w, size_t root_count, node *const *roots) {
-  s->count = (int32_t)w->order.count;
-  s->nodes = calloc(w->order.count, sizeof *s->nodes);
+static int work_of(const node *n) { return n->kind == NODE_OP ? op_table[n->op].cost : 0; }
+
+/* Whether the caller holds many steps, or is going back through a chain that was computed before.
+ */
+static bool has_history(const walk *w) {
+  const node *last = w->order.at[w->order.count - 1];
+  int count = 0;
+  FOR_ITEMS (n, w->order)
+    count += (*n)->inputs[0] && !(*n)->reads_window &&
+             ((*n)->holders || (last->first_passed && (*n)->handles));
+  return count > MIN_HISTORY && last->kind != NODE_WRITE;
+}
+
+bool may_need_segments(const walk *w, int chain_work) {
+  if (w->order.count <= MIN_HISTORY)
+    return false;
+  int64_t work = 0;
+  FOR_ITEMS (n, w->order)
+    work += work_of(*n);
+  return w->order.count > MAX_SEGMENT_NODES || work > 2L * chain_work || has_history(w);
+}
+
+afc_status segments_begin(segments *s, const walk *w, size_t root_count, node *const *roots,
+                          int chain_work) {
+  *s = (segments){malloc(w->order.count * sizeof *s->nodes), (int32_t)w->order.count, chain_work,
+                  .keeps_history = has_history(w)};
   if (!s->nodes)
     return fail_out_of_memory();
+  uint64_t recent = 0; /* a byte for each of the last PATTERN_NODES nodes */
   for (int32_t at = 0; at < s->count; at++) {
     node *n = w->order.at[at];
-    bool is_view = n->kind == NODE_VIEW || n->kind == NODE_RESHAPE;
+    bool is_view = node_kinds[n->kind].is_view;
     int depth = is_view ? s->nodes[n->inputs[0]->slot].view_depth + 1 : 0;
     bool is_cheap = !n->inputs[0] || (is_view && depth <= MAX_VIEW_DEPTH);
-    s->nodes[at] = (listed_node){n, at, (uint8_t)(is_cheap ? depth : 0), is_cheap};
+    recent = recent << 64 / PATTERN_NODES | (uint8_t)(n->kind * 97 + n->op);
+    s->nodes[at] = (listed_node){n,
+                                 at,
+                                 (uint8_t)(is_cheap ? depth : 0),
+                                 is_cheap,
+                                 false,
+                                 work_of(n),
+                                 (uint32_t)(recent * 0x9e3779b97f4a7c15U >> 32),
+                                 (double)node_bytes(n)};
   }
   for (size_t i = 0; i < root_count; i++)
-    if (node_is_pending(roots[i]))
-      s->nodes[roots[i]->slot] = (listed_node){roots[i], s->count, 0, false};
+    if (node_is_pending(roots[i])) {
+      listed_node *root = &s->nodes[roots[i]->slot];
+      root->last_use = s->count;
+      root->is_cheap = false;
+      root->is_root = true;
+    }
   for (int32_t at = s->count - 1; at >= 0; at--) {
     const listed_node *user = &s->nodes[at];
     int32_t use = user->is_cheap ? user->last_use : at;
@@ -33,38 +77,85 @@ afc_status segments_begin(segments *s, const walk *w, size_t root_count, node *c
   return AFC_OK;
 }
 
-/* Ranks places by the ops just before them. Equal places then win wherever a step repeats, so the
- * segments of a long loop are alike and share their kernels. */
-static uint64_t pattern_at(const segments *s, int32_t end) {
-  uint64_t pattern = 0;
-  for (int32_t at = end - PATTERN_NODES; at < end; at++)
-    pattern =
-        (pattern + s->nodes[at].node->kind * 256U + s->nodes[at].node->op) * 0x9e3779b97f4a7c15U;
-  return pattern;
+/* The nodes that a segment could take, with the bytes that it would store if it ended after each.
+ */
+typedef struct stretch {
+  const listed_node *nodes;
+  int32_t start, count;
+  double live_bytes[MAX_SEGMENT_NODES];
+} stretch;
+
+static void measure(stretch *t, const segments *s, int32_t start) {
+  t->nodes = &s->nodes[start];
+  t->start = start;
+  t->count = (int32_t)min64(s->count - start, MAX_SEGMENT_NODES);
+  memset(t->live_bytes, 0, (size_t)t->count * sizeof *t->live_bytes);
+  double live = 0;
+  for (int32_t i = 0; i < t->count; i++) {
+    const listed_node *n = &t->nodes[i];
+    live += t->live_bytes[i] + (n->is_cheap ? 0 : n->bytes); /* so far, what ends here */
+    t->live_bytes[i] = n->is_cheap ? INFINITY : live;
+    if (!n->is_cheap && n->last_use - start < t->count)
+      t->live_bytes[n->last_use - start] -= n->bytes;
+  }
 }
 
-int32_t segment_end(const segments *s, int32_t start) {
-  if (s->count - start <= MAX_SEGMENT_NODES)
-    return s->count;
-  double ending_bytes[MAX_SEGMENT_NODES] = {0}, live_bytes = 0, least = INFINITY;
-  uint64_t best_pattern = 0;
-  int32_t best = start + MAX_SEGMENT_NODES;
-  for (int32_t i = 0; i < MAX_SEGMENT_NODES; i++) {
-    const listed_node *n = &s->nodes[start + i];
-    live_bytes -= ending_bytes[i];
-    if (n->is_cheap)
-      continue;
-    live_bytes += (double)node_bytes(n->node);
-    if (n->last_use - start < MAX_SEGMENT_NODES)
-      ending_bytes[n->last_use - start] += (double)node_bytes(n->node);
-    if (i < MAX_SEGMENT_NODES / 2 || live_bytes > least)
-      continue;
-    uint64_t pattern = pattern_at(s, start + i + 1);
-    if (live_bytes < least || pattern <= best_pattern) {
-      least = live_bytes;
-      best_pattern = pattern;
-      best = start + i + 1;
+/* Among equal bytes the patterns decide, so the same kind of place wins wherever a step repeats. */
+static int32_t best_place(const stretch *t, int32_t first, int32_t end) {
+  int32_t best = end - 1;
+  for (int32_t i = end - 2; i >= first; i--)
+    if (t->live_bytes[i] < t->live_bytes[best] ||
+        (t->live_bytes[i] == t->live_bytes[best] && t->nodes[i].pattern < t->nodes[best].pattern))
+      best = i;
+  return best;
+}
+
+/* The first steps' patterns hold what came before the chain, so they go by the step after. */
+static bool is_seam(const stretch *t, int32_t i, seam kind) {
+  if (t->live_bytes[i] > kind.live_bytes)
+    return false;
+  bool is_early = t->start + i < 2 * PATTERN_NODES && kind.spacing && i + kind.spacing < t->count;
+  return t->nodes[i].pattern == kind.pattern || (is_early && is_seam(t, i + kind.spacing, kind));
+}
+
+/* The nodes from one such seam to the next, or 0 if they do not repeat evenly. */
+static int32_t even_spacing(const stretch *t, seam kind) {
+  int32_t last = 0, gap = 0, periods = 0;
+  for (int32_t i = 0; i < t->count && periods < MIN_PERIODS; i++)
+    if (is_seam(t, i, kind)) {
+      periods = i - last == gap ? periods + 1 : 1;
+      gap = i - last;
+      last = i;
+    }
+  return periods >= MIN_PERIODS ? gap : 0;
+}
+
+/* The length of as many whole steps as one kernel should take, or 0 if no step ends here. */
+static int32_t chunk_length(const segments *s, const stretch *t) {
+  int32_t length = 0, periods = 0, work = 0;
+  for (int32_t i = 0; i < t->count; i++) {
+    work += t->nodes[i].work;
+    bool is_full = work > s->chain_work || i >= CHAIN_NODES ||
+                   (s->keeps_history && periods == HISTORY_PERIODS);
+    if (length && is_full)
+      return length;
+    if (is_seam(t, i, s->period)) {
+      length = i + 1;
+      periods++;
     }
   }
-  return best;
+  return length && t->nodes + t->count == s->nodes + s->count ? t->count : length;
+}
+
+int32_t segment_end(segments *s, int32_t start) {
+  stretch t;
+  measure(&t, s, start);
+  int32_t length = s->period.spacing ? chunk_length(s, &t) : 0;
+  if (length)
+    return start + length;
+  bool fits = s->count - start <= MAX_SEGMENT_NODES;
+  int32_t best = best_place(&t, t.count / 2, fits ? t.count - t.count / 4 : t.count);
+  s->period = (seam){t.nodes[best].pattern, t.live_bytes[best], 0};
+  s->period.spacing = even_spacing(&t, s->period);
+  return start + (s->period.spacing ? chunk_length(s, &t) : fits ? t.count : best + 1);
 }

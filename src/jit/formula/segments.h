@@ -1,4 +1,5 @@
-/* Cuts a long graph into segments of bounded size, in time proportional to its length. */
+/* Cuts a long graph into segments of bounded size, in time proportional to its length. A chain of
+ * like steps is cut at its period, so that its segments are alike and share a few small kernels. */
 #ifndef AFC_JIT_FORMULA_SEGMENTS_H
 #define AFC_JIT_FORMULA_SEGMENTS_H
 
@@ -7,22 +8,40 @@
 enum { MAX_SEGMENT_NODES = 512 };
 
 typedef struct listed_node {
-  node *node;
+  node *node;         /* it may be freed once its segment has run */
   int32_t last_use;   /* the place of the last node that needs it; past the end for a root */
   uint8_t view_depth; /* how many views lie between it and a leaf or a node that is worth storing */
   bool is_cheap;      /* it is described again in each segment that needs it, and never stored */
+  bool is_root;
+  int32_t work;
+  uint32_t pattern; /* of the ops that end here */
+  double bytes;
 } listed_node;
+
+/* A kind of place to cut at. */
+typedef struct seam {
+  uint32_t pattern;
+  double live_bytes;
+  int32_t spacing; /* nodes from one to the next, or 0 if they do not repeat */
+} seam;
 
 typedef struct segments {
   listed_node *nodes;
   int32_t count;
+  int chain_work;
+  bool keeps_history; /* the caller wants many of the steps, so chunks should be short */
+  seam period;        /* where the last segment ended */
 } segments;
 
+/* False if the walk is certain to be one segment. */
+bool may_need_segments(const walk *w, int chain_work);
+
 /* Copies the walk's order. Free s->nodes afterwards. */
-afc_status segments_begin(segments *s, const walk *w, size_t root_count, node *const *roots);
+afc_status segments_begin(segments *s, const walk *w, size_t root_count, node *const *roots,
+                          int chain_work);
 
 /* Where the segment that begins at `start` ends: where the fewest bytes have to be stored. */
-int32_t segment_end(const segments *s, int32_t start);
+int32_t segment_end(segments *s, int32_t start);
 
 /* Whether a segment that ends at `end` must store this node of its own. */
 static inline bool outlives(const listed_node *n, int32_t end) {

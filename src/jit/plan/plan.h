@@ -1,45 +1,70 @@
-/* A plan: the launches that compute a formula's roots, ready but for addresses and literals. */
+/* A plan: the steps that compute a formula's results, ready but for addresses, literals and
+ * parameters. Buffers are named after the terms whose values they hold. */
 #ifndef AFC_JIT_PLAN_PLAN_H
 #define AFC_JIT_PLAN_PLAN_H
 
 #include "jit/formula/formula.h"
+#include "kernel/device.h"
 
-/* An argument that is filled in at each launch. */
-typedef struct patch {
-  int slot, binding;
-} patch;
+/* A row is X(kind, its name in print). */
+#define STEP_KINDS(X)                                                              \
+  X(KERNEL, "kernel")                                                              \
+  X(MERGE, "merge") /* the kernel of the step before, on the parts that it left */ \
+  X(CALL, "call")   /* into a library */                                           \
+  X(COPY, "copy")
 
-/* A term that a step gives a buffer: a new one, or that of the donor, which it overwrites. */
+#define STEP_ENUMERATOR(kind, name) STEP_##kind,
+typedef enum step_kind { STEP_KINDS(STEP_ENUMERATOR) } step_kind;
+
+/* A term that a step writes: into a window, a new buffer, or that of the donor. */
 typedef struct output {
   int term, donor;
-  int64_t bytes;
-  const char *cut; /* why it is stored, if the planner chose to */
+  uint32_t reduced_axes; /* those of its loop shape that run along the kernel's reduced axes */
+  bool is_update;        /* only its patch is written, over the values of its base */
+  int combine;           /* the op that joins an update's patch to those values, or REPLACE */
+  bool is_kept;          /* its node becomes a buffer */
+  const char *cut;       /* why it is stored, if the planner chose to */
 } output;
 
+/* A generated kernel. Each pass fills in the next field. */
+typedef struct kernel_step {
+  int reduction; /* a term whose reduced axes its loops have, or NO_TERM */
+  bool holds_rows;
+  VECTOR(kernel_array) arrays;
+  kernel lowered, scheduled;
+  schedule schedule;
+  int64_t blocks, merge_blocks; /* at the largest extents */
+  program program;
+  struct loaded_kernel *loaded;
+} kernel_step;
+
 typedef struct step {
-  struct loaded_kernel *kernel;
-  int index_bits, launch_count;
-  bool writes_windows;
-  grid grids[2];
-  int64_t partial_bytes;
-  VECTOR(uint64_t) arguments;
-  VECTOR(patch) patches;
-  VECTOR(output) outputs;
+  step_kind kind;
+  VECTOR(int) reads;
+  VECTOR(output) writes;
   VECTOR(int) releases; /* cuts that no later step reads */
+  int64_t workspace_bytes;
+  bool is_continued;   /* the next step completes its writes, and takes over its workspace */
+  kernel_step *kernel; /* which a merge shares */
 } step;
 
 typedef struct plan {
-  formula key;
+  formula formula;
   uint64_t hash;
   VECTOR(step) steps;
+  int64_t unasked_bytes; /* of the new buffers that stay although they were not asked for */
+  bool is_generous;      /* it has buffers that a frugal plan might do without */
+  bool is_compiled;
 } plan;
 
-struct engine;
-struct explanation;
-
-/* Plans and compiles the engine's formula. With an explanation, it describes the kernels there
- * instead, and the plan cannot be run. */
-afc_status plan_build(struct engine *e, struct explanation *x, plan **built);
+void plan_clear_steps(plan *p);
 void plan_free(plan *p);
+
+#define FOR_KERNEL_STEPS(s, p) \
+  FOR_ITEMS (s, (p)->steps)    \
+    if ((s)->kind == STEP_KERNEL)
+
+/* The extents of a kernel's loops, for these values of the parameters. */
+void kernel_step_extents(const kernel_step *k, const int64_t *values, int64_t *extents);
 
 #endif

@@ -10,7 +10,7 @@ static plan *move_to_front(plan **set, int way) {
 plan *plan_cache_find(plan_cache *c, const formula *f, uint64_t hash) {
   plan **set = c->sets[hash % PLAN_SETS];
   for (int way = 0; way < PLAN_WAYS && set[way]; way++)
-    if (set[way]->hash == hash && formula_equal(&set[way]->key, f))
+    if (set[way]->hash == hash && formula_equal(&set[way]->formula, f))
       return move_to_front(set, way);
   return NULL;
 }

@@ -5,10 +5,29 @@
 #include "core/error.h"
 #include "jit/run/kernel_cache.h"
 
-/* Bindings are numbered from the most negative. */
-enum { BINDING_BIAS = -BIND_BACKWARDS };
+afc_status compile_plan(engine *e, plan *p) {
+  FOR_KERNEL_STEPS (s, p) {
+    kernel_step *k = s->kernel;
+    if (!k->loaded)
+      TRY(kernel_cache_acquire(e, &k->program, &k->loaded));
+    text_free(&k->program.source);
+    kernel_free(&k->lowered);
+    kernel_free(&k->scheduled);
+  }
+  p->is_compiled = true;
+  return AFC_OK;
+}
 
-static uint64_t *binding(engine *e, int which) { return &e->bindings.at[which + BINDING_BIAS]; }
+/* One run of a plan. */
+typedef struct runner {
+  engine *engine;
+  term_memory *terms;
+  buffer *workspace;
+  int64_t merge_blocks;
+  bool has_overwritten; /* the buffer of an array */
+} runner;
+
+static node *node_at(const runner *r, int id) { return captured(&r->engine->capture, id); }
 
 static buffer *buffer_of(const node *n) {
   return n->temporary ? n->temporary : n->kind == NODE_BUFFER ? n->buffer : NULL;
@@ -22,107 +41,203 @@ static void pin(const node *n) {
     n->window.import->pinned = true;
 }
 
-static afc_status bind_leaves(engine *e) {
-  size_t count = e->walk.order.count;
-  TRY(vector_reserve(&e->bindings, 2 * count + BINDING_BIAS));
-  TRY(vector_reserve(&e->results, count));
-  for (size_t i = 0; i < count; i++) {
-    const node *n = e->walk.order.at[i];
-    e->results.at[i] = NULL;
-    if (buffer_of(n))
-      *binding(e, (int)i) = (uintptr_t)buffer_of(n)->address;
-    else if (n->kind == NODE_WINDOW)
-      *binding(e, (int)i) = (uintptr_t)n->window.address;
-    else if (n->kind == NODE_CONSTANT)
-      *binding(e, literal_binding(&e->formula, (int)i)) = n->bits;
-    if (e->is_capturing)
+static void bind_leaves(runner *r) {
+  FOR_TERMS (id, &r->engine->capture.formula) {
+    const node *n = node_at(r, id);
+    const buffer *data = buffer_of(n);
+    r->terms[id] = (term_memory){.address = data                     ? data->address
+                                            : n->kind == NODE_WINDOW ? n->window.address
+                                                                     : NULL};
+    if (r->engine->is_capturing)
       pin(n);
   }
-  return AFC_OK;
 }
 
-static afc_status acquire(engine *e, int64_t bytes, int bound_to, buffer **acquired) {
+static afc_status acquire(engine *e, int64_t bytes, buffer **acquired) {
   TRY(pool_acquire(&e->pool, bytes, acquired));
   (*acquired)->pinned = e->is_capturing;
-  *binding(e, bound_to) = (uintptr_t)(*acquired)->address;
   return AFC_OK;
 }
 
+static void release(engine *e, buffer **b) {
+  if (*b)
+    pool_release(&e->pool, *b);
+  *b = NULL;
+}
+
+/* ---- The kinds of step ---- */
+
 static afc_status keep_for_replay(engine *e, loaded_kernel *k) {
-  for (size_t i = 0; i < e->captured.count; i++)
-    if (e->captured.at[i] == k)
+  FOR_ITEMS (known, e->captured)
+    if (*known == k)
       return AFC_OK;
   TRY(vector_push(&e->captured, k));
   kernel_cache_retain(k);
   return AFC_OK;
 }
 
-static afc_status launch(engine *e, step *s) {
+static uint64_t address_of(const runner *r, const kernel_array *array) {
+  uint64_t address = (uintptr_t)r->terms[array->buffer].address;
+  for (int i = 0; i < array->shift_count; i++)
+    address += (uint64_t)(r->engine->capture.values.at[array->shifts[i].parameter] *
+                          array->shifts[i].bytes);
+  return address;
+}
+
+static uint64_t bound_value(const runner *r, const step *s, binding b) {
+  switch (b.kind) {
+  case BIND_ARRAY: return address_of(r, &s->kernel->arrays.at[b.number]);
+  case BIND_LITERAL: return node_at(r, b.number)->bits;
+  case BIND_PARAMETER: return (uint64_t)r->engine->capture.values.at[b.number];
+  case BIND_PARTIALS: return r->workspace ? (uintptr_t)r->workspace->address : 0;
+  default: return s->kind == STEP_MERGE;
+  }
+}
+
+static afc_status launch_kernel(runner *r, const step *s, int64_t blocks) {
+  engine *e = r->engine;
+  kernel_step *k = s->kernel;
   if (e->is_capturing)
-    TRY(keep_for_replay(e, s->kernel));
-  *binding(e, BIND_BACKWARDS) = e->goes_backwards = !e->goes_backwards;
-  for (int i = 0; i < s->launch_count; i++) {
-    *binding(e, BIND_COMBINING) = (uint64_t)i;
-    for (size_t j = 0; j < s->patches.count; j++)
-      s->arguments.at[s->patches.at[j].slot] = *binding(e, s->patches.at[j].binding);
-    engine_log(e, "launch %s on %s: %" PRId64 " blocks, %d-bit indices", s->kernel->name,
-               e->device->name, s->grids[i].blocks, s->index_bits);
-    TRY(e->device->methods->launch(e->device, &s->kernel->module, &s->grids[i], s->arguments.at));
-    e->launches++;
-    e->last_index_bits = s->index_bits;
+    TRY(keep_for_replay(e, k->loaded));
+  FOR_ITEMS (b, k->program.bindings)
+    k->program.arguments.at[b->word] = bound_value(r, s, *b);
+  engine_log(e, "launch %s on %s: %" PRId64 " blocks, %d-bit indices", k->program.name,
+             e->device->name, blocks, k->schedule.options.index_bits);
+  TRY(e->device->methods->launch(e->device,
+                                 &(launch){&k->loaded->module, &k->schedule.tiling, blocks,
+                                           s->kind == STEP_MERGE, k->program.arguments.at}));
+  e->launches++;
+  e->last_index_bits = k->schedule.options.index_bits;
+  return AFC_OK;
+}
+
+static afc_status run_kernel(runner *r, const step *s) {
+  engine *e = r->engine;
+  kernel_step *k = s->kernel;
+  int64_t extents[MAX_AXES], blocks = k->blocks, workspace_bytes = s->workspace_bytes;
+  r->merge_blocks = k->merge_blocks;
+  if (e->capture.values.count && !has_fixed_extents(&k->scheduled)) {
+    memset(extents, 0, sizeof extents);
+    kernel_step_extents(k, e->capture.values.at, extents);
+    sizes now = {&k->schedule, extents, .words = k->program.arguments.at};
+    e->device->target->size(e->device->target, &now);
+    blocks = now.blocks;
+    workspace_bytes = now.workspace_bytes;
+    r->merge_blocks = now.merge_blocks;
+  }
+  if (workspace_bytes)
+    TRY(acquire(e, workspace_bytes, &r->workspace));
+  return launch_kernel(r, s, blocks);
+}
+
+static afc_status run_merge(runner *r, const step *s) {
+  return r->merge_blocks ? launch_kernel(r, s, r->merge_blocks) : AFC_OK;
+}
+
+static afc_status run_call(runner *r, const step *s) {
+  engine *e = r->engine;
+  int id = s->writes.at[0].term;
+  const int64_t *settings = node_parameters(node_at(r, id));
+  const library_call *call = (const library_call *)settings[0];
+  void *inputs[MAX_INPUTS] = {NULL};
+  for (size_t i = 0; i < s->reads.count; i++)
+    inputs[i] = r->terms[s->reads.at[i]].address;
+  if (s->workspace_bytes)
+    TRY(acquire(e, s->workspace_bytes, &r->workspace));
+  engine_log(e, "call %s on %s", call->name, e->device->name);
+  TRY(call->run(e->device, settings + 1, inputs, r->terms[id].address,
+                r->workspace ? r->workspace->address : NULL));
+  e->launches++;
+  return AFC_OK;
+}
+
+static afc_status run_copy(runner *r, const step *s) {
+  engine *e = r->engine;
+  int64_t bytes = node_bytes(node_at(r, s->reads.at[0]));
+  engine_log(e, "copy %" PRId64 " bytes on %s", bytes, e->device->name);
+  return e->device->methods->queue_copy(e->device, r->terms[s->writes.at[0].term].address,
+                                        r->terms[s->reads.at[0]].address, (size_t)bytes);
+}
+
+/* ---- Buffers ---- */
+
+static afc_status place_outputs(runner *r, const step *s) {
+  FOR_ITEMS (o, s->writes) {
+    const node *n = node_at(r, o->term);
+    term_memory *memory = &r->terms[o->term];
+    if (o->cut && s->kind != STEP_MERGE)
+      engine_log(r->engine, "cut at an array of shape %s: %s", SHAPE_TEXT(n), o->cut);
+    if (o->donor != NO_TERM) {
+      memory->address = r->terms[o->donor].address;
+    } else if (n->kind != NODE_WRITE && !memory->result) {
+      TRY(acquire(r->engine, node_bytes(n), &memory->result));
+      memory->address = memory->result->address;
+    }
   }
   return AFC_OK;
 }
 
-static buffer *take_from_donor(engine *e, int donor) {
-  node *n = e->walk.order.at[donor];
-  buffer **holder = e->results.at[donor] ? &e->results.at[donor] : &n->temporary, *taken = *holder;
+static buffer *take_from_donor(runner *r, int donor) {
+  node *n = node_at(r, donor);
+  buffer **holder = r->terms[donor].result ? &r->terms[donor].result : &n->temporary,
+         *taken = *holder;
   *holder = NULL;
-  return taken ? taken : node_take_buffer(&e->graph, n);
+  r->has_overwritten |= !taken;
+  return taken ? taken : node_take_buffer(&r->engine->graph, n);
 }
 
-static void release_result(engine *e, size_t term) {
-  if (e->results.at[term])
-    pool_release(&e->pool, e->results.at[term]);
-  e->results.at[term] = NULL;
-}
-
-static afc_status run_step(engine *e, step *s) {
-  for (size_t i = 0; i < s->outputs.count; i++) {
-    const output *o = &s->outputs.at[i];
-    if (o->cut)
-      engine_log(e, "cut at an array of shape %s: %s", SHAPE_TEXT(e->walk.order.at[o->term]),
-                 o->cut);
-    if (o->donor == NO_TERM)
-      TRY(acquire(e, o->bytes, o->term, &e->results.at[o->term]));
-    else
-      *binding(e, o->term) = *binding(e, o->donor);
+static void complete_outputs(runner *r, const step *s) {
+  FOR_ITEMS (o, s->writes) {
+    r->engine->writing_launches += node_at(r, o->term)->kind == NODE_WRITE;
+    r->terms[o->term].is_kept = o->is_kept;
+    if (o->donor != NO_TERM)
+      r->terms[o->term].result = take_from_donor(r, o->donor);
   }
-  buffer *partials = NULL;
-  if (s->partial_bytes)
-    TRY(acquire(e, s->partial_bytes, BIND_PARTIALS, &partials));
-  afc_status status = launch(e, s);
-  if (partials)
-    pool_release(&e->pool, partials);
-  TRY(status);
-  e->writing_launches += s->writes_windows;
-  for (size_t i = 0; i < s->outputs.count; i++)
-    if (s->outputs.at[i].donor != NO_TERM)
-      e->results.at[s->outputs.at[i].term] = take_from_donor(e, s->outputs.at[i].donor);
-  for (size_t i = 0; i < s->releases.count; i++)
-    release_result(e, (size_t)s->releases.at[i]);
-  return AFC_OK;
+  FOR_ITEMS (released, s->releases)
+    release(r->engine, &r->terms[*released].result);
+}
+
+static afc_status run_step(runner *r, const step *s) {
+  static afc_status (*const run[])(runner *, const step *) = {[STEP_KERNEL] = run_kernel,
+                                                              [STEP_MERGE] = run_merge,
+                                                              [STEP_CALL] = run_call,
+                                                              [STEP_COPY] = run_copy};
+  afc_status status = place_outputs(r, s);
+  status = status == AFC_OK ? run[s->kind](r, s) : status;
+  if (status == AFC_OK && s->is_continued)
+    return AFC_OK;
+  release(r->engine, &r->workspace);
+  if (status == AFC_OK)
+    complete_outputs(r, s);
+  else
+    FOR_ITEMS (o, s->writes)
+      release(r->engine, &r->terms[o->term].result);
+  return status;
+}
+
+/* After a failure, an array whose buffer was overwritten lives on only in the results so far, so
+ * they all become buffers. Going upwards, storing a node frees none that is still to come. */
+static void settle_results(runner *r, const formula *f, bool has_failed) {
+  FOR_TERMS (id, f) {
+    term_memory *memory = &r->terms[id];
+    if (!memory->result)
+      continue;
+    if (has_failed ? r->has_overwritten : memory->is_kept)
+      node_store(&r->engine->graph, node_at(r, id), memory->result);
+    else if (has_failed)
+      release(r->engine, &memory->result);
+    else
+      node_at(r, id)->temporary = memory->result;
+  }
 }
 
 afc_status run_plan(engine *e, plan *p) {
-  TRY(bind_leaves(e));
+  TRY(vector_reserve(&e->memory, p->formula.terms.count));
+  runner r = {e, .terms = e->memory.at};
+  bind_leaves(&r);
   afc_status status = AFC_OK;
   for (size_t i = 0; i < p->steps.count && status == AFC_OK; i++)
-    status = run_step(e, &p->steps.at[i]);
-  for (size_t i = 0; i < e->walk.order.count; i++)
-    if (status != AFC_OK)
-      release_result(e, i);
-    else if (e->results.at[i])
-      e->walk.order.at[i]->temporary = e->results.at[i];
+    status = run_step(&r, &p->steps.at[i]);
+  settle_results(&r, &p->formula, status != AFC_OK);
   return status;
 }

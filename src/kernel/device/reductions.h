@@ -12,6 +12,50 @@
     EACH_REDUCTION(PARTIAL_FIELD) \
   } partial;
 
+/* Adding one by one loses accuracy in proportion to the count. So every CARRY_STEPS steps a
+ * skeleton carries a running sum into a total, and leaves in it what the total could not hold. The
+ * error is then that of one such stretch. r_carrying says when this is worthwhile. */
+enum { CARRY_STEPS = 32 };
+enum { CARRY_NEVER, CARRY_IN_STEPS, CARRY_IN_MERGES_TOO };
+
+#define CARRY(T, total, running)                                                               \
+  {                                                                                            \
+    T sum = total + running;                                                                   \
+    running = sum - sum == 0 ? running - (sum - total) : 0; /* unless the sum is not finite */ \
+    total = sum;                                                                               \
+  }
+
+#define DEFINE_CARRYING(r, when, carry, add_total)                 \
+  enum { r##_carrying = when };                                    \
+  INLINE void r##_carry(r##_state *total, r##_state *s) { carry; } \
+  INLINE r##_state r##_with_total(r##_state s, r##_state total) {  \
+    add_total;                                                     \
+    return s;                                                      \
+  }
+#define DEFINE_NO_CARRYING(r) DEFINE_CARRYING(r, CARRY_NEVER, , )
+#define DEFINE_SUM_CARRYING(r) \
+  DEFINE_CARRYING(r, CARRY_IN_MERGES_TOO, CARRY(r##_state, *total, *s), s += total)
+#define DEFINE_SPREAD_CARRYING(r)                                                        \
+  DEFINE_CARRYING(r, CARRY_IN_STEPS,                                                     \
+                  CARRY(f64, total->sum, s->sum) CARRY(f64, total->squares, s->squares), \
+                  (s.sum += total.sum, s.squares += total.squares))
+
+/* For a skeleton with states r[l] and totals r_totals[l]. */
+#define FOR_TOTALS(r, when, count)    \
+  if ((int)r##_carrying >= (int)when) \
+    FOR_LANES (count)
+#define START_STATES(r, count)          \
+  FOR_LANES (count)                     \
+    r[l] = r##_start();                 \
+  FOR_TOTALS (r, CARRY_IN_STEPS, count) \
+    r##_totals[l] = r##_start();
+#define CARRY_STATES(r, when, count) \
+  FOR_TOTALS (r, when, count)        \
+    r##_carry(r##_totals + l, r + l);
+#define ADD_TOTALS_TO_STATES(r, count)  \
+  FOR_TOTALS (r, CARRY_IN_STEPS, count) \
+    r[l] = r##_with_total(r[l], r##_totals[l]);
+
 #define DEFINE_FOLD(r, T, State, start, COMBINE)                                           \
   typedef State r##_state;                                                                 \
   INLINE State r##_start(void) { return (State)(start); }                                  \

@@ -3,11 +3,36 @@
  * A skeleton's holes are filled by passes. A pass computes some values at several points at once,
  * its lanes: on a GPU those of one thread, on a CPU a stretch of one loop. What is the same in all
  * lanes is computed once. The rest goes into loops over the lanes, which break wherever an
- * operation takes whole arrays of lanes: a vector load, a packed or vectorized function, a fold. */
+ * operation takes whole arrays of lanes: a vector load, a packed or vectorized function, a fold.
+ * What those operations are is the one thing that a back end tells the emitter. */
 #ifndef AFC_KERNEL_EMIT_EMIT_H
 #define AFC_KERNEL_EMIT_EMIT_H
 
 #include "kernel/emit/expression.h"
+
+/* How a pass computes a value. */
+typedef enum form {
+  FORM_UNIFORM,    /* once for all the lanes */
+  FORM_ARRAY_LOAD, /* into an array of lanes, by the back end */
+  FORM_ARRAY_CALL, /* by <function>_lanes, from arrays of lanes */
+  FORM_LOOP,       /* in one loop over the lanes */
+  FORM_REPEATED,   /* again in each loop that needs it */
+} form;
+
+typedef struct emitter emitter;
+
+/* What a back end tells the emitter of its lanes. */
+typedef struct lane_methods {
+  /* The form of a load or an op that varies from lane to lane. */
+  form (*form_of)(const emitter *, const value *);
+  /* Whether a lane should branch around a load that it does not need. */
+  bool skips_loads;
+  /* Fills the arrays v<id> of these loads. */
+  void (*write_array_loads)(emitter *, const value_set *loads, text *);
+  /* Stores the arrays v<id> of these stores, after all the loops. If this is NULL, each lane
+   * stores its element in the last loop. */
+  void (*write_array_stores)(emitter *, const value_set *stores, text *);
+} lane_methods;
 
 /* All code here may use the lane number, l. */
 typedef struct lanes {
@@ -15,63 +40,72 @@ typedef struct lanes {
   axis_set varying;
   snippet coordinates[MAX_AXES];
   const char *owner; /* whether to store a value that all lanes share, or NULL to */
-
-  /* A GPU's lanes come in runs of successive points of `run_space`; elsewhere the width is 0. */
-  int width;
-  space run_space;
-  const char *alive;      /* whether this run stores */
-  const char *filled;     /* how many lanes of this run lie inside the space; NULL for all */
-  const char *all_filled; /* whether every run is full */
 } lanes;
 
-typedef struct wish {
+/* A line of the skeleton's own for each lane, in which $0 and $1 are the two values. */
+typedef struct statement {
   int values[2];
-  snippet statement;
-} wish;
+  snippet code;
+} statement;
 
-typedef struct emitter {
+/* What the emitter knows of a value. All but the first two fields last for one pass. */
+typedef struct placed_value {
+  size_t substitute; /* where its code starts in `substitutes`, plus one; or 0 */
+  bool substitute_varies;
+  bool needed, varies, is_array, is_splat;
+  bool is_wanted_in_loop; /* the loop that opens next defines it */
+  uint8_t form;
+  int time, first_use, last_use;
+} placed_value;
+
+/* A back end's own emitter starts with this. */
+struct emitter {
   source source;
-  bool (*takes_lanes)(const value *op); /* whether <function>_lanes exists and is better */
-  lanes lanes;                          /* of the next pass */
-  int first_array, array_count;         /* numbers the lane arrays, for devices that place them */
-  VECTOR(wish) wishes;
+  const lane_methods *methods;
+  lanes lanes;                  /* of the next pass */
+  int first_array, array_count; /* numbers the lane arrays, for devices that place them */
+  VECTOR(statement) statements;
   value_set stores;
-  text provisions;
-  struct placed_value {
-    size_t provided; /* where its code starts in `provisions`, plus one; or 0 */
-    bool provided_varies, needed, varies, is_array, is_splat, marked;
-    uint8_t form;
-    int time, first_use, last_use;
-  } values[MAX_VALUES];
-} emitter;
+  text substitutes;
+  placed_value *values;
+};
 
-/* NULL when out of memory. */
-emitter *emit_begin(const kernel *k, const schedule *s, program *p,
-                    bool (*takes_lanes)(const value *));
-afc_status emit_finish(emitter *e, const char *prelude, const skeleton *parts);
+/* Gives a zeroed struct of `bytes` that starts with the emitter, or NULL when out of memory. */
+void *emit_begin(size_t bytes, const lane_methods *methods, const target *t, const kernel *k,
+                 const schedule *s, program *p);
+afc_status emit_finish(emitter *e, const char *prelude, const char *helpers, const char *skeleton);
 
-/* Sets the coordinates of the space's axes to `code`, in which $0 is the axis's place in the space.
- */
+/* ---- Setting up a pass ---- */
+
+/* Sets the coordinates of the space's axes to `code`, in which $0 is the axis's place in it. */
 void emit_coordinates(emitter *e, const space *s, const char *code, bool varying);
 void emit_coordinate(emitter *e, int axis, const char *code, bool varying);
 
 /* From now on each of the values is `code`, in which $0 is its id; with NULL it is computed again.
  */
-void emit_provide(emitter *e, int id, const char *code, bool varies);
-void emit_provide_all(emitter *e, const value_set *values, const char *code, bool varies);
+void emit_substitute(emitter *e, int id, const char *code, bool varies);
+void emit_substitute_all(emitter *e, const value_set *values, const char *code, bool varies);
+void emit_substitute_reductions(emitter *e, const char *code, bool varies);
 
-/* What the next pass does in each lane. In a statement, $0 and $1 are the two values. */
-void emit_wish(emitter *e, int first, int second, snippet statement);
-void emit_wish_stores(emitter *e);
+/* What the next pass does in each lane. */
+void emit_statement(emitter *e, int first, int second, snippet code);
+void emit_stores(emitter *e, value_set stores);
 
-/* For every reduction, with $0 for its id: steps `state` where `condition` holds, if not NULL;
- * and from now on reads its result with `code`. */
-void emit_wish_steps(emitter *e, const char *state, const char *condition);
-void emit_provide_results(emitter *e, const char *code, bool varies);
+/* Steps `state` of every reduction, with $0 for its id, where `condition` holds, if not NULL. */
+void emit_reduction_steps(emitter *e, const char *state, const char *condition);
 
 void emit_pass(emitter *e, text *out);
 
 /* A pass for the first lane alone. */
 void emit_first_lane(emitter *e, text *out);
+
+/* ---- For a back end's lane methods ---- */
+
+/* Opens a loop with this header, which defines the values asked for since the last one. */
+void emit_want_in_loop(emitter *e, int id);
+void emit_open_loop(emitter *e, const char *header, text *out);
+
+void emit_element_store(emitter *e, const value *store, const char *condition, const char *element,
+                        text *out);
 
 #endif

@@ -23,7 +23,7 @@ void write_template(text *out, const char *code, const snippet operands[3], afc_
   text_add(out, code);
 }
 
-static snippet limit_of(afc_dtype dtype, bool highest) {
+snippet limit_of(afc_dtype dtype, bool highest) {
   if (is_float(dtype))
     return snippet_printf("%sF32_INFINITY", highest ? "" : "-");
   if (highest)
@@ -52,9 +52,9 @@ static afc_dtype operand_dtype(const kernel *k, const value *op) {
 snippet op_function(source *s, const value *v) {
   static const char *const kinds[] = {"bool", "unsigned", "signed", "float"};
   const char *name = op_table[v->op].name, *type = element_type(v->dtype);
-  snippet function = snippet_printf("%s_%s%s", name, type, v->constant ? "_for_half" : "");
-  snippet libm =
-      snippet_printf(v->constant ? "FOR_HALF(%s%s)" : "%s%s", name, v->dtype == AFC_F32 ? "f" : "");
+  snippet function = snippet_printf("%s_%s%s", name, type, v->is_coarse ? "_for_half" : "");
+  snippet libm = snippet_printf(v->is_coarse ? "FOR_HALF(%s%s)" : "%s%s", name,
+                                v->dtype == AFC_F32 ? "f" : "");
   if (is_half(v->dtype))
     source_define(s, snippet_printf("DEFINE_HALF(%s)", type).chars);
   else if (op_is(v->op, v->dtype, MATH))
@@ -105,25 +105,29 @@ static void write_sum(source *s, const value *v, text *out) {
   for (int i = 0; i < v->addend_count; i++)
     if (abs64(k->addends[v->first_addend + i].scale) <= TINY)
       step = max64(step, abs64(k->addends[v->first_addend + i].scale));
-  const value *base = abs64(v->constant - first->constant) < step ? first : v;
+  const value *base = abs64(v->offset - first->offset) < step ? first : v;
   const char *plus = v->addend_count ? " + " : "";
-  if (base->constant != 0)
-    text_printf(out, "%s%s", plus, source_index(s, "offset", id_of(k, base), base->constant).chars);
-  if (base != v || (!v->addend_count && v->constant == 0))
-    text_printf(out, "%s%d", plus, (int)(v->constant - base->constant));
+  if (base->offset != 0)
+    text_printf(out, "%s%s", plus, source_index(s, "offset", id_of(k, base), base->offset).chars);
+  if (base != v || (!v->addend_count && v->offset == 0))
+    text_printf(out, "%s%d", plus, (int)(v->offset - base->offset));
 }
 
 static snippet value_template(source *s, const value *v, const snippet operands[3]) {
   const char *unpack = dtype_table[v->dtype].unpack;
   switch (v->kind) {
+  case VALUE_PARAMETER: return source_binding(s, v);
+  case VALUE_PRODUCT: return snippet_printf("$0 * $1");
   case VALUE_QUOTIENT: return snippet_printf("quotient($0, %s)", source_divisor_of(s, v).chars);
   case VALUE_REMAINDER: return snippet_printf("modulo($0, %s)", source_divisor_of(s, v).chars);
   case VALUE_CLAMP:
     return snippet_printf("LARGER(SMALLER($0, %s), 0)",
-                          source_index(s, "last", id_of(s->kernel, v), v->constant).chars);
+                          v->operands[1] != NO_VALUE
+                              ? "$1"
+                              : source_index(s, "last", id_of(s->kernel, v), v->limit).chars);
   case VALUE_ABS: return snippet_printf("$0 < 0 ? -$0 : $0");
   case VALUE_NONZERO: return snippet_printf("$0 != 0");
-  case VALUE_NUMBER: return snippet_printf("%d", (int)v->constant);
+  case VALUE_NUMBER: return snippet_printf("%d", (int)v->number);
   case VALUE_LITERAL: return snippet_printf("%s(%s)", unpack, source_binding(s, v).chars);
   case VALUE_LOAD:
     return snippet_printf("%s%s(%s[$0])", operands[1].chars[0] ? "$1 ? 0 : " : "", unpack,
@@ -139,51 +143,4 @@ void write_expression(source *s, const value *v, const snippet operands[3], text
   else
     write_template(out, value_template(s, v, operands).chars, operands,
                    v->kind == VALUE_OP ? operand_dtype(s->kernel, v) : v->dtype);
-}
-
-static int define_reduction(source *s, const value *v, bool long_runs) {
-  afc_dtype dtype = s->kernel->values[v->operands[0]].dtype, state = dtype;
-  int id = id_of(s->kernel, v);
-  const char *type = element_type(dtype);
-  bool larger = v->op == REDUCE_max || v->op == REDUCE_argmax;
-  snippet start = limit_of(dtype, !larger), combine;
-  if (v->op == REDUCE_deviations) {
-    text_printf(&s->definitions, "DEFINE_DEVIATIONS(r%d)\n", id);
-    return MAX_STATE_BYTES;
-  }
-  if (finds_position(v->op)) {
-    text_printf(&s->definitions, "DEFINE_SEARCH(r%d, %s, %s, %s)\n", id, type, start.chars,
-                larger ? ">" : "<");
-    return 2 * (int)max64(dtype_bytes(dtype), s->schedule->options.index_bits / 8);
-  }
-  if (v->op == REDUCE_sum || v->op == REDUCE_prod) {
-    state = !is_float(dtype) ? AFC_U64 : long_runs && v->op == REDUCE_sum ? AFC_F64 : dtype;
-    start = snippet_printf("%d", v->op == REDUCE_prod);
-    combine = snippet_printf("%s", v->op == REDUCE_sum ? "PLUS" : "TIMES");
-  } else if (is_float(dtype)) {
-    combine = snippet_printf("%s_%s", larger ? "maximum" : "minimum", type);
-  } else {
-    combine = snippet_printf("%s", larger ? "LARGER" : "SMALLER");
-  }
-  text_printf(&s->definitions, "DEFINE_FOLD(r%d, %s, %s, %s, %s)\n", id, type, element_type(state),
-              start.chars, combine.chars);
-  return dtype_bytes(state);
-}
-
-int define_reductions(source *s, bool long_runs) {
-  int bytes = 0, widest = 1;
-  FOR_VALUES (v, s->kernel) {
-    if (v->kind != VALUE_REDUCE)
-      continue;
-    int state_bytes = define_reduction(s, v, long_runs), alignment = (int)min64(state_bytes, 8);
-    bytes = (int)round_up(bytes, alignment) + state_bytes;
-    widest = (int)max64(widest, alignment);
-  }
-  text_add(&s->definitions, "#define EACH_REDUCTION(X)");
-  FOR_VALUES (v, s->kernel) {
-    if (v->kind == VALUE_REDUCE)
-      text_printf(&s->definitions, " X(r%d)", id_of(s->kernel, v));
-  }
-  text_add(&s->definitions, "\n");
-  return (int)round_up(bytes, widest);
 }

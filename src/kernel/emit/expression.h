@@ -13,11 +13,8 @@ void write_expression(source *s, const value *v, const snippet operands[3], text
 /* The prelude's function for an op that has one, which this also defines. */
 snippet op_function(source *s, const value *op);
 
-enum { MAX_STATE_BYTES = 32 };
-
-/* Defines r<id>_state and its functions for each reduction. With `long_runs` a state may take
- * thousands of elements one by one, so f32 sums use f64. Returns the bytes of all the states. */
-int define_reductions(source *s, bool long_runs);
+/* The highest or the lowest value of the dtype. */
+snippet limit_of(afc_dtype dtype, bool highest);
 
 /* Adds `code`, with $0, $1 and $2 replaced, and with what ops.h says of the dtype. */
 void write_template(text *out, const char *code, const snippet operands[3], afc_dtype dtype);

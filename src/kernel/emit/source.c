@@ -28,73 +28,32 @@ void source_define(source *s, const char *line) {
     text_printf(&s->definitions, "%s\n", line);
 }
 
-static void add_word(source *s, uint64_t bits, int binding) {
-  int slot = s->program->argument_count++;
-  if (slot >= MAX_ARGUMENTS)
-    return;
-  s->program->arguments[slot] = bits;
-  s->program->bindings[slot] = binding;
-}
-
-/* For 0 <= x < 2^(bits - 1), x / d is the high word of 2x * ceil(2^(bits - 1 + shift) / d), shifted
- * right by shift = ceil(log2 d). The multiplier fits a word for every d, 1 included. */
-static void add_divisor_words(source *s, int64_t divisor) {
-  int shift = ceil_log2(divisor);
-  __extension__ unsigned __int128 power = (unsigned __int128)1
-                                          << (s->schedule->options.index_bits - 1 + shift);
-  add_word(s, (uint64_t)divisor, BIND_NOTHING);
-  add_word(s, (uint64_t)((power + (uint64_t)divisor - 1) / (uint64_t)divisor), BIND_NOTHING);
-  add_word(s, (uint64_t)shift, BIND_NOTHING);
-}
-
-static void add_field(source *s, const char *type, const char *name) {
-  text_printf(&s->fields, "  WORD %s %s;\n", type, name);
-}
-
-void source_argument(source *s, const char *name, int64_t constant) {
-  add_field(s, "index_t", name);
-  add_word(s, (uint64_t)constant, BIND_NOTHING);
-}
-
-void source_bound_argument(source *s, const char *type, const char *name, int binding) {
-  add_field(s, type, name);
-  add_word(s, 0, binding);
-}
-
-void source_divisor(source *s, const char *name, int64_t divisor) {
-  add_field(s, "divisor", name);
-  add_divisor_words(s, divisor);
-}
-
-int64_t source_space(source *s, const char *name, const space *axes, const int64_t *extents) {
-  int rank = axes->rank ? axes->rank : 1; /* C has no empty arrays */
-  int64_t points = 1;
-  source_constant(s, snippet_printf("%s_rank", name).chars, rank);
-  add_field(s, "divisor", snippet_printf("%s[%d]", name, rank).chars);
-  for (int i = 0; i < rank; i++) {
-    int64_t extent = axes->rank ? extents[axes->axes[i]] : 1;
-    add_divisor_words(s, extent);
-    points *= extent;
-  }
-  return points;
-}
-
-int64_t source_tiles(source *s, int inner_side, int cross_side) {
-  const schedule *plan = s->schedule;
-  int64_t tiles[MAX_AXES];
-  memcpy(tiles, s->kernel->extents, sizeof tiles);
-  tiles[plan->inner_axis] = ceil_div(tiles[plan->inner_axis], inner_side);
-  tiles[plan->cross_axis] = ceil_div(tiles[plan->cross_axis], cross_side);
+void source_begin(source *s, const target *t, const kernel *k, const schedule *plan, program *p) {
+  s->kernel = k;
+  s->schedule = plan;
+  s->program = p;
+  s->sizes = (sizes){plan, k->extents, s->words, .fields = &s->fields};
+  t->size(t, &s->sizes);
+  source_constant(s, "outputs_rank", space_slots(&plan->outputs));
+  source_constant(s, "reduced_rank", space_slots(&plan->reduced));
   source_constant(s, "INNER_AXIS", space_place(&plan->outputs, plan->inner_axis));
   source_constant(s, "CROSS_AXIS", space_place(&plan->outputs, plan->cross_axis));
-  source_argument(s, "inner_extent", s->kernel->extents[plan->inner_axis]);
-  source_argument(s, "cross_extent", s->kernel->extents[plan->cross_axis]);
-  return source_space(s, "outputs", &plan->outputs, tiles);
+}
+
+static void add_bound_argument(source *s, const char *type, const char *name, binding b) {
+  text_printf(&s->fields, "  WORD %s %s;\n", type, name);
+  b.word = s->sizes.word_count++;
+  s->fields.failed |= vector_push(&s->program->bindings, b) != AFC_OK;
+}
+
+void source_split_arguments(source *s) {
+  add_bound_argument(s, "int", "merging", (binding){.kind = BIND_MERGING});
+  add_bound_argument(s, "void *", "partials", (binding){.kind = BIND_PARTIALS});
 }
 
 /* Arguments are named after their slots, so that kernels of one structure have one text. */
 static bool is_new_argument(source *s, const char *role, int id, snippet *code) {
-  int slot = 0, count = (int)min64(s->program->argument_count, MAX_ARGUMENTS);
+  int slot = 0, count = (int)min64(s->sizes.word_count, MAX_ARGUMENTS);
   while (slot < count && (s->argument_keys[slot].id != id || !s->argument_keys[slot].role ||
                           strcmp(s->argument_keys[slot].role, role) != 0))
     slot++;
@@ -108,26 +67,33 @@ static bool is_new_argument(source *s, const char *role, int id, snippet *code) 
 
 static const char *field_of(const snippet *code) { return code->chars + strlen("a."); }
 
-snippet source_index(source *s, const char *role, int id, int64_t constant) {
+snippet source_index(source *s, const char *role, int id, int64_t number) {
   snippet code;
   if (is_new_argument(s, role, id, &code))
-    source_argument(s, field_of(&code), constant);
+    sizes_index(&s->sizes, field_of(&code), number);
   return code;
 }
 
 snippet source_divisor_of(source *s, const value *division) {
   snippet code;
   if (is_new_argument(s, "divisor", id_of(s->kernel, division), &code))
-    source_divisor(s, field_of(&code), division->constant);
+    sizes_divisor(&s->sizes, field_of(&code), division->divisor);
   return code;
 }
 
 snippet source_binding(source *s, const value *v) {
-  const char *role = v->kind == VALUE_LITERAL ? "literal" : v->kind == VALUE_LOAD ? "in" : "out";
-  snippet code, type = snippet_printf("%s%s%s", v->kind == VALUE_LOAD ? "const " : "",
-                                      stored_type(v->dtype), is_access(v) ? " *" : "");
-  if (is_new_argument(s, role, (int)v->constant, &code))
-    source_bound_argument(s, type.chars, field_of(&code), (int)v->constant);
+  static const struct {
+    const char *role, *type;
+    int kind;
+  } forms[] = {[VALUE_PARAMETER] = {"parameter", "index_t", BIND_PARAMETER},
+               [VALUE_LITERAL] = {"literal", "%s", BIND_LITERAL},
+               [VALUE_LOAD] = {"in", "const %s *", BIND_ARRAY},
+               [VALUE_STORE] = {"out", "%s *", BIND_ARRAY}};
+  snippet code;
+  if (is_new_argument(s, forms[v->kind].role, (int)v->attribute, &code))
+    add_bound_argument(s, snippet_printf(forms[v->kind].type, stored_type(v->dtype)).chars,
+                       field_of(&code),
+                       (binding){.kind = forms[v->kind].kind, .number = (int)v->attribute});
   return code;
 }
 
@@ -144,7 +110,7 @@ text *source_hole(source *s, const char *name) {
 }
 
 /* Such as afc_rows_multiply_sum_f32, for profilers and logs. */
-static void name_program(source *s, const char *schedule_name) {
+static void name_program(source *s) {
   enum { MAX_NAMED_OPS = 3 };
   snippet ops = {""};
   int named = 0;
@@ -158,8 +124,9 @@ static void name_program(source *s, const char *schedule_name) {
       named++;
     }
   }
-  snprintf(s->program->name, sizeof s->program->name, "afc_%.12s%.40s_%.4s", schedule_name,
-           named ? ops.chars : "_copy", afc_dtype_name(first_store(s->kernel)->dtype));
+  snprintf(s->program->name, sizeof s->program->name, "afc_%.12s%.40s_%.4s",
+           schedule_name(s->schedule->kind), named ? ops.chars : "_copy",
+           afc_dtype_name(largest_store(s->kernel)->dtype));
 }
 
 static void add_indented(text *out, const char *code, int indent) {
@@ -188,12 +155,16 @@ static void consume(text *part, text *whole) {
   text_free(part);
 }
 
-afc_status source_finish(source *s, const char *prelude, const skeleton *parts) {
+afc_status source_finish(source *s, const char *prelude, const char *helpers,
+                         const char *skeleton) {
   program *p = s->program;
   text *out = &p->source;
   p->options = s->schedule->options;
-  p->schedule_name = parts->name;
-  name_program(s, parts->name);
+  name_program(s);
+  size_t words = (size_t)s->sizes.word_count;
+  if (words <= MAX_ARGUMENTS)
+    out->failed |= vector_append(&p->arguments, s->words, words) != AFC_OK;
+  p->arguments.count = words;
   source_constant(s, "INDEX_BITS", p->options.index_bits);
   source_constant(s, "PLAIN_DIVISION", p->options.plain_division);
   source_constant(s, "SCALAR_ACCESS", p->options.scalar_access);
@@ -209,8 +180,8 @@ afc_status source_finish(source *s, const char *prelude, const skeleton *parts) 
 
   text_printf(out, "%stypedef struct arguments {\n%s} arguments;\n", text_string(&s->definitions),
               text_string(&s->fields));
-  text_add(out, parts->helpers);
-  fill_skeleton(s, parts->code, out);
+  text_add(out, helpers);
+  fill_skeleton(s, skeleton, out);
   consume(&s->constants, out);
   consume(&s->definitions, out);
   consume(&s->fields, out);

@@ -2,7 +2,7 @@
 #ifndef AFC_KERNEL_EMIT_SOURCE_H
 #define AFC_KERNEL_EMIT_SOURCE_H
 
-#include "kernel/program.h"
+#include "kernel/target.h"
 
 /* A short piece of code. */
 typedef struct snippet {
@@ -11,17 +11,14 @@ typedef struct snippet {
 
 snippet snippet_printf(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-typedef struct skeleton {
-  const char *name; /* of its schedule */
-  const char *helpers, *code;
-} skeleton;
-
 enum { MAX_HOLES = 5 };
 
 typedef struct source {
   const kernel *kernel;
   const schedule *schedule;
   program *program;
+  sizes sizes; /* at the kernel's largest extents */
+  uint64_t words[MAX_ARGUMENTS];
   text constants, definitions, fields;
   int hole_count;
   struct {
@@ -38,27 +35,22 @@ typedef struct source {
 static inline const char *element_type(afc_dtype dtype) { return dtype_table[dtype].variable_type; }
 static inline const char *stored_type(afc_dtype dtype) { return dtype_table[dtype].memory_type; }
 
+/* `s` is zeroed. This declares the skeleton's own arguments, and the places of its axes. */
+void source_begin(source *s, const target *t, const kernel *k, const schedule *plan, program *p);
+
 /* A #define ahead of everything else. */
 void source_constant(source *s, const char *name, int64_t constant);
 
 /* A line after the prelude, added once however often it is asked for. */
 void source_define(source *s, const char *line);
 
-/* Arguments that a skeleton knows by name. A space is an array of divisors: the `extents` of its
- * axes, whose product this returns. */
-void source_argument(source *s, const char *name, int64_t constant);
-void source_bound_argument(source *s, const char *type, const char *name, int binding);
-void source_divisor(source *s, const char *name, int64_t divisor);
-int64_t source_space(source *s, const char *name, const space *axes, const int64_t *extents);
-
-/* For a schedule with an inner and a cross axis: the space of its tiles, the places of the two axes
- * in it, and their extents. Returns the number of tiles. */
-int64_t source_tiles(source *s, int inner_side, int cross_side);
+/* The two arguments that a kernel needs in order to be split. */
+void source_split_arguments(source *s);
 
 /* Arguments that values need. Each pair of a role and an id is added once; these give its code. */
-snippet source_index(source *s, const char *role, int id, int64_t constant);
+snippet source_index(source *s, const char *role, int id, int64_t number);
 snippet source_divisor_of(source *s, const value *division);
-snippet source_binding(source *s, const value *literal_or_access);
+snippet source_binding(source *s, const value *parameter_literal_or_access);
 
 /* Says how the schedule was fitted, for afc_explain and the log. */
 void source_describe(source *s, const char *format, ...) __attribute__((format(printf, 2, 3)));
@@ -67,6 +59,6 @@ void source_describe(source *s, const char *format, ...) __attribute__((format(p
 text *source_hole(source *s, const char *name);
 
 /* Names the program and writes its source. It frees the rest, whatever the result. */
-afc_status source_finish(source *s, const char *prelude, const skeleton *parts);
+afc_status source_finish(source *s, const char *prelude, const char *helpers, const char *skeleton);
 
 #endif

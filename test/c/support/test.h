@@ -59,6 +59,7 @@ void open_context(const char *device); /* replaces `context` */
 void forget_disk_cache(void);
 
 bool on_gpu(void); /* a real one or the stand-in */
+static inline bool on_standin(void) { return strstr(afc_description(context), "stand-in"); }
 #define require_gpu() \
   do {                \
     if (!on_gpu())    \

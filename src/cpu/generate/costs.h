@@ -1,0 +1,37 @@
+/* The CPU's table of limits and costs. */
+#ifndef AFC_CPU_GENERATE_COSTS_H
+#define AFC_CPU_GENERATE_COSTS_H
+
+#include "kernel/target.h"
+
+/* The limit of the hardware: of a cache line. Buffers and scratch memory are aligned to it. */
+enum { LINE_BYTES = 64 };
+
+/* How work is cut up. Each figure was chosen with the workloads and the sweep, on Xeons with
+ * AVX-512 and on an EPYC. None may depend on the number of threads, or sums would not repeat. */
+enum {
+  MIN_TASK_WORK = 1 << 17, /* less is not worth waking a thread for */
+  MAX_TASKS = 512,
+  ELEMENTWISE_BLOCK = 1024,
+  STREAMING_BLOCK = 256, /* short bursts of stores, or of prefetches, overlap with the rest */
+  ROW_BLOCK = 256,
+  COLUMN_BLOCK = 2048,
+  TRANSPOSED_ROWS = 128,
+  TRANSPOSED_BLOCK = 256,
+  CONTRACTION_SIDE = 64,
+  WANTED_SPLIT_ITEMS = 128,
+  MIN_SPLIT_ELEMENTS = 1 << 16,
+  MIN_SPLIT_STEPS = 256,
+  MIN_SPLIT_DEPTH = 2048, /* of a contraction */
+  MIN_STREAMED_BYTES = 16 << 20,
+  PREFETCH_LEAD_BYTES = 8 << 10,
+  MIN_PREFETCHED_BYTES = 64 << 20, /* on an input that is in a cache, it costs up to a third */
+};
+
+target_costs cpu_costs(void);
+
+/* Where a reduction reads memory in order, prefetching gains up to a quarter on a Xeon and loses as
+ * much on an EPYC. Where it jumps, it gains on both. */
+bool cpu_gains_from_prefetching_in_order(void);
+
+#endif

@@ -1,0 +1,62 @@
+#include "cpu/generate/skeleton.h"
+
+#include "core/integers.h"
+
+int64_t slot_bytes(const cpu_tiling *tile) {
+  return round_up(8 * tile->block, LINE_BYTES) + 3 * (int64_t)LINE_BYTES;
+}
+
+void use_blocks(emitter *e, const cpu_tiling *tile) {
+  source_constant(&e->source, "BLOCK", tile->block);
+  source_constant(&e->source, "SLOT_BYTES", slot_bytes(tile));
+  e->lanes.count = "count";
+}
+
+static void reserve(emitter *e, const char *type, snippet name, int64_t bytes, text *open) {
+  text_printf(open, "LANE_ARRAY(%s, %s, 0, %d);\n", type, name.chars, e->first_array);
+  e->first_array += (int)ceil_div(bytes, slot_bytes(tiling_of(e->source.schedule)));
+}
+
+void reserve_tiles(emitter *e, int elements, text *open) {
+  FOR_VALUES_IN (v, e->source.kernel, &e->source.schedule->staged) {
+    int64_t bytes = is_half(v->dtype) ? 4 : dtype_bytes(v->dtype);
+    reserve(e, value_type(v), snippet_printf("tile%d", id_of(e->source.kernel, v)),
+            elements * bytes, open);
+  }
+}
+
+void reserve_states(emitter *e, int64_t count, summation how, text *open) {
+  const kernel *k = e->source.kernel;
+  state_sizes states = measure_states(k, e->source.schedule, how);
+  value_set reductions = values_of_kind(k, VALUE_REDUCE);
+  define_states(&e->source, how);
+  FOR_VALUES_IN (v, k, &reductions) {
+    snippet type = snippet_printf("r%d_state", id_of(k, v));
+    reserve(e, type.chars, snippet_printf("r%d", id_of(k, v)), count * states.widest_bytes, open);
+    reserve(e, type.chars, snippet_printf("r%d_totals", id_of(k, v)),
+            states.carries ? count * states.widest_bytes : 0, open);
+  }
+}
+
+void put_in_tiles(emitter *e, const value_set *values, const char *place) {
+  FOR_VALUES_IN (v, e->source.kernel, values) {
+    int id = id_of(e->source.kernel, v);
+    emit_statement(e, id, NO_VALUE, snippet_printf("tile%d[%s] = $0;", id, place));
+  }
+}
+
+int64_t size_blocks(sizes *s, const char *name, const space *axes, int64_t block) {
+  int64_t extents[MAX_AXES];
+  memcpy(extents, s->extents, sizeof extents);
+  if (s->schedule->inner_axis != NO_LOOP_AXIS)
+    extents[s->schedule->inner_axis] = ceil_div(extents[s->schedule->inner_axis], block);
+  return sizes_space(s, name, axes, extents);
+}
+
+void use_block_coordinates(emitter *e, const space *axes, const char *coordinates) {
+  int inner = e->source.schedule->inner_axis;
+  emit_coordinates(e, axes, snippet_printf("%s[$0]", coordinates).chars, false);
+  if (inner != NO_LOOP_AXIS && space_axes(axes) & axis_bit(inner))
+    emit_coordinate(
+        e, inner, snippet_printf("%s[%d] + l", coordinates, space_place(axes, inner)).chars, true);
+}

@@ -1,0 +1,52 @@
+/* What each schedule of the CPU provides, and what the schedules share. A CPU's blocks are tasks,
+ * each of which loops over some items. An item has blocks of lanes, which the compiler vectorizes.
+ */
+#ifndef AFC_CPU_GENERATE_SKELETON_H
+#define AFC_CPU_GENERATE_SKELETON_H
+
+#include "cpu/generate/costs.h"
+#include "kernel/emit/emit.h"
+#include "kernel/emit/states.h"
+
+typedef struct cpu_tiling {
+  int64_t block; /* of lanes */
+  int state_bytes;
+  int64_t work;          /* at one point */
+  int64_t scratch_bytes; /* for each thread; known once the kernel is generated */
+} __attribute__((may_alias)) cpu_tiling;
+_Static_assert(sizeof(cpu_tiling) <= sizeof(tiling), "a schedule has room for it");
+
+static inline const cpu_tiling *tiling_of(const schedule *s) {
+  return (const cpu_tiling *)&s->tiling;
+}
+
+typedef struct cpu_skeleton {
+  const char *code;
+  /* Chooses the block. */
+  cpu_tiling (*fit)(const kernel *, const schedule *);
+  /* Counts the items as its blocks, and adds the skeleton's arguments. */
+  void (*size)(const cpu_tiling *, sizes *);
+  /* Defines the skeleton's constants, and fills its holes. */
+  void (*fill)(emitter *, const cpu_tiling *);
+} cpu_skeleton;
+
+extern const cpu_skeleton cpu_elementwise, cpu_transposed, cpu_reduction, cpu_resident,
+    cpu_contraction;
+
+/* Gives a lane array room for the widest type, a padded tail, and a stream's two partial lines. */
+int64_t slot_bytes(const cpu_tiling *tile);
+void use_blocks(emitter *e, const cpu_tiling *tile);
+
+/* Declare arrays in scratch memory that last from pass to pass: tile<id> for each staged value, and
+ * r<id> and r<id>_totals for each reduction. */
+void reserve_tiles(emitter *e, int elements, text *open);
+void reserve_states(emitter *e, int64_t count, summation how, text *open);
+
+/* The next pass puts each of the values at this place in its tile. */
+void put_in_tiles(emitter *e, const value_set *values, const char *place);
+
+/* For a space in which the schedule's inner axis, if it is there, counts blocks of lanes. */
+int64_t size_blocks(sizes *s, const char *name, const space *axes, int64_t block);
+void use_block_coordinates(emitter *e, const space *axes, const char *coordinates);
+
+#endif

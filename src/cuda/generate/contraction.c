@@ -1,0 +1,97 @@
+/* Contractions: square tiles of results, over a depth that is split when tiles are few. */
+#include "core/integers.h"
+#include "cuda/generate/skeleton.h"
+#include "cuda/generate/tiles.h"
+#include "kernel/emit/states.h"
+
+extern const char embedded_cuda_contraction[];
+
+enum { DEPTH = 16, THREAD_SIDE = 16, LARGE_SIDE = 8, LARGE_TILE = THREAD_SIDE * LARGE_SIDE };
+
+static bool is_light(const kernel *k) { return affordable_lanes(k, 256) == 256; }
+
+static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
+  int state_bytes = measure_states(k, s, contraction_summation(k)).all_bytes;
+  bool fills_device =
+      space_points(k, &s->outputs) >= (int64_t)t->multiprocessors * LARGE_TILE * LARGE_TILE &&
+      min64(k->extents[s->inner_axis], k->extents[s->cross_axis]) > LARGE_TILE / 2;
+  bool is_large = state_bytes <= 4 && s->staged_bytes <= 16 && is_light(k) && fills_device;
+  int side = is_large ? LARGE_SIDE : LARGE_SIDE / 2, tile = THREAD_SIDE * side;
+  int width =
+      (int)min64(extent_alignment(k, s->inner_axis, 4), run_width(k, s, s->inner_axis, NULL));
+  return (gpu_tiling){BLOCK_THREADS,
+                      2,
+                      .shared_bytes = tile_shared_bytes(k, s, DEPTH * (tile + 4)),
+                      .width = width,
+                      .rows = side,
+                      .inner_side = tile,
+                      .cross_side = tile,
+                      .state_bytes = state_bytes};
+}
+
+static void size(const gpu_target *t, const gpu_tiling *tile, sizes *s) {
+  int64_t depth = sizes_points(s, &s->schedule->reduced);
+  sizes_index(s, "depth", depth);
+  s->blocks = sizes_tiles(s, tile->inner_side, tile->cross_side);
+  int64_t wanted = (int64_t)t->multiprocessors * tile->min_blocks / s->blocks;
+  if (s->schedule->is_split)
+    sizes_splits(s, depth, min64(wanted, depth / MIN_SPLIT_DEPTH), DEPTH, s->blocks,
+                 (int64_t)tile->inner_side * tile->cross_side * tile->state_bytes);
+}
+
+/* Reads along whichever of the operand's two axes memory runs. */
+static void stage_operand(gpu_emitter *g, const value_set *values, int free_axis, int lanes,
+                          const char *side, const char *hole) {
+  source *src = &g->core.source;
+  int depth_axis = src->schedule->reduced.axes[0];
+  value_set behind = *values;
+  set_add_inputs(src->kernel, &behind);
+  const value *load = largest_load(src->kernel, &behind);
+  bool along_depth = load && access_inner_axis(src->kernel, load) == depth_axis;
+  int along = along_depth ? depth_axis : free_axis, width = tile_width(src, along, values, lanes);
+  snippet width_name = snippet_printf("%s_WIDTH", side);
+  source_constant(src, width_name.chars, width);
+  source_constant(src, snippet_printf("%s_ALONG_DEPTH", side).chars, along_depth);
+  use_tile_runs(g, "DEPTH * TILE / THREADS", width_name.chars, width, along,
+                along_depth ? free_axis : depth_axis);
+  stage_tiles(&g->core, values, width_name.chars, !along_depth, hole);
+}
+
+static void fill(gpu_emitter *g, const gpu_tiling *tile) {
+  emitter *e = &g->core;
+  source *src = &e->source;
+  const schedule *s = src->schedule;
+  int side = tile->inner_side, lanes = DEPTH * side / tile->threads;
+  define_states(src, contraction_summation(src->kernel));
+  if (s->is_split)
+    source_split_arguments(src);
+  source_constant(src, "SPLIT", s->is_split);
+  source_constant(src, "SIDE", tile->rows);
+  source_constant(src, "TILE", side);
+  source_constant(src, "DEPTH", DEPTH);
+  source_constant(src, "WIDTH", tile->width);
+  source_constant(src, "STEPS_UNROLLED", is_light(src->kernel) ? 8 : 1);
+  source_describe(src, "tiles of %d x %d, %d x %d a thread%s", side, side, tile->rows, tile->rows,
+                  s->is_split ? ", split" : "");
+  declare_tiles(src, "[DEPTH][TILE + 4]");
+
+  emit_coordinates(e, &s->outputs, "origin[$0]", false);
+  stage_operand(g, &s->left, s->cross_axis, lanes, "LEFT", "left");
+  stage_operand(g, &s->right, s->inner_axis, lanes, "RIGHT", "right");
+
+  emit_substitute_all(e, &s->left, "tile$0[step][ROW(l)]", true);
+  emit_substitute_all(e, &s->right, "tile$0[step][COLUMN(l)]", true);
+  use_runs(g, "SIDE * SIDE", &s->reduced, 1, false);
+  emit_coordinates(e, &s->reduced, "start + step", false);
+  emit_reduction_steps(e, "r$0[l]", NULL);
+  emit_pass(e, source_hole(src, "accumulate"));
+
+  emit_substitute_all(e, &s->staged, NULL, false);
+  emit_substitute_reductions(e, "r$0_finish(r$0[l])", true);
+  use_tile_runs(g, "SIDE * SIDE", "WIDTH", tile->width, s->inner_axis, s->cross_axis);
+  emit_stores(e, values_of_kind(src->kernel, VALUE_STORE));
+  emit_pass(e, source_hole(src, "finish"));
+}
+
+const gpu_skeleton gpu_contraction = {embedded_cuda_tiles, embedded_cuda_contraction, fit, size,
+                                      fill};

@@ -1,0 +1,44 @@
+/* The GPU's table of limits and costs. */
+#ifndef AFC_CUDA_GENERATE_COSTS_H
+#define AFC_CUDA_GENERATE_COSTS_H
+
+#include "kernel/target.h"
+
+/* Limits that hold from sm_50 on. More shared memory would have to be asked for at each launch. */
+enum {
+  WARP_THREADS = 32,
+  VECTOR_BYTES = 16,
+  MAX_BLOCK_THREADS = 1024,
+  MAX_SHARED_BYTES = 48 << 10,
+  MULTIPROCESSOR_REGISTERS = 65536,
+};
+
+/* How work is cut up. Each figure was chosen on an H200, with the workloads and the sweep. */
+enum {
+  BLOCK_THREADS = 256,
+  BLOCKED_THREADS = 128,
+  MAX_BLOCKED_ROWS = 8,
+  MAX_UNROLLED_WORK = 4096,       /* of all of a thread's lanes */
+  HEAVY_RUN_WORK = 192,           /* a thread with this much leaves memory idle while it computes */
+  BLOCKS_PER_MULTIPROCESSOR = 16, /* enough waves that the last, partly empty one costs little */
+  MIN_SPLIT_ELEMENTS = 1 << 14,   /* for a block: fewer do not pay for the second launch */
+  MIN_SPLIT_DEPTH = 256,          /* the same for a contraction */
+  THREAD_STATE_BYTES = 256,
+  RESIDENT_THREADS = 512,
+  RESIDENT_LANES = 32,
+  RESIDENT_PART_THREADS = 256,   /* four such blocks share a multiprocessor, so some always load */
+  MIN_RESIDENT_COLUMNS = 8,      /* a sector's worth */
+  PREFETCH_LEAD_BYTES = 3 << 20, /* 1.5 to 4 MiB helps, and 10 MiB is worse than none */
+  SLAB_LEAD_BYTES = 2 << 20,
+  MIN_PREFETCH_BYTES = 256,
+};
+
+typedef struct gpu_target {
+  target target;
+  int multiprocessors;
+  int cluster_blocks; /* the most that can share their memory; 1 before sm_90 */
+} gpu_target;
+
+void gpu_set_costs(gpu_target *t, int architecture, int multiprocessors);
+
+#endif

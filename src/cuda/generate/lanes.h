@@ -1,0 +1,33 @@
+/* A GPU's lanes: those of one thread, in runs of successive points that move 16 bytes at a time. */
+#ifndef AFC_CUDA_GENERATE_LANES_H
+#define AFC_CUDA_GENERATE_LANES_H
+
+#include "cuda/generate/costs.h"
+#include "kernel/emit/emit.h"
+
+typedef struct gpu_emitter {
+  emitter core;
+  /* Of the next pass. The strings are code, which may use the lane number. */
+  int width;
+  space run_space;
+  const char *alive;      /* whether this run stores */
+  const char *filled;     /* how many lanes of this run lie inside the space; NULL for all */
+  const char *all_filled; /* whether every run is full */
+} gpu_emitter;
+
+extern const lane_methods gpu_lanes;
+
+/* How many lanes fill 16 bytes of the widest access that is contiguous along the axis. Only the
+ * values in `among` count, unless it is NULL. */
+int run_width(const kernel *k, const schedule *s, int axis, const value_set *among);
+
+/* Halves a number of lanes until the unrolled code is of a reasonable size. */
+int affordable_lanes(const kernel *k, int lanes);
+
+/* Whether runs of this width can cross the end of a row of the space, or of the space itself. */
+bool is_ragged(const kernel *k, const space *s, int width);
+
+/* Makes the next pass move runs of this width through the space. */
+void use_runs(gpu_emitter *g, const char *count, const space *s, int width, bool ragged);
+
+#endif

@@ -1,0 +1,37 @@
+/* What each schedule of the GPU provides: a skeleton, and three functions that go with it. */
+#ifndef AFC_CUDA_GENERATE_SKELETON_H
+#define AFC_CUDA_GENERATE_SKELETON_H
+
+#include "cuda/generate/lanes.h"
+
+typedef struct gpu_tiling {
+  int threads;
+  int min_blocks; /* that must fit on a multiprocessor together, which limits the registers */
+  int cluster_blocks;
+  int shared_bytes;
+  int runs, width;            /* a thread's lanes */
+  int rows;                   /* of a thread, in a blocked kernel or a contraction */
+  int members, spacing;       /* of a team */
+  int inner_side, cross_side; /* of a tile */
+  int state_bytes;
+} __attribute__((may_alias)) gpu_tiling;
+_Static_assert(sizeof(gpu_tiling) <= sizeof(tiling), "a schedule has room for it");
+
+static inline const gpu_tiling *tiling_of(const schedule *s) {
+  return (const gpu_tiling *)&s->tiling;
+}
+
+typedef struct gpu_skeleton {
+  const char *helpers, *code;
+  /* Chooses what a thread and a block do. */
+  gpu_tiling (*fit)(const gpu_target *, const kernel *, const schedule *);
+  /* Counts the blocks, and adds the skeleton's arguments. */
+  void (*size)(const gpu_target *, const gpu_tiling *, sizes *);
+  /* Defines the skeleton's constants, and fills its holes. */
+  void (*fill)(gpu_emitter *, const gpu_tiling *);
+} gpu_skeleton;
+
+extern const gpu_skeleton gpu_elementwise, gpu_blocked, gpu_transposed, gpu_reduction, gpu_resident,
+    gpu_contraction;
+
+#endif

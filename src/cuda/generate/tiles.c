@@ -1,0 +1,49 @@
+#include "cuda/generate/tiles.h"
+
+#include "core/integers.h"
+
+int tile_shared_bytes(const kernel *k, const schedule *s, int elements) {
+  int64_t bytes = 0;
+  FOR_VALUES_IN (v, k, &s->staged)
+    bytes += round_up((int64_t)elements * dtype_bytes(v->dtype), VECTOR_BYTES);
+  return (int)bytes;
+}
+
+void declare_tiles(source *src, const char *shape) {
+  text *tiles = source_hole(src, "tiles");
+  FOR_VALUES_IN (v, src->kernel, &src->schedule->staged) {
+    text_printf(tiles, "__shared__ __align__(16) %s tile%d%s;\n", value_type(v),
+                id_of(src->kernel, v), shape);
+  }
+}
+
+int tile_width(const source *src, int axis, const value_set *values, int limit) {
+  value_set among = *values;
+  set_add_inputs(src->kernel, &among);
+  int width = (int)min64(run_width(src->kernel, src->schedule, axis, &among), limit);
+  return extent_alignment(src->kernel, axis, width);
+}
+
+void use_tile_runs(gpu_emitter *g, const char *count, const char *width_name, int width, int along,
+                   int across) {
+  use_runs(g, count, &(space){1, {along}}, width, false);
+  emit_coordinate(&g->core, along,
+                  snippet_printf("runs[l / %s].first + l %% %s", width_name, width_name).chars,
+                  true);
+  emit_coordinate(&g->core, across, snippet_printf("runs[l / %s].row", width_name).chars, true);
+  g->alive = "runs[l / WIDTH].alive";
+}
+
+void stage_tiles(emitter *e, const value_set *values, const char *width_name, bool along_rows,
+                 const char *hole) {
+  snippet along = snippet_printf("runs[l / %s].along + l %% %s", width_name, width_name);
+  snippet across = snippet_printf("runs[l / %s].across", width_name);
+  FOR_VALUES_IN (v, e->source.kernel, values) {
+    int id = id_of(e->source.kernel, v);
+    emit_statement(e, id, NO_VALUE,
+                   snippet_printf("tile%d[%s][%s] = $0;", id,
+                                  along_rows ? across.chars : along.chars,
+                                  along_rows ? along.chars : across.chars));
+  }
+  emit_pass(e, source_hole(&e->source, hole));
+}

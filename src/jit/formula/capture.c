@@ -1,0 +1,77 @@
+#include "jit/formula/capture.h"
+
+#include <stdlib.h>
+
+#include "core/error.h"
+#include "core/integers.h"
+#include "graph/window.h"
+#include "jit/formula/slices.h"
+
+static afc_status capture_node(capture *c, const node *n) {
+  formula *f = &c->formula;
+  bool is_computed = needs_computing(n);
+  int word_count = n->temporary ? n->rank : n->word_count;
+  TRY(vector_reserve(&f->words, (size_t)word_count + 1));
+  bool is_shared = n->kind == NODE_BUFFER && n->buffer && !buffer_is_private(n->buffer);
+  c->notes.at[f->terms.count].outside_references = n->references + is_shared;
+  term *t = &f->terms.at[f->terms.count++];
+  *t = (term){n->temporary ? NODE_BUFFER : n->kind,
+              is_computed ? n->op : 0,
+              n->dtype,
+              n->rank,
+              MAX_ALIGNMENT,
+              .escapes = true,
+              .reads_window = n->reads_window,
+              .is_temporary = n->temporary != NULL,
+              .inputs = {NO_TERM, NO_TERM, NO_TERM},
+              .first_word = (uint32_t)f->words.count};
+  if (n->kind == NODE_WINDOW)
+    t->alignment = (uint8_t)shared_power_of_two((intptr_t)n->window.address, MAX_ALIGNMENT);
+  for (int i = 0; is_computed && i < MAX_INPUTS && n->inputs[i]; i++) {
+    int input = t->inputs[i] = n->inputs[i]->slot;
+    f->terms.at[input].escapes = --c->notes.at[input].outside_references > 0;
+  }
+  for (int i = 0; i < word_count; i++)
+    f->words.at[f->words.count++] = n->words[i];
+  return AFC_OK;
+}
+
+static afc_status capture_aliases(capture *c, const node *write) {
+  region target = window_region(write->inputs[1]);
+  FOR_ITEMS (listed, c->walk.order) {
+    const node *n = *listed;
+    if (n->kind != NODE_WINDOW)
+      continue;
+    region read = window_region(n);
+    if (n == write->inputs[1] || regions_overlap(&target, &read))
+      TRY(vector_push(&c->formula.aliases,
+                      (alias){n->slot, write->slot, target.address == read.address}));
+  }
+  return AFC_OK;
+}
+
+afc_status capture_formula(capture *c, code_options options, latitude allowed) {
+  formula *f = &c->formula;
+  f->options = options;
+  f->latitude = allowed;
+  f->terms.count = f->words.count = f->aliases.count = 0;
+  f->parameters.count = f->offsets.count = c->values.count = 0;
+  TRY(vector_reserve(&f->terms, c->walk.order.count));
+  TRY(vector_reserve(&c->notes, c->walk.order.count));
+  bool has_slices = false;
+  FOR_ITEMS (listed, c->walk.order) {
+    const node *n = *listed;
+    TRY(capture_node(c, n));
+    has_slices |= n->is_slice;
+    if (n->kind == NODE_WRITE)
+      TRY(capture_aliases(c, n));
+  }
+  return has_slices && allowed != LATITUDE_NONE ? capture_slices(c) : AFC_OK;
+}
+
+void capture_free(capture *c) {
+  walk_free(&c->walk);
+  formula_free(&c->formula);
+  free(c->values.at);
+  free(c->notes.at);
+}

@@ -1,0 +1,11 @@
+/* Prints and verifies a formula. */
+#ifndef AFC_JIT_FORMULA_INSPECT_H
+#define AFC_JIT_FORMULA_INSPECT_H
+
+#include "core/text.h"
+#include "jit/formula/formula.h"
+
+void formula_print(const formula *f, text *out);
+afc_status formula_verify(const formula *f);
+
+#endif

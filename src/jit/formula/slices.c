@@ -1,0 +1,296 @@
+#include "jit/formula/slices.h"
+
+#include "core/error.h"
+#include "core/integers.h"
+#include "graph/views.h"
+
+enum {
+  MAX_STENCIL_SLACK = 64,
+  MAX_RECORD = 8,             /* so many elements side by side are fields, and load together */
+  MAX_FIXED_EXTENT = 8,       /* up to this, each extent has a kernel of its own anyway */
+  MAX_VARYING_SIZE = 1 << 26, /* a larger array takes longer than its plan */
+};
+
+/* What a slice reads, or an update writes, along one axis of its input. */
+typedef struct span {
+  int64_t offset, step, length, extent;
+} span;
+
+static bool is_slice(const capture *c, int id) {
+  return captured(c, id)->is_slice && !term_is_data(term_at(&c->formula, id));
+}
+
+/* The node that has the slice's shape. */
+static const node *part_of(const node *n) { return n->kind == NODE_OVERLAY ? n->inputs[1] : n; }
+
+static span span_of(const node *n, int axis) {
+  int64_t extent = n->inputs[0]->words[axis];
+  if (n->kind == NODE_OVERLAY) {
+    placement place = ((const placement *)node_parameters(n))[axis];
+    return (span){place.start, place.step, n->inputs[1]->words[axis], extent};
+  }
+  axis_map map = ((const axis_map *)node_parameters(n))[axis];
+  return (span){map.offset, map.step, map.source == NO_AXIS ? 1 : n->words[map.source], extent};
+}
+
+static int64_t reach_of(span s) { return (s.length - 1) * abs64(s.step); }
+static int64_t lowest_of(span s) { return s.step < 0 ? s.offset - reach_of(s) : s.offset; }
+static int64_t slack_of(span s) { return slice_slack(s.extent, s.length, s.step); }
+
+#define FOR_SLICES_OF(other, c, input)                                  \
+  for (int other = (c)->notes.at[input].last_slice; (other) != NO_TERM; \
+       (other) = (c)->notes.at[other].earlier_slice)
+
+/* Or of another update. It is then likely to be made in place. */
+static bool is_update_of_buffer(const formula *f, const term *t) {
+  const term *base = term_at(f, t->inputs[0]);
+  return term_is_update(t) && (base->kind == NODE_BUFFER || term_is_update(base));
+}
+
+static void link_slices(capture *c) {
+  FOR_TERMS (id, &c->formula) {
+    const term *t = term_at(&c->formula, id);
+    captured_node *note = &c->notes.at[id];
+    note->last_slice = NO_TERM;
+    note->is_sliced = false;
+    note->has_guards = t->kind == NODE_OVERLAY && !is_update_of_buffer(&c->formula, t);
+    FOR_TERM_INPUTS (input, t)
+      note->has_guards |= c->notes.at[input].has_guards && !(term_is_update(t) && which == 1);
+    if (is_slice(c, id)) {
+      note->earlier_slice = c->notes.at[t->inputs[0]].last_slice;
+      c->notes.at[t->inputs[0]].last_slice = id;
+      c->notes.at[t->inputs[0]].is_sliced |= t->kind == NODE_VIEW;
+    }
+  }
+}
+
+/* ---- Overlap ---- */
+
+static bool spans_meet(span a, span b) {
+  int64_t from_a = lowest_of(a), from_b = lowest_of(b);
+  int64_t common_step = gcd64(a.length > 1 ? a.step : 0, b.length > 1 ? b.step : 0);
+  return from_a <= from_b + reach_of(b) && from_b <= from_a + reach_of(a) &&
+         (common_step == 0 || (from_a - from_b) % common_step == 0);
+}
+
+static term_overlap overlap_of(const node *slice, const node *update) {
+  bool is_exact = true;
+  for (int axis = 0; axis < update->rank; axis++) {
+    span read = span_of(slice, axis), written = span_of(update, axis);
+    if (!spans_meet(read, written))
+      return OVERLAP_NONE;
+    is_exact &= memcmp(&read, &written, sizeof read) == 0;
+  }
+  return is_exact ? OVERLAP_EXACT : OVERLAP_UNKNOWN;
+}
+
+static void note_overlaps(capture *c, int update) {
+  int base = term_at(&c->formula, update)->inputs[0];
+  FOR_SLICES_OF (other, c, base)
+    if (other != update && captured(c, other)->kind == NODE_OVERLAY)
+      return;
+  FOR_SLICES_OF (other, c, base)
+    if (other != update)
+      c->formula.terms.at[other].overlap = overlap_of(captured(c, other), captured(c, update));
+}
+
+/* ---- Extents ---- */
+
+/* Whether the slice is one of several of its size that nearly cover their input. */
+static bool is_stencil(const capture *c, int id, span s) {
+  const node *n = captured(c, id);
+  if (slack_of(s) > min64(MAX_STENCIL_SLACK, s.length))
+    return false;
+  FOR_SLICES_OF (other, c, n->inputs[0]->slot)
+    if (other != id && part_of(captured(c, other))->size == part_of(n)->size)
+      return true;
+  return false;
+}
+
+/* A slice of a pending overlay can do without guards, if it is known where both lie. */
+static bool can_move(const capture *c, int id, span s) {
+  const captured_node *own = &c->notes.at[id];
+  bool meets_guards = captured(c, id)->kind == NODE_OVERLAY
+                          ? own->has_guards && own->is_sliced
+                          : c->notes.at[captured(c, id)->inputs[0]->slot].has_guards;
+  return slack_of(s) > 0 && !meets_guards && !is_stencil(c, id, s);
+}
+
+static int find_length(const capture *c, int64_t length) {
+  for (int i = 0; i < (int)c->values.count; i++)
+    if (c->values.at[i] == length)
+      return i;
+  return NO_PARAMETER;
+}
+
+static int longer_axes_before(const node *n, int axis) {
+  int count = 0;
+  while (axis-- > 0)
+    count += n->words[axis] != 1;
+  return count;
+}
+
+/* Whether the term would divide by this extent of its input. */
+static bool divides_by(const capture *c, int id, int axis) {
+  const formula *f = &c->formula;
+  const term *t = term_at(f, id);
+  if (t->kind == NODE_VIEW)
+    return ((const axis_map *)term_settings(f, t))[axis].border != NO_BORDER;
+  return t->kind == NODE_RESHAPE && longer_axes_before(captured(c, t->inputs[0]), axis) &&
+         !loop_shapes_equal(term_loop_shape(f, t), term_loop_shape(f, term_at(f, t->inputs[0])));
+}
+
+/* Equal extents vary together, since ops need them to stay equal. This gives the unit of their
+ * parameter, which keeps the alignment of rows, or 0 if some term needs the number itself. */
+static int64_t unit_of_length(const capture *c, int64_t length) {
+  int64_t unit = 1;
+  FOR_TERMS (id, &c->formula) {
+    const node *n = captured(c, id);
+    const term *t = term_at(&c->formula, id);
+    for (int axis = 0; axis < n->rank; axis++) {
+      if (n->words[axis] != length)
+        continue;
+      if (n->size > MAX_VARYING_SIZE && !term_is_data(t) && !term_is_update(t))
+        return 0;
+      if (longer_axes_before(n, axis))
+        unit = max64(unit, shared_power_of_two(length, MAX_ALIGNMENT / dtype_bytes(n->dtype)));
+    }
+    for (int axis = 0; t->inputs[0] != NO_TERM && axis < n->inputs[0]->rank; axis++)
+      if (n->inputs[0]->words[axis] == length && divides_by(c, id, axis))
+        return 0;
+  }
+  return unit;
+}
+
+/* Its class is the lengths up to the next power of two, or up to `limit`. */
+static afc_status vary_length(capture *c, int64_t length, int64_t limit) {
+  if (length <= MAX_FIXED_EXTENT || find_length(c, length) != NO_PARAMETER)
+    return AFC_OK;
+  int64_t unit = unit_of_length(c, length), most = ceil_power_of_two(length);
+  if (!unit || most / 2 / unit + 1 >= min64(most, limit) / unit)
+    return AFC_OK;
+  TRY(vector_push(&c->values, length));
+  return vector_push(&c->formula.parameters,
+                     (parameter){most / 2 / unit + 1, min64(most, limit) / unit, unit});
+}
+
+static afc_status vary_window(capture *c, const node *n, int sliced_windows) {
+  for (int axis = 0; axis < n->rank && n->size <= MAX_VARYING_SIZE; axis++)
+    if (n->window.slack[axis] > (sliced_windows > 1 ? MAX_STENCIL_SLACK : 0))
+      TRY(vary_length(c, n->words[axis], INT64_MAX));
+  return AFC_OK;
+}
+
+static afc_status vary_slice(capture *c, int id) {
+  const node *n = captured(c, id);
+  for (int axis = 0; axis < n->inputs[0]->rank; axis++) {
+    span s = span_of(n, axis);
+    if (s.length <= MAX_FIXED_EXTENT)
+      continue;
+    if (find_length(c, s.extent) != NO_PARAMETER)
+      TRY(vary_length(c, s.length, INT64_MAX));
+    else if (!is_even_share(s.extent, s.length) && can_move(c, id, s))
+      TRY(vary_length(c, s.length, s.extent));
+  }
+  return AFC_OK;
+}
+
+static afc_status vary_extents(capture *c) {
+  formula *f = &c->formula;
+  int sliced_windows = 0;
+  FOR_TERMS (id, f)
+    sliced_windows += captured(c, id)->is_slice && term_at(f, id)->kind == NODE_WINDOW;
+  FOR_TERMS (id, f) {
+    if (is_slice(c, id))
+      TRY(vary_slice(c, id));
+    else if (term_at(f, id)->kind == NODE_WINDOW)
+      TRY(vary_window(c, captured(c, id), sliced_windows));
+  }
+  for (int id = 0; id < term_count(f) && c->values.count; id++)
+    for (int axis = 0; axis < term_at(f, id)->rank; axis++) {
+      int64_t *word = &f->words.at[term_at(f, id)->first_word + axis];
+      int found = find_length(c, *word);
+      *word = found == NO_PARAMETER ? *word : -1 - found;
+    }
+  for (size_t i = 0; i < c->values.count; i++)
+    c->values.at[i] /= f->parameters.at[i].unit;
+  return AFC_OK;
+}
+
+/* ---- Offsets ---- */
+
+static int64_t stride_of(const node *n, int axis) {
+  int64_t stride = 1;
+  while (++axis < n->rank)
+    stride *= n->words[axis];
+  return stride;
+}
+
+/* Steps of this many keep the alignment of the slice's rows. */
+static int64_t unit_of_offset(const node *n, int axis) {
+  const node *input = n->inputs[0];
+  if (span_of(n, input->rank - 1).length == 1 &&
+      (input->words[input->rank - 1] > 1 || part_of(n)->size == 1))
+    return 1;
+  return MAX_ALIGNMENT /
+         shared_power_of_two(stride_of(input, axis) * dtype_bytes(n->dtype), MAX_ALIGNMENT);
+}
+
+static bool has_fixed_length(const formula *f, const term *t, int axis) {
+  if (t->kind == NODE_OVERLAY)
+    return term_extent(f, term_at(f, t->inputs[1]), axis).parameter == NO_PARAMETER;
+  int64_t source = ((const axis_map *)term_settings(f, t))[axis].source;
+  return source == NO_AXIS || term_extent(f, t, (int)source).parameter == NO_PARAMETER;
+}
+
+/* Slices that start at the same place share a parameter, so that their elements are seen to be the
+ * same. `first` is the first of the offsets into this input. */
+static afc_status move_offset(capture *c, int id, int axis, span s, size_t first) {
+  formula *f = &c->formula;
+  const term *t = term_at(f, id);
+  int64_t unit = unit_of_offset(captured(c, id), axis), rest = s.offset % unit;
+  int64_t reach = has_fixed_length(f, t, axis) ? reach_of(s) : 0;
+  int64_t last = term_extent(f, term_at(f, t->inputs[0]), axis).most - 1;
+  parameter p = {s.step < 0 ? max64(ceil_div(reach - rest, unit), 0) : 0,
+                 (last - (s.step < 0 ? 0 : reach) - rest) / unit, unit};
+  moving_offset moving = {id, axis, (int)f->parameters.count};
+  for (size_t i = first; i < f->offsets.count; i++) {
+    int other = f->offsets.at[i].parameter;
+    if (f->offsets.at[i].axis == axis && c->values.at[other] == s.offset / unit &&
+        span_of(captured(c, f->offsets.at[i].term), axis).offset == s.offset &&
+        memcmp(&f->parameters.at[other], &p, sizeof p) == 0)
+      moving.parameter = other;
+  }
+  if (moving.parameter == (int)f->parameters.count) {
+    TRY(vector_push(&f->parameters, p));
+    TRY(vector_push(&c->values, s.offset / unit));
+  }
+  int64_t *settings = f->words.at + t->first_word + t->rank;
+  *(t->kind == NODE_OVERLAY ? &((placement *)settings)[axis].start
+                            : &((axis_map *)settings)[axis].offset) = rest;
+  return vector_push(&f->offsets, moving);
+}
+
+static afc_status move_offsets_into(capture *c, int input) {
+  const node *n = captured(c, input);
+  size_t first = c->formula.offsets.count;
+  FOR_SLICES_OF (id, c, input)
+    for (int axis = 0; axis < n->rank; axis++) {
+      span s = span_of(captured(c, id), axis);
+      bool is_field = longer_axes_before(n, axis) && s.extent * stride_of(n, axis) <= MAX_RECORD;
+      if (!is_field && can_move(c, id, s))
+        TRY(move_offset(c, id, axis, s, first));
+    }
+  return AFC_OK;
+}
+
+afc_status capture_slices(capture *c) {
+  link_slices(c);
+  TRY(vary_extents(c));
+  FOR_TERMS (id, &c->formula) {
+    TRY(move_offsets_into(c, id));
+    if (term_is_update(term_at(&c->formula, id)))
+      note_overlaps(c, id);
+  }
+  return AFC_OK;
+}

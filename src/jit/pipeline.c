@@ -1,0 +1,102 @@
+#include "jit/pipeline.h"
+
+#include <stdlib.h>
+
+#include "core/error.h"
+#include "core/integers.h"
+#include "jit/formula/holds.h"
+#include "jit/formula/inspect.h"
+#include "jit/plan/inspect.h"
+#include "jit/plan/planner.h"
+#include "jit/run/run.h"
+
+/* The whole pipeline. Before it, evaluate.c lists the pending nodes (formula/walk.c), cuts a long
+ * list (formula/segments.c) and describes each piece as a formula (formula/capture.c). After it,
+ * pipeline_run compiles the kernels (run/kernel_cache.c) and runs the steps (run/run.c). */
+static afc_status run_passes(planner *p) {
+  static afc_status (*const passes[])(planner *) = {
+      choose_stored_terms, /* plan/stores.c:   a new reason to store a value */
+      group_terms,         /* plan/groups.c:   a new kind of step */
+      lower_kernels,       /* plan/lower.c:    a new kind of node */
+      schedule_kernels,    /* plan/schedule.c: a new rewrite of loops, or a new schedule */
+      assign_buffers,      /* plan/buffers.c */
+      generate_kernels,    /* plan/generate.c, and the target's own generate/ folder */
+  };
+  TRY(formula_verify(p->formula));
+  for (int next = 0; next < COUNT_OF(passes); next = p->must_go_back ? 0 : next + 1) {
+    p->must_go_back = false;
+    TRY(passes[next](p));
+  }
+  return plan_verify(p->plan);
+}
+
+afc_status pipeline_plan(const formula *f, const target *t, plan **made) {
+  planner *p = malloc(sizeof *p);
+  if (!p)
+    return fail_out_of_memory();
+  memset(p, 0, offsetof(planner, builder));
+  p->target = t;
+  p->plan = calloc(1, sizeof *p->plan);
+  p->states = calloc(f->terms.count, sizeof *p->states);
+  afc_status status =
+      p->plan && p->states ? formula_copy(&p->plan->formula, f) : fail_out_of_memory();
+  if (status == AFC_OK) {
+    p->formula = &p->plan->formula;
+    status = run_passes(p);
+  }
+  if (status == AFC_OK)
+    *made = p->plan;
+  else
+    plan_free(p->plan);
+  free(p->reads.at);
+  free(p->states);
+  free(p);
+  return status;
+}
+
+static void log_plan(const engine *e, const plan *p) {
+  text out = {0};
+  if (e->logs & LOG_FORMULA) {
+    text_add(&out, "afc: formula\n");
+    formula_print(&p->formula, &out);
+  }
+  if (e->logs & LOG_PLAN) {
+    text_add(&out, "afc: plan\n");
+    plan_print(p, &out);
+  }
+  if (e->logs & LOG_IR) {
+    text_add(&out, "afc: ir\n");
+    plan_print_kernels(p, &out);
+  }
+  fputs(text_string(&out), stderr);
+  text_free(&out);
+}
+
+static afc_status find_plan(engine *e, uint64_t hash, plan **found) {
+  *found = plan_cache_find(&e->plans, &e->capture.formula, hash);
+  if (*found)
+    return AFC_OK;
+  TRY(pipeline_plan(&e->capture.formula, e->device->target, found));
+  plan_cache_add(&e->plans, *found, hash);
+  e->plans_made++;
+  if (e->logs)
+    log_plan(e, *found);
+  return AFC_OK;
+}
+
+afc_status pipeline_run(engine *e, uint64_t hash) {
+  plan *p;
+  TRY(find_plan(e, hash, &p));
+  if (p->unasked_bytes && !engine_has_room(e, p->unasked_bytes)) {
+    formula *f = &e->capture.formula;
+    f->latitude = LATITUDE_USUAL;
+    FOR_ITEMS (t, f->terms)
+      t->hold = HOLD_NEVER;
+    TRY(find_plan(e, hash, &p));
+  }
+  if (!p->is_compiled)
+    TRY(compile_plan(e, p));
+  e->ran_generously = p->is_generous;
+  mark_passed(&e->capture, hash);
+  return run_plan(e, p);
+}

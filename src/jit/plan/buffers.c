@@ -1,0 +1,159 @@
+/* The fifth pass: gives each step's results their memory, and frees what no later step reads.
+ *
+ * A result takes over the buffer of an input that is dead by then, if each element reads only
+ * itself there. An update takes over that of its base, or else starts from a copy. */
+#include <stdlib.h>
+
+#include "core/error.h"
+#include "core/integers.h"
+#include "jit/plan/planner.h"
+
+typedef struct lifetime {
+  int last_step;  /* that reads or writes it */
+  bool is_needed; /* after the evaluation, by a handle or by work that stays pending */
+  bool is_given;  /* to a result */
+} lifetime;
+
+static void find_lifetimes(const planner *p, lifetime *lives) {
+  FOR_ITEMS (s, p->plan->steps) {
+    FOR_ITEMS (read, s->reads)
+      lives[*read].last_step = (int)(s - p->plan->steps.at);
+    FOR_ITEMS (o, s->writes)
+      lives[o->term].last_step = (int)(s - p->plan->steps.at);
+  }
+  FOR_TERMS_BACKWARDS (id, p->formula) {
+    const term *t = term_at(p->formula, id);
+    lives[id].is_needed = t->escapes || (lives[id].is_needed && !t->is_temporary);
+    FOR_TERM_INPUTS (input, t)
+      lives[input].is_needed |= lives[id].is_needed && !p->states[id].is_kept;
+  }
+}
+
+static bool is_temporary(const planner *p, int id) {
+  return p->states[id].is_stored && !p->states[id].is_kept && !term_at(p->formula, id)->role;
+}
+
+static bool can_give(const planner *p, const lifetime *lives, int id, int at) {
+  bool dies =
+      term_at(p->formula, id)->kind == NODE_BUFFER ? !lives[id].is_needed : is_temporary(p, id);
+  return dies && lives[id].last_step == at && !lives[id].is_given;
+}
+
+static bool reads_only_itself(const kernel *k, int read, int written) {
+  const value *store = k->values;
+  while (store->kind != VALUE_STORE || k->arrays[store->array].buffer != written)
+    store++;
+  FOR_VALUES (v, k) {
+    if (v->kind == VALUE_LOAD && k->arrays[v->array].buffer == read &&
+        (dtype_bytes(v->dtype) != dtype_bytes(store->dtype) ||
+         v->operands[0] != store->operands[0] || k->arrays[v->array].shift_count))
+      return false;
+  }
+  return k->reduced || store->axes == all_axes(k);
+}
+
+static bool have_same_size(const formula *f, const term *a, const term *b) {
+  return f->parameters.count ? loop_shapes_equal(term_loop_shape(f, a), term_loop_shape(f, b))
+                             : term_size(f, a) == term_size(f, b);
+}
+
+/* A split kernel gets none: if its second launch failed, the first would have destroyed an input.
+ */
+static int find_donor(const planner *p, const lifetime *lives, const step *s, const output *o) {
+  const formula *f = p->formula;
+  const term *t = term_at(f, o->term);
+  int at = (int)(s - p->plan->steps.at);
+  if (o->is_update)
+    return p->states[o->term].is_in_place && can_give(p, lives, t->inputs[0], at) ? t->inputs[0]
+                                                                                  : NO_TERM;
+  if (s->kind != STEP_KERNEL || s->kernel->schedule.is_split || t->kind == NODE_WRITE)
+    return NO_TERM;
+  FOR_ITEMS (read, s->reads)
+    if (can_give(p, lives, *read, at) && have_same_size(f, t, term_at(f, *read)) &&
+        reads_only_itself(&s->kernel->lowered, *read, o->term))
+      return *read;
+  return NO_TERM;
+}
+
+static bool reads_its_target(const formula *f, const step *s, const output *o) {
+  FOR_ITEMS (a, f->aliases)
+    FOR_ITEMS (read, s->reads)
+      if (a->write == o->term && a->window == *read)
+        return true;
+  return false;
+}
+
+static void count_new_buffer(planner *p, int id) {
+  const term_state *state = &p->states[id];
+  const term *t = term_at(p->formula, id);
+  if (t->role || state->is_saved)
+    return;
+  p->plan->is_generous |= state->is_kept || state->is_overwritten || state->is_update;
+  if (state->is_kept)
+    p->plan->unasked_bytes =
+        min64(p->plan->unasked_bytes + term_bytes(p->formula, t), INT64_MAX / 2);
+}
+
+static afc_status assign(planner *p, lifetime *lives) {
+  find_lifetimes(p, lives);
+  p->plan->unasked_bytes = 0;
+  p->plan->is_generous = false;
+  FOR_ITEMS (s, p->plan->steps)
+    FOR_ITEMS (o, s->writes) {
+      o->donor = find_donor(p, lives, s, o);
+      if (o->donor == NO_TERM)
+        count_new_buffer(p, o->term);
+      else
+        lives[o->donor].is_given = true;
+      if (o->is_update || o->donor != NO_TERM || reads_its_target(p->formula, s, o))
+        s->kernel->schedule.in_place = true;
+    }
+  FOR_TERMS (id, p->formula)
+    if (is_temporary(p, id) && !lives[id].is_given)
+      TRY(vector_push(&p->plan->steps.at[lives[id].last_step].releases, id));
+  return AFC_OK;
+}
+
+/* The new step is empty, and has its own memory from the start, so that a failure leaks nothing. */
+static afc_status insert_step(plan *p, size_t at, step_kind kind) {
+  TRY(vector_push(&p->steps, (step){.kind = kind}));
+  memmove(&p->steps.at[at + 1], &p->steps.at[at], (p->steps.count - 1 - at) * sizeof(step));
+  p->steps.at[at] = (step){.kind = kind};
+  return AFC_OK;
+}
+
+static afc_status insert_copy(plan *p, size_t at) {
+  TRY(insert_step(p, at, STEP_COPY));
+  step *copy = &p->steps.at[at];
+  int update = copy[1].writes.at[0].term;
+  copy->is_continued = true;
+  TRY(vector_push(&copy->reads, term_at(&p->formula, update)->inputs[0]));
+  return vector_push(&copy->writes, (output){update, NO_TERM, .combine = REPLACE});
+}
+
+static afc_status insert_merge(plan *p, size_t at) {
+  TRY(insert_step(p, at, STEP_MERGE));
+  step *merge = &p->steps.at[at], *split = merge - 1;
+  split->is_continued = true;
+  merge->kernel = split->kernel;
+  TRY(vector_append(&merge->reads, split->reads.at, split->reads.count));
+  TRY(vector_append(&merge->writes, split->writes.at, split->writes.count));
+  TRY(vector_append(&merge->releases, split->releases.at, split->releases.count));
+  split->releases.count = 0;
+  return AFC_OK;
+}
+
+afc_status assign_buffers(planner *p) {
+  lifetime *lives = calloc(p->formula->terms.count, sizeof *lives);
+  afc_status status = lives ? assign(p, lives) : fail_out_of_memory();
+  free(lives);
+  TRY(status);
+  for (size_t at = p->plan->steps.count; at-- > 0;) {
+    const step s = p->plan->steps.at[at];
+    if (s.kind == STEP_KERNEL && s.kernel->schedule.is_split)
+      TRY(insert_merge(p->plan, at + 1));
+    if (s.writes.at[0].is_update && s.writes.at[0].donor == NO_TERM)
+      TRY(insert_copy(p->plan, at));
+  }
+  return AFC_OK;
+}

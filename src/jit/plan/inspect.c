@@ -1,0 +1,98 @@
+#include "jit/plan/inspect.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "core/error.h"
+#include "kernel/compose.h"
+#include "kernel/inspect.h"
+
+static void print_output(const formula *f, const output *o, text *out) {
+  const term *t = term_at(f, o->term);
+  text_printf(out, " %st%d", o->is_update ? "part of " : "",
+              t->kind == NODE_WRITE ? t->inputs[1] : o->term);
+  if (o->combine != REPLACE)
+    text_printf(out, " by %s", op_table[o->combine].name);
+  if (o->donor != NO_TERM)
+    text_printf(out, " over t%d", o->donor);
+  if (o->is_kept && !t->role)
+    text_add(out, " to keep");
+}
+
+void plan_print(const plan *p, text *out) {
+#define STEP_NAME(kind, name) name,
+  static const char *const names[] = {STEP_KINDS(STEP_NAME)};
+  FOR_ITEMS (s, p->steps) {
+    text_printf(out, "  %d. %s%s%s:", (int)(s - p->steps.at) + 1,
+                s->kind == STEP_KERNEL ? schedule_name(s->kernel->schedule.kind) : "",
+                s->kind == STEP_KERNEL ? " " : "", names[s->kind]);
+    FOR_ITEMS (read, s->reads)
+      text_printf(out, "%s t%d%s", read == s->reads.at ? " reads" : ",", *read,
+                  read == s->reads.at + s->reads.count - 1 ? ";" : "");
+    FOR_ITEMS (o, s->writes) {
+      text_add(out, o == s->writes.at ? " writes" : ",");
+      print_output(&p->formula, o, out);
+    }
+    if (s->workspace_bytes)
+      text_printf(out, "; %" PRId64 " bytes of workspace", s->workspace_bytes);
+    FOR_ITEMS (released, s->releases)
+      text_printf(out, "%s t%d", released == s->releases.at ? "; frees" : ",", *released);
+    text_add(out, "\n");
+  }
+}
+
+void plan_print_kernels(const plan *p, text *out) {
+  FOR_KERNEL_STEPS (s, p) {
+    text_printf(out, "  %d.", (int)(s - p->steps.at) + 1);
+    kernel_print(&s->kernel->scheduled, out);
+  }
+}
+
+static const char *fault_of(const plan *p, const step *s, bool *is_ready) {
+  FOR_ITEMS (read, s->reads)
+    if (!is_ready[*read])
+      return "reads a buffer that is not there";
+  if (s->kind == STEP_MERGE && (s == p->steps.at || !s[-1].is_continued))
+    return "has no parts to merge";
+  if (s->is_continued)
+    return s == p->steps.at + p->steps.count - 1 ? "leaves its work unfinished" : NULL;
+  FOR_ITEMS (o, s->writes) {
+    if (is_ready[o->term])
+      return "writes a term again";
+    if (o->donor != NO_TERM &&
+        (!is_ready[o->donor] ||
+         (term_is_data(term_at(&p->formula, o->donor)) && term_at(&p->formula, o->donor)->escapes)))
+      return "overwrites a buffer that is not its to take";
+    is_ready[o->term] = true;
+    if (o->donor != NO_TERM)
+      is_ready[o->donor] = false;
+    FOR_ITEMS (a, p->formula.aliases)
+      is_ready[a->window] &= a->write != o->term;
+  }
+  FOR_ITEMS (released, s->releases)
+    is_ready[*released] = false;
+  return NULL;
+}
+
+static afc_status verify(const plan *p, bool *is_ready) {
+  FOR_TERMS (id, &p->formula)
+    is_ready[id] = term_is_data(term_at(&p->formula, id));
+  FOR_ITEMS (s, p->steps) {
+    const char *fault = fault_of(p, s, is_ready);
+    if (fault)
+      return fail_internally("step %d of a plan %s", (int)(s - p->steps.at) + 1, fault);
+    if (s->kind == STEP_KERNEL)
+      TRY(kernel_verify(&s->kernel->scheduled));
+  }
+  FOR_TERMS (id, &p->formula)
+    if (term_at(&p->formula, id)->role && !is_ready[id])
+      return fail_internally("a plan does not compute term %d", id);
+  return AFC_OK;
+}
+
+afc_status plan_verify(const plan *p) {
+  bool *is_ready = malloc(p->formula.terms.count * sizeof *is_ready);
+  afc_status status = is_ready ? verify(p, is_ready) : fail_out_of_memory();
+  free(is_ready);
+  return status;
+}

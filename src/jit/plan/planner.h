@@ -1,0 +1,80 @@
+/* What the planner's passes hand to one another. jit/pipeline.c lists them. */
+#ifndef AFC_JIT_PLAN_PLANNER_H
+#define AFC_JIT_PLAN_PLANNER_H
+
+#include "jit/plan/plan.h"
+#include "kernel/axes.h"
+#include "kernel/compose.h"
+
+enum { SEVERAL_TERMS = -2, NOT_OWN = -1, MAX_REDUCTIONS = 16 };
+
+/* A stored term that another reads. If the reader takes each element once, where a kernel with the
+ * reader's loops would store it, `own_axes` has those of its axes that are reduced there. */
+typedef struct term_read {
+  int term;
+  int64_t own_axes; /* or NOT_OWN */
+} term_read;
+
+/* What a kernel for one stored term alone would do. */
+typedef struct footprint {
+  int reduction;     /* the first that shares its loops, or NO_TERM */
+  uint32_t row_axes; /* of its loop shape, if the reduction runs along those, as in a softmax */
+  int first_read, read_count;
+} footprint;
+
+typedef struct term_state {
+  int consumer;        /* the one term that reads it, NO_TERM or SEVERAL_TERMS */
+  bool is_stored;      /* asked for, or cut */
+  const char *cut;     /* why it is stored, or read from memory, though that was not asked */
+  bool is_kept;        /* its node becomes a buffer */
+  bool is_update;      /* only its patch is computed */
+  bool is_in_place;    /* that update may overwrite its base */
+  bool is_overwritten; /* it is such a base */
+  bool is_saved;       /* it is a slice of such a base, stored before the update */
+  bool is_staged;      /* a write that comes after all that read its target */
+  int family;          /* terms share a kernel only within their family */
+  footprint footprint;
+} term_state;
+
+typedef struct planner {
+  const formula *formula;
+  const target *target;
+  plan *plan;
+  term_state *states;
+  VECTOR(term_read) reads;
+  bool has_begun;
+  bool must_go_back; /* a kernel was too large, and the states now say how to divide it */
+  int families;
+  /* Room for kernels, which stays mostly untouched. */
+  kernel_builder builder;
+  rewriter rewriter;
+} planner;
+
+afc_status choose_stored_terms(planner *p);
+afc_status group_terms(planner *p);
+afc_status lower_kernels(planner *p);
+afc_status schedule_kernels(planner *p);
+afc_status assign_buffers(planner *p);
+afc_status generate_kernels(planner *p);
+
+/* The term whose shape a kernel must loop over in order to store this one. */
+static inline const term *region_of(const planner *p, int id) {
+  const term *t = term_at(p->formula, id);
+  return p->states[id].is_update ? term_at(p->formula, t->inputs[1]) : t;
+}
+
+/* Whether the term is in memory by the time that a later step reads it. */
+static inline bool is_in_memory(const planner *p, int id) {
+  return p->states[id].is_stored || term_is_data(term_at(p->formula, id));
+}
+
+/* Does nothing to a buffer or a window. */
+static inline void cut_at(planner *p, int id, const char *reason) {
+  term_state *state = &p->states[id];
+  if (term_is_data(term_at(p->formula, id)))
+    return;
+  state->cut = state->cut ? state->cut : reason;
+  state->is_stored = true;
+}
+
+#endif

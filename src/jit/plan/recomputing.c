@@ -1,0 +1,145 @@
+#include "jit/plan/recomputing.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <xxhash.h>
+
+#include "core/error.h"
+#include "jit/plan/cuts.h"
+
+enum {
+  MAX_PATHS = 8,
+  DIRECT_PATH = 0,
+  COSTLY_LOADS = 4, /* with so many, computing a value twice moves more than storing it does */
+};
+
+/* A path stands for the views between a term and what is stored. Different paths read different
+ * elements at one point of a kernel, so each computes the term again. */
+typedef struct demand {
+  int path_count;
+  uint64_t paths[MAX_PATHS];
+  double path_points[MAX_PATHS];
+  double work, loads; /* for one element */
+} demand;
+
+static void add_path(demand *d, uint64_t path, double points) {
+  int at = 0;
+  while (at < d->path_count && d->paths[at] != path)
+    at++;
+  if (at == MAX_PATHS)
+    return;
+  d->path_count += at == d->path_count;
+  d->paths[at] = path;
+  d->path_points[at] = fmax(d->path_points[at], points);
+}
+
+static double demanded_points(const demand *d) {
+  double points = 0;
+  for (int i = 0; i < d->path_count; i++)
+    points += d->path_points[i];
+  return points;
+}
+
+static double size_of(const formula *f, int id) { return (double)term_size(f, term_at(f, id)); }
+
+static uint64_t extend_path(const formula *f, int id, int which, uint64_t path) {
+  const term *t = term_at(f, id);
+  if (which < node_kinds[t->kind].aligned_inputs && size_of(f, id) == size_of(f, t->inputs[which]))
+    return path;
+  size_t end = id + 1 < term_count(f) ? t[1].first_word : f->words.count;
+  uint64_t seed = path + (t->kind == NODE_TAKE ? (uint64_t)t->inputs[1] : 0) + t->kind;
+  FOR_ITEMS (offset, f->offsets)
+    seed = offset->term == id ? seed * 31 + (uint64_t)offset->parameter + 1 : seed;
+  return XXH3_64bits_withSeed(f->words.at + t->first_word, (end - t->first_word) * sizeof(int64_t),
+                              seed);
+}
+
+/* A term that is computed more than once answers for all that is under it, which therefore counts
+ * as computed once. Whether a reduction can be fused is judged later, from its footprint. */
+static void spread_demand(const planner *p, demand *demands, int id) {
+  const formula *f = p->formula;
+  const term *t = term_at(f, id);
+  demand *d = &demands[id], once = {0};
+  double size = size_of(f, id);
+  if (p->states[id].is_stored)
+    add_path(d, DIRECT_PATH, size);
+  add_path(&once, DIRECT_PATH, size);
+  if (p->states[id].cut ||
+      (!node_kinds[t->kind].is_view && (d->path_count > 1 || demanded_points(d) > size)))
+    d = &once;
+  bool reads_all = t->kind == NODE_REDUCE || t->kind == NODE_CALL || p->states[id].is_update;
+  FOR_TERM_INPUTS (input, t) {
+    if (reads_all)
+      add_path(&demands[input], DIRECT_PATH, size_of(f, input));
+    for (int i = 0; !reads_all && i < d->path_count; i++)
+      add_path(&demands[input], extend_path(f, id, which, d->paths[i]), d->path_points[i]);
+  }
+}
+
+static void add_up_work(const planner *p, demand *demands, int id) {
+  const term *t = term_at(p->formula, id);
+  const target_costs *costs = &p->target->costs;
+  demand *d = &demands[id];
+  if (t->kind == NODE_REDUCE || (term_is_leaf(t) && t->kind != NODE_CONSTANT)) {
+    d->work = costs->load_work;
+    d->loads = t->kind == NODE_REDUCE ? COSTLY_LOADS : term_is_data(t);
+    return;
+  }
+  d->work = t->kind == NODE_OP ? op_table[t->op].cost : node_kinds[t->kind].work;
+  d->loads = 0;
+  FOR_TERM_INPUTS (input, t) {
+    bool is_cut = p->states[input].cut;
+    d->work += is_cut ? costs->load_work : demands[input].work;
+    d->loads += is_cut ? 1 : demands[input].loads;
+  }
+  d->work = fmin(d->work, size_of(p->formula, id) + (double)costs->launch_work);
+}
+
+static const char *reason_to_cut(const target_costs *costs, const demand *d, double size) {
+  double points = demanded_points(d), times = points / size;
+  if ((fmin(d->path_count, times) - 1) * d->work > costs->buffer_work)
+    return "several views would each compute it again";
+  if (times >= 2 && d->work >= costs->hidden_work &&
+      (points - size) * d->work >= (double)costs->launch_work)
+    return "a broadcast would compute it again and again";
+  return NULL;
+}
+
+/* A view costs nothing to read again, unless there is work under it and it repeats none of that. */
+static bool is_worth_holding(const planner *p, const demand *demands, int id) {
+  const formula *f = p->formula;
+  const term *t = term_at(f, id);
+  const demand *d = &demands[id];
+  if (t->hold == HOLD_NEVER || p->states[id].is_overwritten ||
+      2 * demanded_points(d) < size_of(f, id))
+    return false;
+  if (t->hold == HOLD_IF_COSTLY)
+    return !node_kinds[t->kind].is_view &&
+           (d->loads >= COSTLY_LOADS || d->work >= p->target->costs.buffer_work);
+  int under = id;
+  while (node_kinds[term_at(f, under)->kind].is_view)
+    under = term_at(f, under)->inputs[0];
+  return under == id || (!term_is_leaf(term_at(f, under)) && !p->states[under].is_stored &&
+                         size_of(f, id) <= size_of(f, under));
+}
+
+afc_status cut_what_is_recomputed(planner *p) {
+  const formula *f = p->formula;
+  demand *demands = calloc(f->terms.count, sizeof *demands);
+  if (!demands)
+    return fail_out_of_memory();
+  FOR_TERMS_BACKWARDS (id, f)
+    spread_demand(p, demands, id);
+  FOR_TERMS (id, f) {
+    add_up_work(p, demands, id);
+    const char *reason = node_kinds[term_at(f, id)->kind].is_view
+                             ? NULL
+                             : reason_to_cut(&p->target->costs, &demands[id], size_of(f, id));
+    if (is_worth_holding(p, demands, id))
+      keep_held(p, id);
+    else if (reason)
+      cut_at(p, id, reason);
+  }
+  free(demands);
+  return AFC_OK;
+}

@@ -1,0 +1,121 @@
+#include "kernel/emit/placement.h"
+
+#include <limits.h>
+
+#include "core/integers.h"
+
+static void find_needed(emitter *e) {
+  FOR_IDS (id, e) {
+    placed_value *p = &e->values[id];
+    *p = (placed_value){p->substitute, p->substitute_varies, .needed = set_has(&e->stores, id),
+                        .first_use = INT_MAX};
+  }
+  for (size_t i = 0; i < e->statements.count; i++)
+    for (int j = 0; j < 2; j++)
+      if (e->statements.at[i].values[j] != NO_VALUE)
+        e->values[e->statements.at[i].values[j]].needed = true;
+  FOR_IDS_BACKWARDS (id, e) {
+    if (e->values[id].needed)
+      FOR_USED_INPUTS (input, e, id)
+        e->values[input].needed = true;
+  }
+}
+
+static form form_of(const emitter *e, int id) {
+  const value *v = value_at(e, id);
+  if (!e->values[id].varies)
+    return FORM_UNIFORM;
+  if (e->values[id].substitute || is_index(v) || v->kind == VALUE_POSITION)
+    return FORM_REPEATED;
+  return v->kind == VALUE_STORE ? FORM_LOOP : e->methods->form_of(e, v);
+}
+
+static void choose_forms(emitter *e) {
+  FOR_IDS (id, e) {
+    const value *v = value_at(e, id);
+    placed_value *p = &e->values[id];
+    if (!p->needed)
+      continue;
+    p->varies =
+        p->substitute ? p->substitute_varies : v->kind == VALUE_AXIS && v->axes & e->lanes.varying;
+    FOR_USED_INPUTS (input, e, id)
+      p->varies |= e->values[input].varies && !is_fold(e, id);
+    p->form = form_of(e, id);
+    p->is_array = p->form == FORM_ARRAY_LOAD || p->form == FORM_ARRAY_CALL;
+    if (p->form != FORM_ARRAY_CALL && !is_fold(e, id))
+      continue;
+    FOR_USED_INPUTS (input, e, id) {
+      placed_value *operand = &e->values[input];
+      operand->is_splat = !operand->varies;
+      operand->form = operand->form == FORM_REPEATED ? FORM_LOOP : operand->form;
+    }
+  }
+}
+
+/* Gives every value the earliest time that it can have, and returns that of the last loop. */
+static int place_early(emitter *e) {
+  int last = FORM_LOOP;
+  FOR_IDS (id, e) {
+    placed_value *p = &e->values[id];
+    if (!p->needed)
+      continue;
+    FOR_USED_INPUTS (input, e, id)
+      p->time = (int)max64(p->time, e->values[input].time);
+    if (p->form != FORM_REPEATED)
+      p->time += (int)floor_mod(p->form - p->time, ROUND);
+    last = (int)max64(last, p->time / ROUND * ROUND + FORM_LOOP);
+  }
+  return last;
+}
+
+static void note_uses(placed_value *p, int first, int last) {
+  p->first_use = (int)min64(p->first_use, first);
+  p->last_use = (int)max64(p->last_use, last);
+}
+
+/* Loads start together, to overlap, but none holds registers across a fold before its first use.
+ * One that all rows share comes from the cache, and then waits until it is needed. */
+static int time_for_array_load(const emitter *e, const value *v, const placed_value *load) {
+  int time = load->time;
+  FOR_IDS (id, e) {
+    if (e->values[id].needed && is_fold(e, id) && e->values[id].time < load->first_use)
+      time = (int)max64(time, e->values[id].time + FORM_ARRAY_LOAD);
+  }
+  if (time > load->time && !(v->axes & ~e->source.kernel->reduced))
+    return load->first_use;
+  return time;
+}
+
+/* Moves the work in loops to just before its first use, so that few values outlive their loop. */
+static void place_late(emitter *e, int last) {
+  for (size_t i = 0; i < e->statements.count; i++)
+    for (int j = 0; j < 2; j++)
+      if (e->statements.at[i].values[j] != NO_VALUE)
+        note_uses(&e->values[e->statements.at[i].values[j]], last, last);
+  FOR_IDS_BACKWARDS (id, e) {
+    placed_value *p = &e->values[id];
+    if (!p->needed)
+      continue;
+    if (value_at(e, id)->kind == VALUE_STORE) {
+      p->time = last;
+    } else if (p->form == FORM_LOOP) {
+      p->time = p->first_use - (int)floor_mod(p->first_use - FORM_LOOP, ROUND);
+      p->is_array = p->last_use > p->time;
+    } else if (p->form == FORM_ARRAY_LOAD) {
+      p->time = time_for_array_load(e, value_at(e, id), p);
+    }
+    bool is_repeated = p->form == FORM_REPEATED;
+    FOR_USED_INPUTS (input, e, id) {
+      note_uses(&e->values[input], is_repeated ? p->first_use : p->time,
+                is_repeated ? p->last_use : p->time);
+    }
+  }
+}
+
+int place_values(emitter *e) {
+  find_needed(e);
+  choose_forms(e);
+  int last = place_early(e);
+  place_late(e, last);
+  return last;
+}

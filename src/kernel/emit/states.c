@@ -1,0 +1,94 @@
+#include "kernel/emit/states.h"
+
+#include "core/integers.h"
+#include "kernel/emit/expression.h"
+
+enum { SPREAD_BYTES = 32 };
+
+static const value *element_of(const kernel *k, const value *reduction) {
+  return &k->values[reduction->operands[0]];
+}
+
+/* Of a reduction that is neither a search nor a spread. */
+static afc_dtype state_dtype(const kernel *k, const value *v, summation how) {
+  afc_dtype dtype = element_of(k, v)->dtype;
+  if (v->op != REDUCE_sum && v->op != REDUCE_prod)
+    return dtype;
+  return !is_float(dtype) ? AFC_U64 : how == SUM_WIDELY && v->op == REDUCE_sum ? AFC_F64 : dtype;
+}
+
+static int state_bytes(const kernel *k, const schedule *s, const value *v, summation how) {
+  if (finds_position(v->op))
+    return 2 *
+           (int)max64(dtype_bytes(element_of(k, v)->dtype), s->options.index_bits == 32 ? 4 : 8);
+  return v->op == REDUCE_deviations ? SPREAD_BYTES : dtype_bytes(state_dtype(k, v, how));
+}
+
+/* A state that is wider than the data has digits to spare. */
+static bool carries(const kernel *k, const value *v, summation how) {
+  const value *element = element_of(k, v);
+  if (how == SUM_BRIEFLY || !is_float(element->dtype))
+    return false;
+  if (v->op == REDUCE_deviations)
+    return element->kind != VALUE_OP || element->op != OP_cast ||
+           !is_float(k->values[element->operands[0]].dtype);
+  return v->op == REDUCE_sum && state_dtype(k, v, how) == element->dtype;
+}
+
+state_sizes measure_states(const kernel *k, const schedule *s, summation how) {
+  state_sizes sizes = {0, 1, false};
+  FOR_VALUES (v, k) {
+    if (v->kind != VALUE_REDUCE)
+      continue;
+    int bytes = state_bytes(k, s, v, how);
+    sizes.all_bytes = (int)round_up(sizes.all_bytes, min64(bytes, 8)) + bytes;
+    sizes.widest_bytes = (int)max64(sizes.widest_bytes, bytes);
+    sizes.carries |= carries(k, v, how);
+  }
+  sizes.all_bytes = (int)round_up(sizes.all_bytes, min64(sizes.widest_bytes, 8));
+  return sizes;
+}
+
+static void define_state(source *s, const value *v, summation how) {
+  afc_dtype dtype = element_of(s->kernel, v)->dtype;
+  int id = id_of(s->kernel, v);
+  const char *type = element_type(dtype);
+  bool larger = v->op == REDUCE_max || v->op == REDUCE_argmax;
+  snippet start = limit_of(dtype, !larger), combine;
+  if (v->op == REDUCE_deviations) {
+    text_printf(&s->definitions, "DEFINE_DEVIATIONS(r%d)\n", id);
+    return;
+  }
+  if (finds_position(v->op)) {
+    text_printf(&s->definitions, "DEFINE_SEARCH(r%d, %s, %s, %s)\n", id, type, start.chars,
+                larger ? ">" : "<");
+    return;
+  }
+  if (v->op == REDUCE_sum || v->op == REDUCE_prod) {
+    start = snippet_printf("%d", v->op == REDUCE_prod);
+    combine = snippet_printf("%s", v->op == REDUCE_sum ? "PLUS" : "TIMES");
+  } else if (is_float(dtype)) {
+    combine = snippet_printf("%s_%s", larger ? "maximum" : "minimum", type);
+  } else {
+    combine = snippet_printf("%s", larger ? "LARGER" : "SMALLER");
+  }
+  text_printf(&s->definitions, "DEFINE_FOLD(r%d, %s, %s, %s, %s)\n", id, type,
+              element_type(state_dtype(s->kernel, v, how)), start.chars, combine.chars);
+}
+
+void define_states(source *s, summation how) {
+  const kernel *k = s->kernel;
+  value_set reductions = values_of_kind(k, VALUE_REDUCE);
+  FOR_VALUES_IN (v, k, &reductions) {
+    define_state(s, v, how);
+    text_printf(&s->definitions, "DEFINE_%s_CARRYING(r%d)\n",
+                !carries(k, v, how)   ? "NO"
+                : v->op == REDUCE_sum ? "SUM"
+                                      : "SPREAD",
+                id_of(k, v));
+  }
+  text_add(&s->definitions, "#define EACH_REDUCTION(X)");
+  FOR_VALUES_IN (v, k, &reductions)
+    text_printf(&s->definitions, " X(r%d)", id_of(k, v));
+  text_add(&s->definitions, "\n");
+}

@@ -1,0 +1,53 @@
+/* A schedule: how a kernel's loops are laid onto a device. */
+#ifndef AFC_KERNEL_SCHEDULE_H
+#define AFC_KERNEL_SCHEDULE_H
+
+#include "kernel/access.h"
+
+/* The options that change generated code. */
+typedef struct code_options {
+  uint8_t index_bits; /* 0 lets each kernel choose */
+  bool plain_division, scalar_access, fast_math;
+  bool few_threads; /* too few to reach the limit of the memory */
+} code_options;
+
+#define SCHEDULE_KINDS(X)                                                                       \
+  X(ELEMENTWISE, elementwise)                                                                   \
+  X(BLOCKED, blocked)         /* a thread takes several points of the cross axis */             \
+  X(TRANSPOSED, transposed)   /* some loads run along the cross axis, and go through a tile */  \
+  X(ROWS, rows)               /* lanes run along a reduced axis */                              \
+  X(COLUMNS, columns)         /* lanes run along an output axis */                              \
+  X(RESIDENT, resident)       /* a row is held while reductions over it feed more work on it */ \
+  X(CONTRACTION, contraction) /* tiles of the cross by the inner axis, as in a matrix product */
+
+#define SCHEDULE_ENUMERATOR(kind, name) SCHEDULE_##kind,
+typedef enum schedule_kind { SCHEDULE_KINDS(SCHEDULE_ENUMERATOR) SCHEDULE_COUNT } schedule_kind;
+
+static inline const char *schedule_name(schedule_kind kind) {
+#define SCHEDULE_NAME(kind, name) #name,
+  static const char *const names[] = {SCHEDULE_KINDS(SCHEDULE_NAME)};
+  return names[kind];
+}
+
+/* The sizes of blocks and tiles, in a struct of the target's own. */
+typedef struct tiling {
+  _Alignas(int64_t) char bytes[96];
+} tiling;
+
+typedef struct schedule {
+  schedule_kind kind;
+  code_options options; /* with the index width settled */
+  space outputs, reduced;
+  int inner_axis; /* along which the lanes run */
+  int cross_axis;
+  value_set staged;      /* the values that go through tiles */
+  int staged_bytes;      /* of one element of each */
+  value_set left, right; /* of a contraction: those that lack the inner, and the cross axis */
+  bool is_stencil;       /* of a blocked kernel: its rows read each other's elements */
+  bool runs_both_ways;   /* memory runs along both a reduced axis and an output axis */
+  bool in_place;         /* an output overwrites an input */
+  bool is_split;         /* blocks leave partial results, which a second launch merges */
+  tiling tiling;
+} schedule;
+
+#endif

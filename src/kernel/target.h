@@ -1,0 +1,73 @@
+/* A target: a kind of processor that code can be made for, whether or not one is present. */
+#ifndef AFC_KERNEL_TARGET_H
+#define AFC_KERNEL_TARGET_H
+
+#include "kernel/sizes.h"
+
+/* What the planner knows of a target. Work is in the op table's unit. Each back end's costs.c has
+ * the figures, and says where they come from. */
+typedef struct target_costs {
+  /* For choosing what to store. */
+  int load_work;            /* reading an element */
+  int buffer_work;          /* writing an element and reading it back */
+  int hidden_work;          /* what a kernel that waits for memory does for free, an element */
+  int64_t launch_work;      /* a launch, in all */
+  int64_t min_copied_bytes; /* below this, a kernel that selects beats a copy and an update */
+  int chain_work;           /* an element's work in one kernel of a long chain of like steps */
+
+  /* For scheduling. */
+  int sector_bytes;        /* memory is read and written in pieces of this size */
+  int64_t cached_points;   /* below this the order of accesses hardly matters */
+  int min_lanes;           /* fewer cost more to set up than to compute */
+  int min_row_lanes;       /* the same along a reduced axis, whose lanes must be merged */
+  int max_unrolled_values; /* of a kernel with a narrow axis unrolled; 0 never to unroll one */
+  int max_blocked_rows;    /* 0 where rows find each other's loads in a cache anyway */
+  int min_blocked_length, min_blocked_points, min_shared_work;
+  int min_tile_inner, min_tile_cross;
+  int max_tile_stride; /* of a load along the cross axis */
+  int max_transposed_bytes;
+  int min_contraction_side, max_contraction_bytes, max_contractions;
+  int64_t resident_row, resident_column; /* the longest that a resident kernel can hold */
+  int saturating_threads;                /* it takes so many to reach the limit of the memory */
+} target_costs;
+
+/* An argument that each launch fills in: with an array's address, a literal or a parameter, as the
+ * kernel numbers them, or with what a split kernel needs. */
+typedef struct binding {
+  enum { BIND_ARRAY, BIND_LITERAL, BIND_PARAMETER, BIND_PARTIALS, BIND_MERGING } kind;
+  int number, word;
+} binding;
+
+/* A generated kernel. */
+typedef struct program {
+  char name[64];
+  char details[128];
+  code_options options;
+  text source;
+  size_t prelude_start, prelude_end; /* the part of the source that all kernels share */
+  VECTOR(uint64_t) arguments;        /* above MAX_ARGUMENTS, the program is unusable */
+  VECTOR(binding) bindings;
+} program;
+
+typedef struct binary {
+  void *bytes; /* from malloc */
+  size_t size;
+  int registers; /* 0 if unknown */
+} binary;
+
+typedef struct target target;
+struct target {
+  const char *name; /* tells apart the targets of one process */
+  target_costs costs;
+  /* Chooses the schedule's tiling. False if none stays within the hardware's limits. */
+  bool (*fit)(const target *, const kernel *, schedule *);
+  void (*size)(const target *, sizes *);
+  afc_status (*generate)(const target *, const kernel *, schedule *, program *);
+  afc_status (*compile)(const target *, const program *, binary *);
+  /* Adds everything but the source that decides what compile() makes. */
+  afc_status (*identify)(target *, const program *, text *identity);
+  /* Compiles the program for afc_explain, if that tells more. Otherwise NULL. */
+  afc_status (*count_registers)(const target *, const program *, int *registers);
+};
+
+#endif
