@@ -28,6 +28,10 @@ enum {
   MIN_PREFETCHED_BYTES = 64 << 20, /* on an input that is in a cache, it costs up to a third */
 };
 
+/* A core overlaps the passes of a loop only while they fit in its scheduler, so a longer chain of
+ * dependent ops is cut into several loops. Chosen on an EPYC, with the loop benchmarks. */
+enum { MAX_CHAIN = 16 };
+
 target_costs cpu_costs(void);
 
 /* Where a reduction reads memory in order, prefetching gains up to a quarter on a Xeon and loses as

@@ -46,7 +46,7 @@ static form form_of(const emitter *e, const value *v) {
 }
 
 static afc_status generate(const target *t, const kernel *k, schedule *s, program *p) {
-  static const lane_methods lanes = {form_of, .skips_loads = false};
+  static const lane_methods lanes = {form_of, .skips_loads = false, .max_chain = MAX_CHAIN};
   cpu_tiling *tile = (cpu_tiling *)&s->tiling;
   emitter *e = emit_begin(sizeof *e, &lanes, t, k, s, p);
   if (!e)

@@ -126,4 +126,5 @@ static void write_array_stores(emitter *e, const value_set *stores, text *out) {
   write_stores((gpu_emitter *)e, stores, false, out);
 }
 
-const lane_methods gpu_lanes = {form_of, true, write_array_loads, write_array_stores};
+const lane_methods gpu_lanes = {form_of, true, write_array_loads, write_array_stores,
+                                .max_chain = 0};

@@ -32,6 +32,8 @@ typedef struct lane_methods {
   /* Stores the arrays v<id> of these stores, after all the loops. If this is NULL, each lane
    * stores its element in the last loop. */
   void (*write_array_stores)(emitter *, const value_set *stores, text *);
+  /* The most ops in one loop that wait for each other, or 0 for any number. */
+  int max_chain;
 } lane_methods;
 
 /* All code here may use the lane number, l. */
@@ -56,6 +58,7 @@ typedef struct placed_value {
   bool is_wanted_in_loop; /* the loop that opens next defines it */
   uint8_t form;
   int time, first_use, last_use;
+  int chain; /* how many ops of its loop lead to it, one after the other */
 } placed_value;
 
 /* A back end's own emitter starts with this. */

@@ -52,6 +52,10 @@ static void choose_forms(emitter *e) {
   }
 }
 
+static bool ends_chain(const emitter *e, int id) {
+  return e->methods->max_chain && e->values[id].chain >= e->methods->max_chain;
+}
+
 /* Gives every value the earliest time that it can have, and returns that of the last loop. */
 static int place_early(emitter *e) {
   int last = FORM_LOOP;
@@ -60,9 +64,13 @@ static int place_early(emitter *e) {
     if (!p->needed)
       continue;
     FOR_USED_INPUTS (input, e, id)
-      p->time = (int)max64(p->time, e->values[input].time);
+      p->time = (int)max64(p->time, e->values[input].time + ends_chain(e, input));
     if (p->form != FORM_REPEATED)
       p->time += (int)floor_mod(p->form - p->time, ROUND);
+    if (p->form == FORM_LOOP && value_at(e, id)->kind == VALUE_OP)
+      FOR_USED_INPUTS (input, e, id)
+        p->chain =
+            (int)max64(p->chain, e->values[input].time == p->time ? e->values[input].chain + 1 : 1);
     last = (int)max64(last, p->time / ROUND * ROUND + FORM_LOOP);
   }
   return last;
@@ -99,7 +107,8 @@ static void place_late(emitter *e, int last) {
     if (value_at(e, id)->kind == VALUE_STORE) {
       p->time = last;
     } else if (p->form == FORM_LOOP) {
-      p->time = p->first_use - (int)floor_mod(p->first_use - FORM_LOOP, ROUND);
+      if (!ends_chain(e, id))
+        p->time = p->first_use - (int)floor_mod(p->first_use - FORM_LOOP, ROUND);
       p->is_array = p->last_use > p->time;
     } else if (p->form == FORM_ARRAY_LOAD) {
       p->time = time_for_array_load(e, value_at(e, id), p);
