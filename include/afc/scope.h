@@ -26,7 +26,8 @@ afc_array afc_scope_return(afc_scope scope, afc_array a);
 /* A second handle to `a`, in the innermost scope. */
 afc_array afc_alias(afc_array a);
 
-/* A second handle to `a`, which belongs to the context and so outlives every scope. */
+/* A second handle to `a`, which belongs to the context and so outlives every scope. The array is
+ * then held: an evaluation that computes it on the way to something else stores it too. */
 afc_array afc_keep(afc_array a);
 
 /* Ends one handle early. */
@@ -34,7 +35,8 @@ afc_status afc_release(afc_array a);
 
 /* For loops: stores a new handle to `value`, failed or not, in *a and releases the old one, whose
  * owner it inherits (the context, if *a was no live array). C copies of the old handle end with
- * it, so start a second variable with afc_alias. */
+ * it, so start a second variable with afc_alias. The value is held, as by afc_keep, so the loop
+ * needs no afc_eval unless it reads a window. */
 afc_status afc_replace(afc_array *a, afc_array value);
 
 #pragma GCC visibility pop

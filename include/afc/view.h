@@ -68,7 +68,8 @@ afc_array afc_slice(afc_array a, size_t count, const afc_range *ranges);
 /* Picks one position of an axis, and drops the axis. A negative position counts from the end. */
 afc_array afc_index(afc_array a, int64_t position, int axis);
 
-/* A new array: `a` with that slice replaced by `value`, broadcast and cast as in afc_eval_into. */
+/* A new array: `a` with that slice replaced by `value`, broadcast and cast as in afc_eval_into.
+ * If nothing else holds `a` when it is evaluated, only the slice is written, in place. */
 afc_array afc_with_slice(afc_array a, size_t count, const afc_range *ranges, afc_array value);
 
 /* Joins arrays along an axis that they have. Their other extents must agree. */

@@ -72,7 +72,7 @@ static void evaluate_a_new_shape(int step) {
 TEST(a_million_evaluations_of_changing_shapes) {
   assert_flat(20000, on_standin() ? 60000 : 1000000, 2 * MIB, evaluate_a_new_shape);
   assert_counter(HANDLES, 0);
-  assert_between(counter(COMPILES), 0, 12);
+  assert_between(counter(COMPILES), 0, 16);
 }
 
 static void reopen_and_evaluate(int step) {

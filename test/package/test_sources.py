@@ -1,10 +1,11 @@
-"""The C samples of the docs compile, their links work, and the layers keep their order."""
+"""The C samples of the docs compile, their printouts and links are true, and the layers keep their order."""
 
 import re
+import subprocess
 
 import pytest
 
-from shell import CUDA_INCLUDE, ROOT, c_samples, compile_text
+from shell import BUILD, CUDA_INCLUDE, ROOT, c_samples, compile_text
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SAMPLES = {
@@ -28,6 +29,18 @@ def test_sample_compiles(name):
     if not re.search(r"^(#include|(?!(for|if|while|switch)\b)\w[\w *]*\([^;]*\) \{)", text, re.M):
         body = f"void sample(void) {{{body}}}"
     compile_text("".join(f"#include <{each}>\n" for each in headers) + VARIABLES + body, *flags)
+
+
+def test_the_architecture_shows_what_its_sample_prints(tmp_path):
+    page, program = ROOT / "docs/architecture.md", tmp_path / "sample"
+    ((_, sample),) = c_samples(page)
+    compile_text(
+        sample, f"-I{ROOT}/include", f"-L{BUILD}", "-lafc", f"-Wl,-rpath,{BUILD}", "-o", program
+    )
+    logged = subprocess.run(
+        ["env", "AFC_LOG=formula,plan,ir", program], capture_output=True, text=True, check=True
+    )
+    assert logged.stderr == "".join(re.findall(r"```text\n(afc: .*?)```", page.read_text(), re.S))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

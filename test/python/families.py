@@ -243,6 +243,13 @@ def reductions_along_different_axes(xp, new, m, n):
     return a * xp.sum(a, (1,), True) - xp.max(a, (0, 2), True)
 
 
+@family("resident", [(5, 300), (40, 64)], data=["whole"])
+def halves_with_a_shared_row(xp, new, m, n):
+    """The row's load is put off until the packed subtraction that reads it."""
+    a = new(m, n, dtype="bf16")
+    return a * xp.sum(a, (1,), True) - new(n, dtype="bf16")
+
+
 @family("contraction", [PRODUCTS[0], (257, 19, 260), *PRODUCTS[1:], (1501, 5, 1500)])
 def max_plus(xp, new, m, k, n):
     return xp.max(new(m, k)[:, :, None] + new(k, n)[None], (1,), False)

@@ -48,7 +48,7 @@ KERNEL {
         place_run<IN_RAGGED>(runs[l], first + l * (IN_PATCHES ? 1 : members * IN_WIDTH), end,
                              a.reduced);
       HOLE(accumulate);
-      if (++steps % CARRY_STEPS == 0) {
+      if (++steps % LARGER(CARRY_STEPS / (RUNS * IN_WIDTH), 1) == 0) {
         EACH_REDUCTION(CARRY_STEPS_OF)
       }
     }

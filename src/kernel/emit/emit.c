@@ -243,13 +243,15 @@ static void write_part(emitter *e, int time, int last, text *out) {
   FOR_IDS (id, e) {
     if (is_due(e, id, time, FORM_ARRAY_LOAD))
       set_add(&loads, id);
-    else if (is_due(e, id, time, FORM_UNIFORM))
+  }
+  if (!set_is_empty(&loads)) /* first, since one may have been put off until this very part */
+    e->methods->write_array_loads(e, &loads, out);
+  FOR_IDS (id, e) {
+    if (is_due(e, id, time, FORM_UNIFORM))
       write_uniform(e, id, out);
     else if (is_due(e, id, time, FORM_ARRAY_CALL))
       write_lanes_call(e, id, out);
   }
-  if (!set_is_empty(&loads))
-    e->methods->write_array_loads(e, &loads, out);
   if (time == last) {
     write_last_loop(e, time, out);
   } else if (want_due_values(e, time)) {

@@ -114,8 +114,9 @@ static void place_late(emitter *e, int last) {
       p->time = time_for_array_load(e, value_at(e, id), p);
     }
     bool is_repeated = p->form == FORM_REPEATED;
+    int first = p->time - (p->form == FORM_ARRAY_LOAD); /* it comes before the rest of its part */
     FOR_USED_INPUTS (input, e, id) {
-      note_uses(&e->values[input], is_repeated ? p->first_use : p->time,
+      note_uses(&e->values[input], is_repeated ? p->first_use : first,
                 is_repeated ? p->last_use : p->time);
     }
   }
