@@ -1,4 +1,4 @@
-"""The C samples of the docs compile, their printouts and links are true, and the layers keep their order."""
+"""The docs' samples compile, their printouts and links hold, and the layers keep their order."""
 
 import re
 import subprocess
