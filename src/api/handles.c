@@ -81,7 +81,9 @@ uint32_t scope_find(const handle_table *t, uint64_t serial) {
 void scope_end(handle_table *t, uint32_t depth) {
   for (; t->scopes.count > depth; t->scopes.count--) {
     const scope *s = &t->scopes.at[t->scopes.count - 1];
-    while (s->newest)
-      handle_end(t, &t->slots.at[s->newest - 1]);
+    for (uint32_t link = s->newest, next; link; link = next) {
+      next = t->slots.at[link - 1].next;
+      handle_end(t, &t->slots.at[link - 1]);
+    }
   }
 }

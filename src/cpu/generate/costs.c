@@ -27,7 +27,7 @@ target_costs cpu_costs(void) {
       .hidden_work = 32,
       .launch_work = 1 << 20,
       .min_copied_bytes = 64 << 10,
-      /* Chosen on the same, with the loop benchmarks. */
+      /* Checked on an EPYC, with the loop benchmarks. */
       .chain_work = 768,
       .saturating_threads = saturating_threads(),
 

@@ -20,8 +20,8 @@ enum {
   TRANSPOSED_BLOCK = 256,
   CONTRACTION_SIDE = 64,
   WANTED_SPLIT_ITEMS = 128,
-  MIN_SPLIT_ELEMENTS = 1 << 16,
-  MIN_SPLIT_STEPS = 256,
+  MIN_SPLIT_WORK = 1 << 18,
+  MIN_SPLIT_STEPS = 256,  /* of a block of columns, each of which leaves a state */
   MIN_SPLIT_DEPTH = 2048, /* of a contraction */
   MIN_STREAMED_BYTES = 16 << 20,
   PREFETCH_LEAD_BYTES = 8 << 10,

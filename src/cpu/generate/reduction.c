@@ -20,7 +20,8 @@ static void size(const cpu_tiling *tile, sizes *s) {
   sizes_index(s, "lane_extent", length);
   sizes_index(s, "group_size", group_size);
   sizes_index(s, "steps", steps);
-  int64_t worthwhile = steps / max64(MIN_SPLIT_ELEMENTS / lanes, MIN_SPLIT_STEPS);
+  int64_t least_steps = group_size > 1 ? MIN_SPLIT_STEPS : MIN_SPLIT_STEPS / 8;
+  int64_t worthwhile = steps / max64(MIN_SPLIT_WORK / (lanes * tile->work), least_steps);
   sizes_splits(s, steps, min64(WANTED_SPLIT_ITEMS / groups, worthwhile), 1, groups,
                group_size * tile->state_bytes);
 }

@@ -12,7 +12,7 @@ void gpu_set_costs(gpu_target *t, int architecture, int multiprocessors) {
       .hidden_work = 32,
       .launch_work = 1 << 26,
       .min_copied_bytes = 16 << 20,
-      /* Chosen on an H200, with the loop benchmarks. */
+      /* Checked on an H100, with the loop benchmarks. */
       .chain_work = 768,
 
       /* The hardware's, and what follows from the registers of a block. */

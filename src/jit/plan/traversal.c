@@ -121,14 +121,13 @@ static void place_in_reshape(traversal *t, const place *p, place *input) {
 static int place_in_patch(traversal *t, const place *p, place *patch) {
   kernel *k = t->kernel;
   const placement *places = (const placement *)settings_of(t, p->term);
-  extent shape[AFC_MAX_DIMS];
-  shape_of(t, patch->term, shape);
   int misses = ZERO_INDEX;
   for (int axis = 0; axis < rank_of(t, patch->term); axis++) {
     int64_t step = places[axis].step;
     int from_start = add_moving_offset(t, p->term, axis, -1,
                                        index_affine(k, -places[axis].start, 1, p->at[axis]));
-    int last = index_affine(k, -step, step, index_extent(k, shape[axis]));
+    extent length = term_extent(t->formula, term_at(t->formula, patch->term), axis);
+    int last = index_affine(k, -step, step, index_extent(k, length));
     patch->at[axis] = index_divide(k, index_clamp_to(k, from_start, last), step).quotient;
     misses =
         index_add(k, misses, 1, index_nonzero(k, index_add(k, from_start, -step, patch->at[axis])));

@@ -55,6 +55,7 @@ void source_split_arguments(source *s) {
 static bool is_new_argument(source *s, const char *role, int id, snippet *code) {
   int slot = 0, count = (int)min64(s->sizes.word_count, MAX_ARGUMENTS);
   while (slot < count && (s->argument_keys[slot].id != id || !s->argument_keys[slot].role ||
+                          /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker) */
                           strcmp(s->argument_keys[slot].role, role) != 0))
     slot++;
   *code = snippet_printf("a.%s%d", role, slot);
