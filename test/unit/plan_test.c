@@ -83,7 +83,7 @@ static void a_result_overwrites_a_dead_input(void **state) {
 static void the_merge_of_a_split_reduction_is_a_step(void **state) {
   (void)state;
   assert_plan(afc_sum(zeros(AFC_DIMS(1 << 18)), AFC_ALL_AXES, false),
-              "  1. rows kernel: reads t0; writes t1; 32 bytes of workspace\n"
+              "  1. rows kernel: reads t0; writes t1; 24 bytes of workspace\n"
               "  2. merge: reads t0; writes t1\n");
 }
 
