@@ -12,6 +12,7 @@
 #include <afc/create.h>
 #include <afc/elementwise.h>
 #include <afc/eval.h>
+#include <afc/filter.h>
 #include <afc/interop.h>
 #include <afc/lists.h>
 #include <afc/reduce.h>

@@ -28,6 +28,7 @@ typedef enum afc_border {
   AFC_BORDER_CLAMP,   /* 3 3 3, as in NumPy's pad mode "edge" */
   AFC_BORDER_WRAP,    /* 1 2 3, as in "wrap" */
   AFC_BORDER_REFLECT, /* 2 1 2, as in "reflect" */
+  AFC_BORDER_ZERO,    /* 0 0 0, as in "constant" */
 } afc_border;
 
 /* Stretches axes of extent 1, and adds leading axes, to reach `shape`. */
@@ -83,6 +84,10 @@ afc_array afc_pad(afc_array a, afc_dims before, afc_dims after, afc_array litera
 
 /* As afc_pad, but the new elements come from the array itself. */
 afc_array afc_pad_border(afc_array a, afc_dims before, afc_dims after, afc_border border);
+
+/* Every block of extents `window` along `axes`, as new trailing axes. Nothing is copied. An axis
+ * may be listed twice, and AFC_ALL_AXES lists each in order. */
+afc_array afc_sliding_window_view(afc_array a, afc_dims window, afc_dims axes);
 
 /* Gathers along an axis, which the shape of the integer array `indices` replaces. `border` decides
  * what an index outside the axis reads, so only with AFC_BORDER_WRAP is -1 the last element. */

@@ -2,6 +2,7 @@
 #include "api/arrays.h"
 #include "graph/combine.h"
 #include "graph/elementwise.h"
+#include "graph/filters.h"
 #include "graph/reductions.h"
 #include "graph/views.h"
 
@@ -99,6 +100,10 @@ afc_array afc_pad_border(afc_array a, afc_dims before, afc_dims after, afc_borde
   RECORD(a, node_pad_border(g, input, &before, &after, border));
 }
 
+afc_array afc_sliding_window_view(afc_array a, afc_dims window, afc_dims axes) {
+  RECORD(a, node_sliding_window_view(g, input, &window, &axes));
+}
+
 afc_array afc_take(afc_array a, afc_array indices, int axis, afc_border border) {
   BEGIN_RECORDING(a);
   operand positions = call_operand(&c, indices);
@@ -115,6 +120,20 @@ afc_array afc_stack(size_t count, const afc_array *arrays, int axis) {
   call c = call_begin(__func__);
   node **inputs = call_arrays(&c, count, arrays);
   return call_result(&c, inputs ? node_stack(graph_of(c.context), count, inputs, axis) : NULL);
+}
+
+/* ---- Filters ---- */
+
+afc_array afc_correlate(afc_array a, afc_array weights, afc_border border) {
+  BEGIN_RECORDING(a);
+  node *taps = call_array(&c, weights);
+  RECORDED(node_filter(g, input, taps, border, false));
+}
+
+afc_array afc_convolve(afc_array a, afc_array weights, afc_border border) {
+  BEGIN_RECORDING(a);
+  node *taps = call_array(&c, weights);
+  RECORDED(node_filter(g, input, taps, border, true));
 }
 
 /* ---- Reductions ---- */

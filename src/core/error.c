@@ -9,6 +9,8 @@ static _Thread_local char last_error[ERROR_MESSAGE_BYTES];
 
 void error_enter(const char *function) { current_function = function; }
 
+const char *error_function(void) { return current_function; }
+
 void error_format(const char *format, ...) {
   char message[ERROR_MESSAGE_BYTES]; /* the arguments may point into last_error */
   int prefix = snprintf(message, sizeof message, "%s: ", current_function);

@@ -8,6 +8,7 @@ enum { ERROR_MESSAGE_BYTES = 1024 };
 
 /* Names the public function under which this thread's next failures are reported. */
 void error_enter(const char *function);
+const char *error_function(void);
 
 /* Sets the last error to "<function>: <message>". */
 void error_format(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -51,7 +51,7 @@
   X(negative,       RULE_NO_BOOL,   1,  "-$0", "0 - ($W)$0", "0 - ($W)$0") \
   X(reciprocal,     RULE_NUMBER,    8,  "1 / $0", "$0 == 1 || $0 == -1 ? $0 : 0", "$0 == 1") \
   X(round,          RULE_ROUND,     1,  "rint$F($0)", "$0", "$0") \
-  X(rsqrt,          RULE_FLOAT,     16, "1 / sqrt$F($0)") \
+  X(rsqrt,          RULE_FLOAT,     16, "rsqrt_f$B($0)") \
   X(sigmoid,        RULE_FLOAT,     20, COMPOSED) \
   X(sign,           RULE_NO_BOOL,   2,  "$0 > 0 ? 1 : $0 < 0 ? -1 : $0 == 0 ? 0 : $0", "($0 > 0) - ($0 < 0)", "$0 > 0") \
   X(signbit,        RULE_TEST,      1,  "bits_of_f$B($0) >> ($B - 1)", "$0 < 0", "0", "0") \
@@ -74,7 +74,7 @@
   X(copysign,            RULE_FLOAT,   1,  "copysign$F($0, $1)") \
   X(divide,              RULE_DIVIDE,  8,  "$0 / $1") \
   X(equal,               RULE_COMPARE, 1,  FOR_ALL_KINDS("$0 == $1")) \
-  X(floor_divide,        RULE_NUMBER,  30, PRELUDE, PRELUDE, "$1 ? $0 / $1 : 0") \
+  X(floor_divide,        RULE_NUMBER,  30, PRELUDE, PRELUDE, PRELUDE) \
   X(fmod,                RULE_NUMBER,  30, "fmod$F($0, $1)", "$1 == 0 || $1 == -1 ? 0 : $0 % $1", "$1 ? $0 % $1 : 0") \
   X(greater,             RULE_COMPARE, 1,  FOR_ALL_KINDS("$0 > $1")) \
   X(greater_equal,       RULE_COMPARE, 1,  FOR_ALL_KINDS("$0 >= $1")) \
@@ -91,7 +91,7 @@
   X(nextafter,           RULE_FLOAT,   10, "nextafter$F($0, $1)") \
   X(not_equal,           RULE_COMPARE, 1,  FOR_ALL_KINDS("$0 != $1")) \
   X(pow,                 RULE_NUMBER,  60, MATH, PRELUDE, PRELUDE) \
-  X(remainder,           RULE_NUMBER,  30, PRELUDE, PRELUDE, "$1 ? $0 % $1 : 0") \
+  X(remainder,           RULE_NUMBER,  30, PRELUDE, PRELUDE, PRELUDE) \
   X(subtract,            RULE_NO_BOOL, 1,  "$0 - $1", WRAPPING("-"))
 
 /* Ops whose entry points are written out, or that have none. */

@@ -27,6 +27,11 @@ __attribute__((constructor)) static void watch_forks(void) {
   pthread_atfork(process_lock, process_unlock, resume_in_child);
 }
 
+int process_cores(void) {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : CPU_SETSIZE;
+}
+
 afc_status process_start_thread(pthread_t *thread, void *(*run)(void *), void *argument) {
   sigset_t asynchronous, before;
   sigfillset(&asynchronous);

@@ -16,6 +16,9 @@ void process_notify(void);
 /* Changes in the child of a fork, where the parent's threads and GPU are gone. */
 unsigned process_generation(void);
 
+/* How many cores the calling thread may use. */
+int process_cores(void);
+
 /* Starts a thread that leaves signals to the host program's own threads. */
 afc_status process_start_thread(pthread_t *thread, void *(*run)(void *), void *argument);
 

@@ -45,11 +45,24 @@ node *node_pad(graph *g, node *input, const afc_dims *before, const afc_dims *af
   placement places[AFC_MAX_DIMS];
   for (int axis = 0; axis < input->rank; axis++)
     places[axis] = (placement){before->at[axis], 1};
-  return overlay(g, OVERLAY_JOIN, node_literal(g, fill, input->dtype, &padded.shape), input,
-                 places);
+  return overlay(g, OVERLAY_PAD, node_literal(g, fill, input->dtype, &padded.shape), input, places);
 }
 
-static node *join_pair(graph *g, node *first, node *second, int axis) {
+node *node_pad_border(graph *g, node *input, const afc_dims *before, const afc_dims *after,
+                      afc_border border) {
+  view v = view_identity(input);
+  REQUIRE(g, border_check(border), input);
+  if (border == AFC_BORDER_ZERO)
+    return node_pad(g, input, before, after, (operand){OPERAND_INTEGER, .integer = 0});
+  REQUIRE(g, view_pad(&v, before, after, border), input);
+  for (int axis = 0; axis < input->rank; axis++)
+    if (input->words[axis] == 0 && v.shape.at[axis] > 0)
+      REQUIRE(g, fail(AFC_ERROR_SHAPE, "axis %d is empty, so it has no border to extend", axis),
+              input);
+  return node_view(g, input, &v);
+}
+
+static node *join_pair(graph *g, int op, node *first, node *second, int axis) {
   if (!first || !second)
     return node_refuse(g, g->status, INPUTS(first, second));
   if (first->words[axis] == 0) {
@@ -62,14 +75,15 @@ static node *join_pair(graph *g, node *first, node *second, int axis) {
   placement places[AFC_MAX_DIMS];
   for (int other = 0; other < first->rank; other++)
     places[other] = (placement){other == axis ? first->words[axis] : 0, 1};
-  return overlay(g, OVERLAY_JOIN, node_view(g, first, &extended), second, places);
+  return overlay(g, op, node_view(g, first, &extended), second, places);
 }
 
 /* Joins owned nodes as a balanced tree, so that a cut through it stores small pieces. */
 static node *join(graph *g, size_t count, node **pieces, int axis) {
+  int op = (int)min64((int64_t)count, UINT8_MAX);
   for (; count > 1; count = (count + 1) / 2)
     for (size_t i = 0; i < count; i += 2)
-      pieces[i / 2] = i + 1 < count ? join_pair(g, pieces[i], pieces[i + 1], axis) : pieces[i];
+      pieces[i / 2] = i + 1 < count ? join_pair(g, op, pieces[i], pieces[i + 1], axis) : pieces[i];
   if (!pieces[0] || pieces[0]->references == 1)
     return pieces[0];
   afc_dims shape = node_shape(pieces[0]); /* one of the inputs, but the result is a new array */
@@ -116,24 +130,45 @@ node *node_stack(graph *g, size_t count, node **inputs, int axis) {
   return join(g, count, inputs, axis);
 }
 
+/* The narrowest dtype in which a border can be worked out. */
+static afc_dtype border_dtype(afc_dtype indices, int64_t extent) {
+  if (indices == AFC_U64)
+    return AFC_U64;
+  return (dtype_bytes(indices) < 4 || indices == AFC_I32) && extent < INT32_MAX / 2 ? AFC_I32
+                                                                                    : AFC_I64;
+}
+
 /* Brings any integers into [0, extent). */
 static node *apply_border(graph *g, node *indices, int64_t extent, afc_border border) {
-  afc_dtype work = indices && indices->dtype == AFC_U64 ? AFC_U64 : AFC_I64;
+  afc_dtype work = border_dtype(indices->dtype, extent);
   indices = node_cast(g, indices, work);
-  if (border == AFC_BORDER_CLAMP) {
-    indices = NODE_OP(g, maximum, indices, node_integer(g, work, 0));
-    indices = NODE_OP(g, minimum, indices, node_integer(g, work, extent - 1));
-  } else if (border == AFC_BORDER_WRAP) {
+  if (border == AFC_BORDER_WRAP) {
     indices = NODE_OP(g, remainder, indices, node_integer(g, work, extent));
-  } else {
+  } else if (border == AFC_BORDER_REFLECT) {
     node *period = node_integer(g, work, 2 * (extent - 1));
     indices = NODE_OP(g, remainder, indices, node_retain(period));
     indices = NODE_OP(g, minimum, indices, NODE_OP(g, subtract, period, node_retain(indices)));
+  } else {
+    indices = NODE_OP(g, maximum, indices, node_integer(g, work, 0));
+    indices = NODE_OP(g, minimum, indices, node_integer(g, work, extent - 1));
   }
   return node_cast(g, indices, AFC_I64);
 }
 
-static afc_status shape_of_take(const node *input, const node *indices, int axis, afc_dims *shape) {
+/* Makes what was taken at indices outside [0, extent) zero. */
+static node *zero_outside(graph *g, node *taken, node *indices, int64_t extent, int axes_after) {
+  afc_dims shape = node_shape(indices);
+  for (; axes_after > 0; axes_after--)
+    shape.at[shape.count++] = 1;
+  afc_dtype work = border_dtype(indices->dtype, extent), dtype = taken ? taken->dtype : AFC_BOOL;
+  afc_dtype wrapped = work == AFC_I32 ? AFC_U32 : AFC_U64; /* a negative index becomes large */
+  node *is_inside = NODE_OP(g, less, node_cast(g, node_cast(g, indices, work), wrapped),
+                            node_integer(g, wrapped, extent));
+  return NODE_OP(g, where, node_reshape(g, is_inside, &shape), taken, node_integer(g, dtype, 0));
+}
+
+static afc_status shape_of_take(const node *input, const node *indices, int axis, afc_border border,
+                                afc_dims *shape) {
   if (is_float(indices->dtype))
     return fail(AFC_ERROR_DTYPE, "indices must be integers, not %s",
                 afc_dtype_name(indices->dtype));
@@ -144,7 +179,7 @@ static afc_status shape_of_take(const node *input, const node *indices, int axis
       shape->at[shape->count++] = from == axis ? indices->words[i] : input->words[from];
   int64_t size;
   TRY(shape_size(shape, &size));
-  if (size && !input->size)
+  if (size && !input->size && border != AFC_BORDER_ZERO)
     return fail(AFC_ERROR_SHAPE, "cannot take from axis %d, which is empty", axis);
   return AFC_OK;
 }
@@ -158,9 +193,17 @@ node *node_take(graph *g, node *input, operand indices, int axis, afc_border bor
   if (!positions)
     return node_refuse(g, g->status, INPUTS(input));
   afc_dims shape;
-  REQUIRE(g, shape_of_take(input, positions, axis, &shape), input, positions);
-  positions = apply_border(g, positions, input->words[axis], border);
-  int64_t parameter = axis;
-  return node_new(g, NODE_TAKE, 0, input->dtype, &shape, INPUTS(input, positions), &parameter,
-                  sizeof parameter);
+  REQUIRE(g, shape_of_take(input, positions, axis, border, &shape), input, positions);
+  int64_t parameter = axis, extent = input->words[axis];
+  int axes_after = input->rank - 1 - axis;
+  node *taken = extent ? node_new(g, NODE_TAKE, 0, input->dtype, &shape,
+                                  INPUTS(node_retain(input),
+                                         apply_border(g, node_retain(positions), extent, border)),
+                                  &parameter, sizeof parameter)
+                       : node_constant(g, input->dtype, 0, &shape);
+  node_release(g, input);
+  if (border == AFC_BORDER_ZERO)
+    return zero_outside(g, taken, positions, extent, axes_after);
+  node_release(g, positions);
+  return taken;
 }

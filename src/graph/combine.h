@@ -6,6 +6,8 @@
 
 node *node_with_slice(graph *g, node *input, size_t count, const afc_range *ranges, operand value);
 node *node_pad(graph *g, node *input, const afc_dims *before, const afc_dims *after, operand fill);
+node *node_pad_border(graph *g, node *input, const afc_dims *before, const afc_dims *after,
+                      afc_border border);
 node *node_take(graph *g, node *input, operand indices, int axis, afc_border border);
 
 /* Both use the list as their workspace. */

@@ -36,13 +36,25 @@ node *node_literal(graph *g, operand literal, afc_dtype dtype, const afc_dims *s
   return node_constant(g, dtype, bits, shape);
 }
 
+/* Whether the node has the shape's last extents. */
+static bool adds_nothing(const node *n, const afc_dims *shape) {
+  int back = 1;
+  while (back <= n->rank && back <= shape->count &&
+         n->words[n->rank - back] == shape->at[shape->count - back])
+    back++;
+  return back > n->rank;
+}
+
 node *node_op(graph *g, op op, node_inputs inputs) {
   afc_dims shape;
   shape.count = 0;
   for (int i = 0; i < inputs.count; i++) {
     const node *input = inputs.at[i];
-    afc_status status = input ? shape_broadcast(&shape, input->rank, input->words) : g->status;
-    if (!input || status != AFC_OK)
+    if (!input)
+      return node_refuse(g, g->status, inputs);
+    afc_status status =
+        adds_nothing(input, &shape) ? AFC_OK : shape_broadcast(&shape, input->rank, input->words);
+    if (status != AFC_OK)
       return node_refuse(g, status, inputs);
   }
   afc_dtype dtype = op_gives_bool(op) ? AFC_BOOL : inputs.at[inputs.count - 1]->dtype;

@@ -10,7 +10,7 @@
 enum { MAX_SPARE_NODES = 16384 };
 
 static const size_t class_words[NODE_SIZE_CLASSES] = {
-    4, 24, AFC_MAX_DIMS *(1 + sizeof(axis_map) / sizeof(int64_t))};
+    4, 28, AFC_MAX_DIMS *(1 + sizeof(axis_map) / sizeof(int64_t))};
 
 static node *allocate(graph *g, size_t word_count) {
   int size_class = 0;
@@ -23,8 +23,13 @@ static node *allocate(graph *g, size_t word_count) {
   } else {
     n = malloc(sizeof *n + class_words[size_class] * sizeof(int64_t));
   }
-  if (n)
-    *n = (node){.size_class = (uint8_t)size_class, .word_count = (uint8_t)word_count};
+  if (!n)
+    return NULL;
+  /* Only a window uses the rest of the union. Clearing it too takes a slower instruction. */
+  memset(n, 0, offsetof(node, buffer) + sizeof n->bits);
+  memset(&n->visit, 0, sizeof *n - offsetof(node, visit));
+  n->size_class = (uint8_t)size_class;
+  n->word_count = (uint8_t)word_count;
   return n;
 }
 

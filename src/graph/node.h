@@ -56,14 +56,16 @@ typedef struct node_kind_info {
 #define NODE_KIND_INFO(kind, name, least, most, ...) {name, least, most, __VA_ARGS__, (most) == 0},
 static const node_kind_info node_kinds[] = {NODE_KINDS(NODE_KIND_INFO)};
 
-/* The op of an overlay. */
-enum { OVERLAY_JOIN, OVERLAY_UPDATE };
+/* The op of an overlay counts the arrays of the call that made it, up to 255. A join of more than a
+ * few should not have their number in its code. */
+enum { OVERLAY_UPDATE, OVERLAY_PAD, FEW_PIECES = 4, MAX_GUARDED_PIECES = 16 };
 
 enum { NO_AXIS = -1, NO_BORDER = -1 };
 
-/* Reads the input's axis at border((offset + step * output index along source) / divisor). */
+/* Reads the input's axis at border((offset + step * i + j) / divisor), where i and j are the
+ * output's indices along `source` and `window`. */
 typedef struct axis_map {
-  int64_t source, offset, step, divisor, border;
+  int64_t source, offset, step, divisor, border, window;
 } axis_map;
 
 typedef struct placement {

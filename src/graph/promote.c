@@ -49,7 +49,23 @@ static afc_dtype promote_literals(afc_dtype dtype, int count, const operand *ope
   return dtype;
 }
 
+/* The usual case: the one float dtype of all the arrays. Otherwise bool. */
+static afc_dtype only_float(int count, const operand *operands) {
+  afc_dtype dtype = AFC_BOOL;
+  for (int i = 0; i < count; i++) {
+    if (operands[i].kind != OPERAND_ARRAY)
+      continue;
+    if (dtype == AFC_BOOL ? !is_float(operands[i].array->dtype) : dtype != operands[i].array->dtype)
+      return AFC_BOOL;
+    dtype = operands[i].array->dtype;
+  }
+  return dtype;
+}
+
 afc_dtype promote_operands(int count, const operand *operands) {
+  afc_dtype only = only_float(count, operands);
+  if (only != AFC_BOOL)
+    return only;
   afc_dtype arrays = promote_arrays(promote_floats(count, operands), count, operands);
   return promote_literals(arrays, count, operands);
 }

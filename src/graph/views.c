@@ -11,7 +11,7 @@ view view_identity(const node *input) {
   view v;
   v.shape = node_shape(input);
   for (int axis = 0; axis < input->rank; axis++)
-    v.maps[axis] = (axis_map){axis, 0, 1, 1, NO_BORDER};
+    v.maps[axis] = (axis_map){axis, 0, 1, 1, NO_BORDER, NO_AXIS};
   return v;
 }
 
@@ -296,7 +296,7 @@ node *node_index(graph *g, node *input, int64_t position, int axis) {
 }
 
 afc_status border_check(afc_border border) {
-  if ((unsigned)border > AFC_BORDER_REFLECT)
+  if ((unsigned)border > AFC_BORDER_ZERO)
     return fail(AFC_ERROR_ARGUMENT, "%d is not a border mode", (int)border);
   return AFC_OK;
 }
@@ -319,14 +319,37 @@ afc_status view_pad(view *v, const afc_dims *before, const afc_dims *after, afc_
   return AFC_OK;
 }
 
-node *node_pad_border(graph *g, node *input, const afc_dims *before, const afc_dims *after,
-                      afc_border border) {
-  view v = view_identity(input);
-  REQUIRE(g, border_check(border), input);
-  REQUIRE(g, view_pad(&v, before, after, border), input);
-  for (int axis = 0; axis < input->rank; axis++)
-    if (input->words[axis] == 0 && v.shape.at[axis] > 0)
-      REQUIRE(g, fail(AFC_ERROR_SHAPE, "axis %d is empty, so it has no border to extend", axis),
+static afc_status check_window_counts(const node *input, const afc_dims *window,
+                                      const afc_dims *axes) {
+  TRY(dims_check_count(window, "the window"));
+  bool takes_all = axes->count == AFC_ALL_AXES.count;
+  if (!takes_all)
+    TRY(dims_check_count(axes, "the axes"));
+  for (int i = 0; i < axes->count; i++)
+    TRY(axis_resolve(axes->at[i], input->rank, &(int){0}));
+  if (window->count != (takes_all ? input->rank : axes->count))
+    return fail(AFC_ERROR_SHAPE, "the window %s needs one extent for each of the %d axes",
+                DIMS_TEXT(window), takes_all ? input->rank : axes->count);
+  return rank_check(input->rank + window->count);
+}
+
+node *node_sliding_window_view(graph *g, node *input, const afc_dims *window,
+                               const afc_dims *axes) {
+  REQUIRE(g, check_window_counts(input, window, axes), input);
+  int rank = input->rank;
+  for (int i = 0; i < window->count && input; i++) {
+    int axis = axes->count == AFC_ALL_AXES.count ? i : (int)floor_mod(axes->at[i], rank);
+    if (window->at[i] < 0 || window->at[i] > input->words[axis])
+      REQUIRE(g,
+              fail(AFC_ERROR_SHAPE,
+                   "a window of %" PRId64 " does not fit axis %d, which has %" PRId64 " places",
+                   window->at[i], axis, input->words[axis]),
               input);
-  return node_view(g, input, &v);
+    view v = view_identity(input);
+    v.shape.at[axis] -= window->at[i] - 1;
+    v.maps[axis].window = v.shape.count;
+    v.shape.at[v.shape.count++] = window->at[i];
+    input = node_view(g, input, &v);
+  }
+  return input;
 }

@@ -16,8 +16,7 @@ node *node_flip(graph *g, node *input, const afc_dims *axes);
 node *node_roll(graph *g, node *input, int64_t shift, int axis);
 node *node_slice(graph *g, node *input, size_t count, const afc_range *ranges);
 node *node_index(graph *g, node *input, int64_t position, int axis);
-node *node_pad_border(graph *g, node *input, const afc_dims *before, const afc_dims *after,
-                      afc_border border);
+node *node_sliding_window_view(graph *g, node *input, const afc_dims *window, const afc_dims *axes);
 
 /* For the builders of other views. */
 typedef struct view {

@@ -6,6 +6,7 @@
 #include "jit/run/disk_cache.h"
 #include "jit/run/plan_cache.h"
 #include "kernel/device.h"
+#include "kernel/table.h"
 
 /* What AFC_LOG asks for. */
 enum { LOG_KERNELS = 1, LOG_FORMULA = 2, LOG_PLAN = 4, LOG_IR = 8 };
@@ -23,7 +24,8 @@ typedef struct engine {
   graph graph;
   code_options options;
   unsigned logs;
-  int64_t launches, compiles, plans_made, last_index_bits;
+  int64_t launches, plans_made, last_index_bits;
+  _Atomic int64_t compiles;
   int64_t writing_launches; /* those that wrote to windows */
   bool ran_generously;      /* the last plan that ran was generous */
   plan_cache plans;
@@ -36,6 +38,7 @@ typedef struct engine {
   /* Kept between evaluations, so that a repeated one allocates nothing. */
   capture capture;
   VECTOR(term_memory) memory;
+  table table;
 } engine;
 
 void engine_init(engine *e, device *d);

@@ -13,6 +13,7 @@
 static int64_t bytes_moved(const capture *c, const kernel_step *code) {
   kernel k = code->scheduled;
   kernel_step_extents(code, c->values.at, k.extents);
+  k = code->schedule.rim.value_count ? code->schedule.rim : k;
   int64_t total = 0;
   FOR_TERMS (id, &c->formula) {
     int64_t size = node_bytes(captured(c, id)), loaded = 0, stored = 0;
@@ -26,7 +27,7 @@ static int64_t bytes_moved(const capture *c, const kernel_step *code) {
   return total;
 }
 
-static afc_status explain_kernel(explanation *x, const capture *c, const kernel_step *k) {
+static afc_status explain_kernel(explanation *x, const kernel_step *k, int64_t bytes) {
   const program *p = &k->program;
   int registers = 0;
   if (x->target->count_registers)
@@ -34,8 +35,7 @@ static afc_status explain_kernel(explanation *x, const capture *c, const kernel_
   TRY(vector_push(&x->kernels, (text){0}));
   text *out = &x->kernels.at[x->kernels.count - 1];
   text_printf(out, "%s\n  schedule: %s, %s\n  index bits: %d\n  bytes moved: %" PRId64 "\n",
-              p->name, schedule_name(k->schedule.kind), p->details, p->options.index_bits,
-              bytes_moved(c, k));
+              p->name, schedule_name(k->schedule.kind), p->details, p->options.index_bits, bytes);
   if (x->target->count_registers)
     text_printf(out, "  registers: %d\n", registers);
   const char *source = text_string(&p->source);
@@ -50,8 +50,14 @@ afc_status explain_formula(explanation *x, const capture *c) {
   text_add(&x->steps, "steps:\n");
   plan_print(p, &x->steps);
   afc_status status = text_status(&x->steps);
-  FOR_KERNEL_STEPS (s, p)
-    status = status == AFC_OK ? explain_kernel(x, c, s->kernel) : status;
+  int64_t bytes = 0;
+  FOR_KERNEL_STEPS (s, p) {
+    bytes = min64(bytes + bytes_moved(c, s->kernel), INT64_MAX / 2);
+    if (s->kernel->shares_launch)
+      continue;
+    status = status == AFC_OK ? explain_kernel(x, s->kernel, bytes) : status;
+    bytes = 0;
+  }
   plan_free(p);
   return status;
 }

@@ -8,16 +8,18 @@
 #include "jit/formula/inspect.h"
 #include "jit/plan/inspect.h"
 #include "jit/plan/planner.h"
+#include "jit/run/compile.h"
 #include "jit/run/run.h"
 
 /* The whole pipeline. Before it, evaluate.c lists the pending nodes (formula/walk.c), cuts a long
  * list (formula/segments.c) and describes each piece as a formula (formula/capture.c). After it,
- * pipeline_run compiles the kernels (run/kernel_cache.c) and runs the steps (run/run.c). */
+ * pipeline_run compiles the kernels (run/compile.c) and runs the steps (run/run.c). */
 static afc_status run_passes(planner *p) {
   static afc_status (*const passes[])(planner *) = {
       choose_stored_terms, /* plan/stores.c:   a new reason to store a value */
       group_terms,         /* plan/groups.c:   a new kind of step */
       lower_kernels,       /* plan/lower.c:    a new kind of node */
+      divide_into_regions, /* plan/regions.c:  a new way to be rid of guards */
       schedule_kernels,    /* plan/schedule.c: a new rewrite of loops, or a new schedule */
       assign_buffers,      /* plan/buffers.c */
       generate_kernels,    /* plan/generate.c, and the target's own generate/ folder */

@@ -104,6 +104,16 @@ bool index_is_affine(const kernel *k, int index, axis_set axes) {
   return true;
 }
 
+bool index_is_gathered(const kernel *k, int index) {
+  value_set under = {0};
+  set_add(&under, index);
+  set_add_inputs(k, &under);
+  FOR_VALUES_IN (v, k, &under)
+    if (v->kind == VALUE_GATHERED)
+      return true;
+  return false;
+}
+
 bool index_has_dense_strides(const kernel *k, int index, const space *s) {
   int64_t dense = 1;
   for (int i = s->rank - 1; i >= 0; dense *= k->extents[s->axes[i--]])

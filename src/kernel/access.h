@@ -58,6 +58,8 @@ int access_inner_axis(const kernel *k, const value *access);
 /* Whether these axes enter the index only as multiples of their counters. */
 bool index_is_affine(const kernel *k, int index, axis_set axes);
 
+/* Whether an element of some array goes into the index. */
+bool index_is_gathered(const kernel *k, int index);
 /* Whether the value is a full load with a fixed stride along each axis. */
 static inline bool is_strided_load(const kernel *k, const value *v) {
   return is_full_load(k, v) && index_is_affine(k, v->operands[0], v->axes);

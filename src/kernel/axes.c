@@ -3,6 +3,17 @@
 #include "core/integers.h"
 #include "kernel/index.h"
 
+static bool is_constant(const value *v) { return v->kind == VALUE_SUM && !v->addend_count; }
+
+/* A guard that has become a constant chooses its operand, and lets the other go. */
+static int rewrite_op(kernel *k, value v) {
+  const value *condition = &k->values[v.operands[0]];
+  if (v.op != OP_where || condition->kind != VALUE_POSITION ||
+      !is_constant(&k->values[condition->operands[0]]))
+    return kernel_add(k, v, NULL);
+  return v.operands[k->values[condition->operands[0]].offset ? 1 : 2];
+}
+
 static int rewrite_value(rewriter *w, const value *old, const int *counters) {
   kernel *k = w->next;
   value v = *old;
@@ -30,6 +41,10 @@ static int rewrite_value(rewriter *w, const value *old, const int *counters) {
     }
     return index_of_linear(k, &sum);
   }
+  case VALUE_OP: return rewrite_op(k, v);
+  case VALUE_LOAD:
+    v.operands[1] = v.operands[1] == ZERO_INDEX ? NO_VALUE : v.operands[1];
+    return kernel_add(k, v, NULL);
   default: return kernel_add(k, v, NULL);
   }
 }
@@ -42,7 +57,10 @@ static void rewrite(rewriter *w, const int *counters) {
 }
 
 static void begin_next(rewriter *w) {
-  w->next = kernel_begin(&w->builders[w->kernel == &w->builders[0].kernel], w->kernel->parameters);
+  kernel_builder *spare = w->builders;
+  while (&spare->kernel == w->kernel || &spare->kernel == w->pinned)
+    spare++;
+  w->next = kernel_begin(spare, w->kernel->parameters);
   w->next->arrays = w->kernel->arrays;
   w->next->array_count = w->kernel->array_count;
 }
@@ -130,14 +148,78 @@ void axes_arrange(rewriter *w, const space *order) {
   adopt(w);
 }
 
-void axes_unroll(rewriter *w, int unrolled) {
+static bool unroll(rewriter *w, int unrolled, int64_t copies, bool are_neighbours) {
+  int counters[MAX_AXES];
+  int64_t length = w->kernel->extents[unrolled], left = ceil_div(length, copies);
+  if (w->overflowed)
+    return false;
+  begin_next(w);
+  kernel *k = w->next;
+  for (int axis = 0; axis < w->kernel->axis_count; axis++)
+    counters[axis] = copy_axis(w, axis, axis == unrolled ? left : w->kernel->extents[axis]);
+  int first = are_neighbours
+                  ? index_clamp(k, index_affine(k, 0, copies, counters[unrolled]), length - copies)
+                  : counters[unrolled];
+  for (int64_t copy = 0; copy < copies && !k->overflowed; copy++) {
+    counters[unrolled] = index_affine(k, copy * (are_neighbours ? 1 : left), 1, first);
+    rewrite(w, counters);
+  }
+  if (!k->overflowed)
+    adopt(w);
+  return !k->overflowed;
+}
+
+bool axes_unroll(rewriter *w, int axis, int64_t neighbours) {
+  return unroll(w, axis, neighbours, true);
+}
+
+bool axes_unroll_spread(rewriter *w, int axis, int64_t copies) {
+  return unroll(w, axis, copies, false);
+}
+
+void axes_narrow(rewriter *w, const box *b) {
   int counters[MAX_AXES];
   begin_next(w);
   for (int axis = 0; axis < w->kernel->axis_count; axis++)
-    counters[axis] = copy_axis(w, axis, axis == unrolled ? 1 : w->kernel->extents[axis]);
-  for (int64_t point = 0; point < w->kernel->extents[unrolled]; point++) {
-    counters[unrolled] = index_constant(w->next, point);
-    rewrite(w, counters);
+    counters[axis] = index_affine(w->next, b->start[axis], 1, copy_axis(w, axis, b->length[axis]));
+  rewrite(w, counters);
+  adopt(w);
+}
+
+static kernel_array moved_array(kernel_array array, int64_t bytes) {
+  array.offset += bytes;
+  array.alignment = shared_power_of_two(bytes, array.alignment);
+  array.end_alignment = shared_power_of_two(bytes, array.end_alignment);
+  return array;
+}
+
+static int rebase_access(rewriter *w, const value *old, kernel_array *arrays) {
+  const kernel *k = w->kernel;
+  const value *first = k->values;
+  while (!is_access(first) || first->array != old->array)
+    first++;
+  int64_t start = linear_of(k, first->operands[0]).offset;
+  value v = *old;
+  v.operands[0] = index_affine(w->next, -start, 1, w->rewritten[v.operands[0]]);
+  v.operands[1] = v.operands[1] == NO_VALUE ? NO_VALUE : w->rewritten[v.operands[1]];
+  v.array =
+      first == old ? w->next->array_count++ : w->next->values[w->rewritten[id_of(k, first)]].array;
+  if (first == old)
+    arrays[v.array] = moved_array(k->arrays[old->array], start * dtype_bytes(v.dtype));
+  return kernel_add(w->next, v, NULL);
+}
+
+void axes_rebase(rewriter *w, kernel_array *arrays) {
+  int counters[MAX_AXES];
+  begin_next(w);
+  w->next->arrays = arrays;
+  w->next->array_count = 0;
+  for (int axis = 0; axis < w->kernel->axis_count; axis++)
+    counters[axis] = copy_axis(w, axis, w->kernel->extents[axis]);
+  FOR_VALUES (v, w->kernel) {
+    if (!w->next->overflowed)
+      w->rewritten[id_of(w->kernel, v)] =
+          is_access(v) ? rebase_access(w, v, arrays) : rewrite_value(w, v, counters);
   }
   adopt(w);
 }

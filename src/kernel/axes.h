@@ -4,19 +4,24 @@
 
 #include "kernel/access.h"
 
-/* A kernel, and room for its next two forms. */
+/* A kernel, and room for its next forms. */
 typedef struct rewriter {
   const kernel *kernel;
-  bool overflowed; /* a form was too large; `kernel` is the one before it */
+  bool overflowed;      /* a form was too large; `kernel` is the one before it */
+  const kernel *pinned; /* an earlier form that stays as it is, or NULL */
   kernel *next;
   int rewritten[MAX_VALUES];
-  kernel_builder builders[2];
+  kernel_builder builders[3];
 } rewriter;
 
 static inline void rewriter_begin(rewriter *w, const kernel *k) {
   w->kernel = k;
   w->overflowed = false;
+  w->pinned = k;
 }
+
+/* Makes the present form outlast any number of rewrites. rewriter_begin goes back to it. */
+static inline const kernel *rewriter_pin(rewriter *w) { return w->pinned = w->kernel; }
 
 /* Splits axes where that removes a division: i % n is the inner of two axes if n divides the
  * extent, which turns a tile into a broadcast. */
@@ -26,7 +31,17 @@ void axes_split(rewriter *w, axis_set candidates);
  * merge saves a division per thread, and a dense elementwise kernel ends with a single axis. */
 void axes_arrange(rewriter *w, const space *order);
 
-/* Replaces a short axis by one copy of the kernel for each of its points. */
-void axes_unroll(rewriter *w, int axis);
+/* Makes one point of the loops compute several points of an output axis: neighbours, or points
+ * spread evenly along it. Where neighbours do not divide the axis, the last ones overlap those
+ * before them. If the kernel would be too large, these leave it as it was and give false. */
+bool axes_unroll(rewriter *w, int axis, int64_t neighbours);
+bool axes_unroll_spread(rewriter *w, int axis, int64_t copies);
+
+/* Leaves only the points in the box. An axis with a single one goes. */
+void axes_narrow(rewriter *w, const box *b);
+
+/* Moves each array's address to its first access, so that kernels which differ only in where they
+ * start become the same. The arrays in use are written to `arrays`, which the kernel then has. */
+void axes_rebase(rewriter *w, kernel_array *arrays);
 
 #endif

@@ -165,7 +165,7 @@ static int search(kernel *k, op extreme, int count, const int *elements) {
 }
 
 static int deviations(kernel *k, int count, const int *elements) {
-  int sum = chain(k, OP_add, count, elements), squares[MAX_UNROLLED] = {0};
+  int sum = chain(k, OP_add, count, elements), squares[MAX_UNROLLED_PIECES] = {0};
   int mean = binary(k, OP_divide, sum, number(k, AFC_F64, count));
   for (int i = 0; i < count; i++)
     squares[i] = squared_distance(k, elements[i], mean);

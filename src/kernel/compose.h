@@ -4,8 +4,9 @@
 
 #include "kernel/ir.h"
 
-/* Reductions of at most this many elements become ordinary ops. */
-enum { MAX_UNROLLED = 4 };
+/* Reductions of at most this many elements become ordinary ops. So do longer ones over the pieces
+ * of a join or the places of a window, where the planner finds that this pays. */
+enum { MAX_UNROLLED = 4, MAX_UNROLLED_PIECES = 64 };
 
 int compose_op(kernel *k, op op, int a, int b, int c);
 int compose_cast(kernel *k, int element, afc_dtype dtype);

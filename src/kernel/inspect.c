@@ -53,6 +53,8 @@ static void print_access(const kernel *k, const value *v, text *out) {
   for (int i = 0; i < array->shift_count; i++)
     text_printf(out, "%" PRId64 "*p%" PRId64 " + ", array->shifts[i].bytes / dtype_bytes(v->dtype),
                 array->shifts[i].parameter);
+  if (array->offset)
+    text_printf(out, "%" PRId64 " + ", array->offset / dtype_bytes(v->dtype));
   print_name(k, v->operands[0], out);
   text_add(out, "]");
   if (v->operands[1] != NO_VALUE) {

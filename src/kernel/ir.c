@@ -43,6 +43,12 @@ void kernel_free(kernel *copy) {
   copy->values = NULL;
 }
 
+box whole_box(const kernel *k) {
+  box b = {{0}, {0}};
+  memcpy(b.length, k->extents, sizeof b.length);
+  return b;
+}
+
 int input_count(const value *v) {
   int count = v->addend_count;
   for (int i = 0; i < COUNT_OF(v->operands); i++)

@@ -40,12 +40,13 @@ static inline bool extents_equal(extent a, extent b) {
   return a.most == b.most && a.parameter == b.parameter;
 }
 
-/* The address that loads or stores count from: a buffer's, shifted by parameters. */
+/* The address that loads or stores count from: a buffer's, shifted by a constant and parameters. */
 typedef struct kernel_array {
   int buffer;        /* as the caller numbers them */
   int alignment;     /* of the address, in bytes */
   int end_alignment; /* both ends of the buffer are a multiple of so many bytes from the address */
   int shift_count;
+  int64_t offset; /* in bytes */
   struct shift {
     int64_t parameter, bytes;
   } shifts[MAX_SHIFTS];
@@ -110,6 +111,13 @@ typedef struct kernel {
   const parameter *parameters;
   const kernel_array *arrays;
 } kernel;
+
+/* A part of a kernel's loops. */
+typedef struct box {
+  int64_t start[MAX_AXES], length[MAX_AXES];
+} box;
+
+box whole_box(const kernel *k);
 
 /* A kernel with room to grow. It is large, but stays mostly untouched. */
 typedef struct kernel_builder {

@@ -14,6 +14,7 @@ typedef struct code_options {
 #define SCHEDULE_KINDS(X)                                                                       \
   X(ELEMENTWISE, elementwise)                                                                   \
   X(BLOCKED, blocked)         /* a thread takes several points of the cross axis */             \
+  X(PATCHES, patches)         /* a point is a patch of results, whose accesses move together */ \
   X(TRANSPOSED, transposed)   /* some loads run along the cross axis, and go through a tile */  \
   X(ROWS, rows)               /* lanes run along a reduced axis */                              \
   X(COLUMNS, columns)         /* lanes run along an output axis */                              \
@@ -47,7 +48,21 @@ typedef struct schedule {
   bool runs_both_ways;   /* memory runs along both a reduced axis and an output axis */
   bool in_place;         /* an output overwrites an input */
   bool is_split;         /* blocks leave partial results, which a second launch merges */
+  bool may_repeat;       /* no result is sure to overwrite an input, so points may run twice */
+  bool repeats;          /* some do */
+  bool is_in_table;      /* one launch runs it for several regions, each with its own arguments */
+  int64_t whole_bytes;   /* that all those regions store */
+  /* Guards are left to the rim, the points around a box. A target runs it in one of two ways, and
+   * the schedule owns the second kernel that this takes. The other has no values. */
+  box box;
+  kernel rim;      /* blocks of their own run this on the rim, and the schedule is for the box */
+  kernel interior; /* the lanes that lie in the box run this, which has the same axes */
   tiling tiling;
 } schedule;
+
+static inline void schedule_free(schedule *s) {
+  kernel_free(&s->rim);
+  kernel_free(&s->interior);
+}
 
 #endif

@@ -28,7 +28,7 @@ static void add_divisor_words(sizes *s, int64_t divisor) {
 }
 
 void sizes_index(sizes *s, const char *name, int64_t number) {
-  if (s->fields)
+  if (s->fields && name)
     text_printf(s->fields, "  WORD index_t %s;\n", name);
   add_word(s, (uint64_t)number);
 }

@@ -17,6 +17,7 @@ typedef struct sizes {
   int word_count;
   text *fields; /* gets their declarations, unless it is NULL */
   int64_t blocks;
+  int64_t rim_blocks;   /* among those */
   int64_t merge_blocks; /* of the second launch, or 0 if this one leaves no partial results */
   int64_t workspace_bytes;
 } sizes;
@@ -25,7 +26,7 @@ typedef struct sizes {
 int64_t sizes_points(const sizes *s, const space *axes);
 
 /* Each adds an argument. A space is an array of divisors: the `extents` of its axes, whose product
- * this returns. */
+ * this returns. An index has no name if the caller declares it. */
 void sizes_index(sizes *s, const char *name, int64_t number);
 void sizes_divisor(sizes *s, const char *name, int64_t divisor);
 int64_t sizes_space(sizes *s, const char *name, const space *axes, const int64_t *extents);

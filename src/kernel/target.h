@@ -13,20 +13,25 @@ typedef struct target_costs {
   int hidden_work;          /* what a kernel that waits for memory does for free, an element */
   int64_t launch_work;      /* a launch, in all */
   int64_t min_copied_bytes; /* below this, a kernel that selects beats a copy and an update */
+  int patch_overlap;        /* how often patches compute what a stencil reads; 0 with no patches */
   int chain_work;           /* an element's work in one kernel of a long chain of like steps */
 
   /* For scheduling. */
-  int sector_bytes;        /* memory is read and written in pieces of this size */
-  int64_t cached_points;   /* below this the order of accesses hardly matters */
-  int min_lanes;           /* fewer cost more to set up than to compute */
-  int min_row_lanes;       /* the same along a reduced axis, whose lanes must be merged */
-  int max_unrolled_values; /* of a kernel with a narrow axis unrolled; 0 never to unroll one */
-  int max_blocked_rows;    /* 0 where rows find each other's loads in a cache anyway */
+  int sector_bytes;          /* memory is read and written in pieces of this size */
+  int64_t cached_points;     /* below this the order of accesses hardly matters */
+  int min_lanes;             /* fewer cost more to set up than to compute */
+  int min_row_lanes;         /* the same along a reduced axis, whose lanes must be merged */
+  int max_unrolled_values;   /* of a kernel with a narrow axis unrolled; 0 never to unroll one */
+  int64_t min_region_points; /* fewer are not worth a kernel for each piece */
+  int64_t min_rim_points;    /* fewer are not worth a second form of the kernel */
+  bool has_rim_blocks;       /* or else the lanes of a loop are divided: see the schedule */
+  int max_states;            /* of the reductions of a kernel, once it is unrolled */
+  int max_blocked_rows;      /* 0 where rows find each other's loads in a cache anyway */
   int min_blocked_length, min_blocked_points, min_shared_work;
   int min_tile_inner, min_tile_cross;
   int max_tile_stride; /* of a load along the cross axis */
   int max_transposed_bytes;
-  int min_contraction_side, max_contraction_bytes, max_contractions;
+  int min_contraction_side, min_contraction_rows, max_contraction_bytes, max_contractions;
   int64_t resident_row, resident_column; /* the longest that a resident kernel can hold */
   int saturating_threads;                /* it takes so many to reach the limit of the memory */
 } target_costs;
@@ -47,6 +52,7 @@ typedef struct program {
   size_t prelude_start, prelude_end; /* the part of the source that all kernels share */
   VECTOR(uint64_t) arguments;        /* above MAX_ARGUMENTS, the program is unusable */
   VECTOR(binding) bindings;
+  int table_rows; /* how many sets of arguments a launch takes, or 0 if it has no table */
 } program;
 
 typedef struct binary {

@@ -38,13 +38,13 @@ function(run_on_both name command)
 endfunction()
 
 foreach(name accuracy cache context dlpack elementwise_schedules explain fusion handles huge loops
-    misuse pitfalls planner random_calls reduction_schedules soak streams surroundings threads updates
+    misuse pitfalls planner random_calls reduction_schedules regions soak streams surroundings threads updates
     windows)
   add_program(${name} afc::afc)
 endforeach()
 
 foreach(name accuracy cache context dlpack fusion handles loops misuse pitfalls planner random_calls
-    streams surroundings updates windows)
+    regions streams surroundings updates windows)
   run_on_both(${name} test_${name})
 endforeach()
 run_on_both(elementwise_schedules test_elementwise_schedules schedules)

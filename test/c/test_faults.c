@@ -235,11 +235,13 @@ TEST(every_compile_may_fail) {
   prepare_files();
   set_variable("AFC_CACHE_BYTES", "0");
   wrap_compiler("cc", "file=$TEST_COUNTDOWN_PATH\n"
+                      "exec 9> \"$file.lock\" && flock 9\n" /* kernels compile side by side */
                       "if [ -e \"$file\" ]; then\n"
                       "  read -r n < \"$file\"\n"
                       "  [ \"$n\" = 1 ] && rm \"$file\" && exit 1\n"
                       "  echo $((n - 1)) > \"$file\"\n"
-                      "fi");
+                      "fi\n"
+                      "exec 9>&-");
   run_child(fail_compiles);
 }
 

@@ -41,6 +41,8 @@ static void assert_combinations_refuse(afc_array bad, afc_status expected, const
   REFUSES(afc_with_slice(good, 0, NULL, bad))
   REFUSES(afc_concat(AFC_ARRAYS(good, bad), 0))
   REFUSES(afc_stack(AFC_ARRAYS(bad, good), 0))
+  REFUSES(afc_correlate(bad, good, AFC_BORDER_ZERO))
+  REFUSES(afc_convolve(good, bad, AFC_BORDER_ZERO))
   REFUSES(afc_take(bad, good, 0, AFC_BORDER_WRAP))
   REFUSES(afc_take(good, bad, 0, AFC_BORDER_WRAP))
   REFUSES(afc_eval_many(AFC_ARRAYS(good, bad)))
@@ -65,6 +67,7 @@ static void assert_views_refuse(afc_array bad, afc_status expected, const char *
   REFUSES(afc_slice(bad, AFC_RANGES(AFC_WHOLE)))
   REFUSES(afc_index(bad, 0, 0))
   REFUSES(afc_pad(bad, one, one, afc_int(0)))
+  REFUSES(afc_sliding_window_view(bad, one, AFC_DIMS(0)))
   REFUSES(afc_pad_border(bad, one, one, AFC_BORDER_WRAP))
 }
 
@@ -250,6 +253,7 @@ TEST(bad_enums_are_refused) {
     REFUSED(ARGUMENT, afc_astype(a, *bad));
     REFUSED(ARGUMENT, afc_pad_border(a, AFC_DIMS(1), AFC_DIMS(1), *bad));
     REFUSED(ARGUMENT, afc_take(a, a, 0, *bad));
+    REFUSED(ARGUMENT, afc_correlate(a, a, *bad));
     REFUSED(ARGUMENT, afc_set_option(context, *bad, 0));
     assert_int_equal(afc_get_option(context, *bad), -1);
     assert_int_equal(afc_get_counter(context, *bad), -1);

@@ -26,6 +26,7 @@ COUNTERS = [
     "handles",
     "plans",
 ]
+BORDERS = ["clamp", "wrap", "reflect", "zero"]
 REDUCTIONS = ["sum", "prod", "min", "max", "all", "any", "mean", "argmin", "argmax"]
 Status = enum.IntEnum(
     "Status", "OK ARGUMENT SHAPE DTYPE HANDLE LIMIT MEMORY COMPILE DEVICE FILE STALE", start=0
@@ -77,7 +78,7 @@ CONVERT = {
     "dims": lambda values: [dims(values)],
     "strides": lambda values: [(ct.c_int64 * len(values))(*values)],
     "dtype": lambda name: [ct.c_int(DTYPES.index(name))],
-    "border": lambda name: [ct.c_int(["clamp", "wrap", "reflect"].index(name))],
+    "border": lambda name: [ct.c_int(BORDERS.index(name))],
     "option": lambda name: [ct.c_int(OPTIONS.index(name))],
     "counter": lambda name: [ct.c_int(COUNTERS.index(name))],
     "text": lambda text: [None if text is None else os.fsencode(text)],
@@ -105,6 +106,8 @@ RETURN_ARRAYS = {
     "with_slice": "array ranges array",
     "pad": "array dims dims array",
     "pad_border": "array dims dims border",
+    "sliding_window_view": "array dims dims",
+    **dict.fromkeys(["correlate", "convolve"], "array array border"),
     "take": "array array int border",
     "from_host": "context pointer dtype dims",
     "full": "context array dtype dims",

@@ -6,6 +6,7 @@ The first extents of each must reach the schedule named, and the first two must 
 
 from dataclasses import dataclass
 
+from binding import BORDERS
 from dtypes import DTYPES, FLOATS
 
 NUMBERS = DTYPES[1:]
@@ -92,10 +93,97 @@ def streaming_stores(xp, new, m, n):
     return [a + new(n), a.T + new(m), xp.flip(a - xp.max(a, (1,), True), (0,))]
 
 
-@family("blocked", STENCILS)
+@family("patches", [(516, 258), (515, 263), *STENCILS, (1030, 514)])
 def stencil(xp, new, m, n):
     u = new(m, n)
     return u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:]
+
+
+@family("blocked", STENCILS[:4])
+def rows_that_share_work(xp, new, m, n):
+    return new(m, n) + xp.floor_divide(new(n), 3)
+
+
+@family(None, [(512, 512), (517, 511), (40, 9000), (3001, 100)])
+def filter_with_a_rim(xp, new, m, n):
+    """Eight taps with a zero border, and then three with a mirrored one."""
+    padded = xp.pad_border(new(m, n), (1, 2), (1, 1), "zero")
+    taps = [padded[i // 3 : i // 3 + m, i % 3 : i % 3 + n] * (i + 1) for i in range(8)]
+    twice = xp.pad_border(sum(taps), (1, 0), (1, 0), "reflect")
+    return twice[:-2] + twice[1:-1] + twice[2:]
+
+
+@family("patches", [(66, 64, 64), (67, 61, 71), (9, 200, 160)])
+def periodic_3d(xp, new, *shape):
+    u = new(*shape)
+    return sum(xp.roll(u, step, axis) for axis in range(3) for step in (-1, 2)) - new(*shape)
+
+
+@family("patches", [(2**18, 3), (2**18 + 13, 2), (2**19 + 1, 5)])
+def signal(xp, new, n, width):
+    x = new(n + width)
+    return sum(x[i : i + n] * (i + 1) for i in range(width + 1))
+
+
+@family("patches", [(2**18, 3), (2**18 + 5, 3), (2**18, 2), (2**18 + 16, 4)], FLOATS, ["whole"])
+def interleaved_channels(xp, new, n, channels):
+    gray = xp.sum(new(n, channels, dtype="u8") * xp.sign(new(channels)), (1,), False)
+    return xp.astype(gray, "i16")
+
+
+@family("patches", [(2**19, 2), (2**18 + 3, 5), (2**17, 9), (2**16, 21)])
+def interleaving(xp, new, n, count):
+    return xp.stack([new(n) + i for i in range(count)], -1)
+
+
+@family("elementwise", [(70, 64), (33, 47), (600, 516)], FLOATS, ["whole"])
+def planes_that_share_work(xp, new, m, n):
+    f = [xp.roll(xp.roll(new(m, n), i // 3 - 1, 0), i % 3 - 1, 1) for i in range(9)]
+    density = xp.sum(xp.stack(f, 0), (0,), False)
+    return xp.stack([plane - density / 8 for plane in f], 0)
+
+
+@family("elementwise", [(9, 70, 8), (5, 33, 7), (16, 512, 64)])
+def rotated_halves(xp, new, batch, m, half):
+    x, c, s = new(batch, m, 2 * half), new(m, half), new(m, half)
+    a, b = x[:, :, :half], x[:, :, half:]
+    return xp.concat([a * c - b * s, b * c + a * s], -1)
+
+
+@family("elementwise", [(7, 5, 0), (70, 3, 1), (300, 2, 0), (33, 600, 1), (6, 700, 0)])
+def uneven_pieces(xp, new, count, side, axis):
+    shapes = [(side + i % 3, side)[:: 1 - 2 * axis] for i in range(count)]
+    joined = xp.concat([new(*shape) for shape in shapes], axis)
+    return joined * new(joined.shape[1])
+
+
+@family(None, [(40, 50), (3, 9), (1100, 1000), (1024, 1024)])
+def large_shifts(xp, new, m, n):
+    a = new(m, n)
+    return [
+        xp.roll(xp.roll(a, m // 2, 0), n // 3, 1),
+        xp.pad(a, (m // 2, 1), (0, n // 4), 1),
+        xp.concat([a * 3, new(n, m // 3).T], 0),
+    ]
+
+
+@family(None, [(20, 33), (6, 100), (40, 5000)], data=["whole"])
+def sums_of_pieces(xp, new, count, n):
+    return [xp.sum(xp.stack([new(n) for _ in range(count)], 0), (axis,), False) for axis in (0, 1)]
+
+
+@family("rows", [(64, 80), (47, 65), (300, 1100)], data=["whole"])
+def residual_with_borders(xp, new, m, n):
+    u = new(m, n)
+    padded = xp.pad_border(u, (1, 1), (1, 1), "zero")
+    return xp.sum(xp.roll(u, 1, 1) - padded[2:, 1:-1] + padded[1:-1, 2:], None, False)
+
+
+@family(None, [(70, 80, 3), (64, 65, 5), (100, 300, 9)], data=["whole"])
+def pooling(xp, new, m, n, side):
+    padded = xp.pad_border(new(m, n), (side // 2,) * 2, (side // 2,) * 2, "clamp")
+    windows = xp.sliding_window_view(padded, (side, side), None)
+    return [reduce(windows, (2, 3), False) for reduce in (xp.max, xp.sum)]
 
 
 @family(None, STENCILS)
@@ -149,6 +237,51 @@ def distances(xp, new, m, n, k):
 @family("rows", ROWS)
 def row_sums(xp, new, m, n):
     return xp.sum(new(m, n) * new(n), (1,), False)
+
+
+@family("rows", [(64, 4100), (67, 4096), (3, 100000), (4099, 70)], FLOATS, ["whole"])
+def rows_that_share_a_vector(xp, new, m, n):
+    return xp.sum(xp.sign(new(m, n, dtype="i8")) * new(n), (1,), False)
+
+
+@family(None, [(7, 40, 1024), (2, 130, 1031), (3, 33, 4096)], data=["whole"])
+def few_rows_by_a_matrix(xp, new, m, k, n):
+    return xp.sum(new(m // 2, 2, k)[:, :, :, None] * new(k, n), (2,), False)
+
+
+@family(None, [(16, 5, 66), (11, 7, 67), (8, 70, 34)], FLOATS[2:] + ["i32"], ["whole"], True)
+def convolution_layer(xp, new, filters, channels, side):
+    x, w = xp.sign(new(1, channels, side, side)), new(filters, channels, 2, 2)
+    corners = [(slice(i, side - 1 + i), slice(i, i + 1)) for i in range(2)]
+    sums = [
+        xp.sum(x[:, :, y, z] * w[:, :, i, j], (1,), False) for y, i in corners for z, j in corners
+    ]
+    return sums[0] + sums[1] + sums[2] + sums[3]
+
+
+@family(None, [(70, 3), (65, 2), (500, 3), (300, 7)], FLOATS[2:], ["whole"])
+def forces_between_pairs(xp, new, n, components):
+    p = xp.sign(new(n, components))
+    d = p[None] - p[:, None]
+    return xp.sum(d * xp.floor(16 / (xp.sum(d * d, (-1,), True) + 1)), (1,), False)
+
+
+@family(None, [(100, 50, 5), (67, 70, 8), (3000, 9, 16)], FLOATS[2:] + ["i32"], ["whole"])
+def nearest_centre(xp, new, m, n, k):
+    d = new(m, k)[:, None] - new(n, k)[None]
+    return xp.argmin(xp.sum(d * d, (2,), False), (1,), False)
+
+
+@family("patches", [(2**19, 3), (2**19 + 7, 2), (2**18 + 1, 4)])
+def uneven_channels(xp, new, n, channels):
+    with_alpha = new(n, channels + 1)
+    return with_alpha[:, :channels] * with_alpha[:, channels:] + new(n, channels)
+
+
+@family("elementwise", [(40, 50), (33, 67), (300, 512)])
+def gathers_from_neighbours(xp, new, m, n):
+    flat, at = new(m * n), xp.reshape(xp.arange(0, m * n, 1, "i32"), (m, n)) + new(m, n, dtype="i8")
+    return sum(xp.take(flat, at + i, 0, border) for i, border in enumerate(BORDERS))
 
 
 @family("rows", ROWS, DTYPES, ["special"])

@@ -5,19 +5,20 @@ too large, or that would read a value which the contract leaves open.
 """
 
 import contextlib
+import itertools
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
 import model_reductions
+from binding import BORDERS
 from differential import describe
 from dtypes import DTYPES, FLOATS, INTEGERS, NUMPY, sample, scatter, shift
 from model import Model, Refused
 from model_elementwise import MATH
 from op_table import BINARY, UNARY
 
-BORDERS = ["clamp", "wrap", "reflect"]
 # Most steps keep all they are given, so that a wrong index anywhere reaches the result.
 REVEALING = ["add", "add", "subtract", "multiply"]
 REDUCTION_NAMES = [*model_reductions.NAMES, "sum", "sum", "sum", "sum", "max"]
@@ -327,6 +328,35 @@ class Builder:
             indices = self.add("multiply", indices, 3)
         return self.add("take", a, indices, axis, self.rng.choice(BORDERS))
 
+    def windows(self, a):
+        axis = self.axis(a)
+        width = min(self.rng.choice([1, 2, 3, 5, 9]), self.shape(a)[axis])
+        return self.add("sliding_window_view", a, (width,), (axis,))
+
+    def many_pieces(self, a):
+        """Slices of `a`, some of them changed, joined in another order."""
+        axis = self.axis(a) % len(self.shape(a))
+        count, extent = self.rng.choice([2, 3, 5, 8, 9, 20]), self.shape(a)[axis]
+        ends = [extent * i // count for i in range(count + 1)]
+        if self.chance(0.4):
+            ends = sorted(self.rng.randint(0, extent) for _ in ends)
+        pieces = [
+            self.add("slice", a, [slice(None)] * axis + [slice(*bounds)])
+            for bounds in itertools.pairwise(ends)
+        ]
+        pieces = [self.add("add", x, x) if self.chance(0.1) else x for x in pieces]
+        return self.add("concat", self.rng.sample(pieces, count), axis)
+
+    def stencil(self, a):
+        shape = self.shape(a)
+        reach = [self.rng.choice([0, 1, 1, 2]) for _ in shape]
+        padded = self.add("pad_border", a, reach, reach, self.rng.choice(BORDERS))
+        for _ in range(self.rng.randint(2, 5)):
+            starts = [self.rng.randint(0, 2 * r) for r in reach]
+            ranges = [slice(start, start + n) for start, n in zip(starts, shape, strict=True)]
+            a = self.add("add", a, self.add("slice", padded, ranges))
+        return a
+
     def reduction(self, a, names=REDUCTION_NAMES, keepdims=None):
         name = self.rng.choice(names)
         one_axis = name.startswith("arg") or self.chance(0.5)
@@ -341,4 +371,5 @@ class Builder:
     ELEMENTWISE = [arithmetic] * 6 + [unary, unary, binary, binary, ternary, astype, outer]
     VIEWS = [broadcast_to, tile, repeat, reshape, reshape, squeeze, permute, permute, flip, roll]
     VIEWS += [slice, slice, index, with_slice, concat, stack, pad, pad, take]
+    VIEWS += [windows, many_pieces, stencil]
     REDUCTIONS = [reduction, reduction, normalized]

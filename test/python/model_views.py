@@ -7,7 +7,7 @@ import philox
 from dtypes import BF16, NUMPY, cast
 from model_elementwise import F32, convert, promote, result_dtype
 
-PAD_MODES = {"clamp": "edge", "wrap": "wrap", "reflect": "reflect"}
+PAD_MODES = {"clamp": "edge", "wrap": "wrap", "reflect": "reflect", "zero": "constant"}
 
 
 def assign(target, value):
@@ -51,7 +51,10 @@ def take(a, indices, axis, border):
     if indices.dtype.kind not in "biu":
         raise TypeError("indices are integers")
     at = indices.astype(object)  # Python's integers hold both i64 and u64
-    if border == "clamp":
+    if border == "zero":
+        widths = [(0, int(other == axis)) for other in range(a.ndim)]
+        a, at = np.pad(a, widths), np.where((at < 0) | (at > last), last + 1, at)
+    elif border == "clamp":
         at = np.clip(at, 0, max(last, 0))
     elif border == "wrap":
         at = at % max(last + 1, 1)
@@ -115,4 +118,5 @@ FUNCTIONS = {
     "pad": pad,
     "pad_border": lambda a, before, after, border: padded(a, before, after, PAD_MODES[border]),
     "take": take,
+    "sliding_window_view": np.lib.stride_tricks.sliding_window_view,
 }

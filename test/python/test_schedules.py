@@ -62,7 +62,9 @@ def test_a_family_reaches_its_schedule(xp, name):
     family = FAMILIES[name]
     outputs = program_of(family, family.extents[0])(xp)
     first = outputs[0] if isinstance(outputs, list) else outputs
-    wanted = "elementwise" if family.schedule == "blocked" and not xp.is_cuda else family.schedule
+    wanted = family.schedule
+    if wanted in ("blocked", "patches") and not xp.is_cuda:
+        wanted = "elementwise"
     assert set(re.findall(r"schedule: (\w+)", xp.output_of("explain", first, None))) == {wanted}
 
 
@@ -80,6 +82,29 @@ def test_variance_far_from_zero_is_accurate(xp, shape, axis):
     values = np.random.default_rng(effort.seed).normal(1e6, 1, shape).astype(np.float32)
     got = xp.var(xp.asarray(values), (axis,), False, 0).numpy()
     np.testing.assert_allclose(got, values.var(axis, np.float64), rtol=1e-4)
+
+
+@pytest.mark.parametrize(("shape", "axes"), [((50, 7, 20, 20), (0, 2, 3)), ((20000, 9), (0,))])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_norm_that_no_kernel_can_hold_reads_its_input_twice(xp, shape, axes, dtype):
+    values = np.random.default_rng(effort.seed).normal(30, 1, shape).astype(dtype)
+    values.flat[0] = 1000  # the first element is no good guess at the mean
+    x = xp.asarray(values)
+    d = x - xp.mean(x, axes, True)
+    normalized = d / xp.sqrt(xp.mean(d * d, axes, True))
+    assert xp.output_of("explain", normalized, None).count("reads t0") - 2 in (0, 1)  # or a merge
+    wide = values.astype(np.float64)
+    want = (wide - wide.mean(axes, keepdims=True)) / wide.std(axes, keepdims=True)
+    tolerance = 2e-5 if dtype == np.float32 else 1e-11
+    np.testing.assert_allclose(normalized.numpy(), want, rtol=tolerance, atol=tolerance)
+
+
+def test_squares_are_about_the_mean_as_it_was_rounded(xp):
+    values = np.random.default_rng(effort.seed).normal(1e6, 0.1, (20000, 3)).astype(np.float32)
+    x = xp.asarray(values)
+    mean = xp.mean(x, (0,), False)
+    got = xp.sum(xp.square(x - mean), (0,), False).numpy()
+    np.testing.assert_allclose(got, ((values - mean.numpy()) ** 2).sum(0, np.float64), rtol=1e-6)
 
 
 @pytest.mark.parametrize("name", ["dot", "row_sums", "column_sums", "batched_product"])

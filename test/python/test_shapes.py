@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import effort
 import model_reductions
+from binding import BORDERS
 from differential import check_calls
 from dtypes import DTYPES, NUMPY
 
@@ -29,7 +30,7 @@ AXES = dims(-3, 3, 3)
 BOUND = st.none() | st.integers(-6, 6) | st.sampled_from([2**63 - 1, -(2**63) + 1])
 RANGES = st.lists(st.builds(slice, BOUND, BOUND, BOUND), max_size=3)
 LITERAL = st.sampled_from([0, 5, -1, 300, 2.5])
-BORDER = st.sampled_from(["clamp", "wrap", "reflect"])
+BORDER = st.sampled_from(BORDERS)
 NEIGHBOURS = st.lists(arrays(DTYPES, dims(1, 2, 2)), max_size=3)
 PLANE, WIDTHS = arrays(DTYPES, st.tuples(*[st.integers(0, 3)] * 2)), dims(-1, 5, 2)
 ARGUMENTS = {
@@ -52,6 +53,7 @@ ARGUMENTS = {
     "stack": [NEIGHBOURS, AXIS],
     "pad": [PLANE, WIDTHS, WIDTHS, LITERAL],
     "pad_border": [PLANE, WIDTHS, WIDTHS, BORDER],
+    "sliding_window_view": [ARRAY, dims(-1, 4, 2), st.none() | dims(-3, 3, 2)],
     "take": [ARRAY, arrays(DTYPES, dims(0, 2, 2)), AXIS, BORDER],
     **{name: [ANY_ARRAY, st.none() | AXES, st.booleans()] for name in model_reductions.NAMES},
 }

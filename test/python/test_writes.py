@@ -92,6 +92,14 @@ def test_overlapping_windows(shard):
         check_random_writes(effort.generator("writes", shard, number))
 
 
+def test_many_rows_can_take_each_others_places(xp):
+    host = np.arange(200, dtype=np.int32).reshape(20, 10)
+    memory = xp.memory(host)
+    rows = [memory.window(row) for row in host]
+    xp.eval_many_into([(row, rows[i - 1] + 1) for i, row in enumerate(rows)])
+    assert_same(memory.read(), np.roll(host, 1, 0) + 1)
+
+
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_a_value_is_cast_by_the_same_kind_rule(xp, dtype):
     values = [sample(source, 21, "real", 1) for source in DTYPES] + [1, -1, 300, 2.5]

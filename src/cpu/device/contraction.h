@@ -57,13 +57,13 @@ KERNEL {
         EACH_REDUCTION(PUT_BACK)
       }
     }
-    for (i64 other = 0; a.merging && other < a.splits; other++) {
+    for (i64 other = 0; SPLIT && a.merging && other < a.splits; other++) {
       const partial *theirs =
           (partial *)a.partials + (other * a.groups.value + item) * ROWS * BLOCK;
       EACH_REDUCTION(TAKE_PARTIAL)
     }
     EACH_REDUCTION(ADD_TOTALS)
-    if (a.splits > 1 && !a.merging) {
+    if (SPLIT && a.splits > 1 && !a.merging) {
       partial *mine = (partial *)a.partials + item * ROWS * BLOCK;
       EACH_REDUCTION(LEAVE_PARTIAL)
       continue;

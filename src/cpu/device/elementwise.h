@@ -6,8 +6,14 @@ KERNEL {
     index_t at[outputs_rank];
     locate(at, item, a.outputs, outputs_rank);
     at[INNER_AXIS] *= BLOCK;
-    const index_t count = SMALLER(a.lane_extent - at[INNER_AXIS], BLOCK);
-    HOLE(body);
+    const index_t lanes = SMALLER(a.lane_extent - at[INNER_AXIS], BLOCK);
+    HOLE(rim);
+    /* The last lanes go as a whole vector that overlaps those before, not one at a time. */
+    const index_t tail = to - from > OVERLAP ? (to - from) % OVERLAP : 0;
+    for (index_t strip = from, count = to - from - tail; count > 0;
+         count = strip + count < to ? OVERLAP : 0, strip = to - OVERLAP) {
+      HOLE(body);
+    }
   }
   HOLE(close);
 }

@@ -1,8 +1,6 @@
 /* What generated code needs on a CPU. No header is included, to keep compiling quick. */
 
-#define KERNEL                                                                               \
-  __attribute__((visibility("default"))) void KERNEL_NAME(const arguments *packed, i64 task, \
-                                                          char *scratch)
+#define KERNEL INLINE void run_task(const arguments *packed, i64 task, char *scratch)
 #define FOR_TASK_ITEMS(item)                                                                       \
   for (i64 item = task * a.items_per_task, item##_end = SMALLER(item + a.items_per_task, a.items); \
        item < item##_end; item++)
@@ -17,16 +15,39 @@
 #endif
 #define FOR_LANES(count) INDEPENDENT for (index_t l = 0; l < (count); l++)
 
+/* The lanes from `from` to `to` lie in the kernel's interior. The others go one at a time. */
+#define FIND_INTERIOR(is_inside, first, start, end, lanes)                       \
+  const index_t to = is_inside ? LARGER(SMALLER((end) - (first), lanes), 0) : 0, \
+                from = LARGER(SMALLER((start) - (first), to), 0)
+#define FOR_RIM(lanes) \
+  for (index_t strip = from ? 0 : to; strip < (lanes); strip = strip + 1 == from ? to : strip + 1)
+
 /* Arrays of lanes live in the thread's scratch memory, since the caller's stack may be small. */
 #define LANE_ARRAY(T, name, count, slot) T *restrict name = (T *)(scratch + (i64)(slot)*SLOT_BYTES)
+
+DEFINE_BIT_CAST(f64_of_bits, f64, u64)
+
+/* A reduction takes the plain choice, which is faster. Of a chain of those, compilers would make
+ * branches that do not vectorize, so the op takes masks. */
+#define DEFINE_EXTREME(name, T, beats)                                               \
+  INLINE T running_##name##_##T(T a, T b) { return a != a ? a : a beats b ? a : b; } \
+  INLINE T name##_##T(T a, T b) {                                                    \
+    __auto_type keeps = -(__typeof__(bits_of_##T(a)))((a != a) | (a beats b));       \
+    return T##_of_bits((bits_of_##T(a) & keeps) | (bits_of_##T(b) & ~keeps));        \
+  }
 
 #define DECLARE_LIBM(T, F)                                                    \
   T fabs##F(T), sqrt##F(T), floor##F(T), ceil##F(T), trunc##F(T), rint##F(T); \
   T copysign##F(T, T), fmod##F(T, T), nextafter##F(T, T), fma##F(T, T, T);    \
-  INLINE T maximum_##T(T a, T b) { return a != a ? a : a > b ? a : b; }       \
-  INLINE T minimum_##T(T a, T b) { return a != a ? a : a < b ? a : b; }
+  INLINE T rsqrt_##T(T x) { return 1 / sqrt##F(x); }                          \
+  DEFINE_EXTREME(maximum, T, >) DEFINE_EXTREME(minimum, T, <)
 DECLARE_LIBM(f32, f)
 DECLARE_LIBM(f64, )
+
+#define f32_of_short(x) ((f32)(x))
+#define SATURATE_I32 SATURATE
+#define SATURATE_SHORT(T, F, x, low, high) \
+  (T)(i32)((x) != (x) ? 0 : LARGER(SMALLER(x, (F)(high)), (F)(low)))
 
 /* Variables hold a half as the f32 of the same value. */
 typedef f32 f16;
@@ -43,8 +64,7 @@ typedef f32 bf16;
 #define narrow_result_bf16 round_clean_bf16
 #define DEFINE_HALF_LANES(T)
 
-/* ---- Math. Scalar libm rounds differently from libmvec, so every element goes through a whole
- * vector of one width: tails are padded, and a lone value is spread over all the lanes. ---- */
+/* ---- Vectors ---- */
 
 #if defined(__AVX512F__)
 #define VECTOR_BYTES 64
@@ -61,50 +81,6 @@ typedef f32 bf16;
 #endif
 typedef f32 vector_f32 __attribute__((vector_size(VECTOR_BYTES), aligned(1), may_alias));
 typedef f64 vector_f64 __attribute__((vector_size(VECTOR_BYTES), aligned(1), may_alias));
-
-#define FOR_HALF(function) function
-
-#if LIBMVEC
-#define PER_VECTOR(T) (VECTOR_BYTES / (int)sizeof(T))
-#define SPREAD(T, x) ((x) - (vector_##T){0}) /* subtracting keeps -0 */
-#define VECTOR_AT(T, array) (*(vector_##T *)((array) + l))
-#define PAD(T, array, count)                      \
-  for (index_t l = count; l % PER_VECTOR(T); l++) \
-  array[l] = array[0]
-
-#define DEFINE_MATH1(name, T, function)                                             \
-  vector_##T MVEC_##T(v, function)(vector_##T);                                     \
-  INLINE T name(T x) { return MVEC_##T(v, function)(SPREAD(T, x))[0]; }             \
-  static __attribute__((noinline)) void name##_lanes(T *out, T *x, index_t count) { \
-    PAD(T, x, count);                                                               \
-    for (index_t l = 0; l < count; l += PER_VECTOR(T))                              \
-      VECTOR_AT(T, out) = MVEC_##T(v, function)(VECTOR_AT(T, x));                   \
-  }
-#define DEFINE_MATH2(name, T, function)                                                     \
-  vector_##T MVEC_##T(vv, function)(vector_##T, vector_##T);                                \
-  INLINE T name(T x, T y) { return MVEC_##T(vv, function)(SPREAD(T, x), SPREAD(T, y))[0]; } \
-  static __attribute__((noinline)) void name##_lanes(T *out, T *x, T *y, index_t count) {   \
-    PAD(T, x, count);                                                                       \
-    PAD(T, y, count);                                                                       \
-    for (index_t l = 0; l < count; l += PER_VECTOR(T))                                      \
-      VECTOR_AT(T, out) = MVEC_##T(vv, function)(VECTOR_AT(T, x), VECTOR_AT(T, y));         \
-  }
-#else
-#define DEFINE_MATH1(name, T, function)                   \
-  T function(T);                                          \
-  INLINE T name(T x) { return function(x); }              \
-  INLINE void name##_lanes(T *out, T *x, index_t count) { \
-    FOR_LANES (count)                                     \
-      out[l] = function(x[l]);                            \
-  }
-#define DEFINE_MATH2(name, T, function)                         \
-  T function(T, T);                                             \
-  INLINE T name(T x, T y) { return function(x, y); }            \
-  INLINE void name##_lanes(T *out, T *x, T *y, index_t count) { \
-    FOR_LANES (count)                                           \
-      out[l] = function(x[l], y[l]);                            \
-  }
-#endif
 
 /* ---- Streaming stores. An ordinary store first reads its cache line, which wastes a third of the
  * bandwidth on a large result. So lanes are written to a buffer that is aligned as their target is,

@@ -32,11 +32,11 @@ KERNEL {
     locate(out, group, a.outputs, outputs_rank);
     out[INNER_AXIS] *= BY_ROWS ? 1 : BLOCK;
     const index_t results = BY_ROWS ? 1 : SMALLER(a.lane_extent - out[INNER_AXIS], BLOCK);
-    const index_t states = BY_ROWS ? SMALLER(a.lane_extent, BLOCK) : results;
+    const index_t states = !BY_ROWS ? results : SEARCHES ? 1 : SMALLER(a.lane_extent, BLOCK);
     partial *mine = (partial *)a.partials;
 
     EACH_REDUCTION(START)
-    if (a.merging) {
+    if (SPLIT && a.merging) {
       for (i64 other = 0; other < a.splits; other++) {
         const partial *theirs = mine + (other * a.groups.value + group) * a.group_size;
         EACH_REDUCTION(TAKE_PARTIAL)
@@ -50,8 +50,9 @@ KERNEL {
         in[reduced_rank - 1] *= BY_ROWS ? BLOCK : 1;
         const index_t lanes =
             BY_ROWS ? SMALLER(a.lane_extent - in[reduced_rank - 1], BLOCK) : results;
-        for (index_t strip = 0; strip < lanes; strip += STRIP) {
-          const index_t count = SMALLER(lanes - strip, STRIP);
+        HOLE(rim);
+        for (index_t strip = from; strip < to; strip += STRIP) {
+          const index_t count = SMALLER(to - strip, STRIP);
           HOLE(prefetch);
           HOLE(accumulate);
         }
@@ -65,7 +66,7 @@ KERNEL {
       }
     }
 
-    if (a.splits > 1 && !a.merging) {
+    if (SPLIT && a.splits > 1 && !a.merging) {
       mine += item * a.group_size;
       EACH_REDUCTION(LEAVE_PARTIAL)
     } else {

@@ -1,6 +1,7 @@
 /* Elementwise kernels: blocks of lanes along one axis. */
-#include "cpu/generate/skeleton.h"
+#include "core/integers.h"
 #include "cpu/generate/stores.h"
+#include "cpu/generate/strips.h"
 
 extern const char embedded_cpu_elementwise[];
 
@@ -14,11 +15,28 @@ static void size(const cpu_tiling *tile, sizes *s) {
   sizes_index(s, "lane_extent", inner == NO_LOOP_AXIS ? 1 : s->extents[inner]);
 }
 
+static void request_stores(emitter *e) {
+  emit_stores(e, values_of_kind(e->source.kernel, VALUE_STORE));
+}
+
+/* The lanes of a vector, if computing some twice changes nothing and costs little; otherwise 1. */
+static int overlap_of(const kernel *k, const schedule *s) {
+  int narrowest = 8;
+  FOR_VALUES (v, k) {
+    if (is_access(v))
+      narrowest = (int)min64(narrowest, dtype_bytes(v->dtype));
+  }
+  return s->in_place || s->options.scalar_access || stores_stream(k, s) ? 1
+                                                                        : LINE_BYTES / narrowest;
+}
+
 static void fill(emitter *e, const cpu_tiling *tile) {
   source *src = &e->source;
   use_blocks(e, tile);
+  source_constant(src, "OVERLAP", overlap_of(src->kernel, src->schedule));
   use_block_coordinates(e, &src->schedule->outputs, "at");
   text *open = source_hole(src, "open");
+  emit_rim(e, request_stores);
   stores_emit(e, open, source_hole(src, "body"));
   source_describe(src, "blocks of %d%s", (int)tile->block,
                   stores_stream(src->kernel, src->schedule) ? ", streaming stores" : "");

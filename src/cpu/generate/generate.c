@@ -4,7 +4,7 @@
 #include "core/integers.h"
 #include "cpu/generate/skeleton.h"
 
-extern const char embedded_cpu_prelude[];
+extern const char embedded_cpu_prelude[], embedded_cpu_math[], embedded_cpu_entry[];
 
 static const cpu_skeleton *const skeletons[SCHEDULE_COUNT] = {
     [SCHEDULE_ELEMENTWISE] = &cpu_elementwise, [SCHEDULE_TRANSPOSED] = &cpu_transposed,
@@ -42,7 +42,11 @@ static form form_of(const emitter *e, const value *v) {
   (void)e;
   if (v->kind == VALUE_LOAD)
     return FORM_REPEATED;
-  return v->kind == VALUE_OP && op_is(v->op, v->dtype, MATH) ? FORM_ARRAY_CALL : FORM_LOOP;
+  if (v->kind != VALUE_OP)
+    return FORM_LOOP;
+  bool divides_widely = (v->op == OP_floor_divide || v->op == OP_remainder) &&
+                        is_integer(v->dtype) && dtype_bytes(v->dtype) == 8;
+  return divides_widely || op_is(v->op, v->dtype, MATH) ? FORM_ARRAY_CALL : FORM_LOOP;
 }
 
 static afc_status generate(const target *t, const kernel *k, schedule *s, program *p) {
@@ -53,7 +57,8 @@ static afc_status generate(const target *t, const kernel *k, schedule *s, progra
     return fail_out_of_memory();
   skeletons[s->kind]->fill(e, tile);
   tile->scratch_bytes = (e->first_array + e->array_count) * slot_bytes(tile);
-  return emit_finish(e, embedded_cpu_prelude, "", skeletons[s->kind]->code);
+  return emit_finish(e, (device_code){embedded_cpu_prelude, embedded_cpu_math, "",
+                                      skeletons[s->kind]->code, embedded_cpu_entry});
 }
 
 void cpu_target_init(target *t) {

@@ -1,15 +1,24 @@
 /* Reductions along rows and columns, with a state in each lane. */
 #include "core/integers.h"
 #include "cpu/generate/prefetch.h"
-#include "cpu/generate/skeleton.h"
+#include "cpu/generate/strips.h"
 
-extern const char embedded_cpu_reduce[];
+extern const char embedded_cpu_reduce[], embedded_cpu_search[];
+
+/* Whether the kernel searches along rows, and reduces in no other way. */
+static bool only_searches(const kernel *k, const schedule *s) {
+  FOR_VALUES (v, k) {
+    if (v->kind == VALUE_REDUCE && !finds_position(v->op))
+      return false;
+  }
+  return s->kind == SCHEDULE_ROWS && !s->interior.value_count;
+}
 
 static cpu_tiling fit(const kernel *k, const schedule *s) {
   int block = s->kind == SCHEDULE_ROWS ? ROW_BLOCK
               : s->runs_both_ways      ? ROW_BLOCK / 2
                                        : COLUMN_BLOCK;
-  return (cpu_tiling){block, .state_bytes = measure_states(k, s, SUM_WIDELY).all_bytes};
+  return (cpu_tiling){block, .state_bytes = measure_states(k, s, loop_summation(k)).all_bytes};
 }
 
 static void size(const cpu_tiling *tile, sizes *s) {
@@ -26,19 +35,49 @@ static void size(const cpu_tiling *tile, sizes *s) {
                group_size * tile->state_bytes);
 }
 
+static void request_step(emitter *e) {
+  emit_reduction_steps(e, "r$0[strip + l]", NULL);
+  emit_stores(e, stores_along_reduced(e->source.kernel, true));
+}
+
+static void emit_searches(emitter *e, text *out) {
+  const kernel *k = e->source.kernel;
+  value_set searches = values_of_kind(k, VALUE_REDUCE);
+  text *keys = &e->source.definitions;
+  text_add(keys, embedded_cpu_search);
+  FOR_VALUES_IN (v, k, &searches) {
+    int id = id_of(k, v);
+    afc_dtype dtype = k->values[v->operands[0]].dtype;
+    text_printf(keys, "DEFINE_%s_KEY(r%d, %s, %s, %c)\n", is_float(dtype) ? "FLOAT" : "INTEGER", id,
+                element_type(dtype), dtype == AFC_F32 ? "i32" : "i64",
+                v->op == REDUCE_argmax ? '+' : '-');
+    text_printf(out, "BEGIN_STRIP(r%d, %d)\n", id, e->first_array);
+    e->first_array += 2;
+    emit_statement(e, v->operands[0], v->operands[1], snippet_printf("NOTE(r%d, $0, $1)", id));
+  }
+  emit_stores(e, stores_along_reduced(k, true));
+  emit_pass(e, out);
+  text_add(out, "EACH_REDUCTION(END_STRIP)\n");
+}
+
 /* Fills in one step, a strip of lanes at a time. Returns whether it prefetches. */
 static bool emit_step(emitter *e, int64_t block) {
   source *src = &e->source;
-  int inner = src->schedule->inner_axis;
-  snippet whole_block = e->lanes.coordinates[inner];
-  emit_coordinate(e, inner, snippet_printf("strip + %s", whole_block.chars).chars, true);
-  bool prefetches =
-      prefetch_steps(e, min64(src->kernel->extents[inner], block), source_hole(src, "prefetch"));
+  lanes whole_block = e->lanes;
+  int64_t length = src->kernel->extents[src->schedule->inner_axis];
+  emit_rim(e, request_step);
+  bool prefetches = prefetch_steps(e, min64(length, block), source_hole(src, "prefetch"));
   source_constant(src, "STRIP", prefetches ? STREAMING_BLOCK : block);
-  emit_reduction_steps(e, "r$0[strip + l]", NULL);
-  emit_stores(e, stores_along_reduced(src->kernel, true));
-  emit_pass(e, source_hole(src, "accumulate"));
-  emit_coordinate(e, inner, whole_block.chars, true);
+  bool searches = only_searches(src->first, src->schedule);
+  source_constant(src, "SEARCHES", searches);
+  if (searches) {
+    emit_searches(e, source_hole(src, "accumulate"));
+  } else {
+    request_step(e);
+    emit_pass(e, source_hole(src, "accumulate"));
+  }
+  emit_use_kernel(e, src->first);
+  e->lanes = whole_block;
   return prefetches;
 }
 
@@ -51,7 +90,7 @@ static void fill(emitter *e, const cpu_tiling *tile) {
   use_block_coordinates(e, &s->reduced, "in");
   source_constant(src, "BY_ROWS", by_rows);
   source_split_arguments(src);
-  reserve_states(e, tile->block, SUM_WIDELY, source_hole(src, "open"));
+  reserve_states(e, tile->block, loop_summation(src->kernel), source_hole(src, "open"));
 
   bool prefetches = emit_step(e, tile->block);
   e->lanes.count = "results";

@@ -4,9 +4,10 @@
 #include "kernel/compose.h"
 
 bool stores_stream(const kernel *k, const schedule *s) {
-  int64_t bytes = 0;
+  bool has_long_rows = extent_of(k, s->inner_axis) >= STREAMING_BLOCK;
+  int64_t bytes = has_long_rows ? s->whole_bytes : 0;
   FOR_VALUES (v, k) {
-    if (v->kind == VALUE_STORE && bytes < MIN_STREAMED_BYTES)
+    if (v->kind == VALUE_STORE && bytes < MIN_STREAMED_BYTES && !s->is_in_table)
       bytes += access_bytes(k, v);
   }
   /* In place, the lines are in the cache already. */

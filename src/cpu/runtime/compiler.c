@@ -13,8 +13,11 @@
 #include <xxhash.h>
 
 #include "core/error.h"
+#include "core/process.h"
 #include "cpu/generate/generate.h"
 #include "cpu/runtime/folder.h"
+
+enum { LONG_KERNEL_BYTES = 8 << 10 };
 
 typedef struct command {
   const char *words[32];
@@ -98,7 +101,11 @@ static afc_status compile(const target *base, const program *p, binary *b) {
   folder f;
   TRY(folder_create(&f));
   command c = compiler_with_flags(t, p->options);
-  ADD(&c, "-shared", "-nostartfiles", f.paths[FILE_SOURCE], "-lm");
+  /* A second, narrower vector loop for the tail nearly doubles the time that a long kernel takes.
+   */
+  if (p->source.chars.count - p->prelude_end > LONG_KERNEL_BYTES)
+    ADD(&c, "--param=vect-epilogues-nomask=0");
+  ADD(&c, "-pipe", "-shared", "-nostartfiles", f.paths[FILE_SOURCE], "-lm");
   if (t->has_libmvec)
     ADD(&c, "-lmvec");
   afc_status status = run(&c, &f, text_string(&p->source), b);
@@ -117,8 +124,10 @@ static afc_status take_fingerprint(cpu_target *t) {
   folder_remove(&f);
   if (status == AFC_OK) {
     XXH128_hash_t hash = XXH3_128bits(macros.bytes, macros.size);
+    process_lock();
     snprintf(t->fingerprint, sizeof t->fingerprint, "%016" PRIx64 "%016" PRIx64, hash.high64,
              hash.low64);
+    process_unlock();
   }
   free(macros.bytes);
   return status;
@@ -126,10 +135,15 @@ static afc_status take_fingerprint(cpu_target *t) {
 
 static afc_status identify(target *base, const program *p, text *identity) {
   cpu_target *t = (cpu_target *)base;
-  if (!t->fingerprint[0])
+  process_lock(); /* several kernels may be compiling */
+  bool is_known = t->fingerprint[0];
+  process_unlock();
+  if (!is_known)
     TRY(take_fingerprint(t));
   command c = compiler_with_flags(t, p->options);
+  process_lock();
   text_add(identity, t->fingerprint);
+  process_unlock();
   for (int i = 0; i < c.count; i++)
     text_printf(identity, " %s", c.words[i]);
   return AFC_OK;

@@ -1,6 +1,5 @@
 /* The device interface on the CPU, where work is done by the time a launch returns. */
 #include <inttypes.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -105,11 +104,6 @@ static afc_status stop_timer(device *base, double *seconds) {
 static const device_methods methods = {close_device, cpu_load,    launch_kernel, queue_copy,
                                        copy,         sync_device, start_timer,   stop_timer};
 
-static int usable_cores(void) {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : MAX_THREADS;
-}
-
 static void describe(cpu_device *d) {
   char line[160], model[128] = "CPU";
   FILE *info = fopen("/proc/cpuinfo", "re");
@@ -132,8 +126,8 @@ afc_status cpu_open(const char *compiler, device **opened) {
   cpu_device *d = malloc(sizeof *d);
   if (!d)
     return fail_out_of_memory();
-  *d = (cpu_device){
-      .device = {&methods, .memory = &host_memory, .cores = usable_cores(), .name = "cpu"}};
+  *d = (cpu_device){.device = {&methods, .memory = &host_memory,
+                               .cores = (int)min64(process_cores(), MAX_THREADS), .name = "cpu"}};
   afc_status status = cpu_open_target(compiler, &d->device.target);
   if (status != AFC_OK) {
     free(d);

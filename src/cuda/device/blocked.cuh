@@ -1,9 +1,8 @@
 /* Each thread computes a run of WIDTH elements in each of ROWS successive rows, which share loads.
  * Where rows are too oddly long for wide runs, it does so in COLUMNS places, a warp apart. */
-#define ROW(l) ((l) / WIDTH / COLUMNS)
 
 KERNEL {
-  index_t position = (begin_block(a.backwards) * THREADS + (int)threadIdx.x) * WIDTH;
+  index_t position = (block * THREADS + (int)threadIdx.x) * WIDTH;
   if (position >= a.total)
     return;
   run<outputs_rank, WIDTH> first, runs[ROWS * COLUMNS];
@@ -22,6 +21,5 @@ KERNEL {
           (COLUMNS == 1 ? own_column : SMALLER(own_column, a.columns - WIDTH)) + l;
     }
   }
-  HOLE(stencils);
   HOLE(body);
 }

@@ -32,7 +32,6 @@ DEFINE_PARTIAL()
     cover_tile<TILE, WIDTH>(runs, origin, extent, start, a.depth)
 
 KERNEL {
-  const index_t block = begin_block(a.backwards);
 #if SPLIT
   const index_t split = quotient(block, a.groups), group = block - split * a.groups.value;
   const index_t begin = split * a.split_length;

@@ -1,6 +1,5 @@
 /* Each thread computes RUNS runs of WIDTH elements, a block apart, with no loop. */
 KERNEL {
-  index_t block = begin_block(a.backwards);
   HOLE(prefetch);
   run<outputs_rank, WIDTH> runs[RUNS];
   FOR_LANES (RUNS) {

@@ -9,27 +9,16 @@
 #define ASSUME(fact) ((fact) ? (void)0 : __builtin_trap())
 #endif
 
-#define KERNEL \
-  extern "C" __global__ void __launch_bounds__(THREADS, MIN_BLOCKS) KERNEL_NAME(const arguments a)
+#define KERNEL INLINE void run_block(const arguments &a, const index_t block)
 #define FOR_LANES(count) UNROLL for (int l = 0; l < (count); l++)
 #define FOR_RUNS(count, width) UNROLL for (int l = 0; l < (count); l += (width))
 #define LANE_ARRAY(T, name, count, slot) T name[count] = {}
 
-/* Waits for the kernel before this one, which the launch was allowed to overlap, and gives the
- * block's number. Going backwards in turn, a kernel starts on data that is still in L2. */
-INLINE index_t begin_block(int backwards) {
-#if ARCHITECTURE >= 900
-  asm volatile("griddepcontrol.launch_dependents;");
-  asm volatile("griddepcontrol.wait;" ::: "memory");
-#endif
-  return backwards ? gridDim.x - 1 - blockIdx.x : blockIdx.x;
-}
-
 /* The block whose input this thread should bring into L2, or 0 for none. Blocks at either end are
  * left out, so that a share stays inside its array when it is aligned. */
-INLINE u32 block_to_prefetch(u32 block, int lead, int backwards) {
+INLINE u32 block_to_prefetch(u32 block, u32 blocks, int lead, int backwards) {
   u32 later = backwards ? block - lead : block + lead;
-  return threadIdx.x == 0 && lead && later < gridDim.x - 2 ? later : 0;
+  return threadIdx.x == 0 && lead && later < blocks - 2 ? later : 0;
 }
 
 /* `share` is the bytes of the array that each block reads, times 256. */
@@ -60,12 +49,33 @@ INLINE int concealed(int number) {
 #define logf __logf
 #endif
 
+/* The conversion unit takes 16 lanes a clock, and these two instructions 64 or more. */
+INLINE f32 f32_of_short(int x) { return f32_of_bits(0x4b400000 + x) - 0x1.8p23f; }
+
+#if ARCHITECTURE /* The instruction saturates by itself, and makes 0 of a NaN. */
+#define SATURATE_I32(T, F, x, low, high) \
+  (sizeof(F) == 4 ? __float2int_rz(x) : SATURATE(T, F, x, low, high))
+#else
+#define SATURATE_I32 SATURATE
+#endif
+#define SATURATE_SHORT(T, F, x, low, high)                                                 \
+  (T) LARGER(SMALLER(SATURATE_I32(i32, F, x, (-0x7fffffff - 1), 0x7fffffff), (i32)(high)), \
+             (i32)(low))
+
 /* CUDA's own can overflow where the result is the largest finite number. */
 INLINE f64 hypot_in_range(f64 x, f64 y) {
   f64 larger = fmax(fabs(x), fabs(y));
   return fmin(fabs(x), fabs(y)) < larger * 0x1p-27 ? larger : hypot(x, y);
 }
 #define hypot hypot_in_range
+
+#if ARCHITECTURE
+#define rsqrt_f32 rsqrtf
+#define rsqrt_f64 rsqrt
+#else
+#define rsqrt_f32(x) (1 / sqrtf(x))
+#define rsqrt_f64(x) (1 / sqrt(x))
+#endif
 
 INLINE f32 estimate_exp2(f32 x) {
 #if ARCHITECTURE
@@ -95,7 +105,11 @@ INLINE f32 erf_by_two_fits(f32 x) {
 }
 #define erff erf_by_two_fits
 
-#define DEFINE_MATH1(name, T, function) \
+#define FLOOR_QUOTIENT_32 FLOOR_QUOTIENT
+#define DEFINE_DIVISION_LANES(name, T, result)
+
+#define DEFINE_EXP_F32 DEFINE_MATH1
+#define DEFINE_MATH1(name, T, function, TREAT) \
   INLINE T name(T x) { return function(x); }
 #define DEFINE_MATH2(name, T, function) \
   INLINE T name(T x, T y) { return function(x, y); }
@@ -114,6 +128,11 @@ DEFINE_EXTREME_F32(maximum_f32, "max", >)
 DEFINE_EXTREME_F32(minimum_f32, "min", <)
 INLINE f64 maximum_f64(f64 a, f64 b) { return a > b || a != a ? a : b; }
 INLINE f64 minimum_f64(f64 a, f64 b) { return a < b || a != a ? a : b; }
+
+#define running_maximum_f32 maximum_f32
+#define running_minimum_f32 minimum_f32
+#define running_maximum_f64 maximum_f64
+#define running_minimum_f64 minimum_f64
 
 /* The hardware's approximations are right to about 2^-11 or better, which is all a half holds. */
 #if ARCHITECTURE >= 750

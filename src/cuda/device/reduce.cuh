@@ -14,13 +14,13 @@ DEFINE_PARTIAL()
 #define LEAVE_PARTIAL(r) \
   FOR_LANES (OUT_WIDTH)  \
     mine[l].r = r[l];
-#define MERGE(r)                     \
-  ADD_TOTALS_TO_STATES(r, OUT_WIDTH) \
-  FOR_LANES (OUT_WIDTH)              \
+#define MERGE(r)                        \
+  ADD_TOTALS_TO_STATES(r, OUT_WIDTH)    \
+  FOR_LANES (HAS_TEAMS ? OUT_WIDTH : 0) \
     r[l] = MERGE_TEAM(r, r[l]);
 
 KERNEL {
-  const index_t block = begin_block(a.backwards), split = quotient(block, a.groups);
+  const index_t split = quotient(block, a.groups);
   const int members = 1 << a.member_bits;
   const team_place place = find_place(members, 1 << a.spacing_bits);
   int turn = 0;
@@ -30,7 +30,7 @@ KERNEL {
   place_run<OUT_RAGGED>(out, output, a.output_count, a.outputs);
 
   EACH_REDUCTION(START)
-  if (a.merging) {
+  if (SPLIT && a.merging) {
 #pragma unroll 4
     for (index_t other = place.member; other < a.splits; other += members) {
       const partial *mine = (const partial *)a.partials + other * padded_outputs + output;
@@ -57,7 +57,7 @@ KERNEL {
 
   if (place.member != 0)
     return;
-  if (a.splits > 1 && !a.merging) {
+  if (SPLIT && a.splits > 1 && !a.merging) {
     partial *mine = (partial *)a.partials + split * padded_outputs + output;
     EACH_REDUCTION(LEAVE_PARTIAL)
   } else if (out.alive) {

@@ -81,7 +81,7 @@ INLINE void place_runs(run<reduced_rank, WIDTH> *runs, int first, const argument
   }
 
 KERNEL {
-  const index_t block = begin_block(a.backwards), group = (u32)block / PARTS;
+  const index_t group = (u32)block / PARTS;
   const int part = (u32)block % PARTS;
 #if PARTS > 1
   join_cluster();

@@ -2,7 +2,7 @@
  * computes along the inner axis, so that every global access is coalesced. */
 KERNEL {
   index_t origin[outputs_rank];
-  locate(origin, begin_block(a.backwards), a.outputs, outputs_rank);
+  locate(origin, block, a.outputs, outputs_rank);
   const index_t inner = origin[INNER_AXIS] * INNER_SIDE, cross = origin[CROSS_AXIS] * CROSS_SIDE;
   HOLE(tiles);
   {

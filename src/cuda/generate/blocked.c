@@ -2,7 +2,6 @@
 #include "core/integers.h"
 #include "cuda/generate/elementwise.h"
 #include "cuda/generate/skeleton.h"
-#include "cuda/generate/stencil.h"
 
 extern const char embedded_cuda_blocked[];
 
@@ -42,9 +41,6 @@ static void fill(gpu_emitter *g, const gpu_tiling *tile) {
   source_constant(src, "ROWS", tile->rows);
   source_constant(src, "COLUMNS", tile->runs);
   source_describe(src, "%d rows x %d elements a thread", tile->rows, tile->runs * tile->width);
-  text *stencils = source_hole(src, "stencils");
-  if (tile->runs == 1)
-    share_stencil_loads(g, tile->width, stencils);
   emit_elementwise_body(g, "ROWS * COLUMNS * WIDTH", tile->width, false);
 }
 

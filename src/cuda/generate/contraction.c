@@ -63,9 +63,7 @@ static void fill(gpu_emitter *g, const gpu_tiling *tile) {
   const schedule *s = src->schedule;
   int side = tile->inner_side, lanes = DEPTH * side / tile->threads;
   define_states(src, contraction_summation(src->kernel));
-  if (s->is_split)
-    source_split_arguments(src);
-  source_constant(src, "SPLIT", s->is_split);
+  source_split_arguments(src);
   source_constant(src, "SIDE", tile->rows);
   source_constant(src, "TILE", side);
   source_constant(src, "DEPTH", DEPTH);

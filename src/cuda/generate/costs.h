@@ -24,6 +24,9 @@ enum {
   MIN_SPLIT_ELEMENTS = 1 << 14,   /* for a block: fewer do not pay for the second launch */
   MIN_SPLIT_DEPTH = 256,          /* the same for a contraction */
   THREAD_STATE_BYTES = 256,
+  MAX_LOADED_WORDS = 64, /* in one step of a reduction */
+  SHORT_ROW = 128,
+  SHORT_ROW_LANES = 12,
   RESIDENT_THREADS = 512,
   RESIDENT_LANES = 32,
   RESIDENT_PART_THREADS = 256,   /* four such blocks share a multiprocessor, so some always load */

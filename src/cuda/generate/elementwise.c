@@ -1,6 +1,7 @@
 /* Elementwise kernels: 16 bytes a thread, and no loop. */
 #include "cuda/generate/elementwise.h"
 
+#include "core/dims.h"
 #include "core/integers.h"
 #include "cuda/generate/prefetch.h"
 #include "cuda/generate/skeleton.h"
@@ -28,11 +29,25 @@ static int runs_per_thread(const kernel *k, const schedule *s, int width) {
   return (int)min64(ceil_power_of_two(runs), 4);
 }
 
+/* Neighbouring points tend to gather from the same lines, so they belong in one warp's one load. */
+static bool mostly_gathers(const kernel *k, int axis) {
+  int balance = 0;
+  FOR_VALUES (v, k) {
+    if (v->kind == VALUE_LOAD && access_stride(k, v, axis) != 0)
+      balance += access_stride(k, v, axis) == MAX_ELEMENTS ? 1 : -1;
+  }
+  return balance > 0;
+}
+
 static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
   (void)t;
   int width = run_width(k, s, s->inner_axis, NULL);
   width = space_points(k, &s->outputs) < width ? 1 : width;
   int runs = affordable_lanes(k, width * runs_per_thread(k, s, width)) / width;
+  if (mostly_gathers(k, s->inner_axis)) {
+    runs = (int)min64(runs * width, 2);
+    width = 1;
+  }
   return (gpu_tiling){BLOCK_THREADS, 1, .runs = runs, .width = width};
 }
 

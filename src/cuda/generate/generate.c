@@ -3,15 +3,16 @@
 #include <inttypes.h>
 
 #include "core/error.h"
+#include "cuda/generate/rim.h"
 #include "cuda/generate/skeleton.h"
 
-extern const char embedded_cuda_prelude[];
+extern const char embedded_cuda_prelude[], embedded_cuda_entry[];
 
 static const gpu_skeleton *const skeletons[SCHEDULE_COUNT] = {
     [SCHEDULE_ELEMENTWISE] = &gpu_elementwise, [SCHEDULE_BLOCKED] = &gpu_blocked,
     [SCHEDULE_TRANSPOSED] = &gpu_transposed,   [SCHEDULE_ROWS] = &gpu_reduction,
     [SCHEDULE_COLUMNS] = &gpu_reduction,       [SCHEDULE_RESIDENT] = &gpu_resident,
-    [SCHEDULE_CONTRACTION] = &gpu_contraction};
+    [SCHEDULE_CONTRACTION] = &gpu_contraction, [SCHEDULE_PATCHES] = &gpu_patches};
 
 static bool fit(const target *base, const kernel *k, schedule *s) {
   const gpu_target *t = (const gpu_target *)base;
@@ -24,6 +25,7 @@ static bool fit(const target *base, const kernel *k, schedule *s) {
 static void size(const target *t, sizes *s) {
   sizes_index(s, "backwards", 0);
   skeletons[s->schedule->kind]->size((const gpu_target *)t, tiling_of(s->schedule), s);
+  size_rim(s, tiling_of(s->schedule)->threads);
 }
 
 /* Under 64-bit indices, a coordinate along one of several axes nearly always fits in 32 bits. */
@@ -45,7 +47,9 @@ static afc_status generate(const target *t, const kernel *k, schedule *s, progra
   source_constant(src, "MIN_BLOCKS", tiling_of(s)->min_blocks);
   source_constant(src, "NARROW_COORDINATES", has_narrow_coordinates(k, s));
   skeleton->fill(g, tiling_of(s));
-  TRY(emit_finish(&g->core, embedded_cuda_prelude, skeleton->helpers, skeleton->code));
+  fill_rim(g);
+  TRY(emit_finish(&g->core, (device_code){embedded_cuda_prelude, "", skeleton->helpers,
+                                          skeleton->code, embedded_cuda_entry}));
   if (blocks > INT32_MAX)
     return fail(AFC_ERROR_LIMIT, "%" PRId64 " blocks are more than CUDA launches at once", blocks);
   return AFC_OK;

@@ -4,15 +4,20 @@
 
 enum { MAX_PREFETCHED = 8 };
 
-/* The bytes that the load passes through, if it does so in the order of the loops with few gaps. */
-static int64_t swept_bytes(const kernel *k, const value *load) {
+/* The bytes that the load passes through, if it does so in the order of the loops with few gaps. In
+ * a patch, other loads fill the gaps. */
+static int64_t swept_bytes(const source *src, const value *load) {
+  const kernel *k = src->kernel;
   const value *index = &k->values[load->operands[0]];
   if (load->operands[1] != NO_VALUE || !index_is_affine(k, load->operands[0], all_axes(k)))
     return 0;
-  int64_t span = 1;
+  int64_t span = 1, accesses = 0;
+  FOR_VALUES (v, k)
+    accesses += v->kind == VALUE_LOAD && v->array == load->array;
   for (int axis = k->axis_count - 1; axis >= 0; axis--) {
     int64_t stride = index_scale(k, load->operands[0], axis);
-    if (stride < span || stride > span + span / 8)
+    bool is_filled = src->schedule->kind == SCHEDULE_PATCHES && stride / span <= accesses;
+    if (stride < span || (stride > span + span / 8 && !is_filled))
       return 0;
     span = stride * k->extents[axis];
   }
@@ -31,19 +36,19 @@ void prefetch_inputs(source *src, text *out) {
   const value *chosen[MAX_PREFETCHED];
   int count = 0;
   FOR_VALUES (v, k) {
-    if (v->kind == VALUE_LOAD && count < MAX_PREFETCHED && swept_bytes(k, v) &&
+    if (v->kind == VALUE_LOAD && count < MAX_PREFETCHED && swept_bytes(src, v) &&
         !is_among(v, chosen, count))
       chosen[count++] = v;
   }
-  if (!count || !has_fixed_extents(k))
+  if (!count || !has_fixed_extents(k) || src->schedule->is_in_table)
     return;
 
-  int64_t blocks = src->sizes.blocks, block_bytes = 0;
+  int64_t blocks = src->sizes.blocks - src->sizes.rim_blocks, block_bytes = 0;
   bool is_worthwhile = blocks > 2;
-  text_add(out, "if (u32 later = block_to_prefetch(block, a.lead, a.backwards)) {\n");
+  text_add(out, "if (u32 later = block_to_prefetch(block, a.blocks, a.lead, a.backwards)) {\n");
   for (int i = 0; i < count; i++) {
     int id = id_of(k, chosen[i]);
-    double share = (double)swept_bytes(k, chosen[i]) / (double)blocks;
+    double share = (double)swept_bytes(src, chosen[i]) / (double)blocks;
     block_bytes += (int64_t)share;
     is_worthwhile &= share >= MIN_PREFETCH_BYTES;
     snippet array = source_binding(src, chosen[i]);
@@ -52,6 +57,7 @@ void prefetch_inputs(source *src, text *out) {
                 source_index(src, "share", id, (int64_t)(256 * share)).chars);
   }
   text_add(out, "}\n");
+  sizes_index(&src->sizes, "blocks", blocks);
   sizes_index(&src->sizes, "lead", is_worthwhile ? PREFETCH_LEAD_BYTES / block_bytes : 0);
 }
 

@@ -19,30 +19,64 @@ static int column_members(int64_t column_runs, int64_t length, int multiprocesso
                min64(BLOCK_THREADS / ceil_power_of_two(members), ceil_power_of_two(column_runs)));
 }
 
+/* The registers that the loads of one run fill. */
+static int64_t loaded_words(const kernel *k, const schedule *s, int width) {
+  int64_t words = 0;
+  FOR_VALUES (v, k) {
+    if (v->kind == VALUE_LOAD && v->axes & k->reduced)
+      words += ceil_div((v->axes & axis_bit(s->inner_axis) ? width : 1) * dtype_bytes(v->dtype), 4);
+  }
+  return words;
+}
+
+/* Merging those is slow, so there should be few blocks, each with many loads in flight. */
+static bool has_large_states(const schedule *s, state_sizes states) {
+  return s->kind == SCHEDULE_ROWS ? states.widest_bytes > 16 : states.all_bytes >= 16;
+}
+
+/* Otherwise arithmetic is the limit, and more warps help more than more registers do. */
+static bool waits_for_memory(const kernel *k) {
+  FOR_VALUES (v, k) {
+    if (is_full_load(k, v))
+      return true;
+  }
+  return false;
+}
+
 static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
   bool by_rows = s->kind == SCHEDULE_ROWS;
-  state_sizes states = measure_states(k, s, SUM_WIDELY);
+  state_sizes states = measure_states(k, s, loop_summation(k));
   int width = run_width(k, s, space_inner(run_space_of(s)), NULL);
   while (width > 1 && (width > space_points(k, run_space_of(s)) ||
                        (!by_rows && width * states.all_bytes > THREAD_STATE_BYTES)))
     width /= 2;
-  int runs = (int)max64(1, affordable_lanes(k, (int)min64(4L * width, 32)) / width);
-
   int64_t length = space_points(k, &s->reduced), outputs = space_points(k, &s->outputs);
+  int lanes = (int)min64((has_large_states(s, states) && !by_rows ? 8 : 4) * width, 32);
+  /* Short rows that no vector divides are read an element at a time, by few threads. */
+  if (by_rows && length <= SHORT_ROW && is_ragged(k, &s->reduced, width) && s->outputs.rank) {
+    width = extent_alignment(k, s->inner_axis, width);
+    lanes = (int)max64(SHORT_ROW_LANES, 4L * width);
+  }
+  int runs = (int)max64(1, affordable_lanes(k, lanes) / width);
+  while (runs > 1 && runs * loaded_words(k, s, width) > MAX_LOADED_WORDS)
+    runs /= 2;
   int64_t steps = ceil_div(length, (int64_t)runs * (by_rows ? width : 1));
   int64_t members =
       by_rows ? min64(ceil_power_of_two(steps > WARP_THREADS ? steps / 2 : steps), BLOCK_THREADS)
               : column_members(ceil_div(outputs, width), length, t->multiprocessors);
+  if (by_rows && members * runs * width >= length && members <= WARP_THREADS)
+    runs = (int)ceil_div(length, members * width);
   /* Then a warp covers a patch of 8 threads by 4, whose loads use whole sectors either way. */
   if (s->runs_both_ways)
     members = max64(members, min64(BLOCK_THREADS / 8, ceil_power_of_two(steps)));
   return (gpu_tiling){BLOCK_THREADS,
-                      1,
+                      waits_for_memory(k) || width * states.all_bytes > 64 ? 1 : 4,
                       .shared_bytes = team_shared_bytes(BLOCK_THREADS, states),
                       .runs = runs,
                       .width = width,
                       .members = (int)members,
-                      .state_bytes = states.all_bytes};
+                      .state_bytes = states.all_bytes,
+                      .wanted_blocks = has_large_states(s, states) ? 2 : BLOCKS_PER_MULTIPROCESSOR};
 }
 
 static void size(const gpu_target *t, const gpu_tiling *tile, sizes *s) {
@@ -55,7 +89,7 @@ static void size(const gpu_target *t, const gpu_tiling *tile, sizes *s) {
 
   int64_t length = sizes_points(s, &s->schedule->reduced);
   int64_t step = (int64_t)tile->runs * tile->members * (by_rows ? tile->width : 1);
-  int64_t wanted = (int64_t)t->multiprocessors * BLOCKS_PER_MULTIPROCESSOR / groups;
+  int64_t wanted = (int64_t)t->multiprocessors * tile->wanted_blocks / groups;
   int64_t worthwhile = length / max64(ceil_div(MIN_SPLIT_ELEMENTS, min64(results, outputs)), step);
   sizes_splits(s, length, min64(wanted, worthwhile), step, groups, results * tile->state_bytes);
 }
@@ -66,8 +100,9 @@ static void fill(gpu_emitter *g, const gpu_tiling *tile) {
   const schedule *s = src->schedule;
   bool by_rows = s->kind == SCHEDULE_ROWS;
   bool ragged = is_ragged(src->kernel, run_space_of(s), tile->width);
-  define_team_states(src, SUM_WIDELY);
+  define_team_states(src, loop_summation(src->kernel));
   source_split_arguments(src);
+  source_constant(src, "HAS_TEAMS", tile->members > 1);
   source_constant(src, "IN_PATCHES", s->runs_both_ways);
   source_constant(src, "RUNS", tile->runs);
   source_constant(src, "IN_WIDTH", by_rows ? tile->width : 1);

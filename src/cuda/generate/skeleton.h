@@ -14,6 +14,7 @@ typedef struct gpu_tiling {
   int members, spacing;       /* of a team */
   int inner_side, cross_side; /* of a tile */
   int state_bytes;
+  int wanted_blocks; /* on each multiprocessor, of a split reduction */
 } __attribute__((may_alias)) gpu_tiling;
 _Static_assert(sizeof(gpu_tiling) <= sizeof(tiling), "a schedule has room for it");
 
@@ -31,7 +32,7 @@ typedef struct gpu_skeleton {
   void (*fill)(gpu_emitter *, const gpu_tiling *);
 } gpu_skeleton;
 
-extern const gpu_skeleton gpu_elementwise, gpu_blocked, gpu_transposed, gpu_reduction, gpu_resident,
-    gpu_contraction;
+extern const gpu_skeleton gpu_elementwise, gpu_blocked, gpu_patches, gpu_transposed, gpu_reduction,
+    gpu_resident, gpu_contraction;
 
 #endif

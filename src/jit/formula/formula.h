@@ -102,6 +102,9 @@ bool loop_shapes_equal(loop_shape a, loop_shape b);
 
 /* The axes that a reduction runs along, in the loop shape of its input. */
 uint32_t term_reduced_axes(const formula *f, const term *reduction);
+static inline int64_t term_reduced_count(const formula *f, const term *reduction) {
+  return term_size(f, term_at(f, reduction->inputs[0])) / term_size(f, reduction);
+}
 loop_shape term_reduced_shape(const formula *f, const term *reduction);
 bool terms_reduce_alike(const formula *f, const term *a, const term *b);
 

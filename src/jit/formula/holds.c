@@ -40,6 +40,8 @@ void mark_holds(capture *c, hints *h, uint64_t hash, bool only_chains) {
   bool is_loop = false;
   FOR_TERMS (id, &c->formula) {
     const node *n = captured(c, id);
+    if (term_is_leaf(&terms[id]))
+      continue;
     if (can_hold(&terms[id]))
       terms[id].hold = hold_of(h, n, place_of(hash, id), only_chains);
     /* A write brings new nodes of its own, though the value may be one that was written before. */

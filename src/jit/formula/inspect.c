@@ -38,6 +38,7 @@ static void print_map(const formula *f, int id, int axis, axis_map map, text *ou
   text_printf(out, "%s%s%s", axis ? ", " : "", map.border == NO_BORDER ? "" : borders[map.border],
               map.border == NO_BORDER ? "" : " ");
   print_addend(map.source == NO_AXIS ? 0 : map.step, "i", map.source, &count, out);
+  print_addend(map.window != NO_AXIS, "i", map.window, &count, out);
   print_addend(moving == NO_PARAMETER ? 0 : f->parameters.at[moving].unit, "p", moving, &count,
                out);
   print_addend(map.offset, NULL, 0, &count, out);
@@ -62,8 +63,9 @@ static void print_settings(const formula *f, int id, text *out) {
   for (int axis = 0; axis < term_at(f, t->inputs[0])->rank; axis++) {
     const placement *place = (const placement *)settings + axis;
     print_map(f, id, axis,
-              t->kind == NODE_VIEW ? ((const axis_map *)settings)[axis]
-                                   : (axis_map){axis, place->start, place->step, 1, NO_BORDER},
+              t->kind == NODE_VIEW
+                  ? ((const axis_map *)settings)[axis]
+                  : (axis_map){axis, place->start, place->step, 1, NO_BORDER, NO_AXIS},
               out);
   }
   text_add(out, "]");

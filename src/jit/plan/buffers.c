@@ -1,4 +1,4 @@
-/* The fifth pass: gives each step's results their memory, and frees what no later step reads.
+/* The sixth pass: gives each step's results their memory, and frees what no later step reads.
  *
  * A result takes over the buffer of an input that is dead by then, if each element reads only
  * itself there. An update takes over that of its base, or else starts from a copy. */
@@ -57,7 +57,7 @@ static bool have_same_size(const formula *f, const term *a, const term *b) {
                              : term_size(f, a) == term_size(f, b);
 }
 
-/* A split kernel gets none: if its second launch failed, the first would have destroyed an input.
+/* Work in several launches gets none: if the last failed, the first would have destroyed an input.
  */
 static int find_donor(const planner *p, const lifetime *lives, const step *s, const output *o) {
   const formula *f = p->formula;
@@ -66,7 +66,8 @@ static int find_donor(const planner *p, const lifetime *lives, const step *s, co
   if (o->is_update)
     return p->states[o->term].is_in_place && can_give(p, lives, t->inputs[0], at) ? t->inputs[0]
                                                                                   : NO_TERM;
-  if (s->kind != STEP_KERNEL || s->kernel->schedule.is_split || t->kind == NODE_WRITE)
+  if (s->kind != STEP_KERNEL || s->kernel->schedule.is_split || s->kernel->is_region ||
+      s->kernel->schedule.repeats || t->kind == NODE_WRITE)
     return NO_TERM;
   FOR_ITEMS (read, s->reads)
     if (can_give(p, lives, *read, at) && have_same_size(f, t, term_at(f, *read)) &&
@@ -101,10 +102,10 @@ static afc_status assign(planner *p, lifetime *lives) {
   FOR_ITEMS (s, p->plan->steps)
     FOR_ITEMS (o, s->writes) {
       o->donor = find_donor(p, lives, s, o);
-      if (o->donor == NO_TERM)
-        count_new_buffer(p, o->term);
-      else
+      if (o->donor != NO_TERM)
         lives[o->donor].is_given = true;
+      else if (!s->is_continued)
+        count_new_buffer(p, o->term);
       if (o->is_update || o->donor != NO_TERM || reads_its_target(p->formula, s, o))
         s->kernel->schedule.in_place = true;
     }
@@ -114,16 +115,8 @@ static afc_status assign(planner *p, lifetime *lives) {
   return AFC_OK;
 }
 
-/* The new step is empty, and has its own memory from the start, so that a failure leaks nothing. */
-static afc_status insert_step(plan *p, size_t at, step_kind kind) {
-  TRY(vector_push(&p->steps, (step){.kind = kind}));
-  memmove(&p->steps.at[at + 1], &p->steps.at[at], (p->steps.count - 1 - at) * sizeof(step));
-  p->steps.at[at] = (step){.kind = kind};
-  return AFC_OK;
-}
-
 static afc_status insert_copy(plan *p, size_t at) {
-  TRY(insert_step(p, at, STEP_COPY));
+  TRY(plan_insert_step(p, at, STEP_COPY));
   step *copy = &p->steps.at[at];
   int update = copy[1].writes.at[0].term;
   copy->is_continued = true;
@@ -132,7 +125,7 @@ static afc_status insert_copy(plan *p, size_t at) {
 }
 
 static afc_status insert_merge(plan *p, size_t at) {
-  TRY(insert_step(p, at, STEP_MERGE));
+  TRY(plan_insert_step(p, at, STEP_MERGE));
   step *merge = &p->steps.at[at], *split = merge - 1;
   split->is_continued = true;
   merge->kernel = split->kernel;

@@ -1,6 +1,9 @@
 #include "jit/plan/elementwise.h"
 
 #include "core/integers.h"
+#include "jit/plan/patches.h"
+#include "jit/plan/rims.h"
+#include "jit/plan/sharing.h"
 #include "kernel/compose.h"
 
 /* A short axis along which memory runs, such as the channels of a pixel, or NO_LOOP_AXIS. */
@@ -12,6 +15,20 @@ static int narrow_axis(const target_costs *costs, const kernel *k) {
       return axis;
   }
   return NO_LOOP_AXIS;
+}
+
+/* Whether the inner axis is short, and runs of points across it would scatter some large load. */
+static bool has_uneven_channels(const target_costs *costs, const kernel *k, const schedule *s) {
+  int inner = k->axis_count - 1;
+  if (!costs->patch_overlap || inner < 1 || k->extents[inner] > MAX_UNROLLED ||
+      !has_fixed_extents(k) || kernel_points(k, all_axes(k)) < costs->min_region_points)
+    return false;
+  FOR_VALUES (v, k) {
+    if (v->kind == VALUE_LOAD && (v->axes | axis_bit(inner)) == all_axes(k) &&
+        !access_is_contiguous(k, v, &s->outputs))
+      return true;
+  }
+  return false;
 }
 
 /* ---- Transposed loads ---- */
@@ -89,6 +106,8 @@ static void stage_results_if_smaller(const target_costs *costs, const kernel *k,
 
 /* ---- Rows that share loads ---- */
 
+enum { MAX_ROWS_APART = 8 };
+
 static bool varies_along(const value *v, int axis) { return v->axes & axis_bit(axis); }
 
 /* Whether the two read one array in different rows. Slices of a window are arrays of their own, and
@@ -98,8 +117,12 @@ static bool are_neighbours(const kernel *k, const schedule *s, const value *a, c
   int64_t distance;
   bool in_step = index_distance(k, a->operands[0], b->operands[0], &distance);
   if (a->array != b->array)
-    return in_step && !access_is_contiguous(k, a, &s->outputs) && is_full_load(k, a);
-  return a->axes == b->axes && (!in_step || 2 * abs64(distance) > access_stride(k, a, row_axis));
+    return in_step && !access_is_contiguous(k, a, &s->outputs) && is_full_load(k, a) &&
+           k->arrays[a->array].buffer != k->arrays[b->array].buffer;
+  int64_t pitch = access_stride(k, a, row_axis);
+  if (!in_step)
+    return a->axes == b->axes && !index_is_gathered(k, a->operands[0]);
+  return 2 * abs64(distance) > pitch && abs64(distance) / MAX_ROWS_APART <= pitch;
 }
 
 static bool has_neighbour(const kernel *k, const schedule *s, const value *load, int row_axis) {
@@ -140,11 +163,14 @@ bool schedule_elementwise(rewriter *w, const target *t, schedule *s) {
   const target_costs *costs = &t->costs;
   axes_split(w, all_axes(w->kernel) & ~transposed_axes(costs, w->kernel));
   arrange(w, largest_store(w->kernel), NULL, s);
-  int narrow = narrow_axis(costs, w->kernel);
-  if (narrow != NO_LOOP_AXIS && !s->options.scalar_access) {
-    axes_unroll(w, narrow);
-    find_spaces(w->kernel, s);
-  }
+  unroll_short_axes(w, costs);
+  find_spaces(w->kernel, s);
+  int narrow =
+      has_uneven_channels(costs, w->kernel, s) ? s->inner_axis : narrow_axis(costs, w->kernel);
+  if (narrow != NO_LOOP_AXIS && !s->options.scalar_access)
+    axes_unroll(w, narrow, w->kernel->extents[narrow]);
+  find_spaces(w->kernel, s);
+  split_off_rim(w, costs, s);
   const kernel *k = w->kernel;
   const schedule plain = *s;
   s->kind = SCHEDULE_TRANSPOSED;
@@ -154,11 +180,15 @@ bool schedule_elementwise(rewriter *w, const target *t, schedule *s) {
       return true;
   }
   *s = plain;
+  s->kind = SCHEDULE_PATCHES;
+  if (unroll_patches(w, costs, s))
+    return t->fit(t, w->kernel, s);
   s->kind = SCHEDULE_BLOCKED;
   if (find_shared_rows(costs, k, s) && t->fit(t, k, s))
     return true;
   *s = plain;
   s->kind = SCHEDULE_ELEMENTWISE;
   s->inner_axis = lane_axis_of(costs, k, s);
+  split_off_interior(w, costs, s);
   return t->fit(t, k, s);
 }

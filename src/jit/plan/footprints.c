@@ -199,8 +199,7 @@ static int stop(traversal *walk, const place *p) {
     t->status = t->status == AFC_OK ? note_read(t, p) : t->status;
   } else if (here->kind == NODE_WINDOW && stored->kind == NODE_WRITE) {
     t->status = t->status == AFC_OK ? check_window(t, p) : t->status;
-  } else if (here->kind == NODE_REDUCE && !is_unrolled(walk->formula, here) &&
-             !accept_reduction(t, p)) {
+  } else if (here->kind == NODE_REDUCE && !is_unrolled(plan, p->term) && !accept_reduction(t, p)) {
     cut_reduction(plan, p->term);
     t->has_cut = true;
   } else if (!term_is_leaf(here)) {

@@ -1,21 +1,57 @@
-/* The sixth pass: has the target write each kernel's source. */
+/* The last pass: has the target write each kernel's source, and lets like regions share launches.
+ */
 #include "core/error.h"
 #include "jit/plan/cuts.h"
 
-afc_status generate_kernels(planner *p) {
-  FOR_KERNEL_STEPS (s, p->plan) {
-    kernel_step *k = s->kernel;
-    if (k->schedule.in_place) /* which was not known when the tiling was chosen */
-      p->target->fit(p->target, &k->scheduled, &k->schedule);
-    uint64_t words[MAX_ARGUMENTS];
-    sizes largest = {&k->schedule, k->scheduled.extents, .words = words};
-    p->target->size(p->target, &largest);
-    k->blocks = largest.blocks;
-    k->merge_blocks = largest.merge_blocks;
-    s->workspace_bytes = largest.workspace_bytes;
-    TRY(p->target->generate(p->target, &k->scheduled, &k->schedule, &k->program));
-    if (k->program.arguments.count > MAX_ARGUMENTS)
-      TRY(divide_step(p, s));
+static afc_status generate_step(planner *p, step *s) {
+  kernel_step *k = s->kernel;
+  if (k->schedule.in_place) /* which was not known when the tiling was chosen */
+    p->target->fit(p->target, &k->scheduled, &k->schedule);
+  uint64_t words[MAX_ARGUMENTS];
+  sizes largest = {&k->schedule, k->scheduled.extents, .words = words};
+  p->target->size(p->target, &largest);
+  k->blocks = largest.blocks;
+  k->merge_blocks = largest.merge_blocks;
+  s->workspace_bytes = largest.workspace_bytes;
+  TRY(p->target->generate(p->target, &k->scheduled, &k->schedule, &k->program));
+  if (k->program.arguments.count > MAX_ARGUMENTS && !(k->is_region && p->must_go_back))
+    return divide_step(p, s);
+  return AFC_OK;
+}
+
+/* Regions can run in any order. What the steps say of buffers stays in its place, or is the same.
+ */
+static void swap_regions(step *a, step *b) {
+  step first = *a;
+  a->kernel = b->kernel;
+  b->kernel = first.kernel;
+  if (b->is_continued) {
+    a->reads = b->reads;
+    b->reads = first.reads;
   }
+}
+
+static void share_launches(plan *p) {
+  int rows = 0;
+  FOR_KERNEL_STEPS (s, p) {
+    if (!s->kernel->is_region || !s->is_continued) {
+      rows = 0;
+      continue;
+    }
+    const program *own = &s->kernel->program;
+    step *like = s + 1;
+    while (like && strcmp(own->source.chars.at, like->kernel->program.source.chars.at) != 0)
+      like = like->is_continued ? like + 1 : NULL;
+    if (like)
+      swap_regions(s + 1, like);
+    s->kernel->shares_launch = like && rows + 1 < own->table_rows;
+    rows = s->kernel->shares_launch ? rows + 1 : 0;
+  }
+}
+
+afc_status generate_kernels(planner *p) {
+  FOR_KERNEL_STEPS (s, p->plan)
+    TRY(generate_step(p, s));
+  share_launches(p->plan);
   return AFC_OK;
 }

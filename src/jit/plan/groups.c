@@ -14,6 +14,7 @@
 typedef enum phase { PHASE_VALUES, PHASE_WRITES, PHASE_STAGED_WRITES, PHASE_COUNT } phase;
 
 enum { NO_GROUP = -1, NO_FIT = -1 };
+enum { MAX_GROUP = 16 }; /* more results save little, and compile slowly */
 
 typedef struct loops {
   loop_shape outputs;
@@ -24,7 +25,7 @@ typedef struct loops {
 typedef struct group {
   loops loops;
   phase phase;
-  int family;
+  int family, size;
   int time;         /* its place among the groups */
   bool is_closed;   /* an update or a call, which shares with nothing */
   bool has_readers; /* in other groups */
@@ -131,10 +132,13 @@ static bool order_after_reads(grouping *g, int which, int id) {
   return true;
 }
 
+/* Writes that read each other's targets count on sharing their kernel. */
+static bool is_full(const group *g) { return g->phase == PHASE_VALUES && g->size >= MAX_GROUP; }
+
 static bool join(grouping *g, int which, int id, const loops *own) {
   group *other = &g->groups.at[which];
   const term_state *state = &g->planner->states[id];
-  if (other->is_closed || other->phase != phase_of(g->planner, id) ||
+  if (other->is_closed || is_full(other) || other->phase != phase_of(g->planner, id) ||
       other->family != state->family)
     return false;
   joining j = fit_loops(g, which, id, own);
@@ -150,6 +154,7 @@ static bool join(grouping *g, int which, int id, const loops *own) {
   if (!other->loops.reduced_axes)
     other->loops.reduced_axes = (uint32_t)j.term_axes;
   other->recomputes |= j.recomputes;
+  other->size++;
   g->members[id] = (member){which, (uint32_t)j.term_axes};
   return true;
 }
@@ -169,7 +174,7 @@ static afc_status place_term(grouping *g, int id) {
     has_joined = join(g, which, id, &own);
   if (!has_joined) {
     g->members[id] = (member){(int)g->groups.count, own.reduced_axes};
-    TRY(vector_push(&g->groups, (group){own, phase_of(p, id), p->states[id].family, ++g->time,
+    TRY(vector_push(&g->groups, (group){own, phase_of(p, id), p->states[id].family, 1, ++g->time,
                                         .is_closed = is_closed}));
   }
   FOR_READS (read, p, id)

@@ -33,6 +33,8 @@ void plan_print(const plan *p, text *out) {
       text_add(out, o == s->writes.at ? " writes" : ",");
       print_output(&p->formula, o, out);
     }
+    if (s->kind == STEP_KERNEL && s->kernel->is_region)
+      text_add(out, s->kernel->shares_launch ? "; a region, launched with the next" : "; a region");
     if (s->workspace_bytes)
       text_printf(out, "; %" PRId64 " bytes of workspace", s->workspace_bytes);
     FOR_ITEMS (released, s->releases)
@@ -41,10 +43,19 @@ void plan_print(const plan *p, text *out) {
   }
 }
 
+static void print_variant(const char *name, const kernel *k, text *out) {
+  if (!k->value_count)
+    return;
+  text_printf(out, "     its %s:", name);
+  kernel_print(k, out);
+}
+
 void plan_print_kernels(const plan *p, text *out) {
   FOR_KERNEL_STEPS (s, p) {
     text_printf(out, "  %d.", (int)(s - p->steps.at) + 1);
     kernel_print(&s->kernel->scheduled, out);
+    print_variant("rim", &s->kernel->schedule.rim, out);
+    print_variant("interior", &s->kernel->schedule.interior, out);
   }
 }
 

@@ -93,13 +93,42 @@ static int stop(traversal *walk, const place *p) {
 static int finish_reduction(lowering *l, const frame *f) {
   traversal *walk = &l->traversal;
   const term *t = term_at(walk->formula, f->place.term);
-  if (is_unrolled(walk->formula, t))
+  if (is_unrolled(walk->planner, f->place.term))
     return compose_unrolled(walk->kernel, t->op, f->done, f->inputs);
   walk->kernel->overflowed |= ++l->reduction_count > MAX_REDUCTIONS;
   loop_shape shape = term_reduced_shape(walk->formula, t);
   int position = index_position(walk->kernel, shape.rank, walk->reduced_at, shape.at);
   return compose_reduction(walk->kernel, t->op, f->inputs[0], position, f->place.term,
                            l->step->kernel->holds_rows);
+}
+
+/* Whether the op adds two sums that nothing else reads. One sum of both takes half the states. */
+static bool adds_sums(const traversal *walk, const frame *f) {
+  const term *t = term_at(walk->formula, f->place.term);
+  if (t->op != OP_add || t->inputs[0] == t->inputs[1] || !is_float(t->dtype))
+    return false;
+  FOR_TERM_INPUTS (input, t) {
+    const value *v = &walk->kernel->values[f->inputs[which]];
+    const term_state *state = &walk->planner->states[input];
+    if (v->kind != VALUE_REDUCE || v->op != REDUCE_sum || state->is_stored ||
+        state->consumer != f->place.term)
+      return false;
+  }
+  return true;
+}
+
+static int sum_of_both(kernel *k, const value *a, const value *b) {
+  int both = compose_op(k, OP_add, a->operands[0], b->operands[0], NO_VALUE);
+  return compose_reduction(k, REDUCE_sum, both, NO_VALUE, (int)a->origin, false);
+}
+
+static void note_join(lowering *l, const frame *f, int pieces) {
+  kernel_step *code = l->step->kernel;
+  axis_set axes = l->traversal.kernel->values[f->misses].axes;
+  code->joined_axes |= axes;
+  code->long_joined_axes |= pieces > FEW_PIECES ? axes : 0;
+  if (axes && pieces > MAX_GUARDED_PIECES && f->place.term > code->long_join)
+    code->long_join = f->place.term;
 }
 
 static int finish(traversal *walk, const frame *f) {
@@ -110,10 +139,14 @@ static int finish(traversal *walk, const frame *f) {
   case NODE_OP:
     if (t->op == OP_cast)
       return compose_cast(k, in[0], t->dtype);
+    if (!((lowering *)walk)->step->kernel->holds_rows && adds_sums(walk, f))
+      return sum_of_both(k, &k->values[in[0]], &k->values[in[1]]);
     return compose_op(k, t->op, in[0], f->done > 1 ? in[1] : NO_VALUE,
                       f->done > 2 ? in[2] : NO_VALUE);
   case NODE_OVERLAY:
-    if (f->misses == ZERO_INDEX)
+    if (t->op > OVERLAY_PAD)
+      note_join((lowering *)walk, f, t->op);
+    if (f->done == 1)
       return in[0];
     return compose_op(k, OP_where, compose_position(k, f->misses, AFC_BOOL), in[1], in[0]);
   case NODE_TAKE: return in[1];
@@ -168,19 +201,13 @@ static void open_loops(lowering *l) {
     walk->reduced_at[axis] = index_new_axis(walk->kernel, reduced.at[axis], true);
 }
 
-static afc_status add_read(step *s, int id) {
-  FOR_ITEMS (read, s->reads)
-    if (*read == id)
-      return AFC_OK;
-  return vector_push(&s->reads, id);
-}
-
 static afc_status lower_step(lowering *l, step *s) {
   traversal *walk = &l->traversal;
   TRY(traversal_begin(walk));
   kernel *k = walk->kernel;
   l->step = s;
   l->reduction_count = 0;
+  s->kernel->long_join = NO_TERM;
   open_loops(l);
   FOR_ITEMS (o, s->writes)
     TRY(lower_output(l, o));
@@ -190,11 +217,12 @@ static afc_status lower_step(lowering *l, step *s) {
   k->arrays = s->kernel->arrays.at;
   k->array_count = (int)s->kernel->arrays.count;
   if (s->writes.at[0].is_update)
-    TRY(add_read(s, term_at(walk->formula, s->writes.at[0].term)->inputs[0]));
+    TRY(step_add_read(s, term_at(walk->formula, s->writes.at[0].term)->inputs[0]));
   FOR_VALUES (v, k)
     if (v->kind == VALUE_LOAD)
-      TRY(add_read(s, k->arrays[v->array].buffer));
-  return kernel_copy(&s->kernel->lowered, k);
+      TRY(step_add_read(s, k->arrays[v->array].buffer));
+  TRY(kernel_copy(&s->kernel->lowered, k));
+  return kernel_copy(&s->kernel->scheduled, k);
 }
 
 afc_status lower_kernels(planner *p) {

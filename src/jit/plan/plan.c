@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/error.h"
 #include "jit/run/kernel_cache.h"
 
 static void free_kernel_step(kernel_step *k) {
@@ -10,21 +11,40 @@ static void free_kernel_step(kernel_step *k) {
   free(k->arrays.at);
   kernel_free(&k->lowered);
   kernel_free(&k->scheduled);
+  schedule_free(&k->schedule);
   text_free(&k->program.source);
   free(k->program.arguments.at);
   free(k->program.bindings.at);
   free(k);
 }
 
+afc_status plan_insert_step(plan *p, size_t at, step_kind kind) {
+  TRY(vector_push(&p->steps, (step){.kind = kind}));
+  memmove(&p->steps.at[at + 1], &p->steps.at[at], (p->steps.count - 1 - at) * sizeof(step));
+  p->steps.at[at] = (step){.kind = kind};
+  return AFC_OK;
+}
+
+afc_status step_add_read(step *s, int id) {
+  FOR_ITEMS (read, s->reads)
+    if (*read == id)
+      return AFC_OK;
+  return vector_push(&s->reads, id);
+}
+
+void plan_remove_step(plan *p, size_t at) {
+  step *s = &p->steps.at[at];
+  if (s->kind == STEP_KERNEL && s->kernel)
+    free_kernel_step(s->kernel);
+  free(s->reads.at);
+  free(s->writes.at);
+  free(s->releases.at);
+  memmove(s, s + 1, (--p->steps.count - at) * sizeof *s);
+}
+
 void plan_clear_steps(plan *p) {
-  FOR_ITEMS (s, p->steps) {
-    if (s->kind == STEP_KERNEL && s->kernel)
-      free_kernel_step(s->kernel);
-    free(s->reads.at);
-    free(s->writes.at);
-    free(s->releases.at);
-  }
-  p->steps.count = 0;
+  while (p->steps.count)
+    plan_remove_step(p, p->steps.count - 1);
 }
 
 void plan_free(plan *p) {

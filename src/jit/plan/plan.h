@@ -30,11 +30,16 @@ typedef struct output {
 typedef struct kernel_step {
   int reduction; /* a term whose reduced axes its loops have, or NO_TERM */
   bool holds_rows;
+  axis_set joined_axes;      /* along which it chooses among the pieces of a join */
+  axis_set long_joined_axes; /* the same, for more than a few pieces */
+  int long_join;  /* such a join, if guards for its pieces would be too many; or NO_TERM */
+  bool is_region; /* it computes a part of its writes, and the steps beside it the rest */
   VECTOR(kernel_array) arrays;
-  kernel lowered, scheduled;
+  kernel lowered, scheduled; /* the second starts as the first, and is rewritten */
   schedule schedule;
   int64_t blocks, merge_blocks; /* at the largest extents */
   program program;
+  bool shares_launch; /* with the next step, a region with the same source */
   struct loaded_kernel *loaded;
 } kernel_step;
 
@@ -57,6 +62,10 @@ typedef struct plan {
   bool is_compiled;
 } plan;
 
+/* The new step is empty, so that a failure to fill it leaks nothing. */
+afc_status plan_insert_step(plan *p, size_t at, step_kind kind);
+afc_status step_add_read(step *s, int id);
+void plan_remove_step(plan *p, size_t at);
 void plan_clear_steps(plan *p);
 void plan_free(plan *p);
 

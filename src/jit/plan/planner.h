@@ -32,6 +32,7 @@ typedef struct term_state {
   bool is_overwritten; /* it is such a base */
   bool is_saved;       /* it is a slice of such a base, stored before the update */
   bool is_staged;      /* a write that comes after all that read its target */
+  bool is_unrolled;    /* a reduction that needs no loop */
   int family;          /* terms share a kernel only within their family */
   footprint footprint;
 } term_state;
@@ -53,6 +54,7 @@ typedef struct planner {
 afc_status choose_stored_terms(planner *p);
 afc_status group_terms(planner *p);
 afc_status lower_kernels(planner *p);
+afc_status divide_into_regions(planner *p);
 afc_status schedule_kernels(planner *p);
 afc_status assign_buffers(planner *p);
 afc_status generate_kernels(planner *p);
@@ -62,6 +64,8 @@ static inline const term *region_of(const planner *p, int id) {
   const term *t = term_at(p->formula, id);
   return p->states[id].is_update ? term_at(p->formula, t->inputs[1]) : t;
 }
+
+static inline bool is_unrolled(const planner *p, int id) { return p->states[id].is_unrolled; }
 
 /* Whether the term is in memory by the time that a later step reads it. */
 static inline bool is_in_memory(const planner *p, int id) {

@@ -6,9 +6,11 @@
 
 #include "core/error.h"
 #include "jit/plan/cuts.h"
+#include "jit/plan/sharing.h"
 
 enum {
-  MAX_PATHS = 8,
+  MAX_PATHS = 17,
+  MAX_COUNTED_PATHS = 8, /* more than so many overlap enough for compilers and caches to help */
   DIRECT_PATH = 0,
   COSTLY_LOADS = 4, /* with so many, computing a value twice moves more than storing it does */
 };
@@ -19,6 +21,7 @@ typedef struct demand {
   int path_count;
   uint64_t paths[MAX_PATHS];
   double path_points[MAX_PATHS];
+  bool is_scattered;  /* some path does more than shift the elements */
   double work, loads; /* for one element */
 } demand;
 
@@ -42,8 +45,26 @@ static double demanded_points(const demand *d) {
 
 static double size_of(const formula *f, int id) { return (double)term_size(f, term_at(f, id)); }
 
-static uint64_t extend_path(const formula *f, int id, int which, uint64_t path) {
-  const term *t = term_at(f, id);
+/* The join that the term is, or whose first piece it extends; or NULL. */
+static const term *join_of(const planner *p, int id) {
+  int consumer = p->states[id].consumer;
+  const term *t = term_at(p->formula, id);
+  if (t->kind == NODE_VIEW && consumer >= 0 && term_at(p->formula, consumer)->inputs[0] == id)
+    t = term_at(p->formula, consumer);
+  return t->kind == NODE_OVERLAY && t->op > OVERLAY_PAD ? t : NULL;
+}
+
+/* Each point of a join reads one piece. */
+static double share_of_input(const planner *p, int id, int input) {
+  return join_of(p, id) ? size_of(p->formula, input) / size_of(p->formula, id) : 1;
+}
+
+/* The pieces of a short join are computed at one point, and so have one path. */
+static uint64_t extend_path(const planner *p, int id, int which, uint64_t path) {
+  const formula *f = p->formula;
+  const term *t = term_at(f, id), *join = join_of(p, id);
+  if (join && join->op <= MAX_GUARDED_PIECES)
+    return path;
   if (which < node_kinds[t->kind].aligned_inputs && size_of(f, id) == size_of(f, t->inputs[which]))
     return path;
   size_t end = id + 1 < term_count(f) ? t[1].first_word : f->words.count;
@@ -52,6 +73,20 @@ static uint64_t extend_path(const formula *f, int id, int which, uint64_t path) 
     seed = offset->term == id ? seed * 31 + (uint64_t)offset->parameter + 1 : seed;
   return XXH3_64bits_withSeed(f->words.at + t->first_word, (end - t->first_word) * sizeof(int64_t),
                               seed);
+}
+
+static bool only_shifts(const formula *f, int id, int which) {
+  const term *t = term_at(f, id), *input = term_at(f, t->inputs[which]);
+  if (t->kind != NODE_VIEW)
+    return t->kind == NODE_OVERLAY ||
+           (t->kind == NODE_OP && term_size(f, t) == term_size(f, input));
+  for (int axis = 0; axis < input->rank; axis++) {
+    const axis_map *map = (const axis_map *)term_settings(f, t) + axis;
+    if (map->source != axis || map->step != 1 || map->divisor != 1 || map->window != NO_AXIS ||
+        term_offset_parameter(f, id, axis) != NO_PARAMETER)
+      return false;
+  }
+  return t->rank == input->rank;
 }
 
 /* A term that is computed more than once answers for all that is under it, which therefore counts
@@ -69,10 +104,12 @@ static void spread_demand(const planner *p, demand *demands, int id) {
     d = &once;
   bool reads_all = t->kind == NODE_REDUCE || t->kind == NODE_CALL || p->states[id].is_update;
   FOR_TERM_INPUTS (input, t) {
+    demands[input].is_scattered |= reads_all || d->is_scattered || !only_shifts(f, id, which);
     if (reads_all)
       add_path(&demands[input], DIRECT_PATH, size_of(f, input));
     for (int i = 0; !reads_all && i < d->path_count; i++)
-      add_path(&demands[input], extend_path(f, id, which, d->paths[i]), d->path_points[i]);
+      add_path(&demands[input], extend_path(p, id, which, d->paths[i]),
+               d->path_points[i] * share_of_input(p, id, input));
   }
 }
 
@@ -89,17 +126,29 @@ static void add_up_work(const planner *p, demand *demands, int id) {
   d->loads = 0;
   FOR_TERM_INPUTS (input, t) {
     bool is_cut = p->states[input].cut;
+    if (size_of(p->formula, input) == 1 && term_at(p->formula, input)->kind == NODE_VIEW)
+      continue; /* a weight, read once for all the elements */
     d->work += is_cut ? costs->load_work : demands[input].work;
     d->loads += is_cut ? 1 : demands[input].loads;
   }
   d->work = fmin(d->work, size_of(p->formula, id) + (double)costs->launch_work);
 }
 
+/* How often the views of a term would compute each element. A patch computes one once for all its
+ * points. */
+static double repeats_of(const target_costs *costs, const demand *d, double size) {
+  double repeats = fmin(fmin(d->path_count, MAX_COUNTED_PATHS), demanded_points(d) / size);
+  bool has_patches = costs->patch_overlap && !d->is_scattered && d->path_count < MAX_PATHS &&
+                     size >= (double)costs->min_rim_points;
+  return has_patches ? fmin(repeats, costs->patch_overlap) : repeats;
+}
+
 static const char *reason_to_cut(const target_costs *costs, const demand *d, double size) {
   double points = demanded_points(d), times = points / size;
-  if ((fmin(d->path_count, times) - 1) * d->work > costs->buffer_work)
+  if ((repeats_of(costs, d, size) - 1) * d->work > costs->buffer_work)
     return "several views would each compute it again";
-  if (times >= 2 && d->work >= costs->hidden_work &&
+  bool is_unrolled = times <= MAX_SHORT_AXIS && times * d->work <= MAX_SHORT_AXIS_WORK;
+  if (times >= 2 && !is_unrolled && d->work >= costs->hidden_work &&
       (points - size) * d->work >= (double)costs->launch_work)
     return "a broadcast would compute it again and again";
   return NULL;

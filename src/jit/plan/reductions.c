@@ -1,6 +1,8 @@
 #include "jit/plan/reductions.h"
 
 #include "core/integers.h"
+#include "jit/plan/rims.h"
+#include "jit/plan/sharing.h"
 
 /* What the reductions are computed from. */
 static value_set reduced_values(const kernel *k) {
@@ -70,7 +72,8 @@ static bool find_contraction(const target_costs *costs, const kernel *k, schedul
   value_set under = reduced_values(k);
   for (int inner = s->outputs.rank - 1; s->reduced.rank == 1 && inner > 0; inner--)
     for (int cross = inner - 1; cross >= 0; cross--) {
-      if (min64(k->extents[inner], k->extents[cross]) < costs->min_contraction_side)
+      if (k->extents[inner] < costs->min_contraction_side ||
+          k->extents[cross] < costs->min_contraction_rows)
         continue;
       schedule tiled = *s;
       tiled.kind = SCHEDULE_CONTRACTION;
@@ -185,6 +188,13 @@ bool schedule_reductions(rewriter *w, const target *t, schedule *s) {
     *s = tiled;
     return true;
   }
+  if (!store) {
+    unroll_short_axes(w, &t->costs);
+    find_spaces(w->kernel, s);
+  }
   choose_rows_or_columns(w, &t->costs, store_under_reductions(w->kernel), s);
+  if (!store)
+    unroll_shared_operands(w, &t->costs, s);
+  split_off_interior(w, &t->costs, s);
   return t->fit(t, w->kernel, s);
 }

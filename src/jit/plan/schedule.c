@@ -1,4 +1,4 @@
-/* The fourth pass: puts each kernel's loops into their simplest form, and chooses a schedule from
+/* The fifth pass: puts each kernel's loops into their simplest form, and chooses a schedule from
  * how the kernel meets memory. */
 #include <inttypes.h>
 #include <math.h>
@@ -24,12 +24,18 @@ static double reach(const kernel *k, const value *v) {
   return fmax(fmax(above, below), (double)max64(v->high, -v->low));
 }
 
+static double largest_index(const kernel *k) {
+  double largest = 0;
+  for (int id = 0; id < k->value_count; id++)
+    largest = is_index(&k->values[id]) ? fmax(largest, reach(k, &k->values[id])) : largest;
+  return largest;
+}
+
 static afc_status choose_index_width(const kernel *k, schedule *s) {
   double largest = (double)max64(space_points(k, &s->outputs), space_points(k, &s->reduced));
-  largest += LOOP_OVERSHOOT;
-  FOR_VALUES (v, k) {
-    largest = is_index(v) ? fmax(largest, reach(k, v)) : largest;
-  }
+  largest = fmax(largest, (double)kernel_points(&s->rim, all_axes(&s->rim))) + LOOP_OVERSHOOT;
+  largest = fmax(largest, fmax(largest_index(k), largest_index(&s->rim)));
+  largest = fmax(largest, largest_index(&s->interior));
   if (s->options.index_bits == 32 && largest > INT32_MAX)
     return fail(AFC_ERROR_LIMIT,
                 "32-bit indices are forced, but this kernel counts to %" PRId64
@@ -61,25 +67,44 @@ static afc_status make_smaller(planner *p, const step *s) {
   return AFC_OK;
 }
 
+/* The kernels of a schedule lie in the rewriter until this. */
+static afc_status keep_schedule(kernel_step *code, const kernel *k, const schedule *chosen) {
+  schedule *kept = &code->schedule;
+  *kept = *chosen;
+  kept->rim = kept->interior = (kernel){0};
+  if (chosen->rim.value_count)
+    TRY(kernel_copy(&kept->rim, &chosen->rim));
+  if (chosen->interior.value_count)
+    TRY(kernel_copy(&kept->interior, &chosen->interior));
+  return kernel_copy(&code->scheduled, k);
+}
+
 static afc_status schedule_step(planner *p, step *s) {
   rewriter *w = &p->rewriter;
-  schedule *chosen = &s->kernel->schedule;
-  *chosen = (schedule){.options = p->formula->options, .cross_axis = NO_LOOP_AXIS};
-  rewriter_begin(w, &s->kernel->lowered);
-  bool fits = w->kernel->reduced ? schedule_reductions(w, p->target, chosen)
-                                 : schedule_elementwise(w, p->target, chosen);
+  schedule chosen = {.options = p->formula->options,
+                     .cross_axis = NO_LOOP_AXIS,
+                     .may_repeat = !s->writes.at[0].is_update && !p->formula->aliases.count,
+                     .is_in_table = s->kernel->is_region};
+  FOR_ITEMS (o, s->writes)
+    if (s->kernel->is_region)
+      chosen.whole_bytes = min64(
+          chosen.whole_bytes + term_bytes(p->formula, term_at(p->formula, o->term)), INT64_MAX / 2);
+  rewriter_begin(w, &s->kernel->scheduled);
+  bool fits = w->kernel->reduced ? schedule_reductions(w, p->target, &chosen)
+                                 : schedule_elementwise(w, p->target, &chosen);
   if (fits && !w->overflowed) {
-    TRY(choose_index_width(w->kernel, chosen));
-    fits = p->target->fit(p->target, w->kernel, chosen); /* a search's state holds an index */
+    TRY(choose_index_width(w->kernel, &chosen));
+    fits = p->target->fit(p->target, w->kernel, &chosen); /* a search's state holds an index */
   }
   if (!fits || w->overflowed)
     return make_smaller(p, s);
-  chosen->is_split = gains_from_splitting(p->target, w->kernel, chosen);
-  return kernel_copy(&s->kernel->scheduled, w->kernel);
+  chosen.is_split = gains_from_splitting(p->target, w->kernel, &chosen);
+  return keep_schedule(s->kernel, w->kernel, &chosen);
 }
 
 afc_status schedule_kernels(planner *p) {
   FOR_KERNEL_STEPS (s, p->plan)
-    TRY(schedule_step(p, s));
+    if (!p->must_go_back || !s->kernel->is_region)
+      TRY(schedule_step(p, s));
   return AFC_OK;
 }

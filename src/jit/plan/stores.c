@@ -3,6 +3,7 @@
 #include "jit/plan/cuts.h"
 #include "jit/plan/footprints.h"
 #include "jit/plan/recomputing.h"
+#include "jit/plan/unrolling.h"
 #include "jit/plan/updates.h"
 
 static void store_what_is_asked(planner *p) {
@@ -26,6 +27,7 @@ afc_status choose_stored_terms(planner *p) {
   if (!p->has_begun) {
     p->has_begun = true;
     store_what_is_asked(p);
+    TRY(choose_unrolled_reductions(p));
     TRY(choose_updates(p));
     TRY(cut_what_is_recomputed(p));
   }

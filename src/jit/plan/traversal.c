@@ -92,6 +92,8 @@ static void place_in_view(traversal *t, const place *p, place *input) {
     const axis_map *m = &maps[axis];
     int at = index_affine(t->kernel, m->offset, m->step,
                           m->source == NO_AXIS ? ZERO_INDEX : p->at[m->source]);
+    if (m->window != NO_AXIS)
+      at = index_add(t->kernel, at, 1, p->at[m->window]);
     at = add_moving_offset(t, p->term, axis, 1, at);
     if (m->divisor > 1)
       at = index_divide(t->kernel, at, m->divisor).quotient;
@@ -147,19 +149,11 @@ static void place_in_take(traversal *t, const frame *f, place *input) {
       input->at[i] = f->place.at[i < axis ? i : i - 1 + index_rank];
 }
 
-static int64_t reduced_count(const formula *f, const term *reduction) {
-  return term_size(f, term_at(f, reduction->inputs[0])) / term_size(f, reduction);
-}
-
-bool is_unrolled(const formula *f, const term *reduction) {
-  return reduced_count(f, reduction) <= MAX_UNROLLED;
-}
-
 static void place_in_reduced(traversal *t, const frame *f, place *input) {
   const term *reduction = term_at(t->formula, f->place.term);
   int point[AFC_MAX_DIMS];
   const int *reduced_at = t->reduced_at;
-  if (is_unrolled(t->formula, reduction)) {
+  if (is_unrolled(t->planner, f->place.term)) {
     loop_shape shape = term_reduced_shape(t->formula, reduction);
     index_unflatten(t->kernel, index_constant(t->kernel, f->done), shape.rank, shape.at, point);
     reduced_at = point;
@@ -192,6 +186,8 @@ static place next_input(traversal *t, frame *f) {
   } else if (from->kind == NODE_OVERLAY && which == 1) {
     f->misses = place_in_patch(t, p, &input);
     input.skip = index_add(k, p->skip, 1, f->misses);
+    if (k->values[f->misses].low > 0) /* the patch lies elsewhere */
+      input = place_in_operand(t, p, 0);
   } else {
     input = place_in_operand(t, p, which);
     if (from->kind == NODE_OVERLAY)
@@ -209,9 +205,14 @@ static place next_input(traversal *t, frame *f) {
 
 /* ---- The walk ---- */
 
-static int inputs_needed(const formula *f, const term *t) {
+static int inputs_needed(const traversal *walk, const frame *f) {
+  const term *t = term_at(walk->formula, f->place.term);
   if (t->kind == NODE_REDUCE)
-    return is_unrolled(f, t) ? (int)reduced_count(f, t) : 1;
+    return is_unrolled(walk->planner, f->place.term) ? (int)term_reduced_count(walk->formula, t)
+                                                     : 1;
+  const value *misses = &walk->kernel->values[f->misses];
+  if (t->kind == NODE_OVERLAY && misses->low == misses->high)
+    return 1;
   int count = 0;
   FOR_TERM_INPUTS (input, t)
     count++;
@@ -238,7 +239,7 @@ afc_status traverse(traversal *t, place p, int *result) {
       int id = top->place.term;
       top->inputs[top->done++] = found;
       found = NO_VALUE;
-      if (top->done < inputs_needed(t->formula, term_at(t->formula, id)))
+      if (top->done < inputs_needed(t, top))
         break;
       found = t->finish(t, top);
       TRY(vector_push(&t->visits, (visited_place){top->place, found, t->last_visits[id]}));

@@ -18,7 +18,7 @@ typedef struct place {
 typedef struct frame {
   place place;
   int done; /* how many inputs have their values */
-  int inputs[MAX_UNROLLED];
+  int inputs[MAX_UNROLLED_PIECES];
   int misses; /* of an overlay: an index that is 0 where the patch lies */
 } frame;
 
@@ -61,8 +61,5 @@ place place_in_update(traversal *t, int update, const place *patch);
 
 /* How many elements from the start of its array a place is, in memory or in row-major order. */
 int offset_of_place(traversal *t, const place *p);
-
-/* Whether a reduction is so short that it needs no loop. */
-bool is_unrolled(const formula *f, const term *reduction);
 
 #endif

@@ -23,12 +23,24 @@ static void link_first(loaded_kernel *k) {
   kernels = k;
 }
 
-static loaded_kernel *find(const loaded_kernel *wanted) {
+static uint64_t hash_of(const program *p) {
+  return XXH3_64bits(p->source.chars.at, p->source.chars.count);
+}
+
+static loaded_kernel *find(const target *t, const program *p, uint64_t hash) {
   for (loaded_kernel *k = kernels; k; k = k->next)
-    if (k->hash == wanted->hash && (k->is_ready || k->generation == process_generation()) &&
-        strcmp(k->target_name, wanted->target_name) == 0 && strcmp(k->source, wanted->source) == 0)
+    if (k->hash == hash && (k->is_ready || k->generation == process_generation()) &&
+        strcmp(k->target_name, t->name) == 0 && strcmp(k->source, p->source.chars.at) == 0)
       return k;
   return NULL;
+}
+
+bool kernel_cache_has(const engine *e, const program *p) {
+  uint64_t hash = hash_of(p);
+  process_lock();
+  bool has = find(e->device->target, p, hash);
+  process_unlock();
+  return has;
 }
 
 /* Unlinks the least recently used kernel that no plan holds, if there are too many such. */
@@ -112,7 +124,7 @@ static loaded_kernel *new_entry(const target *t, const program *p) {
     return NULL;
   *k = (loaded_kernel){.users = 1,
                        .generation = process_generation(),
-                       .hash = XXH3_64bits(p->source.chars.at, source_bytes),
+                       .hash = hash_of(p),
                        .source = k->target_name + name_bytes};
   memcpy(k->name, p->name, sizeof k->name);
   memcpy(k->target_name, t->name, name_bytes);
@@ -125,7 +137,7 @@ afc_status kernel_cache_acquire(engine *e, const program *p, loaded_kernel **acq
   if (!k)
     return fail_out_of_memory();
   process_lock();
-  while ((known = find(k)) && !known->is_ready)
+  while ((known = find(e->device->target, p, k->hash)) && !known->is_ready)
     process_wait();
   if (known) {
     known->users++;

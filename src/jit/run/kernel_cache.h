@@ -17,6 +17,7 @@ typedef struct loaded_kernel {
   char target_name[]; /* followed by the source */
 } loaded_kernel;
 
+bool kernel_cache_has(const engine *e, const program *p);
 /* Threads that miss the same program wait for one compile. */
 afc_status kernel_cache_acquire(engine *e, const program *p, loaded_kernel **acquired);
 void kernel_cache_retain(loaded_kernel *k);

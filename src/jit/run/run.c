@@ -4,19 +4,7 @@
 
 #include "core/error.h"
 #include "jit/run/kernel_cache.h"
-
-afc_status compile_plan(engine *e, plan *p) {
-  FOR_KERNEL_STEPS (s, p) {
-    kernel_step *k = s->kernel;
-    if (!k->loaded)
-      TRY(kernel_cache_acquire(e, &k->program, &k->loaded));
-    text_free(&k->program.source);
-    kernel_free(&k->lowered);
-    kernel_free(&k->scheduled);
-  }
-  p->is_compiled = true;
-  return AFC_OK;
-}
+#include "kernel/table.h"
 
 /* One run of a plan. */
 typedef struct runner {
@@ -77,7 +65,7 @@ static afc_status keep_for_replay(engine *e, loaded_kernel *k) {
 }
 
 static uint64_t address_of(const runner *r, const kernel_array *array) {
-  uint64_t address = (uintptr_t)r->terms[array->buffer].address;
+  uint64_t address = (uintptr_t)r->terms[array->buffer].address + (uint64_t)array->offset;
   for (int i = 0; i < array->shift_count; i++)
     address += (uint64_t)(r->engine->capture.values.at[array->shifts[i].parameter] *
                           array->shifts[i].bytes);
@@ -97,15 +85,22 @@ static uint64_t bound_value(const runner *r, const step *s, binding b) {
 static afc_status launch_kernel(runner *r, const step *s, int64_t blocks) {
   engine *e = r->engine;
   kernel_step *k = s->kernel;
-  if (e->is_capturing)
-    TRY(keep_for_replay(e, k->loaded));
   FOR_ITEMS (b, k->program.bindings)
     k->program.arguments.at[b->word] = bound_value(r, s, *b);
+  uint64_t *arguments = k->program.arguments.at;
+  if (k->program.table_rows) {
+    blocks = table_add(&e->table, &k->program, blocks);
+    if (k->shares_launch)
+      return AFC_OK;
+    arguments = e->table.words;
+    e->table.rows = 0;
+  }
+  if (e->is_capturing)
+    TRY(keep_for_replay(e, k->loaded));
   engine_log(e, "launch %s on %s: %" PRId64 " blocks, %d-bit indices", k->program.name,
              e->device->name, blocks, k->schedule.options.index_bits);
-  TRY(e->device->methods->launch(e->device,
-                                 &(launch){&k->loaded->module, &k->schedule.tiling, blocks,
-                                           s->kind == STEP_MERGE, k->program.arguments.at}));
+  TRY(e->device->methods->launch(e->device, &(launch){&k->loaded->module, &k->schedule.tiling,
+                                                      blocks, s->kind == STEP_MERGE, arguments}));
   e->launches++;
   e->last_index_bits = k->schedule.options.index_bits;
   return AFC_OK;
@@ -235,6 +230,7 @@ afc_status run_plan(engine *e, plan *p) {
   TRY(vector_reserve(&e->memory, p->formula.terms.count));
   runner r = {e, .terms = e->memory.at};
   bind_leaves(&r);
+  e->table.rows = 0;
   afc_status status = AFC_OK;
   for (size_t i = 0; i < p->steps.count && status == AFC_OK; i++)
     status = run_step(&r, &p->steps.at[i]);

@@ -4,8 +4,6 @@
 
 #include "jit/engine.h"
 
-afc_status compile_plan(engine *e, plan *p);
-
 /* On success the results and the kept terms are buffers, and the terms for later segments have
  * their temporaries. A failure loses no value, though windows may have been written. In both cases
  * nodes under those that were stored may be gone. */

@@ -84,26 +84,29 @@ INLINE void locate(index_t *at, index_t position, const divisor *extents, int ra
 /* The 16-bit floats without hardware support, and without branches, so that loops vectorize.
  * Rounding gives an f32 that the type can hold; encoding takes such an f32. */
 
+INLINE u32 choose_bits(int condition, u32 a, u32 b) { return b ^ ((a ^ b) & -(u32)condition); }
+
 INLINE f32 round_f16(f32 x) {
   u32 sign = bits_of_f32(x) & 0x80000000, magnitude = bits_of_f32(x) ^ sign;
   /* Adding 2^13 times its power of two leaves it the bits of an f16, subnormal or not. */
   f32 grid = f32_of_bits(LARGER(magnitude & 0x7f800000, 0x38800000) + 0x06800000);
   f32 size = f32_of_bits(magnitude), rounded = size + grid - grid;
-  return f32_of_bits(bits_of_f32(size >= 65520 ? F32_INFINITY : rounded) | sign);
+  return f32_of_bits(choose_bits(size >= 65520, 0x7f800000, bits_of_f32(rounded)) | sign);
 }
 
 INLINE u16 encode_f16(f32 x) {
   u32 magnitude = bits_of_f32(x) & 0x7fffffff;
   u32 subnormal = bits_of_f32(f32_of_bits(magnitude) + 0.5f) - 0x3f000000;
-  u32 normal = (magnitude - (magnitude < 0x7f800000 ? 0x38000000 : 0x70000000)) >> 13;
-  return (bits_of_f32(x) >> 16 & 0x8000) | (magnitude < 0x38800000 ? subnormal : normal);
+  u32 normal = (magnitude - choose_bits(magnitude < 0x7f800000, 0x38000000, 0x70000000)) >> 13;
+  return (bits_of_f32(x) >> 16 & 0x8000) | choose_bits(magnitude < 0x38800000, subnormal, normal);
 }
 
 INLINE f32 decode_f16(u16 half) {
   u32 magnitude = half & 0x7fff;
   u32 subnormal = bits_of_f32(f32_of_bits(magnitude + 0x3f000000) - 0.5f);
-  u32 normal = (magnitude << 13) + (magnitude < 0x7c00 ? 0x38000000 : 0x70000000);
-  return f32_of_bits((u32)(half & 0x8000) << 16 | (magnitude < 0x400 ? subnormal : normal));
+  u32 normal = (magnitude << 13) + choose_bits(magnitude < 0x7c00, 0x38000000, 0x70000000);
+  return f32_of_bits((u32)(half & 0x8000) << 16 |
+                     choose_bits(magnitude < 0x400, subnormal, normal));
 }
 
 /* Any NaN must have no bits in its low half. That holds for the result of arithmetic on bf16. */

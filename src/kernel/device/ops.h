@@ -3,18 +3,25 @@
 #define SATURATE(T, F, x, low, high) \
   ((x) != (x) ? (T)0 : (x) <= (F)(low) ? (T)(low) : (x) >= (F)(high) ? (T)(high) : (T)(x))
 
-#define DEFINE_floor_divide_signed(T, W)                     \
-  INLINE T floor_divide_##T(T a, T b) {                      \
-    if (b == 0 || b == -1) /* dividing by either may trap */ \
-      return b ? 0 - (W)a : 0;                               \
-    return a / b - (a % b != 0 && (a < 0) != (b < 0));       \
+/* A back end has its own way to divide integers of up to 32 bits. Dividing by 0 or -1 may trap. */
+#define DEFINE_FLOOR_DIVIDE(name, T, W)                                                          \
+  INLINE T name(T a, T b) {                                                                      \
+    int is_special = b == 0 || ((T)-1 < 0 && b == (T)-1);                                        \
+    T divisor = is_special ? 1 : b;                                                              \
+    T whole = sizeof(T) == 8 ? FLOOR_QUOTIENT(T, a, divisor) : FLOOR_QUOTIENT_32(T, a, divisor); \
+    return b == 0 ? 0 : is_special ? 0 - (W)a : whole;                                           \
   }
+#define FLOOR_QUOTIENT(T, a, b) (T)(a / b - (a % b != 0 && (a < 0) != (b < 0)))
 
-#define DEFINE_remainder_signed(T, W)                            \
-  INLINE T remainder_##T(T a, T b) {                             \
-    T rest = b == 0 || b == -1 ? 0 : a % b;                      \
-    return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest; \
-  }
+#define DEFINE_floor_divide_signed(T, W)      \
+  DEFINE_FLOOR_DIVIDE(floor_divide_##T, T, W) \
+  DEFINE_DIVISION_LANES(floor_divide_##T, T, whole)
+#define DEFINE_floor_divide_unsigned DEFINE_floor_divide_signed
+#define DEFINE_remainder_signed(T, W)                                                             \
+  DEFINE_FLOOR_DIVIDE(whole_part_##T, T, W)                                                       \
+  INLINE T remainder_##T(T a, T b) { return b == 0 ? 0 : (W)a - (W)whole_part_##T(a, b) * (W)b; } \
+  DEFINE_DIVISION_LANES(remainder_##T, T, a[l] - whole * b[l])
+#define DEFINE_remainder_unsigned DEFINE_remainder_signed
 
 #define DEFINE_POWER(T, W, is_negative)              \
   INLINE T pow_##T(T base, T exponent) {             \

@@ -107,24 +107,26 @@ INLINE spread spread_around(spread s, f64 centre) {
   return s;
 }
 
-/* Moves both to their common mean, so that an outlying first element spoils only its own run. */
-INLINE spread spread_merge(spread a, spread b) {
+/* Moves both to their common mean, so that an outlying first element spoils only its own run.
+ * Narrower elements leave digits to spare for that, and save the division. */
+INLINE spread spread_merge(spread a, spread b, int is_narrow) {
   if (a.count == 0 || b.count == 0)
     return a.count == 0 ? b : a;
   f64 count = a.count + b.count, base = SMALLER(a.centre, b.centre);
-  f64 mean = base + (spread_around(a, base).sum + spread_around(b, base).sum) / count;
+  f64 mean =
+      is_narrow ? base : base + (spread_around(a, base).sum + spread_around(b, base).sum) / count;
   a = spread_around(a, mean);
   b = spread_around(b, mean);
   spread both = {count, mean, a.sum + b.sum, a.squares + b.squares};
   return both;
 }
 
-#define DEFINE_DEVIATIONS(r)                                                              \
+#define DEFINE_DEVIATIONS(r, is_narrow)                                                   \
   typedef spread r##_state;                                                               \
   INLINE spread r##_start(void) {                                                         \
     spread s = {0, 0, 0, 0};                                                              \
     return s;                                                                             \
   }                                                                                       \
   INLINE spread r##_step(spread s, f64 x, index_t position) { return spread_step(s, x); } \
-  INLINE spread r##_merge(spread a, spread b) { return spread_merge(a, b); }              \
+  INLINE spread r##_merge(spread a, spread b) { return spread_merge(a, b, is_narrow); }   \
   INLINE f64 r##_finish(spread s) { return maximum_f64(s.squares - s.sum * (s.sum / s.count), 0); }

@@ -7,7 +7,8 @@
 
 void *emit_begin(size_t bytes, const lane_methods *methods, const target *t, const kernel *k,
                  const schedule *s, program *p) {
-  emitter *e = calloc(1, bytes + (size_t)k->value_count * sizeof(placed_value));
+  int64_t values = max64(k->value_count, max64(s->rim.value_count, s->interior.value_count));
+  emitter *e = calloc(1, bytes + (size_t)values * sizeof(placed_value));
   if (!e)
     return NULL;
   e->methods = methods;
@@ -16,8 +17,13 @@ void *emit_begin(size_t bytes, const lane_methods *methods, const target *t, con
   return e;
 }
 
-afc_status emit_finish(emitter *e, const char *prelude, const char *helpers, const char *skeleton) {
-  afc_status status = source_finish(&e->source, prelude, helpers, skeleton);
+void emit_use_kernel(emitter *e, const kernel *k) {
+  e->source.kernel = k;
+  memset(e->values, 0, (size_t)k->value_count * sizeof *e->values);
+}
+
+afc_status emit_finish(emitter *e, device_code code) {
+  afc_status status = source_finish(&e->source, code);
   free(e->statements.at);
   text_free(&e->substitutes);
   free(e);
@@ -68,13 +74,17 @@ void emit_statement(emitter *e, int first, int second, snippet code) {
 
 void emit_stores(emitter *e, value_set stores) { e->stores = stores; }
 
+/* States are named after the first kernel's reductions, which an interior has in the same order. */
 void emit_reduction_steps(emitter *e, const char *state, const char *condition) {
+  int id = 0;
   FOR_VALUES (v, e->source.kernel) {
-    int id = id_of(e->source.kernel, v);
-    if (v->kind == VALUE_REDUCE)
-      emit_statement(e, v->operands[0], v->operands[1],
-                     snippet_printf("STEP(%s, r%d, %s, $0, %s);", condition ? condition : "1", id,
-                                    numbered(state, id).chars, finds_position(v->op) ? "$1" : "0"));
+    if (v->kind != VALUE_REDUCE)
+      continue;
+    while (e->source.first->values[++id].kind != VALUE_REDUCE) {
+    }
+    emit_statement(e, v->operands[0], v->operands[1],
+                   snippet_printf("STEP(%s, r%d, %s, $0, %s);", condition ? condition : "1", id,
+                                  numbered(state, id).chars, finds_position(v->op) ? "$1" : "0"));
   }
 }
 
@@ -279,8 +289,9 @@ void emit_first_lane(emitter *e, text *out) {
   const char *count = e->lanes.count;
   e->lanes.varying = 0;
   e->lanes.count = "1";
-  text_add(out, "const index_t l = 0;\n");
+  text_add(out, "{\nconst index_t l = 0;\n");
   emit_pass(e, out);
+  text_add(out, "}\n");
   e->lanes.varying = varying;
   e->lanes.count = count;
 }

@@ -76,7 +76,9 @@ struct emitter {
 /* Gives a zeroed struct of `bytes` that starts with the emitter, or NULL when out of memory. */
 void *emit_begin(size_t bytes, const lane_methods *methods, const target *t, const kernel *k,
                  const schedule *s, program *p);
-afc_status emit_finish(emitter *e, const char *prelude, const char *helpers, const char *skeleton);
+afc_status emit_finish(emitter *e, device_code code);
+/* From now on passes compute the schedule's rim or interior, or the first kernel again. */
+void emit_use_kernel(emitter *e, const kernel *k);
 
 /* ---- Setting up a pass ---- */
 

@@ -6,7 +6,7 @@
 #include "core/integers.h"
 
 /* Strides and distances up to this are part of the code, so that compilers see neighbours. */
-enum { TINY = 4 };
+enum { TINY = 4, STENCIL_REACH = 32 };
 
 const char *value_type(const value *v) { return is_index(v) ? "index_t" : element_type(v->dtype); }
 
@@ -39,14 +39,26 @@ static snippet cast_code(afc_dtype from, afc_dtype to) {
                           from == AFC_F64 ? "round_to_odd($0, 0)" : "$0");
   if (to == AFC_BOOL)
     return snippet_printf("$0 != 0");
+  if (to == AFC_F32 && dtype_bytes(from) <= 2)
+    return snippet_printf("f32_of_short($0)");
   if (is_float(from) && !is_float(to))
-    return snippet_printf("SATURATE(%s, f$B, $0, %s, %s)", element_type(to),
-                          limit_of(to, false).chars, limit_of(to, true).chars);
+    return snippet_printf("SATURATE%s(%s, f$B, $0, %s, %s)",
+                          dtype_bytes(to) < 4 ? "_SHORT"
+                          : to == AFC_I32     ? "_I32"
+                                              : "",
+                          element_type(to), limit_of(to, false).chars, limit_of(to, true).chars);
   return snippet_printf("$0");
 }
 
 static afc_dtype operand_dtype(const kernel *k, const value *op) {
   return k->values[op->operands[input_count(op) - 1]].dtype;
+}
+
+/* Names what a back end may know of the inputs that a function's vector form is slow on. */
+static const char *special_inputs_of(op op) {
+  if (op == OP_log || op == OP_log2 || op == OP_log10)
+    return "AS_LOGARITHM";
+  return op == OP_exp || op == OP_exp2 ? "AS_EXPONENTIAL" : "AS_IT_IS";
 }
 
 snippet op_function(source *s, const value *v) {
@@ -57,9 +69,13 @@ snippet op_function(source *s, const value *v) {
                                 v->dtype == AFC_F32 ? "f" : "");
   if (is_half(v->dtype))
     source_define(s, snippet_printf("DEFINE_HALF(%s)", type).chars);
+  else if (op_is(v->op, v->dtype, MATH) && input_count(v) == 2)
+    source_define(
+        s, snippet_printf("DEFINE_MATH2(%s, %s, %s)", function.chars, type, libm.chars).chars);
   else if (op_is(v->op, v->dtype, MATH))
-    source_define(s, snippet_printf("DEFINE_MATH%d(%s, %s, %s)", input_count(v), function.chars,
-                                    type, libm.chars)
+    source_define(s, snippet_printf("DEFINE_%s(%s, %s, %s, %s)",
+                                    v->op == OP_exp && v->dtype == AFC_F32 ? "EXP_F32" : "MATH1",
+                                    function.chars, type, libm.chars, special_inputs_of(v->op))
                          .chars);
   else if (op_is(v->op, v->dtype, PRELUDE))
     source_define(s, snippet_printf("DEFINE_%s_%s(%s, %s)", name, kinds[kind_of(v->dtype)], type,
@@ -89,6 +105,27 @@ static const value *first_relative(const kernel *k, const value *sum) {
   return v;
 }
 
+/* The sum whose argument this one counts from by a constant. Offsets are arguments even when tiny,
+ * unless they interleave with a tiny stride, or follow one another as in a stencil. */
+static const value *base_of(const kernel *k, const value *sum, const value *first) {
+  int64_t step = 0, distance;
+  for (int i = 0; i < sum->addend_count; i++)
+    if (abs64(k->addends[sum->first_addend + i].scale) <= TINY)
+      step = max64(step, abs64(k->addends[sum->first_addend + i].scale));
+  if (abs64(sum->offset - first->offset) < step)
+    return first;
+  const value *base = NULL;
+  bool has_neighbour = false;
+  FOR_VALUES (v, k) {
+    if (!step || v->kind != VALUE_SUM || abs64(v->offset - sum->offset) > STENCIL_REACH ||
+        !index_distance(k, id_of(k, v), id_of(k, sum), &distance))
+      continue;
+    base = base ? base : v;
+    has_neighbour |= abs64(distance) == step;
+  }
+  return has_neighbour ? base : sum;
+}
+
 static void write_sum(source *s, const value *v, text *out) {
   const kernel *k = s->kernel;
   const value *first = v->addend_count ? first_relative(k, v) : v;
@@ -100,12 +137,7 @@ static void write_sum(source *s, const value *v, text *out) {
     else if (a.scale != 1)
       text_printf(out, " * %d", (int)a.scale);
   }
-  /* Offsets are arguments even when tiny, unless they interleave with a tiny stride. */
-  int64_t step = 0;
-  for (int i = 0; i < v->addend_count; i++)
-    if (abs64(k->addends[v->first_addend + i].scale) <= TINY)
-      step = max64(step, abs64(k->addends[v->first_addend + i].scale));
-  const value *base = abs64(v->offset - first->offset) < step ? first : v;
+  const value *base = base_of(k, v, first);
   const char *plus = v->addend_count ? " + " : "";
   if (base->offset != 0)
     text_printf(out, "%s%s", plus, source_index(s, "offset", id_of(k, base), base->offset).chars);

@@ -7,8 +7,10 @@
 
 #include "core/error.h"
 #include "core/integers.h"
+#include "kernel/table.h"
 
-extern const char embedded_kernel_basics[], embedded_kernel_ops[], embedded_kernel_reductions[];
+extern const char embedded_kernel_basics[], embedded_kernel_ops[], embedded_kernel_reductions[],
+    embedded_kernel_table[];
 
 snippet snippet_printf(const char *format, ...) {
   snippet s;
@@ -29,7 +31,7 @@ void source_define(source *s, const char *line) {
 }
 
 void source_begin(source *s, const target *t, const kernel *k, const schedule *plan, program *p) {
-  s->kernel = k;
+  s->kernel = s->first = k;
   s->schedule = plan;
   s->program = p;
   s->sizes = (sizes){plan, k->extents, s->words, .fields = &s->fields};
@@ -47,6 +49,7 @@ static void add_bound_argument(source *s, const char *type, const char *name, bi
 }
 
 void source_split_arguments(source *s) {
+  source_constant(s, "SPLIT", s->schedule->is_split);
   add_bound_argument(s, "int", "merging", (binding){.kind = BIND_MERGING});
   add_bound_argument(s, "void *", "partials", (binding){.kind = BIND_PARTIALS});
 }
@@ -68,16 +71,19 @@ static bool is_new_argument(source *s, const char *role, int id, snippet *code) 
 
 static const char *field_of(const snippet *code) { return code->chars + strlen("a."); }
 
+/* The two kernels of a source number their values apart. */
+static int key_of(const source *s, int id) { return s->kernel == s->first ? id : -1 - id; }
+
 snippet source_index(source *s, const char *role, int id, int64_t number) {
   snippet code;
-  if (is_new_argument(s, role, id, &code))
+  if (is_new_argument(s, role, key_of(s, id), &code))
     sizes_index(&s->sizes, field_of(&code), number);
   return code;
 }
 
 snippet source_divisor_of(source *s, const value *division) {
   snippet code;
-  if (is_new_argument(s, "divisor", id_of(s->kernel, division), &code))
+  if (is_new_argument(s, "divisor", key_of(s, id_of(s->kernel, division)), &code))
     sizes_divisor(&s->sizes, field_of(&code), division->divisor);
   return code;
 }
@@ -156,16 +162,18 @@ static void consume(text *part, text *whole) {
   text_free(part);
 }
 
-afc_status source_finish(source *s, const char *prelude, const char *helpers,
-                         const char *skeleton) {
+afc_status source_finish(source *s, device_code code) {
   program *p = s->program;
   text *out = &p->source;
   p->options = s->schedule->options;
+  s->kernel = s->first;
   name_program(s);
   size_t words = (size_t)s->sizes.word_count;
   if (words <= MAX_ARGUMENTS)
     out->failed |= vector_append(&p->arguments, s->words, words) != AFC_OK;
   p->arguments.count = words;
+  p->table_rows = s->schedule->is_in_table ? table_capacity((int)words) : 0;
+  source_constant(s, "TABLE_ROWS", p->table_rows);
   source_constant(s, "INDEX_BITS", p->options.index_bits);
   source_constant(s, "PLAIN_DIVISION", p->options.plain_division);
   source_constant(s, "SCALAR_ACCESS", p->options.scalar_access);
@@ -174,15 +182,18 @@ afc_status source_finish(source *s, const char *prelude, const char *helpers,
 
   p->prelude_start = out->chars.count;
   text_add(out, embedded_kernel_basics);
-  text_add(out, prelude);
+  text_add(out, code.prelude);
+  text_add(out, code.math);
   text_add(out, embedded_kernel_ops);
   text_add(out, s->kernel->reduced ? embedded_kernel_reductions : "");
   p->prelude_end = out->chars.count;
 
   text_printf(out, "%stypedef struct arguments {\n%s} arguments;\n", text_string(&s->definitions),
               text_string(&s->fields));
-  text_add(out, helpers);
-  fill_skeleton(s, skeleton, out);
+  text_add(out, p->table_rows ? embedded_kernel_table : "");
+  text_add(out, code.helpers);
+  fill_skeleton(s, code.skeleton, out);
+  fill_skeleton(s, code.entry, out);
   consume(&s->constants, out);
   consume(&s->definitions, out);
   consume(&s->fields, out);

@@ -11,10 +11,11 @@ typedef struct snippet {
 
 snippet snippet_printf(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-enum { MAX_HOLES = 5 };
+enum { MAX_HOLES = 7 };
 
 typedef struct source {
-  const kernel *kernel;
+  const kernel *kernel; /* that is being written: the first, or one of the schedule's own */
+  const kernel *first;
   const schedule *schedule;
   program *program;
   sizes sizes; /* at the kernel's largest extents */
@@ -44,7 +45,7 @@ void source_constant(source *s, const char *name, int64_t constant);
 /* A line after the prelude, added once however often it is asked for. */
 void source_define(source *s, const char *line);
 
-/* The two arguments that a kernel needs in order to be split. */
+/* What a kernel needs in order to be split: the constant SPLIT, and two arguments. */
 void source_split_arguments(source *s);
 
 /* Arguments that values need. Each pair of a role and an id is added once; these give its code. */
@@ -58,7 +59,12 @@ void source_describe(source *s, const char *format, ...) __attribute__((format(p
 /* The code that replaces the line HOLE(name) of the skeleton. */
 text *source_hole(source *s, const char *name);
 
+/* A back end's code, in the order that it comes in. The last two have holes. */
+typedef struct device_code {
+  const char *prelude, *math, *helpers, *skeleton, *entry;
+} device_code;
+
 /* Names the program and writes its source. It frees the rest, whatever the result. */
-afc_status source_finish(source *s, const char *prelude, const char *helpers, const char *skeleton);
+afc_status source_finish(source *s, device_code code);
 
 #endif

@@ -24,15 +24,28 @@ static int state_bytes(const kernel *k, const schedule *s, const value *v, summa
   return v->op == REDUCE_deviations ? SPREAD_BYTES : dtype_bytes(state_dtype(k, v, how));
 }
 
+static bool is_widened_float(const kernel *k, const value *v) {
+  return v->kind == VALUE_OP && v->op == OP_cast && is_float(k->values[v->operands[0]].dtype);
+}
+
 /* A state that is wider than the data has digits to spare. */
 static bool carries(const kernel *k, const value *v, summation how) {
   const value *element = element_of(k, v);
   if (how == SUM_BRIEFLY || !is_float(element->dtype))
     return false;
   if (v->op == REDUCE_deviations)
-    return element->kind != VALUE_OP || element->op != OP_cast ||
-           !is_float(k->values[element->operands[0]].dtype);
+    return !is_widened_float(k, element);
   return v->op == REDUCE_sum && state_dtype(k, v, how) == element->dtype;
+}
+
+summation loop_summation(const kernel *k) {
+  int spare_bytes = 0;
+  FOR_VALUES (v, k) {
+    spare_bytes += is_full_load(k, v) ? dtype_bytes(v->dtype) : 0;
+    spare_bytes -= v->kind == VALUE_REDUCE && v->op == REDUCE_sum ? 4 : 0;
+  }
+  return spare_bytes >= 0 && contraction_summation(k) != SUM_BRIEFLY ? SUM_WIDELY
+                                                                     : contraction_summation(k);
 }
 
 state_sizes measure_states(const kernel *k, const schedule *s, summation how) {
@@ -53,10 +66,12 @@ static void define_state(source *s, const value *v, summation how) {
   afc_dtype dtype = element_of(s->kernel, v)->dtype;
   int id = id_of(s->kernel, v);
   const char *type = element_type(dtype);
+  text_printf(&s->definitions, "typedef %s r%d_element;\n", type, id);
   bool larger = v->op == REDUCE_max || v->op == REDUCE_argmax;
   snippet start = limit_of(dtype, !larger), combine;
   if (v->op == REDUCE_deviations) {
-    text_printf(&s->definitions, "DEFINE_DEVIATIONS(r%d)\n", id);
+    text_printf(&s->definitions, "DEFINE_DEVIATIONS(r%d, %d)\n", id,
+                is_widened_float(s->kernel, element_of(s->kernel, v)));
     return;
   }
   if (finds_position(v->op)) {
@@ -68,7 +83,7 @@ static void define_state(source *s, const value *v, summation how) {
     start = snippet_printf("%d", v->op == REDUCE_prod);
     combine = snippet_printf("%s", v->op == REDUCE_sum ? "PLUS" : "TIMES");
   } else if (is_float(dtype)) {
-    combine = snippet_printf("%s_%s", larger ? "maximum" : "minimum", type);
+    combine = snippet_printf("running_%s_%s", larger ? "maximum" : "minimum", type);
   } else {
     combine = snippet_printf("%s", larger ? "LARGER" : "SMALLER");
   }

@@ -16,6 +16,9 @@ static inline summation contraction_summation(const kernel *k) {
   return kernel_points(k, k->reduced) <= 64 ? SUM_BRIEFLY : SUM_CARRIED;
 }
 
+/* For a loop along rows or columns. Widening is free only while it waits for memory. */
+summation loop_summation(const kernel *k);
+
 typedef struct state_sizes {
   int all_bytes;    /* of one state of each reduction, in a struct */
   int widest_bytes; /* of any one state */

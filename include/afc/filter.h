@@ -1,0 +1,24 @@
+/* Filters: weighted sums of each element's neighbours. They fuse like any other expression. */
+#ifndef AFC_FILTER_H
+#define AFC_FILTER_H
+
+#include <afc/view.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+/* Filters the trailing axes of `a`, as many as `weights` has, to a result of a's shape. The weights
+ * are centred as in scipy.ndimage, and the dtype is that of a * weights. Halves add up in f32. */
+afc_array afc_correlate(afc_array a, afc_array weights, afc_border border);
+
+/* The same with the weights reversed along each axis. */
+afc_array afc_convolve(afc_array a, afc_array weights, afc_border border);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+
+#endif

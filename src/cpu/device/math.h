@@ -1,0 +1,124 @@
+/* Math functions on a CPU. Scalar libm rounds differently from libmvec, so every element goes
+ * through a whole vector of one width: tails are padded, and a lone value is spread over all lanes.
+ */
+
+#define FOR_HALF(function) function
+
+#if LIBMVEC
+#define PER_VECTOR(T) (VECTOR_BYTES / (int)sizeof(T))
+#define SPREAD(T, x) ((x) - (vector_##T){0}) /* subtracting keeps -0 */
+#define VECTOR_AT(T, array) (*(vector_##T *)((array) + l))
+#define PAD(T, array, count)                      \
+  for (index_t l = count; l % PER_VECTOR(T); l++) \
+  array[l] = array[0]
+
+/* libmvec hands zeros, negative numbers and infinities to scalar code, a lane at a time. Where such
+ * inputs are common and their results plain, they go in as 1, and get those results afterwards. */
+#define MASK(T, condition) (__typeof__((vector_##T){0} < 0))(condition)
+#define CHOOSE(T, condition, a, b) \
+  (vector_##T)((MASK(T, condition) & MASK(T, a)) | (~MASK(T, condition) & MASK(T, b)))
+#define NUMBER(T, x) SPREAD(T, (T)(x))
+#define AS_IT_IS(T, call, x) call(x)
+#define UNLESS(T, is_plain, call, x, otherwise) \
+  CHOOSE(T, is_plain, otherwise, call(CHOOSE(T, is_plain, NUMBER(T, 1), x)))
+#define AS_LOGARITHM(T, call, x) \
+  UNLESS(T, x <= 0, call, x,     \
+         CHOOSE(T, x == 0, NUMBER(T, -F32_INFINITY), NUMBER(T, __builtin_nan(""))))
+#define AS_EXPONENTIAL(T, call, x)                                       \
+  UNLESS(T, (x < (sizeof(T) == 4 ? -151 : -1076)) | (x > 1025), call, x, \
+         CHOOSE(T, x < 0, NUMBER(T, 0), NUMBER(T, F32_INFINITY)))
+
+#define DEFINE_MATH1(name, T, function, TREAT)                                                 \
+  vector_##T MVEC_##T(v, function)(vector_##T);                                                \
+  INLINE vector_##T name##_vector(vector_##T x) { return TREAT(T, MVEC_##T(v, function), x); } \
+  INLINE T name(T x) { return name##_vector(SPREAD(T, x))[0]; }                                \
+  static __attribute__((noinline)) void name##_lanes(T *out, T *x, index_t count) {            \
+    PAD(T, x, count);                                                                          \
+    for (index_t l = 0; l < count; l += PER_VECTOR(T))                                         \
+      VECTOR_AT(T, out) = name##_vector(VECTOR_AT(T, x));                                      \
+  }
+#define DEFINE_MATH2(name, T, function)                                                     \
+  vector_##T MVEC_##T(vv, function)(vector_##T, vector_##T);                                \
+  INLINE T name(T x, T y) { return MVEC_##T(vv, function)(SPREAD(T, x), SPREAD(T, y))[0]; } \
+  static __attribute__((noinline)) void name##_lanes(T *out, T *x, T *y, index_t count) {   \
+    PAD(T, x, count);                                                                       \
+    PAD(T, y, count);                                                                       \
+    for (index_t l = 0; l < count; l += PER_VECTOR(T))                                      \
+      VECTOR_AT(T, out) = MVEC_##T(vv, function)(VECTOR_AT(T, x), VECTOR_AT(T, y));         \
+  }
+#else
+#define DEFINE_MATH1(name, T, function, TREAT)            \
+  T function(T);                                          \
+  INLINE T name(T x) { return function(x); }              \
+  INLINE void name##_lanes(T *out, T *x, index_t count) { \
+    FOR_LANES (count)                                     \
+      out[l] = function(x[l]);                            \
+  }
+#define DEFINE_MATH2(name, T, function)                         \
+  T function(T, T);                                             \
+  INLINE T name(T x, T y) { return function(x, y); }            \
+  INLINE void name##_lanes(T *out, T *x, T *y, index_t count) { \
+    FOR_LANES (count)                                           \
+      out[l] = function(x[l], y[l]);                            \
+  }
+#endif
+
+#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
+#define MULTIPLY_ADD fmaf
+#else
+#define MULTIPLY_ADD(a, b, c) ((a) * (b) + (c))
+#endif
+
+/* 2^n times a Taylor series, with no branch for any input. The power comes in two halves, so that a
+ * subnormal result is rounded once. Inputs whose result is 0 or infinite skip that slow product. */
+INLINE f32 exp_inline(f32 x) {
+  f32 within = x < -104.0f || x > 89.0f ? 0 : x;
+  f32 shifted = MULTIPLY_ADD(within, 1.442695041f, 0x1.8p23f), n = shifted - 0x1.8p23f;
+  f32 r = MULTIPLY_ADD(n, 2.12194440e-4f, MULTIPLY_ADD(n, -0.693359375f, within));
+  f32 series = MULTIPLY_ADD(1.0f / 5040, r, 1.0f / 720);
+  series = MULTIPLY_ADD(series, r, 1.0f / 120);
+  series = MULTIPLY_ADD(series, r, 1.0f / 24);
+  series = MULTIPLY_ADD(series, r, 1.0f / 6);
+  series = MULTIPLY_ADD(series, r, 0.5f);
+  series = MULTIPLY_ADD(MULTIPLY_ADD(series, r, 1), r, 1);
+  i32 power = bits_of_f32(shifted) - 0x4b400000, half = power >> 1;
+  f32 result =
+      series * f32_of_bits((u32)(half + 127) << 23) * f32_of_bits((u32)(power - half + 127) << 23);
+  return x < -104.0f ? 0 : x > 89.0f ? F32_INFINITY : result;
+}
+
+#define DEFINE_EXP_F32(name, ...)                                                       \
+  INLINE f32 name(f32 x) { return exp_inline(x); }                                      \
+  static __attribute__((noinline)) void name##_lanes(f32 *out, f32 *x, index_t count) { \
+    FOR_LANES (count)                                                                   \
+      out[l] = exp_inline(x[l]);                                                        \
+  }
+
+/* ---- Division of integers, which no vector unit has ---- */
+
+/* An f64 holds a + 1/2 times 1 / b closely enough that it stays on its side of every integer. The
+ * reciprocal of a divisor that all lanes share is found once. */
+INLINE f64 floor_quotient(f64 a, f64 b) { return floor((a + copysign(0.5, b)) * (1 / b)); }
+
+#define FLOOR_QUOTIENT_32(T, a, b) \
+  ((T)-1 < 0 || sizeof(T) < 4 ? (T)(i32)floor_quotient(a, b) : (T)floor_quotient(a, b))
+
+/* Integers of 64 bits go the same way if all the lanes are below 2^50. Adding 1.5 * 2^52 converts
+ * them where no vector instruction does. */
+INLINE f64 f64_of_small(u64 x) { return f64_of_bits(x + bits_of_f64(0x1.8p52)) - 0x1.8p52; }
+#define DEFINE_DIVISION_LANES(name, T, result)                               \
+  INLINE void name##_lanes(T *out, T *a, T *b, index_t count) {              \
+    u64 half = (T)-1 < 0 ? 1ULL << 49 : 0, large = 0;                        \
+    FOR_LANES (count)                                                        \
+      large |= ((a[l] + half) | (b[l] + half)) >> 50 | (b[l] == 0);          \
+    if (large) {                                                             \
+      FOR_LANES (count)                                                      \
+        out[l] = name(a[l], b[l]);                                           \
+      return;                                                                \
+    }                                                                        \
+    FOR_LANES (count) {                                                      \
+      f64 quotient = floor_quotient(f64_of_small(a[l]), f64_of_small(b[l])); \
+      u64 whole = bits_of_f64(quotient + 0x1.8p52) - bits_of_f64(0x1.8p52);  \
+      out[l] = result;                                                       \
+    }                                                                        \
+  }

@@ -1,0 +1,126 @@
+/* Kernels whose points are patches of results. Accesses that lie a few elements apart are written
+ * as constant steps from one pointer, and move in aligned pieces of up to 16 bytes. */
+#include "core/integers.h"
+#include "cuda/generate/prefetch.h"
+#include "cuda/generate/skeleton.h"
+#include "kernel/index.h"
+
+extern const char embedded_cuda_patches[];
+
+enum { MAX_STEP = 256, MAX_RUN = 64 };
+
+static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
+  (void)t, (void)s;
+  return (gpu_tiling){BLOCKED_THREADS, .min_blocks = widest_element(k) <= 4 ? 4 : 2};
+}
+
+static void size(const gpu_target *t, const gpu_tiling *tile, sizes *s) {
+  (void)t;
+  int64_t total = sizes_space(s, "outputs", &s->schedule->outputs, s->extents);
+  sizes_index(s, "total", total);
+  s->blocks = ceil_div(total, tile->threads);
+}
+
+/* In elements: what divides the access's address in every thread, but for the index's constant. */
+static int piece_of(const kernel *k, const value *access) {
+  int bytes = dtype_bytes(access->dtype);
+  return access_step_alignment(k, access, &(space){0}, VECTOR_BYTES / bytes) / bytes;
+}
+
+static bool is_near(const kernel *k, const value *first, const value *v, int64_t *step) {
+  return v->kind == first->kind && v->array == first->array &&
+         (v->kind == VALUE_STORE || v->operands[1] == NO_VALUE) &&
+         index_distance(k, first->operands[0], v->operands[0], step) && abs64(*step) <= MAX_STEP;
+}
+
+/* A load takes the whole piece that holds its element, so the compiler loads each piece once. */
+static void share_loads(emitter *e, const value *first, value_set *done, text *out) {
+  const kernel *k = e->source.kernel;
+  int id = id_of(k, first), index = first->operands[0];
+  int64_t inside = k->arrays[first->array].end_alignment / dtype_bytes(first->dtype), step;
+  int piece = (int)min64(piece_of(k, first), inside);
+  int64_t past_aligned = floor_mod(linear_of(k, index).offset, piece);
+  text_printf(out, "const %s *around%d;\n", stored_type(first->dtype), id);
+  emit_statement(e, index, NO_VALUE,
+                 snippet_printf("around%d = %s + $0 - %d;", id,
+                                source_binding(&e->source, first).chars, (int)past_aligned));
+  FOR_VALUES (v, k) {
+    if (set_has(done, id_of(k, v)) || !is_near(k, first, v, &step))
+      continue;
+    set_add(done, id_of(k, v));
+    snippet element =
+        snippet_printf("from_piece<%d>(around%d, %d)", piece, id, (int)(step + past_aligned));
+    emit_substitute(e, id_of(k, v), element.chars, false);
+  }
+}
+
+/* The stores to the elements that follow one another from the lowest of those near `store`. */
+static int find_run(const kernel *k, const value *store, const value_set *done, const value **run) {
+  const value *near[2 * MAX_RUN] = {NULL};
+  int64_t step;
+  FOR_VALUES (v, k) {
+    if (!set_has(done, id_of(k, v)) && is_near(k, store, v, &step) && abs64(step) < MAX_RUN)
+      near[MAX_RUN + step] = v;
+  }
+  int first = MAX_RUN, count = 0;
+  while (near[first - 1])
+    first--;
+  for (; count < MAX_RUN && near[first + count]; count++)
+    run[count] = near[first + count];
+  return count;
+}
+
+static void gather_stores(emitter *e, const value *store, value_set *done, text *before,
+                          text *after) {
+  const kernel *k = e->source.kernel;
+  const value *run[MAX_RUN] = {store};
+  int count = find_run(k, store, done, run), id = id_of(k, store), index = run[0]->operands[0];
+  int piece = shared_power_of_two(count | linear_of(k, index).offset, piece_of(k, store));
+  const char *type = stored_type(store->dtype);
+  text_printf(before, "%s *to%d, run%d[%d];\n", type, id, id, count);
+  emit_statement(e, index, NO_VALUE,
+                 snippet_printf("to%d = %s + $0;", id, source_binding(&e->source, store).chars));
+  for (int i = 0; i < count; i++) {
+    set_add(done, id_of(k, run[i]));
+    emit_statement(e, run[i]->operands[1], NO_VALUE, snippet_printf("run%d[%d] = $0;", id, i));
+  }
+  text_printf(after, "store_run<%d, %d>(to%d, run%d);\n", count, piece * dtype_bytes(store->dtype),
+              id, id);
+}
+
+static bool is_shareable(const kernel *k, const value *v) {
+  return v->kind == VALUE_LOAD && v->operands[1] == NO_VALUE &&
+         !index_is_gathered(k, v->operands[0]);
+}
+
+static void fill(gpu_emitter *g, const gpu_tiling *tile) {
+  (void)tile;
+  emitter *e = &g->core;
+  source *src = &e->source;
+  const kernel *k = src->kernel;
+  text *addresses = source_hole(src, "addresses"), *body = source_hole(src, "body"), last = {0};
+  text *prefetch = source_hole(src, "prefetch");
+  if (kernel_cost(k) >= HEAVY_RUN_WORK)
+    prefetch_inputs(src, prefetch);
+  value_set done = {0};
+  e->lanes.count = "1";
+  emit_coordinates(e, &src->schedule->outputs, "at[$0]", false);
+  FOR_VALUES (v, k) {
+    if (is_shareable(k, v) && !set_has(&done, id_of(k, v)))
+      share_loads(e, v, &done, addresses);
+  }
+  emit_pass(e, addresses);
+  int results = 0;
+  FOR_VALUES (v, k) {
+    results += v->kind == VALUE_STORE;
+    if (v->kind == VALUE_STORE && !set_has(&done, id_of(k, v)))
+      gather_stores(e, v, &done, body, &last);
+  }
+  emit_pass(e, body);
+  text_add(body, text_string(&last));
+  body->failed |= last.failed;
+  text_free(&last);
+  source_describe(src, "%d results a thread", results);
+}
+
+const gpu_skeleton gpu_patches = {"", embedded_cuda_patches, fit, size, fill};

@@ -1,0 +1,10 @@
+/* Records correlations and convolutions, from views and arithmetic. */
+#ifndef AFC_GRAPH_FILTERS_H
+#define AFC_GRAPH_FILTERS_H
+
+#include "graph/promote.h"
+
+/* It borrows the weights. */
+node *node_filter(graph *g, node *input, node *weights, afc_border border, bool flips);
+
+#endif

@@ -1,0 +1,30 @@
+/* The arguments of one launch for many like regions, as device/table.h reads them. */
+#ifndef AFC_KERNEL_TABLE_H
+#define AFC_KERNEL_TABLE_H
+
+#include "kernel/target.h"
+
+enum { TABLE_SCALE_WORD = 1, TABLE_STARTS_WORD = 2 };
+
+typedef struct table {
+  int rows;
+  uint64_t words[MAX_ARGUMENTS];
+} table;
+
+/* How many rows of so many words fit, each with its start. */
+static inline int table_capacity(int row_words) {
+  return (MAX_ARGUMENTS - TABLE_STARTS_WORD - 1) / (row_words + 1);
+}
+
+/* Adds the program's present arguments, and gives the blocks of all the rows so far. */
+static inline int64_t table_add(table *t, const program *p, int64_t blocks) {
+  uint64_t *starts = t->words + TABLE_STARTS_WORD, *rows = starts + p->table_rows + 1;
+  memcpy(rows + t->rows * p->arguments.count, p->arguments.at, p->arguments.count * sizeof *rows);
+  starts[0] = 0;
+  uint64_t total = starts[t->rows] + (uint64_t)blocks;
+  starts[++t->rows] = total;
+  t->words[TABLE_SCALE_WORD] = ((uint64_t)t->rows << 32) / total;
+  return (int64_t)total;
+}
+
+#endif

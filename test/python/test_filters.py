@@ -1,0 +1,95 @@
+"""afc_correlate and afc_convolve against scipy.ndimage, and sliding windows against NumPy."""
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+import effort
+from binding import BORDERS, Error, Status
+from differential import assert_same
+from dtypes import NUMPY
+
+MODES = {"clamp": "nearest", "wrap": "grid-wrap", "reflect": "mirror", "zero": "constant"}
+SHAPES = [
+    ((9,), (3,)),
+    ((7, 8), (4, 2)),
+    ((2, 5, 6), (3, 3)),
+    ((3,), (8,)),
+    ((1, 4), (2, 11)),
+    ((4, 5, 6), (2, 3, 1)),
+    ((5,), ()),
+    ((20000,), (10,)),
+    ((520, 512), (3, 4)),
+    ((130, 140), (23, 24)),
+    ((20001,), (300,)),
+]
+
+
+def whole_numbers(shape, dtype, *labels):
+    rng = np.random.default_rng(effort.generator(shape, *labels).getrandbits(32))
+    return rng.integers(0, 5, shape).astype(NUMPY[dtype])
+
+
+def filtered(name, a, weights, border):
+    weights = weights.reshape((1,) * (a.ndim - weights.ndim) + weights.shape)
+    return getattr(ndimage, name)(a.astype(float), weights.astype(float), mode=MODES[border])
+
+
+@pytest.mark.parametrize(
+    ("shape", "taps"),
+    [pytest.param(*pair, marks=[pytest.mark.standin] * (pair[1] == (3, 4))) for pair in SHAPES],
+    ids=str,
+)
+def test_filters_agree_with_scipy(xp, shape, taps):
+    a, weights = whole_numbers(shape, "f32"), whole_numbers(taps, "f32", "weights")
+    names = effort.generator(shape).sample(["correlate", "convolve"] * 2, 4)
+    for name, border in zip(names, BORDERS, strict=True):
+        got = xp.call(name, xp.asarray(a), xp.asarray(weights), border).numpy()
+        assert_same(got, filtered(name, a, weights, border).astype(np.float32))
+
+
+@pytest.mark.parametrize("shape", [(6, 7), (130, 140)], ids=str)
+@pytest.mark.parametrize(
+    ("own", "other", "result"),
+    [("u8", "f32", "f32"), ("u8", "u8", "u8"), ("f16", "f16", "f16"), ("i16", "f64", "f64")],
+)
+def test_a_filter_has_the_dtype_of_a_product(xp, shape, own, other, result):
+    a, weights = whole_numbers(shape, own) * 9, whole_numbers((3, 2), other)
+    got = xp.correlate(xp.asarray(a), xp.asarray(weights), "clamp").numpy()
+    exact = filtered("correlate", a, weights, "clamp").astype(np.int64)
+    assert_same(got, exact.astype(NUMPY[result]))
+
+
+@pytest.mark.parametrize("border", BORDERS)
+def test_empty_axes(xp, border):
+    weights = xp.ones("f32", (3, 3))
+    assert xp.correlate(xp.ones("f32", (0, 4)), weights, border).numpy().shape == (0, 4)
+    no_weights = xp.ones("f32", (2, 0))
+    assert_same(xp.convolve(weights, no_weights, border).numpy(), np.zeros((3, 3), np.float32))
+
+
+@pytest.mark.parametrize(
+    ("window", "axes"), [((2,), (1,)), ((3, 2), (-1, 0)), ((2, 2), (2, 2)), ((1, 4, 0), None)]
+)
+def test_windows_agree_with_numpy(xp, window, axes):
+    a = np.arange(60, dtype=np.int32).reshape(3, 4, 5)
+    want = np.lib.stride_tricks.sliding_window_view(a, window, axes)
+    assert_same(xp.sliding_window_view(xp.asarray(a), window, axes).numpy(), want)
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "status", "cause"),
+    [
+        ("sliding_window_view", [(5,), (1,)], Status.SHAPE, "window of 5 does not fit axis 1"),
+        ("sliding_window_view", [(-1,), (0,)], Status.SHAPE, "window of -1"),
+        ("sliding_window_view", [(2,), (2,)], Status.ARGUMENT, "axis 2"),
+        ("sliding_window_view", [(2,), None], Status.SHAPE, "each of the 2 axes"),
+        ("correlate", [(1, 2, 2), "zero"], Status.SHAPE, r"shape \(1, 2, 2\) have more axes"),
+    ],
+)
+def test_an_error_names_its_cause(xp, name, arguments, status, cause):
+    if name == "correlate":
+        arguments = [xp.ones("f32", arguments[0]), arguments[1]]
+    with pytest.raises(Error, match=cause) as caught:
+        xp.call(name, xp.ones("f32", (3, 4)), *arguments)
+    assert caught.value.status == status
