@@ -38,6 +38,8 @@ typedef struct findings {
 } findings;
 
 static bool changes(const variation *v, const workload *w) {
+  if (v->retyped && v->dtype == AFC_F16 && w->needs_f32)
+    return false;
   return strchr(w->inputs[0].shape, ',') || !(v->reversed || v->transposed);
 }
 

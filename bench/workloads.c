@@ -116,10 +116,11 @@ static void save_shape(results *r, const char *key, afc_dims shape) {
 }
 
 static void save_problem(results *r, const problem *p) {
-  static const char *const bounds[] = {"memory", "arithmetic", "overhead"};
+  static const char *const bounds[] = {"memory", "arithmetic", "overhead", "other"};
   char key[32];
   results_text(r, "bound", bounds[p->workload->bound]);
   results_number(r, "reduces", p->workload->reduces);
+  results_number(r, "untuned", p->workload->is_untuned);
   results_number(r, "inputs", p->input_count);
   for (int i = 0; i < p->input_count; i++) {
     const input_spec *spec = &p->inputs[i].spec;
@@ -167,10 +168,9 @@ static void run_row(bench *b, const workload *w, int64_t shrink, double cold_sec
 
 int main(int argc, char **argv) {
   bench b = {.name = "workloads",
-             .summary =
-                 "Times twenty expressions against the speed of a copy. `peak` is memory over\n"
-                 "inputs plus outputs; `cold ms` and `disk ms` are what a first call adds,\n"
-                 "with empty caches and with the kernel on disk.",
+             .summary = "Times expressions against the speed of a copy. `peak` is memory over\n"
+                        "inputs plus outputs; `cold ms` and `disk ms` are what a first call adds,\n"
+                        "with empty caches and with the kernel on disk.",
              .columns = columns,
              .batch_us = 20000};
   settings s = {.shrink = 1};

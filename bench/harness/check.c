@@ -56,7 +56,9 @@ bool check_result(bench *b, const char *what, afc_array result, expectation want
   if (!bench_ok(b, what, gather(result, s.count, positions, got)))
     return false;
   for (int i = 0; i < s.count; i++) {
-    double allowed = relative_tolerance(want.dtype) * (fabs(s.values[i]) + want.scale);
+    double allowed = is_whole(want.dtype)
+                         ? want.scale
+                         : relative_tolerance(want.dtype) * (fabs(s.values[i]) + want.scale);
     if (!(fabs(got[i] - s.values[i]) <= allowed)) {
       bench_fail(b, "%s: wrong result: element %" PRId64 " is %.9g, not %.9g", what, positions[i],
                  got[i], s.values[i]);
@@ -70,7 +72,8 @@ afc_status poison_pool(afc_context *context, int count, afc_dtype dtype, afc_dim
   afc_status status = AFC_OK;
   afc_scope scope = afc_scope_begin(context);
   for (int i = 0; i < count && status == AFC_OK; i++)
-    status = afc_eval(afc_full(context, afc_float(NAN), dtype, AFC_DIMS(element_count(shape))));
+    status = afc_eval(afc_full(context, is_whole(dtype) ? afc_int(113) : afc_float(NAN), dtype,
+                               AFC_DIMS(element_count(shape))));
   afc_scope_end(scope);
   return status == AFC_OK ? afc_sync(context) : status;
 }

@@ -7,7 +7,7 @@
 enum { MAX_SAMPLES = 128 };
 
 /* An element may be off by a few roundings of its own size plus `scale`, the size of the terms that
- * were added to make it. */
+ * were added to make it. An integer may be off by `scale`. */
 typedef struct expectation {
   afc_dtype dtype;
   afc_dims shape;
@@ -24,8 +24,8 @@ typedef struct samples {
 /* Whether the evaluated array is right; if not, the row fails. `taken` may be NULL. */
 bool check_result(bench *b, const char *what, afc_array result, expectation want, samples *taken);
 
-/* Leaves buffers full of NaNs in the pool for the next results to get. A recycled buffer that held
- * the right answer would hide elements that a kernel does not write. */
+/* Leaves buffers full of NaNs, or of an unlikely integer, in the pool for the next results to get.
+ * A recycled buffer that held the right answer would hide elements that a kernel does not write. */
 afc_status poison_pool(afc_context *context, int count, afc_dtype dtype, afc_dims shape);
 
 #endif

@@ -50,7 +50,7 @@ static float round_to_bits(float value, int bits, int least_exponent) {
 static float table_value(const input_spec *spec, int64_t position) {
   double uniform = 0x1p-24 * (hash((uint64_t)spec->seed << 32 | position) >> 40);
   float value = spec->low + (spec->high - spec->low) * uniform;
-  return spec->dtype == AFC_U8     ? truncf(value)
+  return is_whole(spec->dtype)     ? truncf(value)
          : spec->dtype == AFC_F16  ? round_to_bits(value, 11, -13)
          : spec->dtype == AFC_BF16 ? round_to_bits(value, 8, -125)
                                    : value;

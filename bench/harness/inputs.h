@@ -38,6 +38,10 @@ static inline double input_at(const input *in, const int64_t *at) {
 }
 #define INPUT_AT(in, ...) input_at(&(in), (const int64_t[4]){__VA_ARGS__})
 
+static inline bool is_whole(afc_dtype dtype) {
+  return afc_dtype_name(dtype)[0] == 'i' || afc_dtype_name(dtype)[0] == 'u';
+}
+
 uint64_t hash(uint64_t key);
 int64_t element_count(afc_dims shape);
 afc_dims reversed_dims(afc_dims dims);

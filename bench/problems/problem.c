@@ -53,12 +53,20 @@ static double bytes_of(afc_dtype dtype, afc_dims shape) {
   return (double)afc_dtype_size(dtype) * element_count(shape);
 }
 
+static afc_dtype dtype_named(const char *name, afc_dtype otherwise) {
+  afc_dtype dtype = AFC_BOOL;
+  while (name && strcmp(afc_dtype_name(dtype), name) != 0)
+    dtype++;
+  return name ? dtype : otherwise;
+}
+
 bool problem_make(problem *p, bench *b, const workload *w, variation v) {
   *p = (problem){.bench = b, .workload = w, .variation = v, .output_count = 1 + w->extra_outputs};
   snprintf(p->name, sizeof p->name, "%s%s%s", w->name, v.name ? "/" : "", v.name ? v.name : "");
   int64_t extents[MAX_EXTENTS];
   choose_extents(p, extents);
-  p->dtype = v.retyped ? v.dtype : w->dtype;
+  afc_dtype dtype = v.retyped ? v.dtype : w->dtype;
+  p->dtype = dtype_named(w->output_dtype, dtype);
   p->output_shape = parse_shape(w->output_shape, extents);
   p->bytes = p->output_count * bytes_of(p->dtype, p->output_shape);
   if (w->bound == BOUND_ARITHMETIC)
@@ -66,10 +74,10 @@ bool problem_make(problem *p, bench *b, const workload *w, variation v) {
 
   input_spec specs[MAX_INPUTS];
   int count = 0;
-  for (; count < MAX_INPUTS && w->inputs[count].shape; count++) {
-    const operand *o = &w->inputs[count];
+  for (const operand *o = w->inputs; o < w->inputs + COUNT(w->inputs) && o->shape;
+       o += ++count >= o->copies) {
     specs[count] = (input_spec){.seed = count + 1,
-                                .dtype = o->is_u8 ? AFC_U8 : p->dtype,
+                                .dtype = dtype_named(o->dtype, dtype),
                                 .shape = parse_shape(o->shape, extents),
                                 .low = o->low,
                                 .high = o->high,

@@ -56,6 +56,8 @@ void problem_record(const problem *p, afc_array *outputs);
 double problem_report(const problem *p, double seconds);
 
 /* Whether the device runs this workload at all. */
-static inline bool runs_on(const bench *b, const workload *w) { return b->on_gpu || !w->gpu_only; }
+static inline bool runs_on(const bench *b, const workload *w) {
+  return b->on_gpu ? !w->cpu_only : !w->gpu_only;
+}
 
 #endif

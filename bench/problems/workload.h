@@ -4,17 +4,29 @@
 
 #include "harness/inputs.h"
 
-enum { WORKLOAD_COUNT = 20, MAX_EXTENTS = 4, MAX_INPUTS = 4, MAX_OUTPUTS = 3 };
+enum { WORKLOAD_COUNT = 43, MAX_EXTENTS = 4, MAX_INPUTS = 32, MAX_OUTPUTS = 3 };
 
 /* What sets a workload's time, and so whether the copy limit applies to it. */
-typedef enum bound { BOUND_MEMORY, BOUND_ARITHMETIC, BOUND_OVERHEAD } bound;
+typedef enum bound {
+  BOUND_MEMORY,
+  BOUND_ARITHMETIC, /* of a product, whose operations are counted */
+  BOUND_OVERHEAD,
+  BOUND_OTHER, /* arithmetic that is not counted */
+} bound;
 
 /* Shapes are written in terms of the extents a, b, c and d: "a,3", "a-2,b-2", "a*c,b*d". */
 typedef struct operand {
   const char *shape;
   double low, high;
-  bool is_u8;
+  const char *dtype; /* if not the workload's */
+  int copies;        /* with other values, if it is the only operand and there are several */
 } operand;
+
+#define RANGED(text, from, to) \
+  { .shape = (text), .low = (from), .high = (to) }
+#define UNIT(shape) RANGED(shape, -1, 1)
+#define TYPED(name, text, from, to) \
+  { .shape = (text), .low = (from), .high = (to), .dtype = #name }
 
 typedef struct workload {
   const char *name;
@@ -22,12 +34,15 @@ typedef struct workload {
   void (*reference)(const input *in, const int64_t *at, double *out);
   afc_dtype dtype;
   int64_t extents[MAX_EXTENTS];
-  operand inputs[MAX_INPUTS];
+  operand inputs[4];
   const char *output_shape;
   int extra_outputs;
-  double scale; /* see `expectation` */
+  const char *output_dtype; /* if not the workload's */
+  double scale;             /* see `expectation` */
   bound bound;
-  bool reduces, gpu_only;
+  bool reduces, gpu_only, cpu_only;
+  bool is_untuned; /* it is among those that the second geometric mean counts */
+  bool needs_f32;  /* or more: a half cannot hold its indices or keep it from chaos */
   int64_t cpu_extents[MAX_EXTENTS]; /* if not given, the CPU gets an eighth of the elements */
 } workload;
 

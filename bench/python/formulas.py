@@ -9,8 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-Array = Any
-Namespace = Any
+from program_formulas import PROGRAM_FORMULAS, Array, Namespace
 
 
 @dataclass(frozen=True)
@@ -20,6 +19,7 @@ class Formula:
     arithmetic: Callable[..., Any]
     view_inputs: Callable[..., tuple[Array, ...]] | None = None
     view_output: Callable[[Namespace, Array], Array] | None = None
+    is_mixed: bool = False  # views, joins or casts lie within the arithmetic
 
     def around(self, xp: Namespace, arithmetic: Callable[..., Any]) -> Callable[..., Any]:
         """The whole workload, given the library's form of its arithmetic."""
@@ -107,4 +107,5 @@ FORMULAS = {
         lambda xp, a, b: xp.amax(a + b, 1), lambda xp, a, b: (a[:, :, None], b[None, :, :])
     ),
     "small_chain": Formula(lambda xp, x, y: xp.tanh(2 * x + y) * x - y),
+    **{function.__name__: Formula(function, is_mixed=True) for function in PROGRAM_FORMULAS},
 }

@@ -15,13 +15,17 @@ from typing import Any
 
 import numpy as np
 
-from formulas import Array, Formula
+from formulas import Formula
+from program_formulas import Array
 
 Function = Callable[..., Any]
 Shape = tuple[int, ...]
 
 INPUT_PERIOD = 262139
-DTYPE_NAMES = {"u8": "uint8", "bf16": "bfloat16", "f32": "float32"}
+DTYPE_NAMES = {
+    **{"u8": "uint8", "i8": "int8", "i32": "int32", "i64": "int64"},
+    **{"f16": "float16", "bf16": "bfloat16", "f32": "float32", "f64": "float64"},
+}
 
 
 def input_table(seed: int, low: float, high: float) -> np.ndarray:
@@ -39,9 +43,19 @@ def host_dtype(dtype: str) -> Any:
     )
 
 
-def namespace(module: Any, erf: Function, dense: Function) -> SimpleNamespace:
-    shared = ("amax", "exp", "log", "mean", "moveaxis", "sqrt", "sum", "tanh", "tile")
-    return SimpleNamespace(**{name: getattr(module, name) for name in shared}, erf=erf, dense=dense)
+def namespace(module: Any, erf: Function, dense: Function, **own: Function) -> SimpleNamespace:
+    """`own` replaces the functions that the library spells in another way than NumPy."""
+    shared = """amax argmax clip concatenate exp floor log maximum mean minimum moveaxis roll sqrt
+        stack sum tanh tile where"""
+    as_in_numpy = {
+        "border": lambda x, rows, columns, mode: module.pad(x, ((rows,) * 2, (columns,) * 2), mode),
+        "cast": lambda x, dtype: x.astype(DTYPE_NAMES[dtype]),
+        "positions": lambda count, like: module.arange(count, dtype="int32"),
+        "rsqrt": lambda x: 1 / module.sqrt(x),
+        "variance": module.var,
+    }
+    named = {name: getattr(module, name) for name in shared.split()}
+    return SimpleNamespace(**named | as_in_numpy | own, erf=erf, dense=dense)
 
 
 class Unsupported(Exception):
@@ -116,6 +130,8 @@ class Numexpr(Peer):
         self.version, self.run = numexpr.__version__, deferred.run
 
     def arithmetic(self, formula: Formula, reduces: bool) -> Function:
+        if formula.is_mixed:
+            raise Unsupported("numexpr takes arithmetic alone")
         return partial(self.run, formula.arithmetic)
 
 
@@ -154,7 +170,7 @@ class Cupy(Peer):
 
 class CupyFuse(Cupy):
     def arithmetic(self, formula: Formula, reduces: bool) -> Function:
-        if reduces:
+        if reduces or formula.is_mixed:
             raise Unsupported("cupy.fuse is tried on elementwise rows only")
 
         def fused(*inputs: Array) -> Any:
@@ -171,7 +187,17 @@ class Torch(Peer):
             raise ImportError("this PyTorch sees no GPU")
         torch.set_num_threads(threads)
         self.torch, self.version, self.on_gpu = torch, torch.__version__, on_gpu
-        self.xp = namespace(torch, torch.erf, lambda x: x.contiguous())
+        pad, modes = torch.nn.functional.pad, {"edge": "replicate", "constant": "constant"}
+        self.xp = namespace(
+            torch,
+            torch.erf,
+            lambda x: x.contiguous(),
+            border=lambda x, m, n, mode: pad(x[None], (n, n, m, m), modes[mode])[0],
+            cast=lambda x, dtype: x.to(getattr(torch, DTYPE_NAMES[dtype])),
+            positions=lambda n, like: torch.arange(n, dtype=torch.int32, device=like.device),
+            rsqrt=torch.rsqrt,
+            variance=lambda x, axis: torch.var(x, axis, correction=0),
+        )
         # Starts the context and the compiler, which are not part of a row's first call.
         sample = self.upload(np.ones(8, np.float32), "f32")
         self.wait(self.prepare(lambda x: x.cos(), "f32")(sample))
@@ -223,11 +249,13 @@ class Jax(Peer):
         jax.config.update("jax_platforms", "cuda,cpu" if on_gpu else "cpu")
         jax.config.update("jax_cpu_enable_async_dispatch", False)
         self.jax, self.version, self.backend = jax, jax.__version__, "gpu" if on_gpu else "cpu"
-        self.xp = namespace(jax.numpy, jax.scipy.special.erf, lambda x: x)
+        self.xp = namespace(jax.numpy, jax.scipy.special.erf, lambda x: x, rsqrt=jax.lax.rsqrt)
         self.jit_repeat = jax.jit(self.traced_repeat, static_argnums=1)
         self.jit_gather = jax.jit(lambda array, index: array[index])
 
     def upload(self, values: np.ndarray, dtype: str) -> Array:
+        if dtype == "f64":
+            raise Unsupported("JAX's 64-bit types are off")
         # Naming the device stops JAX from falling back to the CPU without a word.
         return self.jax.device_put(super().upload(values, dtype), self.jax.devices(self.backend)[0])
 

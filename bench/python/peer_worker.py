@@ -15,8 +15,9 @@ from typing import Any
 
 import numpy as np
 
-from formulas import FORMULAS, Array
+from formulas import FORMULAS
 from libraries import DTYPE_NAMES, PEERS, Function, Peer, Unsupported, input_table
+from program_formulas import Array
 from results import Record
 
 BATCHES, BATCH_SECONDS = 5, 0.02
@@ -25,7 +26,9 @@ MOST_SECONDS = 0.5
 # Below this size, a peer's peak memory is mostly its allocator's rounding.
 LEAST_COUNTED_MB = 1
 # Looser than afc's own check: peers may approximate functions and add long sums in f32.
-TOLERANCES = {"f32": 1e-4, "bf16": 2**-5}
+TOLERANCES = {"f64": 1e-7, "f32": 1e-4, "f16": 2**-7, "bf16": 2**-5}
+# A peer that contracts products and sums follows a chaotic orbit to another end now and then.
+WRONG_SAMPLES = {"mandelbrot": 2}
 
 
 def time_batch(peer: Peer, function: Function, inputs: list[Array], calls: int) -> float:
@@ -55,11 +58,15 @@ def disagreement(peer: Peer, outputs: Any, row: Record) -> str | None:
     index = np.unravel_index(positions, shape) if shape else ()
     outputs = outputs if isinstance(outputs, tuple) else (outputs,)
     for number, output in zip(range(row["outputs"]), outputs, strict=True):
-        if tuple(output.shape) != shape or str(output.dtype).split(".")[-1] != DTYPE_NAMES[dtype]:
+        names = [DTYPE_NAMES[dtype], *["int32"] * (dtype == "i64")]  # as JAX has it
+        if tuple(output.shape) != shape or str(output.dtype).split(".")[-1] not in names:
             return f"output {number} is {output.dtype} {tuple(output.shape)}"
         got, want = peer.gather(output, index).ravel(), np.array(row[f"output{number}_samples"])
-        close = abs(got - want) <= TOLERANCES[dtype] * (abs(want) + row["scale"])
-        if not close.all():
+        allowed = row["scale"]
+        if dtype in TOLERANCES:
+            allowed = TOLERANCES[dtype] * (abs(want) + allowed)
+        close = abs(got - want) <= allowed
+        if (~close).sum() > WRONG_SAMPLES.get(row["name"], 0):
             worst = close.argmin()
             return f"element {positions[worst]} is {got[worst]:.7g}, not {want[worst]:.7g}"
     return None

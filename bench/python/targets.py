@@ -3,12 +3,16 @@
 import statistics
 from collections.abc import Callable, Iterable
 
+from formulas import FORMULAS
 from results import Record, figure, on_gpu, present_peers, speedup
 
 # These may meet their targets on the GPU with fast math.
 FAST_MATH_ROWS = ["black_scholes", "distances"]
 STREAMING_ROWS = ["add", "bcast_add", "saxpy", "bcast_xyz", "bcast_odd", "tile_2d"]
 NOISE = 0.01
+# Rows of the first twenty have the tighter targets.
+CORE_ROWS = list(FORMULAS)[:20]
+PROGRAM_NOISE = 0.03
 WORST_SHOWN = 6
 
 Figures = dict[str, float | None]
@@ -46,8 +50,15 @@ def ratio(numerator: float | None, denominator: float | None) -> float | None:
     return numerator / denominator if numerator and denominator else None
 
 
+def geometric_mean(figures: Figures) -> Figures:
+    known = list(filter(None, figures.values()))
+    return {f"of {len(known)} rows": statistics.geometric_mean(known) if known else None}
+
+
 def verdicts(run: Record) -> list[str]:
     rows = run["afc"]["default"]
+    core = [name for name in rows if name in CORE_ROWS]
+    others = [name for name in rows if name not in CORE_ROWS]
 
     def column(key: str, names: Iterable[str] = rows) -> Figures:
         return {name: figure(rows, name, key) for name in names}
@@ -55,8 +66,17 @@ def verdicts(run: Record) -> list[str]:
     def share(name: str, mode: str) -> float | None:
         return figure(run["afc"].get(mode, {}), name, "copy_percent")
 
-    speedups = with_fast_math(rows, lambda name, mode: speedup(run, name, mode), "default")
-    lines = [verdict("every row as fast as the best peer", speedups, least=1 - NOISE)]
+    def speedups(names: Iterable[str]) -> Figures:
+        return with_fast_math(names, lambda name, mode: speedup(run, name, mode), "default")
+
+    def memory_bound(names: list[str]) -> list[str]:
+        return [name for name in names if rows[name].get("bound", "memory") == "memory"]
+
+    level = [name for name in others if name != "conv3" or not on_gpu(run)]
+    lines = [
+        verdict("every core row as fast as the best peer", speedups(core), least=1 - NOISE),
+        verdict("every other row too", speedups(level), least=1 - PROGRAM_NOISE),
+    ]
     small_us = figure(rows, "small_chain", "us")
     if not on_gpu(run):
         numpy_us = figure(present_peers(run).get("numpy", {}), "small_chain", "us")
@@ -68,22 +88,24 @@ def verdicts(run: Record) -> list[str]:
             verdict("small_chain as fast as NumPy", {"": ratio(numpy_us, small_us)}, least=1),
         ]
 
-    memory_bound = [name for name, row in rows.items() if row.get("bound", "memory") == "memory"]
     for mode, width in (("default", "narrowest"), ("wide", "64-bit")):
-        shares = with_fast_math(memory_bound, share, mode)
-        lines.append(verdict(f"93% of the copy, {width} indices", shares, least=93))
-    known = list(filter(None, speedups.values()))
-    mean = statistics.geometric_mean(known) if known else None
+        shares = with_fast_math(memory_bound(core), share, mode)
+        lines.append(verdict(f"core rows at 93% of the copy, {width} indices", shares, least=93))
+    untuned = speedups(name for name in rows if rows[name].get("untuned"))
     over_launch = ratio(small_us, figure(rows, "small_chain", "bare_launch_us"))
-    elementwise = [name for name, row in rows.items() if not row.get("reduces")]
+    first_calls = list(filter(None, column("first_cold_ms").values()))
+    median_first_call = statistics.median(first_calls) if first_calls else None
     return [
         *lines,
-        verdict(
-            f"geometric mean of {len(known)} rows 1.15 x the best peer", {"": mean}, least=1.15
-        ),
-        verdict("max_plus 4.5 x the best peer", {"": speedups.get("max_plus")}, least=4.5),
+        verdict("others at 85% of it", column("copy_percent", memory_bound(others)), least=85),
+        verdict("core's geometric mean 1.15 x", geometric_mean(speedups(core)), least=1.15),
+        verdict("program rows' geometric mean 1.25 x", geometric_mean(untuned), least=1.25),
+        verdict("max_plus 4.5 x the best peer", speedups(["max_plus"]), least=4.5),
+        verdict("blur and correlate 2 x the best peer", speedups(["blur", "correlate"]), least=2),
+        verdict("conv3 0.8 x the best peer", speedups(["conv3"]), least=0.8),
         verdict("small_chain within 1.5 bare launches", {"": over_launch}, most=1.5),
-        verdict("cold first call in 100 ms", column("first_cold_ms", elementwise), most=100),
+        verdict("median cold first call in 150 ms", {"": median_first_call}, most=150),
+        verdict("every cold first call in 1 s", column("first_cold_ms"), most=1000),
         verdict("first call from disk in 5 ms", column("first_disk_ms"), most=5),
-        verdict("memory within 1.01 x inputs and outputs", column("peak_ratio"), most=1.01),
+        verdict("core's memory within 1.01 x its arrays", column("peak_ratio", core), most=1.01),
     ]

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from bench_runs import BUILD, ROOT, SAVED, TINY_FLAGS, execute, python_tool, tiny
+from bench_runs import BUILD, ROOT, SAVED, TINY_FLAGS, execute, on_gpu, python_tool, tiny
 
 sys.path.insert(0, str(ROOT / "bench" / "python"))
 from formulas import FORMULAS  # noqa: E402
@@ -23,10 +23,11 @@ def compare(folder, *flags, **environment):
 
 def test_numpy_gives_the_c_references_answers():
     rows = tiny("workloads")["rows"]
-    assert {row["name"] for row in rows} | {"huge_bcast"} == set(FORMULAS)
+    cpu_only = {"floor_divide", "argmax", "masked_exp", "row_power", "median", "few_rows"}
+    left_out = set(FORMULAS) - {row["name"] for row in rows}
+    assert left_out == (cpu_only if on_gpu() else {"huge_bcast"})
     for row in rows:
-        if row["name"] != "black_scholes":  # needs SciPy's erf
-            assert "us" in measure(Peer(False, 1), row, rehearsal=False), row["name"]
+        assert "us" in measure(Peer(False, 1), row, rehearsal=False), row["name"]
 
 
 def test_a_peer_that_disagrees_gets_no_time():
@@ -73,6 +74,9 @@ def gpu_run(**changes):
         "distances": good | {"bound": "memory", "reduces": 1, "us": 200, "first_cold_ms": 900},
         "max_plus": good | {"bound": "arithmetic", "reduces": 1, "us": 22},
         "small_chain": good | {"bound": "overhead", "bare_launch_us": 67},
+        "gray": good | {"bound": "memory", "untuned": 1, "us": 40, "copy_percent": 85},
+        "conv3": good | {"bound": "other", "untuned": 1, "us": 124},
+        "blur": good | {"bound": "memory", "us": 49},
     }
     afc = {"default": rows, "wide": rows, "default_fast": {"distances": good}}
     afc["default"] = {name: row | changes.get(name, {}) for name, row in rows.items()}
@@ -86,14 +90,19 @@ def gpu_run(**changes):
     "changes, missed",
     [
         ({}, []),
-        ({"add": {"us": 101}}, ["every row"]),
-        ({"add": {"us": 400}}, ["every row", "geometric mean"]),
-        ({"add": {"copy_percent": 92.9}}, ["93% of the copy, narrowest"]),
+        ({"add": {"us": 101}}, ["every core row"]),
+        ({"add": {"us": 400}}, ["every core row", "core's geometric mean"]),
+        ({"gray": {"us": 103}}, ["every other row", "program rows' geometric mean"]),
+        ({"add": {"copy_percent": 92.9}}, ["core rows at 93% of the copy, narrowest"]),
+        ({"gray": {"copy_percent": 84}}, ["others at 85%"]),
         ({"max_plus": {"us": 23}}, ["max_plus"]),
+        ({"blur": {"us": 50}}, ["blur and correlate"]),
+        ({"conv3": {"us": 125}}, ["conv3"]),
         ({"small_chain": {"bare_launch_us": 66}}, ["small_chain"]),
-        ({"add": {"first_cold_ms": 101}}, ["cold first call"]),
+        (dict.fromkeys(["add", "gray", "blur"], {"first_cold_ms": 151}), ["median cold"]),
+        ({"add": {"first_cold_ms": 1001}}, ["every cold"]),
         ({"add": {"first_disk_ms": 6}}, ["first call from disk"]),
-        ({"add": {"peak_ratio": 1.02}}, ["memory"]),
+        ({"add": {"peak_ratio": 1.02}}, ["core's memory"]),
     ],
 )
 def test_each_target_can_be_missed(changes, missed):
