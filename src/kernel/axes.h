@@ -8,7 +8,7 @@
 typedef struct rewriter {
   const kernel *kernel;
   bool overflowed;      /* a form was too large; `kernel` is the one before it */
-  const kernel *pinned; /* an earlier form that stays as it is, or NULL */
+  const kernel *pinned; /* a form that no rewrite overwrites */
   kernel *next;
   int rewritten[MAX_VALUES];
   kernel_builder builders[3];

@@ -48,7 +48,7 @@ typedef struct schedule {
   bool runs_both_ways;   /* memory runs along both a reduced axis and an output axis */
   bool in_place;         /* an output overwrites an input */
   bool is_split;         /* blocks leave partial results, which a second launch merges */
-  bool may_repeat;       /* no result is sure to overwrite an input, so points may run twice */
+  bool may_repeat;       /* no result has to overwrite an input, so points may run twice */
   bool repeats;          /* some do */
   bool is_in_table;      /* one launch runs it for several regions, each with its own arguments */
   int64_t whole_bytes;   /* that all those regions store */

@@ -38,9 +38,11 @@ target_costs cpu_costs(void) {
       .min_lanes = 8,
       .min_row_lanes = 32,
       .max_unrolled_values = 1024,
+      /* Checked on an EPYC, with the workloads. */
       .min_region_points = 1 << 15,
       .max_states = 8,
       .min_rim_points = 1 << 11,
+      .min_contraction_rows = 4,
       /* As on the GPU, which the sweep shows to serve. */
       .cached_points = 1 << 16,
       .min_tile_inner = 16,
@@ -48,7 +50,6 @@ target_costs cpu_costs(void) {
       .max_tile_stride = 8,
       .max_transposed_bytes = 40,
       .min_contraction_side = 32,
-      .min_contraction_rows = 4,
       .max_contraction_bytes = 32,
       .max_contractions = 2,
   };

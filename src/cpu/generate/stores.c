@@ -6,9 +6,11 @@
 bool stores_stream(const kernel *k, const schedule *s) {
   bool has_long_rows = extent_of(k, s->inner_axis) >= STREAMING_BLOCK;
   int64_t bytes = has_long_rows ? s->whole_bytes : 0;
-  FOR_VALUES (v, k) {
-    if (v->kind == VALUE_STORE && bytes < MIN_STREAMED_BYTES && !s->is_in_table)
-      bytes += access_bytes(k, v);
+  if (!s->is_in_table) {
+    FOR_VALUES (v, k) {
+      if (v->kind == VALUE_STORE && bytes < MIN_STREAMED_BYTES)
+        bytes += access_bytes(k, v);
+    }
   }
   /* In place, the lines are in the cache already. */
   return bytes >= MIN_STREAMED_BYTES && !s->in_place && !s->options.scalar_access &&

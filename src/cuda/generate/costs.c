@@ -12,7 +12,6 @@ void gpu_set_costs(gpu_target *t, int architecture, int multiprocessors) {
       .hidden_work = 32,
       .launch_work = 1 << 26,
       .min_copied_bytes = 16 << 20,
-      .patch_overlap = 3,
       /* Checked on an H100, with the loop benchmarks. */
       .chain_work = 768,
 
@@ -22,10 +21,6 @@ void gpu_set_costs(gpu_target *t, int architecture, int multiprocessors) {
       .resident_column = resident / MIN_RESIDENT_COLUMNS,
       /* Chosen on an H200, with the workloads and the sweep. */
       .cached_points = 1 << 16,
-      .min_region_points = 1 << 20,
-      .min_rim_points = 1 << 18,
-      .has_rim_blocks = true,
-      .max_states = 36,
       .max_blocked_rows = MAX_BLOCKED_ROWS,
       .min_blocked_length = WARP_THREADS,
       .min_blocked_points = 1 << 14,
@@ -35,8 +30,14 @@ void gpu_set_costs(gpu_target *t, int architecture, int multiprocessors) {
       .max_tile_stride = 8,
       .max_transposed_bytes = 40,
       .min_contraction_side = 32,
-      .min_contraction_rows = 32,
       .max_contraction_bytes = 32,
       .max_contractions = 2,
+      /* Checked on an H100, with the workloads alone. */
+      .patch_overlap = 3,
+      .min_region_points = 1 << 20,
+      .min_rim_points = 1 << 18,
+      .has_rim_blocks = true,
+      .max_states = 36,
+      .min_contraction_rows = 32,
   };
 }

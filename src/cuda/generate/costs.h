@@ -24,9 +24,6 @@ enum {
   MIN_SPLIT_ELEMENTS = 1 << 14,   /* for a block: fewer do not pay for the second launch */
   MIN_SPLIT_DEPTH = 256,          /* the same for a contraction */
   THREAD_STATE_BYTES = 256,
-  MAX_LOADED_WORDS = 64, /* in one step of a reduction */
-  SHORT_ROW = 128,
-  SHORT_ROW_LANES = 12,
   RESIDENT_THREADS = 512,
   RESIDENT_LANES = 32,
   RESIDENT_PART_THREADS = 256,   /* four such blocks share a multiprocessor, so some always load */
@@ -34,6 +31,13 @@ enum {
   PREFETCH_LEAD_BYTES = 3 << 20, /* 1.5 to 4 MiB helps, and 10 MiB is worse than none */
   SLAB_LEAD_BYTES = 2 << 20,
   MIN_PREFETCH_BYTES = 256,
+};
+
+/* Checked on an H100, with the workloads alone. */
+enum {
+  MAX_LOADED_WORDS = 64, /* in one step of a reduction */
+  SHORT_ROW = 128,
+  SHORT_ROW_LANES = 12,
 };
 
 typedef struct gpu_target {
