@@ -1,5 +1,5 @@
-/* Looks for cliffs: runs each workload with its sizes, alignment, dtype and layout perturbed, and
- * lists the cases that fall furthest below the copy limit. */
+/* Looks for cliffs: runs each workload with its sizes, alignment, dtype, layout and data
+ * perturbed, and lists the cases that fall furthest below the copy limit. */
 #include "problems/problem.h"
 
 #include <math.h>
@@ -16,6 +16,11 @@ static const variation perturbations[] = {
     {"reversed", .reversed = true},
     {"transposed", .transposed = true},
     {"tenth", .shrink = 10},
+    {.name = "random"}, /* what the next four are compared with */
+    {"ascending", .pattern = ASCENDING},
+    {"descending", .pattern = DESCENDING},
+    {"equal", .pattern = ALL_EQUAL},
+    {"skewed", .pattern = SKEWED},
 };
 
 static const column columns[] = {
@@ -35,12 +40,30 @@ typedef struct finding {
 typedef struct findings {
   int count;
   finding at[WORKLOAD_COUNT * COUNT(perturbations)];
+  double random_seconds; /* of the present workload */
+  finding slowest_data;  /* whose share is of the speed on random data */
 } findings;
 
+static bool is_random(const variation *v) { return strcmp(v->name, "random") == 0; }
+
 static bool changes(const variation *v, const workload *w) {
+  if (v->pattern != UNIFORM || is_random(v))
+    return w->depends_on_data;
   if (v->retyped && v->dtype == AFC_F16 && w->needs_f32)
     return false;
   return strchr(w->inputs[0].shape, ',') || !(v->reversed || v->transposed);
+}
+
+static void compare_with_random(const problem *p, double seconds, findings *judged) {
+  finding *slowest = &judged->slowest_data;
+  double share = judged->random_seconds / seconds;
+  if (is_random(&p->variation)) {
+    judged->random_seconds = seconds;
+  } else if (p->variation.pattern != UNIFORM && share > 0 &&
+             (!slowest->share || share < slowest->share)) {
+    slowest->share = share;
+    memcpy(slowest->name, p->name, sizeof slowest->name);
+  }
 }
 
 /* Writes the case's cell of the table. */
@@ -51,6 +74,7 @@ static void run_case(bench *b, const workload *w, variation v, findings *judged,
   double seconds;
   if (problem_make(&p, b, w, v) && problem_check(&p) && problem_time(&p, &seconds)) {
     double share = problem_report(&p, seconds);
+    compare_with_random(&p, seconds, judged);
     if (isnan(share))
       snprintf(cell, CELL, seconds < 1e-3 ? "%.1fus" : "%.1fms",
                seconds * (seconds < 1e-3 ? 1e6 : 1e3));
@@ -75,6 +99,9 @@ static int worst_first(const void *left, const void *right) {
 
 static void print_worst(const bench *b, findings *judged) {
   qsort(judged->at, judged->count, sizeof *judged->at, worst_first);
+  if (judged->slowest_data.share)
+    bench_print(b, "The hardest data, %s, take %.2f times as long as random ones.\n",
+                judged->slowest_data.name, 1 / judged->slowest_data.share);
   if (judged->count == 0)
     return;
   int cliffs = 0;
@@ -119,6 +146,7 @@ int main(int argc, char **argv) {
   for (const workload *w = workloads; w < workloads + WORKLOAD_COUNT; w++) {
     if (!rows[w - workloads] || !runs_on(&b, w))
       continue;
+    judged.random_seconds = 0;
     char line[CELL * (COUNT(perturbations) + 1)];
     int length = sprintf(line, "%-13s", w->name);
     for (int k = 0; k < COUNT(perturbations); k++) {

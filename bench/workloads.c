@@ -127,6 +127,8 @@ static void save_problem(results *r, const problem *p) {
     results_text(r, numbered(key, "input%d_dtype", i), afc_dtype_name(spec->dtype));
     save_shape(r, numbered(key, "input%d_shape", i), spec->shape);
     results_number(r, numbered(key, "input%d_seed", i), spec->seed);
+    results_number(r, numbered(key, "input%d_period", i), p->inputs[i].period);
+    results_number(r, numbered(key, "input%d_ascends", i), spec->pattern == ASCENDING);
     results_numbers(r, numbered(key, "input%d_range", i), 2, (double[]){spec->low, spec->high});
   }
   results_number(r, "outputs", p->output_count);

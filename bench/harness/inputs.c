@@ -46,14 +46,24 @@ static float round_to_bits(float value, int bits, int least_exponent) {
   return ldexpf(nearbyintf(ldexpf(value, -unit)), unit);
 }
 
+double rounded_to(afc_dtype dtype, double value) {
+  return is_whole(dtype)     ? trunc(value)
+         : dtype == AFC_F16  ? round_to_bits((float)value, 11, -13)
+         : dtype == AFC_BF16 ? round_to_bits((float)value, 8, -125)
+         : dtype == AFC_F32  ? (float)value
+                             : value;
+}
+
 /* Already rounded to the dtype, so that the device's cast changes nothing. */
-static float table_value(const input_spec *spec, int64_t position) {
+static float table_value(const input_spec *spec, int64_t position, int64_t length) {
   double uniform = 0x1p-24 * (hash((uint64_t)spec->seed << 32 | position) >> 40);
-  float value = spec->low + (spec->high - spec->low) * uniform;
-  return is_whole(spec->dtype)     ? truncf(value)
-         : spec->dtype == AFC_F16  ? round_to_bits(value, 11, -13)
-         : spec->dtype == AFC_BF16 ? round_to_bits(value, 8, -125)
-                                   : value;
+  double share = spec->pattern == UNIFORM      ? uniform
+                 : spec->pattern == ASCENDING  ? (double)position / length
+                 : spec->pattern == DESCENDING ? (double)(length - 1 - position) / length
+                 : spec->pattern == SKEWED     ? pow(uniform, 12)
+                                               : 0.625;
+  float value = spec->low + (spec->high - spec->low) * share;
+  return (float)rounded_to(spec->dtype, value);
 }
 
 /* The axes from slowest to fastest in memory. Each of these orders is its own inverse. */
@@ -68,9 +78,7 @@ static afc_dims storage_order(const input_spec *spec) {
 }
 
 afc_status input_make(input *in, afc_context *context, input_spec spec) {
-  *in = (input){.spec = spec, .table = calloc(INPUT_PERIOD, sizeof(float))};
-  if (!in->table)
-    die("out of memory");
+  *in = (input){.spec = spec};
   afc_dims order = storage_order(&spec), stored = order;
   int64_t count = 1;
   for (int i = order.count - 1; i >= 0; i--) {
@@ -79,12 +87,22 @@ afc_status input_make(input *in, afc_context *context, input_spec spec) {
     count *= stored.at[i];
   }
   count += spec.unaligned;
-  for (int64_t i = 0; i < count && i < INPUT_PERIOD; i++)
-    in->table[i] = table_value(&spec, i);
+  int64_t length = spec.has_no_period || count < INPUT_PERIOD ? count : INPUT_PERIOD;
+  int64_t copies = count / length + (length < count);
+  bool is_ordered = spec.pattern == ASCENDING || spec.pattern == DESCENDING;
+  in->period = length;
+  in->repeats = is_ordered ? copies : 1;
+  in->table = malloc(length * sizeof(float));
+  if (!in->table)
+    die("out of memory");
+  for (int64_t i = 0; i < length; i++)
+    in->table[i] = table_value(&spec, i, length);
 
   afc_scope scope = afc_scope_begin(context);
-  afc_array table = afc_from_host(context, in->table, AFC_F32, AFC_DIMS(INPUT_PERIOD));
-  afc_array repeated = afc_tile(afc_astype(table, spec.dtype), AFC_DIMS(count / INPUT_PERIOD + 2));
+  afc_array table =
+      afc_astype(afc_from_host(context, in->table, AFC_F32, AFC_DIMS(length)), spec.dtype);
+  afc_array repeated =
+      is_ordered ? afc_repeat(table, copies, 0) : afc_tile(table, AFC_DIMS(copies + 1));
   afc_array array = afc_slice(repeated, AFC_RANGES({0, count, 1}));
   if (!spec.unaligned)
     array = afc_reshape(array, stored);

@@ -7,12 +7,17 @@
 
 enum { INPUT_PERIOD = 262139 };
 
-/* Values are uniform in [low, high). The last three fields put them in an unusual place. */
+/* How values lie in [low, high). A skewed input has half of them in the lowest 1/4096 of that. */
+typedef enum pattern { UNIFORM, ASCENDING, DESCENDING, ALL_EQUAL, SKEWED } pattern;
+
+/* The last three fields put them in an unusual place. */
 typedef struct input_spec {
   int seed;
   afc_dtype dtype;
   afc_dims shape;
   double low, high;
+  pattern pattern;
+  bool has_no_period; /* its table is as long as it is, since repeats would make the work easier */
   bool unaligned;     /* starts one element into its buffer */
   bool column_major;  /* the first axis is the fastest */
   bool swap_last_two; /* the last two axes are stored in the other order */
@@ -23,6 +28,7 @@ typedef struct input {
   afc_array array;
   int64_t strides[AFC_MAX_DIMS]; /* in elements */
   float *table;
+  uint64_t period, repeats; /* an ordered input repeats each entry, and not the table */
 } input;
 
 /* Call input_free afterwards, also if this fails. */
@@ -34,7 +40,9 @@ static inline double input_at(const input *in, const int64_t *at) {
   uint64_t position = in->spec.unaligned;
   for (int axis = 0; axis < in->spec.shape.count; axis++)
     position += at[axis] * in->strides[axis];
-  return in->table[position % INPUT_PERIOD];
+  return in->table[in->repeats > 1         ? position / in->repeats
+                   : position < in->period ? position
+                                           : position % in->period];
 }
 #define INPUT_AT(in, ...) input_at(&(in), (const int64_t[4]){__VA_ARGS__})
 
@@ -42,6 +50,7 @@ static inline bool is_whole(afc_dtype dtype) {
   return afc_dtype_name(dtype)[0] == 'i' || afc_dtype_name(dtype)[0] == 'u';
 }
 
+double rounded_to(afc_dtype dtype, double value);
 uint64_t hash(uint64_t key);
 int64_t element_count(afc_dims shape);
 afc_dims reversed_dims(afc_dims dims);

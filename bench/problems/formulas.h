@@ -12,13 +12,21 @@
   X(gray) X(matvec_i8) X(variance) X(nbody) X(mandelbrot) X(conv3) \
   X(blur) X(correlate) X(join) X(stencil_3d) X(byte_filter) X(short_rows) \
   X(batch_norm) X(three_sums) X(floor_divide) X(argmax) X(masked_exp) X(row_power) \
-  X(median) X(few_rows)
+  X(median) X(few_rows) X(scan_fused) X(scan_columns) X(sort_rows) X(top_k) X(searchsorted)
+
+/* These are worked out whole. */
+#define SOLVED_FORMULAS(X) \
+  X(scan) X(extract) X(bincount) X(histogram) X(scatter) X(sort) X(argsort) X(long_median)
 // clang-format on
 
 #define DECLARE_FORMULA(name)                              \
   void name##_record(const afc_array *in, afc_array *out); \
   void name##_at(const input *in, const int64_t *at, double *out);
 FORMULAS(DECLARE_FORMULA)
+#define DECLARE_SOLVED(name)                               \
+  void name##_record(const afc_array *in, afc_array *out); \
+  int64_t name##_solve(const input *in, double *out);
+SOLVED_FORMULAS(DECLARE_SOLVED)
 void tile_2d_record(const afc_array *in, afc_array *out);
 
 enum { JOINED_PIECES = 32 };

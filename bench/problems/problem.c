@@ -1,9 +1,11 @@
 /* Sizes a workload, makes its inputs, checks it and times it. */
 #include "problem.h"
 
+#include "harness/die.h"
 #include "harness/timing.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { LEAST_EXTENT = 4, CPU_SHRINK = 8 };
@@ -60,6 +62,19 @@ static afc_dtype dtype_named(const char *name, afc_dtype otherwise) {
   return name ? dtype : otherwise;
 }
 
+static void solve(problem *p) {
+  const workload *w = p->workload;
+  p->solution = calloc(element_count(w->output_shape ? p->output_shape : p->inputs[0].spec.shape),
+                       sizeof(double));
+  if (!p->solution)
+    die("out of memory");
+  int64_t count = w->solve(p->inputs, p->solution);
+  if (!w->output_shape) {
+    p->output_shape = AFC_DIMS(count);
+    p->bytes += bytes_of(p->dtype, p->output_shape);
+  }
+}
+
 bool problem_make(problem *p, bench *b, const workload *w, variation v) {
   *p = (problem){.bench = b, .workload = w, .variation = v, .output_count = 1 + w->extra_outputs};
   snprintf(p->name, sizeof p->name, "%s%s%s", w->name, v.name ? "/" : "", v.name ? v.name : "");
@@ -67,7 +82,7 @@ bool problem_make(problem *p, bench *b, const workload *w, variation v) {
   choose_extents(p, extents);
   afc_dtype dtype = v.retyped ? v.dtype : w->dtype;
   p->dtype = dtype_named(w->output_dtype, dtype);
-  p->output_shape = parse_shape(w->output_shape, extents);
+  p->output_shape = w->output_shape ? parse_shape(w->output_shape, extents) : AFC_DIMS(0);
   p->bytes = p->output_count * bytes_of(p->dtype, p->output_shape);
   if (w->bound == BOUND_ARITHMETIC)
     p->operations = 2.0 * extents[0] * extents[1] * extents[2];
@@ -76,26 +91,32 @@ bool problem_make(problem *p, bench *b, const workload *w, variation v) {
   int count = 0;
   for (const operand *o = w->inputs; o < w->inputs + COUNT(w->inputs) && o->shape;
        o += ++count >= o->copies) {
-    specs[count] = (input_spec){.seed = count + 1,
-                                .dtype = dtype_named(o->dtype, dtype),
-                                .shape = parse_shape(o->shape, extents),
-                                .low = o->low,
-                                .high = o->high,
-                                .unaligned = v.unaligned,
-                                .column_major = v.reversed,
-                                .swap_last_two = v.transposed && count == 0};
+    specs[count] =
+        (input_spec){.seed = count + 1,
+                     .dtype = dtype_named(o->dtype, dtype),
+                     .shape = parse_shape(o->shape, extents),
+                     .low = o->low,
+                     .high = o->below ? (double)parse_shape(o->below, extents).at[0] : o->high,
+                     .pattern = count ? o->pattern : v.pattern,
+                     .has_no_period = o->has_no_period,
+                     .unaligned = v.unaligned,
+                     .column_major = v.reversed,
+                     .swap_last_two = v.transposed && count == 0};
     p->bytes += bytes_of(specs[count].dtype, specs[count].shape);
   }
   p->input_count = count;
   bool ok = bench_fits(b, p->name, p->bytes);
   for (int i = 0; i < count && ok; i++)
     ok = bench_ok(b, p->name, input_make(&p->inputs[i], b->context, specs[i]));
+  if (ok && w->solve)
+    solve(p);
   return ok;
 }
 
 void problem_free(problem *p) {
   for (int i = 0; i < p->input_count; i++)
     input_free(&p->inputs[i]);
+  free(p->solution);
   require(afc_trim(p->bench->context));
 }
 
@@ -131,6 +152,9 @@ static double reference_value(const void *state, const int64_t *at) {
   memcpy(position.at, at, position.count * sizeof *at);
   if (p->variation.reversed)
     position = reversed_dims(position);
+  if (p->solution)
+    return p->solution[position.count == 2 ? position.at[0] * p->output_shape.at[1] + position.at[1]
+                                           : position.at[0]];
   double values[MAX_OUTPUTS];
   p->workload->reference(p->inputs, position.at, values);
   return values[o->index];

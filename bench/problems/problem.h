@@ -16,6 +16,7 @@ typedef struct variation {
   afc_dtype dtype;
   bool reversed;   /* inputs and outputs have their axes in the opposite order */
   bool transposed; /* the first input is stored with its last two axes swapped */
+  pattern pattern; /* of the first input */
 } variation;
 
 typedef struct problem {
@@ -29,6 +30,8 @@ typedef struct problem {
   afc_dims output_shape; /* before any reversal */
   double bytes;          /* each input once and each output once */
   double operations;     /* counted only if arithmetic is the bound */
+
+  double *solution; /* if the workload is solved whole */
 
   /* Found by problem_check. */
   double call_seconds;

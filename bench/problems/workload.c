@@ -6,6 +6,12 @@
 #include "problems/formulas.h"
 
 #define FORMULA(name) name##_record, name##_at
+#define SOLVED(name) .solve = name##_solve, .record = name##_record, NULL, AFC_F32
+#define BY_DATA .bound = BOUND_OTHER, .depends_on_data = true
+#define UNREPEATED(text) \
+  { text, -1, 1, .has_no_period = true }
+#define INDICES(text, extent) \
+  { text, .dtype = "i32", .below = (extent), .has_no_period = true }
 
 /* Terms of long sums are positive, so that a relative tolerance is tight, and small enough for the
  * sums to fit in f16. */
@@ -110,6 +116,27 @@ const workload workloads[WORKLOAD_COUNT] = {
     {"few_rows", FORMULA(few_rows), AFC_F32, .cpu_extents = {31, 768, 3072},
      .inputs = {RANGED("a,b", 0, 1), RANGED("b,c", 0, 1)}, "a,c", .bound = BOUND_ARITHMETIC,
      .reduces = true, .cpu_only = true},
+
+    {"scan", SOLVED(scan), {1 << 28}, {RANGED("a", -1.0 / 64, 1.0 / 64)}, "a", .scale = 1000},
+    {"scan_fused", FORMULA(scan_fused), AFC_F32, {65536, 4096}, {UNIT("a,b")}, "a,b", .scale = 4},
+    {"scan_columns", FORMULA(scan_columns), AFC_F32, {16384, 16384},
+     {UNIT("a,b")}, "a,b", .scale = 64, .cpu_extents = {4096, 8192}},
+    {"extract", SOLVED(extract), {1 << 28}, {RANGED("a", 0, 1)}, NULL, .depends_on_data = true},
+    {"bincount", SOLVED(bincount), {1 << 30},
+     {TYPED(u8, "a", 0, 256)}, "4*8*8", .output_dtype = "i64", .depends_on_data = true},
+    {"histogram", SOLVED(histogram), {1 << 28},
+     {RANGED("a", 0, 1)}, "5*5*5*8", .output_dtype = "i64", .depends_on_data = true},
+    {"scatter_add", SOLVED(scatter), {1 << 26, 1 << 20},
+     {INDICES("a", "b"), UNIT("a"), UNIT("b")}, "b", .scale = 8, BY_DATA},
+    {"scatter_few", SOLVED(scatter), {1 << 22, 256, 32},
+     {INDICES("a", "b"), UNIT("a,c"), UNIT("b,c")}, "b,c", .scale = 128, BY_DATA},
+    {"sort", SOLVED(sort), {1 << 26}, {UNREPEATED("a")}, "a", BY_DATA},
+    {"argsort", SOLVED(argsort), {1 << 26}, {UNREPEATED("a")}, "a", .output_dtype = "i64", BY_DATA},
+    {"sort_rows", FORMULA(sort_rows), AFC_F32, {65536, 1000}, {UNIT("a,b")}, "a,b", BY_DATA},
+    {"top_k", FORMULA(top_k), AFC_F32, {4096, 50257}, {UNIT("a,b")}, "a,5*5*2", BY_DATA},
+    {"long_median", SOLVED(long_median), {1 << 26}, {UNREPEATED("a")}, "", .scale = 1, BY_DATA},
+    {"searchsorted", FORMULA(searchsorted), AFC_F32, {1 << 27, 4096},
+     {UNIT("a"), {"b", -1, 1, .pattern = ASCENDING}}, "a", .output_dtype = "i64", BY_DATA},
 };
 
 const workload bcast_4d =

@@ -4,7 +4,7 @@
 
 #include "harness/inputs.h"
 
-enum { WORKLOAD_COUNT = 43, MAX_EXTENTS = 4, MAX_INPUTS = 32, MAX_OUTPUTS = 3 };
+enum { WORKLOAD_COUNT = 57, MAX_EXTENTS = 4, MAX_INPUTS = 32, MAX_OUTPUTS = 3 };
 
 /* What sets a workload's time, and so whether the copy limit applies to it. */
 typedef enum bound {
@@ -20,6 +20,9 @@ typedef struct operand {
   double low, high;
   const char *dtype; /* if not the workload's */
   int copies;        /* with other values, if it is the only operand and there are several */
+  const char *below; /* an extent that stands for `high` */
+  pattern pattern;
+  bool has_no_period;
 } operand;
 
 #define RANGED(text, from, to) \
@@ -35,7 +38,7 @@ typedef struct workload {
   afc_dtype dtype;
   int64_t extents[MAX_EXTENTS];
   operand inputs[4];
-  const char *output_shape;
+  const char *output_shape; /* NULL if `solve` gives its one extent */
   int extra_outputs;
   const char *output_dtype; /* if not the workload's */
   double scale;             /* see `expectation` */
@@ -44,6 +47,10 @@ typedef struct workload {
   bool is_untuned; /* it is among those that the second geometric mean counts */
   bool needs_f32;  /* or more: a half cannot hold its indices or keep it from chaos */
   int64_t cpu_extents[MAX_EXTENTS]; /* if not given, the CPU gets an eighth of the elements */
+  /* Where one element takes as long as all, this stands in for `reference`. It writes the whole
+   * result, which is at most as large as `output_shape` or else the first input, and counts it. */
+  int64_t (*solve)(const input *in, double *out);
+  bool depends_on_data; /* its time may depend on the pattern of the first input */
 } workload;
 
 extern const workload workloads[WORKLOAD_COUNT];

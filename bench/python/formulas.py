@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from collective_formulas import COLLECTIVE_FORMULAS
 from program_formulas import PROGRAM_FORMULAS, Array, Namespace
 
 
@@ -108,4 +109,5 @@ FORMULAS = {
     ),
     "small_chain": Formula(lambda xp, x, y: xp.tanh(2 * x + y) * x - y),
     **{function.__name__: Formula(function, is_mixed=True) for function in PROGRAM_FORMULAS},
+    **{name: Formula(function, is_mixed=True) for name, function in COLLECTIVE_FORMULAS.items()},
 }

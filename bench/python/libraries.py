@@ -15,26 +15,26 @@ from typing import Any
 
 import numpy as np
 
+import collective_formulas
 from formulas import Formula
 from program_formulas import Array
 
 Function = Callable[..., Any]
 Shape = tuple[int, ...]
 
-INPUT_PERIOD = 262139
 DTYPE_NAMES = {
     **{"u8": "uint8", "i8": "int8", "i32": "int32", "i64": "int64"},
     **{"f16": "float16", "bf16": "bfloat16", "f32": "float32", "f64": "float64"},
 }
 
 
-def input_table(seed: int, low: float, high: float) -> np.ndarray:
+def input_table(seed: int, period: int, ascends: bool, low: float, high: float) -> np.ndarray:
     """The values that an input repeats: the same as in harness/inputs.c."""
-    key = (np.arange(INPUT_PERIOD, dtype=np.uint64) + (seed << 32) + 1) * 0x9E3779B97F4A7C15
+    key = (np.arange(period, dtype=np.uint64) + (seed << 32) + 1) * 0x9E3779B97F4A7C15
     key = (key ^ key >> 30) * 0xBF58476D1CE4E5B9
     key = (key ^ key >> 27) * 0x94D049BB133111EB
-    uniform = ((key ^ key >> 31) >> 40) * 2.0**-24
-    return (low + (high - low) * uniform).astype(np.float32)
+    shares = np.arange(period) / period if ascends else ((key ^ key >> 31) >> 40) * 2.0**-24
+    return (low + (high - low) * shares).astype(np.float32)
 
 
 def host_dtype(dtype: str) -> Any:
@@ -45,8 +45,8 @@ def host_dtype(dtype: str) -> Any:
 
 def namespace(module: Any, erf: Function, dense: Function, **own: Function) -> SimpleNamespace:
     """`own` replaces the functions that the library spells in another way than NumPy."""
-    shared = """amax argmax clip concatenate exp floor log maximum mean minimum moveaxis roll sqrt
-        stack sum tanh tile where"""
+    shared = """amax argmax clip concatenate cumsum exp floor log maximum mean median minimum
+        moveaxis roll searchsorted sqrt stack sum tanh tile where"""
     as_in_numpy = {
         "border": lambda x, rows, columns, mode: module.pad(x, ((rows,) * 2, (columns,) * 2), mode),
         "cast": lambda x, dtype: x.astype(DTYPE_NAMES[dtype]),
@@ -55,6 +55,7 @@ def namespace(module: Any, erf: Function, dense: Function, **own: Function) -> S
         "variance": module.var,
     }
     named = {name: getattr(module, name) for name in shared.split()}
+    as_in_numpy |= collective_formulas.as_in_numpy(module)
     return SimpleNamespace(**named | as_in_numpy | own, erf=erf, dense=dense)
 
 
@@ -76,16 +77,19 @@ class Peer:
     def erf(x: Array) -> Array:
         return importlib.import_module("scipy.special").erf(x)
 
+    def takes(self, row: str) -> bool:
+        return True
+
     def upload(self, values: np.ndarray, dtype: str) -> Array:
         return values.astype(host_dtype(dtype))
 
     def repeat(self, table: Array, shape: Shape) -> Array:
         size = math.prod(shape)
-        return self.xp.tile(table, (size // INPUT_PERIOD + 1,))[:size].reshape(shape)
+        return self.xp.tile(table, (size // len(table) + 1,))[:size].reshape(shape)
 
     def make_input(self, table: np.ndarray, dtype: str, shape: Shape) -> Array:
-        if math.prod(shape) <= INPUT_PERIOD:
-            return self.upload(table[: math.prod(shape)].reshape(shape), dtype)
+        if math.prod(shape) == len(table):
+            return self.upload(table.reshape(shape), dtype)
         return self.repeat(self.upload(table, dtype), shape)
 
     def arithmetic(self, formula: Formula, reduces: bool) -> Function:
@@ -101,7 +105,7 @@ class Peer:
         pass
 
     def gather(self, array: Array, index: tuple[np.ndarray, ...]) -> np.ndarray:
-        return np.asarray(array[index], np.float32)
+        return np.asarray(array[index], np.float64)
 
     def reset_peak(self) -> None:
         ctypes.CDLL(None).malloc_trim(0)  # or freed memory would be reused unseen
@@ -156,7 +160,7 @@ class Cupy(Peer):
     def gather(self, array: Array, index: tuple[np.ndarray, ...]) -> np.ndarray:
         # One small copy each, where fancy indexing would compile several kernels.
         elements = [array[tuple(map(int, at))] for at in zip(*index, strict=True)] or [array]
-        return np.array([element.get() for element in elements]).astype(np.float32)
+        return np.array([element.get() for element in elements]).astype(np.float64)
 
     def reset_peak(self) -> None:
         self.free_memory()
@@ -197,6 +201,7 @@ class Torch(Peer):
             positions=lambda n, like: torch.arange(n, dtype=torch.int32, device=like.device),
             rsqrt=torch.rsqrt,
             variance=lambda x, axis: torch.var(x, axis, correction=0),
+            **collective_formulas.as_in_torch(torch),
         )
         # Starts the context and the compiler, which are not part of a row's first call.
         sample = self.upload(np.ones(8, np.float32), "f32")
@@ -217,7 +222,7 @@ class Torch(Peer):
             self.torch.cuda.synchronize()
 
     def gather(self, array: Array, index: tuple[np.ndarray, ...]) -> np.ndarray:
-        return array[tuple(map(self.torch.tensor, index))].cpu().float().numpy()
+        return array[tuple(map(self.torch.tensor, index))].cpu().double().numpy()
 
     def reset_peak(self) -> None:
         (self.torch.cuda.reset_peak_memory_stats if self.on_gpu else super().reset_peak)()
@@ -229,8 +234,22 @@ class Torch(Peer):
         self.torch.cuda.empty_cache()
 
 
+class TorchRepeatable(Torch):
+    """For scatters, which give other bits in each run unless PyTorch is asked otherwise."""
+
+    def __init__(self, on_gpu: bool, threads: int) -> None:
+        super().__init__(on_gpu, threads)
+        self.torch.use_deterministic_algorithms(True)
+
+    def takes(self, row: str) -> bool:
+        return row in collective_formulas.SCATTERS
+
+
 class TorchCompile(Torch):
     rehearses = True
+
+    def takes(self, row: str) -> bool:
+        return row not in collective_formulas.UNTRACEABLE["torch.compile"]
 
     def prepare(self, function: Function, dtype: str) -> Function:
         self.torch.compiler.reset()
@@ -249,9 +268,18 @@ class Jax(Peer):
         jax.config.update("jax_platforms", "cuda,cpu" if on_gpu else "cpu")
         jax.config.update("jax_cpu_enable_async_dispatch", False)
         self.jax, self.version, self.backend = jax, jax.__version__, "gpu" if on_gpu else "cpu"
-        self.xp = namespace(jax.numpy, jax.scipy.special.erf, lambda x: x, rsqrt=jax.lax.rsqrt)
+        self.xp = namespace(
+            jax.numpy,
+            jax.scipy.special.erf,
+            lambda x: x,
+            rsqrt=jax.lax.rsqrt,
+            **collective_formulas.as_in_jax(jax),
+        )
         self.jit_repeat = jax.jit(self.traced_repeat, static_argnums=1)
         self.jit_gather = jax.jit(lambda array, index: array[index])
+
+    def takes(self, row: str) -> bool:
+        return row not in collective_formulas.UNTRACEABLE["jax"]
 
     def upload(self, values: np.ndarray, dtype: str) -> Array:
         if dtype == "f64":
@@ -262,8 +290,8 @@ class Jax(Peer):
     def traced_repeat(self, table: Array, shape: Shape) -> Array:
         # Only lax takes sizes past 32 bits while JAX's 64-bit types are off.
         lax, size = self.jax.lax, math.prod(shape)
-        repeats = size // INPUT_PERIOD + 1
-        flat = lax.reshape(lax.broadcast(table, (repeats,)), (repeats * INPUT_PERIOD,))
+        repeats = size // len(table) + 1
+        flat = lax.reshape(lax.broadcast(table, (repeats,)), (repeats * len(table),))
         return lax.reshape(lax.slice(flat, (0,), (size,)), shape)
 
     def repeat(self, table: Array, shape: Shape) -> Array:
@@ -277,7 +305,7 @@ class Jax(Peer):
 
     def gather(self, array: Array, index: tuple[np.ndarray, ...]) -> np.ndarray:
         narrow_index = tuple(axis.astype(np.int32) for axis in index)
-        return np.asarray(self.jit_gather(array, narrow_index)).astype(np.float32)
+        return np.asarray(self.jit_gather(array, narrow_index)).astype(np.float64)
 
     def added_bytes(self, function: Any, inputs: list[Array], peak_growth: int) -> int:
         # JAX's pool has no high-water mark that can be reset, but its compiler knows the answer.
@@ -289,10 +317,11 @@ PEERS: dict[str, type[Peer]] = {
     "numpy": Peer,
     "numexpr": Numexpr,
     "torch": Torch,
+    "torch.repeatable": TorchRepeatable,
     "torch.compile": TorchCompile,
     "jax": Jax,
     "cupy": Cupy,
     "cupy.fuse": CupyFuse,
 }
-GPU_PEERS = ["torch.compile", "jax", "cupy.fuse", "cupy", "torch"]
-CPU_PEERS = ["torch.compile", "jax", "numexpr", "numpy"]
+GPU_PEERS = ["torch.compile", "jax", "cupy.fuse", "cupy", "torch", "torch.repeatable"]
+CPU_PEERS = ["torch.compile", "jax", "numexpr", "numpy", "torch"]

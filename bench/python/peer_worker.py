@@ -27,8 +27,10 @@ MOST_SECONDS = 0.5
 LEAST_COUNTED_MB = 1
 # Looser than afc's own check: peers may approximate functions and add long sums in f32.
 TOLERANCES = {"f64": 1e-7, "f32": 1e-4, "f16": 2**-7, "bf16": 2**-5}
+LOOSER = {"scan": 10}  # NumPy adds one element after another, in f32
 # A peer that contracts products and sums follows a chaotic orbit to another end now and then.
-WRONG_SAMPLES = {"mandelbrot": 2}
+# Only NumPy compares an element with the very edges of its bin.
+WRONG_SAMPLES = {"mandelbrot": 2, "histogram": 16}
 
 
 def time_batch(peer: Peer, function: Function, inputs: list[Array], calls: int) -> float:
@@ -64,7 +66,7 @@ def disagreement(peer: Peer, outputs: Any, row: Record) -> str | None:
         got, want = peer.gather(output, index).ravel(), np.array(row[f"output{number}_samples"])
         allowed = row["scale"]
         if dtype in TOLERANCES:
-            allowed = TOLERANCES[dtype] * (abs(want) + allowed)
+            allowed = LOOSER.get(row["name"], 1) * TOLERANCES[dtype] * (abs(want) + allowed)
         close = abs(got - want) <= allowed
         if (~close).sum() > WRONG_SAMPLES.get(row["name"], 0):
             worst = close.argmin()
@@ -77,12 +79,17 @@ def first_call_cost(first_seconds: float, later_seconds: float) -> Record:
 
 
 def measure(peer: Peer, row: Record, rehearsal: bool) -> Record:
+    if not peer.takes(row["name"]):
+        raise Unsupported("it has no form of this row")
     formula = FORMULAS[row["name"]]
     arithmetic = peer.arithmetic(formula, row["reduces"])
     function = peer.prepare(formula.around(peer.xp, arithmetic), row["output_dtype"])
     inputs = [
         peer.make_input(
-            input_table(row[f"input{i}_seed"], *row[f"input{i}_range"]),
+            input_table(
+                *(row[f"input{i}_{key}"] for key in ("seed", "period", "ascends")),
+                *row[f"input{i}_range"],
+            ),
             row[f"input{i}_dtype"],
             tuple(row[f"input{i}_shape"]),
         )

@@ -147,11 +147,15 @@ class Comparison:
 
     def run_other_gpu_modes(self) -> None:
         wide = [row["name"] for row in self.problems if row["bound"] == "memory"]
-        fast = [name for name in wide if name in FAST_MATH_ROWS]
+        fast = [row["name"] for row in self.problems if row["name"] in FAST_MATH_ROWS]
         for mode, rows, flags in (
             ("wide", wide, ["--index_bits=64"]),
             ("default_fast", fast, ["--fast_math"]),
-            ("wide_fast", fast, ["--index_bits=64", "--fast_math"]),
+            (
+                "wide_fast",
+                [name for name in fast if name in wide],
+                ["--index_bits=64", "--fast_math"],
+            ),
         ):
             if rows:
                 self.keep_afc(mode, self.run_afc(rows, "--no_first_calls", *flags))

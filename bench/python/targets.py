@@ -3,16 +3,27 @@
 import statistics
 from collections.abc import Callable, Iterable
 
+from collective_formulas import COLLECTIVE_FORMULAS, SCATTERS
 from formulas import FORMULAS
 from results import Record, figure, on_gpu, present_peers, speedup
 
 # These may meet their targets on the GPU with fast math.
-FAST_MATH_ROWS = ["black_scholes", "distances"]
+FAST_MATH_ROWS = ["black_scholes", "distances", *SCATTERS]
 STREAMING_ROWS = ["add", "bcast_add", "saxpy", "bcast_xyz", "bcast_odd", "tile_2d"]
 NOISE = 0.01
 # Rows of the first twenty have the tighter targets.
 CORE_ROWS = list(FORMULAS)[:20]
 PROGRAM_NOISE = 0.03
+# On the GPU: percentages of the copy, and leads over the best peer.
+COLLECTIVE_SHARES = {"scan": 78, "scan_fused": 90, "scan_columns": 78, "bincount": 85}
+COLLECTIVE_LEADS = {
+    "extract": 2,
+    "histogram": 2.5,
+    "sort_rows": 1.3,
+    "top_k": 4,
+    "long_median": 3,
+    "searchsorted": 2,
+}
 WORST_SHOWN = 6
 
 Figures = dict[str, float | None]
@@ -95,9 +106,23 @@ def verdicts(run: Record) -> list[str]:
     over_launch = ratio(small_us, figure(rows, "small_chain", "bare_launch_us"))
     first_calls = list(filter(None, column("first_cold_ms").values()))
     median_first_call = statistics.median(first_calls) if first_calls else None
+    repeatable = present_peers(run).get("torch.repeatable", {})
+    over_repeatable = {
+        n: ratio(figure(repeatable, n, "us"), figure(rows, n, "us")) for n in SCATTERS
+    }
+    streaming = memory_bound([name for name in others if name not in COLLECTIVE_FORMULAS])
     return [
         *lines,
-        verdict("others at 85% of it", column("copy_percent", memory_bound(others)), least=85),
+        verdict("others at 85% of it", column("copy_percent", streaming), least=85),
+        *(
+            verdict(f"{name} at {least}% of it", column("copy_percent", [name]), least=least)
+            for name, least in COLLECTIVE_SHARES.items()
+        ),
+        *(
+            verdict(f"{name} {least} x the best peer", speedups([name]), least=least)
+            for name, least in COLLECTIVE_LEADS.items()
+        ),
+        verdict("scatters 8 x the repeatable peer", over_repeatable, least=8),
         verdict("core's geometric mean 1.15 x", geometric_mean(speedups(core)), least=1.15),
         verdict("program rows' geometric mean 1.25 x", geometric_mean(untuned), least=1.25),
         verdict("max_plus 4.5 x the best peer", speedups(["max_plus"]), least=4.5),

@@ -16,7 +16,11 @@
 #include <afc/interop.h>
 #include <afc/lists.h>
 #include <afc/reduce.h>
+#include <afc/scan.h>
+#include <afc/scatter.h>
 #include <afc/scope.h>
+#include <afc/select.h>
+#include <afc/sort.h>
 #include <afc/status.h>
 #include <afc/view.h>
 

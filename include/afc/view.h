@@ -28,7 +28,7 @@ typedef enum afc_border {
   AFC_BORDER_CLAMP,   /* 3 3 3, as in NumPy's pad mode "edge" */
   AFC_BORDER_WRAP,    /* 1 2 3, as in "wrap" */
   AFC_BORDER_REFLECT, /* 2 1 2, as in "reflect" */
-  AFC_BORDER_ZERO,    /* 0 0 0, as in "constant" */
+  AFC_BORDER_ZERO,    /* 0 0 0, as in "constant"; afc_put drops a value there */
 } afc_border;
 
 /* Stretches axes of extent 1, and adds leading axes, to reach `shape`. */
@@ -92,6 +92,10 @@ afc_array afc_sliding_window_view(afc_array a, afc_dims window, afc_dims axes);
 /* Gathers along an axis, which the shape of the integer array `indices` replaces. `border` decides
  * what an index outside the axis reads, so only with AFC_BORDER_WRAP is -1 the last element. */
 afc_array afc_take(afc_array a, afc_array indices, int axis, afc_border border);
+
+/* Gathers with an index for each element of the result, as afc_argsort gives them. `indices` has as
+ * many axes as `a`, and the two broadcast along all but `axis`. */
+afc_array afc_take_along_axis(afc_array a, afc_array indices, int axis, afc_border border);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

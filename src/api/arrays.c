@@ -102,6 +102,19 @@ afc_array call_result(call *c, node *result) {
   return call_result_in(c, result, c->context ? innermost_scope(&c->context->handles) : 0);
 }
 
+void call_results(call *c, int count, node *const *results, afc_array *const *handles) {
+  int made = 0;
+  for (int i = 0; i < count; i++) {
+    *handles[i] = call_result(c, results[i]);
+    made += c->status == AFC_OK;
+  }
+  for (int i = 0; i < count && made < count; i++) {
+    if (i < made)
+      handle_end(&c->context->handles, handle_find(&c->context->handles, handles[i]->opaque[1]));
+    *handles[i] = *handles[made];
+  }
+}
+
 /* ---- Literals, and what an array tells of itself. A literal counts as having no dimensions. ----
  */
 

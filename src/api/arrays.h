@@ -32,6 +32,9 @@ bool call_is_ready(call *c);
 afc_array call_result(call *c, node *result);
 afc_array call_result_in(call *c, node *result, uint32_t owner);
 
+/* The same for several results. If one fails, all do. */
+void call_results(call *c, int count, node *const *results, afc_array *const *handles);
+
 /* The body of an entry point that records `build`, in which `g` is the graph and `input` is a new
  * reference to the array. Further arguments can be read first through the call `c`. */
 #define BEGIN_RECORDING(array)   \

@@ -48,8 +48,8 @@ afc_status context_check_not_capturing(context *c) {
   if (d->streams)
     TRY(d->streams->is_capturing(d, &capturing));
   if (capturing)
-    return fail(AFC_ERROR_DEVICE, "this call cannot be captured in a CUDA graph; during a capture "
-                                  "only recording and afc_eval_into work");
+    return fail(AFC_ERROR_DEVICE, "this call may wait, so it cannot be captured in a CUDA graph; "
+                                  "during a capture only recording and afc_eval_into work");
   return AFC_OK;
 }
 

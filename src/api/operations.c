@@ -1,9 +1,12 @@
-/* Entry points that record elementwise operations, views and reductions. */
+/* Entry points that record elementwise operations, views, reductions, scans and scatters. */
 #include "api/arrays.h"
 #include "graph/combine.h"
+#include "graph/counts.h"
 #include "graph/elementwise.h"
 #include "graph/filters.h"
+#include "graph/indexing.h"
 #include "graph/reductions.h"
+#include "graph/scans.h"
 #include "graph/views.h"
 
 static afc_array apply(const char *function, op op, int count, const afc_array *arrays) {
@@ -110,6 +113,12 @@ afc_array afc_take(afc_array a, afc_array indices, int axis, afc_border border) 
   RECORDED(node_take(g, input, positions, axis, border));
 }
 
+afc_array afc_take_along_axis(afc_array a, afc_array indices, int axis, afc_border border) {
+  BEGIN_RECORDING(a);
+  operand positions = call_operand(&c, indices);
+  RECORDED(node_take_along_axis(g, input, positions, axis, border));
+}
+
 afc_array afc_concat(size_t count, const afc_array *arrays, int axis) {
   call c = call_begin(__func__);
   node **inputs = call_arrays(&c, count, arrays);
@@ -161,4 +170,50 @@ afc_array afc_var(afc_array a, afc_dims axes, bool keepdims, double correction) 
 
 afc_array afc_std(afc_array a, afc_dims axes, bool keepdims, double correction) {
   RECORD(a, node_variance(g, input, &axes, keepdims, correction, true));
+}
+
+/* ---- Scans ---- */
+
+afc_array afc_cumulative_sum(afc_array a, int axis, bool include_initial) {
+  RECORD(a, node_cumulative(g, input, SCAN_sum, axis, include_initial));
+}
+
+afc_array afc_cumulative_prod(afc_array a, int axis, bool include_initial) {
+  RECORD(a, node_cumulative(g, input, SCAN_prod, axis, include_initial));
+}
+
+afc_array afc_cumulative_min(afc_array a, int axis) {
+  RECORD(a, node_cumulative(g, input, SCAN_min, axis, false));
+}
+
+afc_array afc_cumulative_max(afc_array a, int axis) {
+  RECORD(a, node_cumulative(g, input, SCAN_max, axis, false));
+}
+
+afc_array afc_linear_recurrence(afc_array a, afc_array b, int axis) {
+  call c = call_begin(__func__);
+  operand operands[2];
+  operands[0] = call_operand(&c, a);
+  operands[1] = call_operand(&c, b);
+  return call_result(
+      &c, call_is_ready(&c) ? node_linear_recurrence(graph_of(c.context), operands, axis) : NULL);
+}
+
+/* ---- Scatters and counts ---- */
+
+afc_array afc_put(afc_array a, afc_array indices, afc_array values, int axis, afc_border border,
+                  afc_combine combine) {
+  BEGIN_RECORDING(a);
+  operand positions = call_operand(&c, indices), patch = call_operand(&c, values);
+  RECORDED(node_put(g, input, positions, patch, axis, border, combine));
+}
+
+afc_array afc_bincount(afc_array a, int64_t length) { RECORD(a, node_bincount(g, input, length)); }
+
+afc_array afc_histogram(afc_array a, int64_t bins, double low, double high) {
+  RECORD(a, node_histogram(g, input, bins, low, high));
+}
+
+afc_array afc_count_nonzero(afc_array a, afc_dims axes, bool keepdims) {
+  RECORD(a, node_count_nonzero(g, input, &axes, keepdims));
 }

@@ -44,6 +44,10 @@ static inline bool is_float(afc_dtype dtype) { return kind_of(dtype) == KIND_FLO
 static inline bool is_half(afc_dtype dtype) { return dtype == AFC_F16 || dtype == AFC_BF16; }
 static inline bool is_integer(afc_dtype dtype) { return dtype != AFC_BOOL && !is_float(dtype); }
 
+static inline afc_dtype unsigned_like(afc_dtype dtype) {
+  return (afc_dtype)(AFC_U8 + __builtin_ctz((unsigned)dtype_bytes(dtype)));
+}
+
 afc_status dtype_check(afc_dtype dtype);
 
 /* The range of bool or an integer type. */

@@ -23,3 +23,20 @@ const char *reduction_name(reduction reduction) {
   static const char *const names[] = {REDUCTIONS(REDUCTION_NAME)};
   return names[reduction];
 }
+
+const char *scan_name(scan scan) {
+#define SCAN_NAME(name) "running_" #name,
+  static const char *const names[] = {SCANS(SCAN_NAME)};
+  return names[scan];
+}
+
+const char *sort_name(int sort) {
+  static const char *const names[] = {"sort", "sort_down", "argsort", "argsort_down"};
+  return names[sort];
+}
+
+const char *scatter_name(scatter scatter) {
+#define SCATTER_NAME(name) "scatter_" #name,
+  static const char *const names[] = {SCATTERS(SCATTER_NAME)};
+  return names[scatter];
+}

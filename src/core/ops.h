@@ -99,6 +99,7 @@
   X(fma,         RULE_FLOAT, 1,  "fma$F($0, $1, $2)") \
   X(where,       RULE_SAME,  1,  FOR_ALL_KINDS("$0 ? $1 : $2")) \
   X(cast,        RULE_SAME,  1,  COMPOSED) \
+  X(bits,        RULE_SAME,  0,  COMPOSED) \
   X(philox_high, RULE_BITS,  40, NULL, NULL, "philox($0, $1, 0)") \
   X(philox_low,  RULE_BITS,  40, NULL, NULL, "philox($0, $1, 2)")
 // clang-format on
@@ -146,5 +147,25 @@ const char *reduction_name(reduction reduction);
 static inline bool finds_position(reduction reduction) {
   return reduction == REDUCE_argmin || reduction == REDUCE_argmax;
 }
+
+/* SCAN_recurrence has two operands: h = first * h + second. */
+#define SCANS(X) X(sum) X(prod) X(min) X(max) X(recurrence)
+#define SCAN_ENUMERATOR(name) SCAN_##name,
+typedef enum scan { SCANS(SCAN_ENUMERATOR) } scan;
+
+const char *scan_name(scan scan);
+
+/* The op of a sort is a set of these. */
+enum { SORT_DESCENDING = 1, SORT_POSITIONS = 2 };
+
+const char *sort_name(int sort);
+
+/* What a store does at its place. A plain one has a place of its own, and so has SCATTER_place,
+ * though the data decide which. The rest may meet; SCATTER_count adds 1. */
+#define SCATTERS(X) X(plain) X(place) X(replace) X(add) X(min) X(max) X(count)
+#define SCATTER_ENUMERATOR(name) SCATTER_##name,
+typedef enum scatter { SCATTERS(SCATTER_ENUMERATOR) } scatter;
+
+const char *scatter_name(scatter scatter);
 
 #endif

@@ -8,7 +8,6 @@ node *node_with_slice(graph *g, node *input, size_t count, const afc_range *rang
 node *node_pad(graph *g, node *input, const afc_dims *before, const afc_dims *after, operand fill);
 node *node_pad_border(graph *g, node *input, const afc_dims *before, const afc_dims *after,
                       afc_border border);
-node *node_take(graph *g, node *input, operand indices, int axis, afc_border border);
 
 /* Both use the list as their workspace. */
 node *node_concat(graph *g, size_t count, node **inputs, int axis);

@@ -72,7 +72,7 @@ node *node_cast(graph *g, node *input, afc_dtype dtype) {
   return node_copy(g, input, dtype, &shape);
 }
 
-static node *convert(graph *g, operand x, afc_dtype dtype) {
+node *node_convert(graph *g, operand x, afc_dtype dtype) {
   return x.kind == OPERAND_ARRAY ? node_cast(g, node_retain(x.array), dtype)
                                  : node_literal(g, x, dtype, &no_dims);
 }
@@ -99,9 +99,9 @@ static bool is_u64(operand x) { return x.kind == OPERAND_ARRAY && x.array->dtype
 /* Compares integers that have no common integer dtype. */
 static node *compare_widely(graph *g, op op, operand a, operand b) {
   if (!is_u64(a) && !is_u64(b))
-    return node_op(g, op, INPUTS(convert(g, a, AFC_I64), convert(g, b, AFC_I64)));
+    return node_op(g, op, INPUTS(node_convert(g, a, AFC_I64), node_convert(g, b, AFC_I64)));
   /* A negative side decides the answer alone, as it would against 0. */
-  node *side = convert(g, is_u64(a) ? b : a, AFC_I64), *zero = node_integer(g, AFC_I64, 0);
+  node *side = node_convert(g, is_u64(a) ? b : a, AFC_I64), *zero = node_integer(g, AFC_I64, 0);
   node *large = node_retain(is_u64(a) ? a.array : b.array);
   node *negative = NODE_OP(g, less, node_retain(side), node_retain(zero));
   node *as_u64 = node_cast(g, node_retain(side), AFC_U64);
@@ -125,14 +125,14 @@ node *node_apply(graph *g, op op, int count, const operand *operands) {
   }
   node_inputs inputs = {.count = count};
   for (int i = 0; i < count; i++)
-    inputs.at[i] = convert(g, operands[i], dtype);
+    inputs.at[i] = node_convert(g, operands[i], dtype);
   return node_op(g, op, inputs);
 }
 
 node *node_where(graph *g, const operand operands[3]) {
   afc_dtype dtype = promote_operands(2, operands + 1);
-  return NODE_OP(g, where, convert(g, operands[0], AFC_BOOL), convert(g, operands[1], dtype),
-                 convert(g, operands[2], dtype));
+  return NODE_OP(g, where, node_convert(g, operands[0], AFC_BOOL),
+                 node_convert(g, operands[1], dtype), node_convert(g, operands[2], dtype));
 }
 
 node *node_clip(graph *g, const operand operands[3]) {
@@ -143,8 +143,9 @@ node *node_clip(graph *g, const operand operands[3]) {
     low.integer = dtype_lowest(dtype);
   if (is_out_of_range(high, dtype) && high.integer > 0)
     high.integer = (int64_t)dtype_highest(dtype);
-  node *raised = NODE_OP(g, maximum, convert(g, operands[0], dtype), convert(g, low, dtype));
-  return NODE_OP(g, minimum, raised, convert(g, high, dtype));
+  node *raised =
+      NODE_OP(g, maximum, node_convert(g, operands[0], dtype), node_convert(g, low, dtype));
+  return NODE_OP(g, minimum, raised, node_convert(g, high, dtype));
 }
 
 /* As in NumPy's assignment, the value may have more leading axes than the target, of extent 1. */
@@ -160,7 +161,7 @@ static bool broadcasts_into(const node *value, const afc_dims *shape) {
 node *node_assigned(graph *g, operand value, afc_dtype dtype, const afc_dims *shape) {
   REQUIRE(g, check_assignable(value, dtype), NULL);
   if (value.kind != OPERAND_ARRAY)
-    return node_copy(g, convert(g, value, dtype), dtype, shape);
+    return node_copy(g, node_convert(g, value, dtype), dtype, shape);
   if (!broadcasts_into(value.array, shape))
     return node_refuse(g,
                        fail(AFC_ERROR_SHAPE, "shape %s does not broadcast to %s",

@@ -20,6 +20,9 @@ node *node_cast(graph *g, node *input, afc_dtype dtype);
 /* A new pending node with the input's values, broadcast to the shape. */
 node *node_copy(graph *g, node *input, afc_dtype dtype, const afc_dims *shape);
 
+/* Borrows the operand. A literal becomes a scalar. */
+node *node_convert(graph *g, operand x, afc_dtype dtype);
+
 /* These borrow their operands, and promote them. */
 node *node_apply(graph *g, op op, int count, const operand *operands);
 node *node_where(graph *g, const operand operands[3]);

@@ -6,7 +6,7 @@
 #include "core/error.h"
 #include "graph/elementwise.h"
 
-static node *positions(graph *g, afc_dims shape) {
+node *node_positions(graph *g, afc_dims shape) {
   return node_new(g, NODE_POSITION, 0, AFC_I64, &shape, NO_INPUTS, NULL, 0);
 }
 
@@ -15,7 +15,7 @@ static node *pin(graph *g, node *values, int64_t position, double value) {
   if (!values)
     return NULL;
   node *is_there =
-      NODE_OP(g, equal, positions(g, node_shape(values)), node_integer(g, AFC_I64, position));
+      NODE_OP(g, equal, node_positions(g, node_shape(values)), node_integer(g, AFC_I64, position));
   return NODE_OP(g, where, is_there, node_real(g, values->dtype, value), values);
 }
 
@@ -50,7 +50,7 @@ node *node_arange(graph *g, double start, double stop, double step, afc_dtype dt
   int64_t count;
   REQUIRE(g, count_steps(start, stop, step, &count), NULL);
   REQUIRE(g, check_integer_range(dtype, count, start, start + step), NULL);
-  node *index = positions(g, AFC_DIMS(count));
+  node *index = node_positions(g, AFC_DIMS(count));
   if (!is_float(dtype)) {
     afc_dtype work = dtype == AFC_BOOL ? AFC_I8 : dtype;
     uint64_t first = bits_from_double(dtype, start), second = bits_from_double(dtype, start + step);
@@ -72,7 +72,7 @@ node *node_arange(graph *g, double start, double stop, double step, afc_dtype dt
 }
 
 node *node_linspace(graph *g, double first, double last, int64_t count, afc_dtype dtype) {
-  node *values = node_cast(g, positions(g, AFC_DIMS(count)), AFC_F64);
+  node *values = node_cast(g, node_positions(g, AFC_DIMS(count)), AFC_F64);
   double intervals = count > 1 ? (double)(count - 1) : 1, step = (last - first) / intervals;
   if (step == 0 && first != last) { /* the step underflowed */
     values = NODE_OP(g, divide, values, node_real(g, AFC_F64, intervals));
@@ -87,14 +87,14 @@ node *node_linspace(graph *g, double first, double last, int64_t count, afc_dtyp
 node *node_eye(graph *g, int64_t rows, int64_t columns, afc_dtype dtype) {
   int64_t size;
   REQUIRE(g, shape_size(&AFC_DIMS(rows, columns), &size), NULL);
-  node *row = positions(g, AFC_DIMS(rows, 1)), *column = positions(g, AFC_DIMS(columns));
+  node *row = node_positions(g, AFC_DIMS(rows, 1)), *column = node_positions(g, AFC_DIMS(columns));
   return node_cast(g, NODE_OP(g, equal, row, column), dtype);
 }
 
 /* The top `bits` of one half of each position's Philox block, as a fraction in [0, 1). */
 static node *random_fraction(graph *g, op half, uint64_t seed, int bits, afc_dtype dtype,
                              const afc_dims *shape) {
-  node *counter = node_cast(g, positions(g, *shape), AFC_U64);
+  node *counter = node_cast(g, node_positions(g, *shape), AFC_U64);
   node *word = node_op(g, half, INPUTS(node_integer(g, AFC_U64, (int64_t)seed), counter));
   node *top = NODE_OP(g, bitwise_right_shift, word, node_integer(g, AFC_U64, 64 - bits));
   top = node_cast(g, top, bits < 32 ? AFC_I32 : AFC_I64); /* which convert fastest */

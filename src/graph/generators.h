@@ -4,6 +4,9 @@
 
 #include "graph/node.h"
 
+/* Each element's i64 place in row-major order. */
+node *node_positions(graph *g, afc_dims shape);
+
 node *node_arange(graph *g, double start, double stop, double step, afc_dtype dtype);
 node *node_linspace(graph *g, double first, double last, int64_t count, afc_dtype dtype);
 node *node_eye(graph *g, int64_t rows, int64_t columns, afc_dtype dtype);

@@ -31,10 +31,16 @@ enum { MAX_INPUTS = 3 };
   X(RESHAPE,  "reshape",  1, 1, 0, true,  0)                                                        \
   /* Input 0 with input 1 laid over it; a placement for each axis. */                               \
   X(OVERLAY,  "overlay",  2, 2, 1, false, 1)                                                        \
-  /* Input 0 at the in-range i64 positions of input 1; the axis. */                                 \
+  /* Input 0 at the in-range i64 positions of input 1; the axis. Its op is a take_kind. */          \
   X(TAKE,     "take",     2, 2, 0, false, 1)                                                        \
   /* A mask of the input's axes, which stay as 1 if the ranks are equal. */                         \
   X(REDUCE,   "reduce",   1, 1, 0, false, 0)                                                        \
+  /* Running results along an axis; a mask of that axis. */                                         \
+  X(SCAN,     "scan",     1, 2, 2, false, 0)                                                        \
+  /* Its input in order along the last axis; a mask of that axis. */                                \
+  X(SORT,     "sort",     1, 1, 1, false, 0)                                                        \
+  /* Input 0 with input 1 put where a take at input 2 would read; a scattering. */                  \
+  X(SCATTER,  "scatter",  3, 3, 0, false, 0)                                                        \
   /* What a library makes of the inputs; a library_call, then its settings. */                      \
   X(CALL,     "call",     1, 3, 0, false, 0)                                                        \
   /* Input 0 stored into the window that is input 1. */                                             \
@@ -59,6 +65,15 @@ static const node_kind_info node_kinds[] = {NODE_KINDS(NODE_KIND_INFO)};
 /* The op of an overlay counts the arrays of the call that made it, up to 255. A join of more than a
  * few should not have their number in its code. */
 enum { OVERLAY_UPDATE, OVERLAY_PAD, FEW_PIECES = 4, MAX_GUARDED_PIECES = 16 };
+
+/* Along an axis, there is a position for each element of the result. */
+typedef enum take_kind { TAKE_SLICES, TAKE_ALONG_AXIS } take_kind;
+
+typedef struct scattering {
+  int64_t axis;
+  int64_t drops;        /* a position may be -1, and its value then goes nowhere */
+  int64_t starts_empty; /* input 0 is only a scalar 0, which stands for all the places */
+} scattering;
 
 enum { NO_AXIS = -1, NO_BORDER = -1 };
 

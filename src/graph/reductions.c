@@ -127,6 +127,8 @@ static afc_status check_choice(const node *input, reduction reduction, const afc
 }
 
 node *node_reduce(graph *g, node *input, reduction reduction, const afc_dims *axes, bool keepdims) {
+  if (!input)
+    return NULL;
   reduced_axes r;
   REQUIRE(g, resolve(input, axes, keepdims, &r), input);
   afc_dtype dtype = input->dtype;

@@ -116,6 +116,8 @@ static afc_status check_broadcast(const node *input, const afc_dims *shape) {
 }
 
 node *node_broadcast_to(graph *g, node *input, const afc_dims *shape) {
+  if (!input)
+    return NULL;
   REQUIRE(g, check_broadcast(input, shape), input);
   view v = view_identity(input);
   v.shape = *shape;
@@ -200,6 +202,8 @@ node *node_squeeze(graph *g, node *input, const afc_dims *axes) {
 }
 
 node *node_permute_dims(graph *g, node *input, const afc_dims *axes) {
+  if (!input)
+    return NULL;
   uint32_t mask;
   REQUIRE(g, dims_check_count(axes, "the axes"), input);
   REQUIRE(g, axes_resolve(axes, input->rank, &mask), input);
@@ -225,6 +229,28 @@ node *node_matrix_transpose(graph *g, node *input) {
   for (int axis = 0; axis < input->rank; axis++)
     axes.at[axis] = axis < input->rank - 2 ? axis : 2 * input->rank - 3 - axis;
   return node_permute_dims(g, input, &axes);
+}
+
+node *node_move_axis(graph *g, node *input, int from, int to) {
+  if (!input || from == to)
+    return input;
+  afc_dims axes = {.count = input->rank};
+  for (int axis = 0, other = 0; axis < input->rank; axis++) {
+    other += other == from;
+    axes.at[axis] = axis == to ? from : other++;
+  }
+  return node_permute_dims(g, input, &axes);
+}
+
+node *node_part(graph *g, node *input, int axis, int64_t start, int64_t length) {
+  if (!input)
+    return NULL;
+  view v = view_identity(input);
+  v.shape.at[axis] = length;
+  v.maps[axis].offset = start;
+  if (start < 0 || start + length > input->words[axis])
+    v.maps[axis].border = AFC_BORDER_CLAMP;
+  return node_view(g, input, &v);
 }
 
 node *node_flip(graph *g, node *input, const afc_dims *axes) {

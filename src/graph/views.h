@@ -18,6 +18,10 @@ node *node_slice(graph *g, node *input, size_t count, const afc_range *ranges);
 node *node_index(graph *g, node *input, int64_t position, int axis);
 node *node_sliding_window_view(graph *g, node *input, const afc_dims *window, const afc_dims *axes);
 
+/* For other builders, whose axes are in range. Past either end, a part repeats the last element. */
+node *node_move_axis(graph *g, node *input, int from, int to);
+node *node_part(graph *g, node *input, int axis, int64_t start, int64_t length);
+
 /* For the builders of other views. */
 typedef struct view {
   afc_dims shape;

@@ -9,6 +9,14 @@
 #include "jit/pipeline.h"
 #include "jit/plan/inspect.h"
 
+/* A phase leaves out the arrays that it has no use for. */
+static bool is_bound(const program *p, const value *access) {
+  FOR_ITEMS (b, p->bindings)
+    if (b->kind == BIND_ARRAY && b->number == access->array)
+      return true;
+  return false;
+}
+
 /* Each element that is read counts once, and so does each that is written. */
 static int64_t bytes_moved(const capture *c, const kernel_step *code) {
   kernel k = code->scheduled;
@@ -19,7 +27,7 @@ static int64_t bytes_moved(const capture *c, const kernel_step *code) {
     int64_t size = node_bytes(captured(c, id)), loaded = 0, stored = 0;
     FOR_VALUES (v, &k) {
       int64_t *bytes = v->kind == VALUE_LOAD ? &loaded : &stored;
-      if (is_access(v) && k.arrays[v->array].buffer == id)
+      if (is_access(v) && k.arrays[v->array].buffer == id && is_bound(&code->program, v))
         *bytes = min64(*bytes + access_bytes(&k, v), size);
     }
     total = min64(total + loaded + stored, INT64_MAX / 2);

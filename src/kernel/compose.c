@@ -78,6 +78,8 @@ int compose_op(kernel *k, op op, int a, int b, int c) {
   if (op == OP_square)
     return binary(k, OP_multiply, a, a);
   afc_dtype dtype = dtype_of(k, a);
+  if (op == OP_bits)
+    return primitive(k, op, unsigned_like(dtype), a, NO_VALUE, NO_VALUE);
   if (is_half(dtype) && has_coarse_form(op))
     return coarse(k, op, a);
   if (is_half(dtype) && !has_half_form(op)) {
@@ -117,6 +119,22 @@ void compose_store(kernel *k, int array, int index, int element, int combine, in
     element = compose_op(k, (op)combine, compose_load(k, old_array, dtype, index, ZERO_INDEX),
                          element, NO_VALUE);
   add_access(k, VALUE_STORE, dtype, array, index, element);
+}
+
+void compose_scatter(kernel *k, int array, int index, int element, scatter how) {
+  value v = value_of_kind(VALUE_STORE, dtype_of(k, element), array);
+  v.op = how;
+  v.operands[0] = index;
+  v.operands[1] = element;
+  kernel_add(k, v, NULL);
+}
+
+int compose_rowwise(kernel *k, value_kind kind, int op, afc_dtype dtype, int first, int second) {
+  value v = value_of_kind(kind, dtype, 0);
+  v.op = (uint8_t)op;
+  v.operands[0] = first;
+  v.operands[1] = second;
+  return kernel_add(k, v, NULL);
 }
 
 static int reduce(kernel *k, reduction reduction, int element, int position, int origin) {

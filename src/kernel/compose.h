@@ -20,6 +20,12 @@ int compose_load(kernel *k, int array, afc_dtype dtype, int index, int skip);
 enum { REPLACE = OP_COUNT };
 void compose_store(kernel *k, int array, int index, int element, int combine, int old_array);
 
+/* Nothing is stored where the index is negative. */
+void compose_scatter(kernel *k, int array, int index, int element, scatter how);
+
+/* A scan or a sort. Only a recurrence has a second operand. */
+int compose_rowwise(kernel *k, value_kind kind, int op, afc_dtype dtype, int first, int second);
+
 /* `origin` lets the caller find where a reduction came from. With `two_passes`, the element can be
  * visited twice at no cost. */
 int compose_reduction(kernel *k, reduction reduction, int element, int position, int origin,

@@ -49,6 +49,7 @@ typedef struct device_methods {
   afc_status (*launch)(device *, const launch *);
   /* Within the device, and queued like a kernel. */
   afc_status (*queue_copy)(device *, void *to, const void *from, size_t bytes);
+  afc_status (*queue_clear)(device *, void *to, size_t bytes);
   /* Between the device's memory and any other, after the queued work. It waits for the copy. */
   afc_status (*copy)(device *, void *to, const void *from, size_t bytes);
   afc_status (*sync)(device *);

@@ -244,8 +244,8 @@ int index_nonzero(kernel *k, int index) {
   return new_atom(k, VALUE_NONZERO, index, 0, v->low > 0 || v->high < 0, 1);
 }
 
-int index_gathered(kernel *k, int element, int64_t high) {
-  return new_atom(k, VALUE_GATHERED, element, high, 0, high);
+int index_gathered(kernel *k, int element, int64_t low, int64_t high) {
+  return new_atom(k, VALUE_GATHERED, element, high, low, high);
 }
 
 int index_border(kernel *k, int index, int64_t length, afc_border border) {

@@ -39,7 +39,7 @@ int index_clamp(kernel *k, int index, int64_t high);
 int index_clamp_to(kernel *k, int index, int high_index);
 int index_abs(kernel *k, int index);
 int index_nonzero(kernel *k, int index);
-int index_gathered(kernel *k, int element, int64_t high);
+int index_gathered(kernel *k, int element, int64_t low, int64_t high);
 int index_border(kernel *k, int index, int64_t length, afc_border border);
 
 /* From coordinates to an offset or a row-major position, and back from such a position. */

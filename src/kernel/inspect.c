@@ -61,15 +61,14 @@ static void print_access(const kernel *k, const value *v, text *out) {
     text_add(out, v->kind == VALUE_STORE ? " = " : " unless ");
     print_name(k, v->operands[1], out);
   }
+  if (is_scatter(v))
+    text_printf(out, " by %s", operation_name(v));
 }
 
 static void print_call(const kernel *k, const value *v, text *out) {
 #define VALUE_NAME(kind, name) name,
   static const char *const names[] = {VALUE_KINDS(VALUE_NAME)};
-  text_printf(out, "%s(",
-              v->kind == VALUE_OP       ? op_table[v->op].name
-              : v->kind == VALUE_REDUCE ? reduction_name(v->op)
-                                        : names[v->kind]);
+  text_printf(out, "%s(", operation_name(v) ? operation_name(v) : names[v->kind]);
   FOR_INPUTS (input, k, v) {
     text_add(out, which ? ", " : "");
     print_name(k, input, out);
@@ -100,7 +99,7 @@ void kernel_print(const kernel *k, text *out) {
 static bool takes_index(const value *v, int which) {
   if (v->kind == VALUE_STORE || v->kind == VALUE_REDUCE)
     return which == (v->kind == VALUE_REDUCE);
-  return v->kind != VALUE_OP && v->kind != VALUE_GATHERED;
+  return v->kind != VALUE_OP && v->kind != VALUE_GATHERED && !is_rowwise(v);
 }
 
 static const char *fault_of(const kernel *k, const value *v) {
@@ -124,7 +123,7 @@ static const char *fault_of(const kernel *k, const value *v) {
     return "names no array";
   if (v->kind == VALUE_STORE && k->values[v->operands[1]].dtype != v->dtype)
     return "stores an element of another dtype";
-  if (v->kind == VALUE_STORE && k->values[v->operands[0]].axes != v->axes)
+  if (v->kind == VALUE_STORE && !is_scatter(v) && k->values[v->operands[0]].axes != v->axes)
     return "stores several elements in one place";
   return NULL;
 }

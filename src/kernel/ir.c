@@ -49,6 +49,24 @@ box whole_box(const kernel *k) {
   return b;
 }
 
+const value *find_collective(const kernel *k) {
+  FOR_VALUES (v, k) {
+    if (is_rowwise(v) || (is_scatter(v) && v->op != SCATTER_place))
+      return v;
+  }
+  return NULL;
+}
+
+const char *operation_name(const value *v) {
+  switch (v->kind) {
+  case VALUE_OP: return op_table[v->op].name;
+  case VALUE_REDUCE: return reduction_name(v->op);
+  case VALUE_SCAN: return scan_name(v->op);
+  case VALUE_SORT: return sort_name(v->op);
+  default: return is_scatter(v) ? scatter_name(v->op) : NULL;
+  }
+}
+
 int input_count(const value *v) {
   int count = v->addend_count;
   for (int i = 0; i < COUNT_OF(v->operands); i++)
@@ -92,6 +110,8 @@ static void derive_axes(const kernel *k, value *v) {
     v->axes |= k->values[input].axes;
   if (v->kind == VALUE_REDUCE)
     v->axes = all_axes(k) & ~k->reduced;
+  if (is_rowwise(v) || is_scatter(v))
+    v->axes = all_axes(k);
 }
 
 int kernel_add(kernel *k, value v, const addend *addends) {
@@ -143,7 +163,7 @@ value_set stores_along_reduced(const kernel *k, bool along) {
 static void drop_idle_axes(kernel *k) {
   axis_set idle = k->reduced;
   FOR_VALUES (v, k) {
-    if (v->kind == VALUE_REDUCE)
+    if (v->kind == VALUE_REDUCE || is_rowwise(v))
       return;
     idle &= ~v->axes;
   }

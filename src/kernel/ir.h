@@ -63,14 +63,16 @@ typedef struct kernel_array {
   X(CLAMP, "clamp")         /* operand 0 within [0, limit], or within [0, operand 1] */    \
   X(ABS, "abs")             /* of an index */                                              \
   X(NONZERO, "nonzero")     /* 1 or 0 */                                                   \
-  X(GATHERED, "gathered")   /* an element known to lie within [0, limit] */                \
+  X(GATHERED, "gathered")   /* an element known to lie within its bounds */                \
   X(POSITION, "position")   /* an index, as an element */                                  \
   X(NUMBER, "number")       /* a small integer */                                          \
   X(LITERAL, "literal")     /* an element that the launch binds */                         \
   X(LOAD, "load")           /* at operand 0; needed only where operand 1, if any, is 0 */  \
   X(OP, "")                 /* an op of the op table */                                    \
   X(REDUCE, "reduce")       /* operand 0; a search gives the position that is operand 1 */ \
-  X(STORE, "store")         /* operand 1 at operand 0 */
+  X(SCAN, "scan")           /* of its operands, along the one reduced axis */              \
+  X(SORT, "sort")           /* of operand 0 likewise; only a store may read it */          \
+  X(STORE, "store")         /* operand 1 at operand 0, unless that is negative; op is a scatter */
 
 #define VALUE_ENUMERATOR(kind, name) VALUE_##kind,
 typedef enum value_kind { VALUE_KINDS(VALUE_ENUMERATOR) } value_kind;
@@ -157,6 +159,19 @@ static inline bool is_index(const value *v) { return v->kind <= VALUE_GATHERED; 
 static inline bool is_access(const value *v) {
   return v->kind == VALUE_LOAD || v->kind == VALUE_STORE;
 }
+
+static inline bool is_rowwise(const value *v) {
+  return v->kind == VALUE_SCAN || v->kind == VALUE_SORT;
+}
+static inline bool is_scatter(const value *v) {
+  return v->kind == VALUE_STORE && v->op != SCATTER_plain;
+}
+
+/* The kernel's one scan, sort or scatter whose values may meet; or NULL. */
+const value *find_collective(const kernel *k);
+
+/* The name of an op, a reduction, a scan, a sort or a scatter; or NULL for other values. */
+const char *operation_name(const value *v);
 
 /* Operands and addends alike. */
 int input_count(const value *v);

@@ -11,15 +11,19 @@ typedef struct code_options {
   bool few_threads; /* too few to reach the limit of the memory */
 } code_options;
 
-#define SCHEDULE_KINDS(X)                                                                       \
-  X(ELEMENTWISE, elementwise)                                                                   \
-  X(BLOCKED, blocked)         /* a thread takes several points of the cross axis */             \
-  X(PATCHES, patches)         /* a point is a patch of results, whose accesses move together */ \
-  X(TRANSPOSED, transposed)   /* some loads run along the cross axis, and go through a tile */  \
-  X(ROWS, rows)               /* lanes run along a reduced axis */                              \
-  X(COLUMNS, columns)         /* lanes run along an output axis */                              \
-  X(RESIDENT, resident)       /* a row is held while reductions over it feed more work on it */ \
-  X(CONTRACTION, contraction) /* tiles of the cross by the inner axis, as in a matrix product */
+#define SCHEDULE_KINDS(X)                                                                        \
+  X(ELEMENTWISE, elementwise)                                                                    \
+  X(BLOCKED, blocked)         /* a thread takes several points of the cross axis */              \
+  X(PATCHES, patches)         /* a point is a patch of results, whose accesses move together */  \
+  X(TRANSPOSED, transposed)   /* some loads run along the cross axis, and go through a tile */   \
+  X(ROWS, rows)               /* lanes run along a reduced axis */                               \
+  X(COLUMNS, columns)         /* lanes run along an output axis */                               \
+  X(RESIDENT, resident)       /* a row is held while reductions over it feed more work on it */  \
+  X(CONTRACTION, contraction) /* tiles of the cross by the inner axis, as in a matrix product */ \
+  X(ROW_SCAN, row_scan)       /* lanes run along the axis of a scan */                           \
+  X(COLUMN_SCAN, column_scan) /* lanes run across it */                                          \
+  X(SCATTER, scatter)         /* several points may have one place */                            \
+  X(SORT, sort)
 
 #define SCHEDULE_ENUMERATOR(kind, name) SCHEDULE_##kind,
 typedef enum schedule_kind { SCHEDULE_KINDS(SCHEDULE_ENUMERATOR) SCHEDULE_COUNT } schedule_kind;
@@ -52,6 +56,10 @@ typedef struct schedule {
   bool repeats;          /* some do */
   bool is_in_table;      /* one launch runs it for several regions, each with its own arguments */
   int64_t whole_bytes;   /* that all those regions store */
+  /* Some algorithms take several launches, which share a workspace. Each is a step of its own, with
+   * the same kernel. The target sets their number, and then fits each. */
+  int phase, phases;
+
   /* Guards are left to the rim, the points around a box. A target runs it in one of two ways, and
    * the schedule owns the second kernel that this takes. The other has no values. */
   box box;

@@ -33,6 +33,12 @@ void sizes_index(sizes *s, const char *name, int64_t number) {
   add_word(s, (uint64_t)number);
 }
 
+void sizes_bytes(sizes *s, const char *name, int64_t number) {
+  if (s->fields)
+    text_printf(s->fields, "  WORD i64 %s;\n", name);
+  add_word(s, (uint64_t)number);
+}
+
 void sizes_divisor(sizes *s, const char *name, int64_t divisor) {
   if (s->fields)
     text_printf(s->fields, "  WORD divisor %s;\n", name);

@@ -20,6 +20,7 @@ typedef struct sizes {
   int64_t rim_blocks;   /* among those */
   int64_t merge_blocks; /* of the second launch, or 0 if this one leaves no partial results */
   int64_t workspace_bytes;
+  int64_t cleared_bytes; /* at its start, which must be 0 when the launch begins */
 } sizes;
 
 /* The product of the extents of the space. */
@@ -28,6 +29,7 @@ int64_t sizes_points(const sizes *s, const space *axes);
 /* Each adds an argument. A space is an array of divisors: the `extents` of its axes, whose product
  * this returns. An index has no name if the caller declares it. */
 void sizes_index(sizes *s, const char *name, int64_t number);
+void sizes_bytes(sizes *s, const char *name, int64_t number); /* an i64 at any index width */
 void sizes_divisor(sizes *s, const char *name, int64_t divisor);
 int64_t sizes_space(sizes *s, const char *name, const space *axes, const int64_t *extents);
 

@@ -37,9 +37,17 @@ typedef struct target_costs {
 } target_costs;
 
 /* An argument that each launch fills in: with an array's address, a literal or a parameter, as the
- * kernel numbers them, or with what a split kernel needs. */
+ * kernel numbers them, with the workspace, with whether it is a merge, or with the CPU's threads.
+ */
 typedef struct binding {
-  enum { BIND_ARRAY, BIND_LITERAL, BIND_PARAMETER, BIND_PARTIALS, BIND_MERGING } kind;
+  enum {
+    BIND_ARRAY,
+    BIND_LITERAL,
+    BIND_PARAMETER,
+    BIND_WORKSPACE,
+    BIND_MERGING,
+    BIND_THREADS
+  } kind;
   int number, word;
 } binding;
 

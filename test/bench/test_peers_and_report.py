@@ -12,7 +12,7 @@ sys.path.insert(0, str(ROOT / "bench" / "python"))
 from formulas import FORMULAS  # noqa: E402
 from libraries import Peer  # noqa: E402
 from peer_worker import measure  # noqa: E402
-from targets import verdicts  # noqa: E402
+from targets import COLLECTIVE_LEADS, COLLECTIVE_SHARES, verdicts  # noqa: E402
 
 
 def compare(folder, *flags, **environment):
@@ -77,11 +77,15 @@ def gpu_run(**changes):
         "gray": good | {"bound": "memory", "untuned": 1, "us": 40, "copy_percent": 85},
         "conv3": good | {"bound": "other", "untuned": 1, "us": 124},
         "blur": good | {"bound": "memory", "us": 49},
+        **{name: good | {"copy_percent": least} for name, least in COLLECTIVE_SHARES.items()},
+        **{name: good | {"us": 99 / least} for name, least in COLLECTIVE_LEADS.items()},
+        "scatter_add": good | {"bound": "other"},
     }
     afc = {"default": rows, "wide": rows, "default_fast": {"distances": good}}
     afc["default"] = {name: row | changes.get(name, {}) for name, row in rows.items()}
     peers = {
-        name: {"rows": dict.fromkeys(rows, {"us": us})} for name, us in (("a", 99.5), ("b", 500))
+        name: {"rows": dict.fromkeys(rows, {"us": us})}
+        for name, us in (("a", 99.5), ("torch.repeatable", 800))
     }
     return {"device": "cuda:0", "afc": afc, "peers": peers}
 
@@ -99,7 +103,13 @@ def gpu_run(**changes):
         ({"blur": {"us": 50}}, ["blur and correlate"]),
         ({"conv3": {"us": 125}}, ["conv3"]),
         ({"small_chain": {"bare_launch_us": 66}}, ["small_chain"]),
-        (dict.fromkeys(["add", "gray", "blur"], {"first_cold_ms": 151}), ["median cold"]),
+        ({"scan": {"copy_percent": 77}}, ["scan at 78%"]),
+        ({"top_k": {"us": 25}}, ["top_k 4 x"]),
+        ({"scatter_add": {"us": 101}}, ["scatters 8 x"]),
+        (
+            dict.fromkeys([*COLLECTIVE_SHARES, *COLLECTIVE_LEADS], {"first_cold_ms": 151}),
+            ["median cold"],
+        ),
         ({"add": {"first_cold_ms": 1001}}, ["every cold"]),
         ({"add": {"first_disk_ms": 6}}, ["first call from disk"]),
         ({"add": {"peak_ratio": 1.02}}, ["core's memory"]),

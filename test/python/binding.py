@@ -27,6 +27,7 @@ COUNTERS = [
     "plans",
 ]
 BORDERS = ["clamp", "wrap", "reflect", "zero"]
+COMBINES = ["replace", "add", "min", "max"]
 REDUCTIONS = ["sum", "prod", "min", "max", "all", "any", "mean", "argmin", "argmax"]
 Status = enum.IntEnum(
     "Status", "OK ARGUMENT SHAPE DTYPE HANDLE LIMIT MEMORY COMPILE DEVICE FILE STALE", start=0
@@ -45,6 +46,13 @@ class Handle(ct.Structure):
 
 class Dims(ct.Structure):
     _fields_ = [("count", ct.c_int), ("at", ct.c_int64 * MAX_DIMS)]
+
+
+def several(count):
+    class Several(ct.Structure):
+        _fields_ = [("members", Handle * count)]
+
+    return Several
 
 
 def handle(value):
@@ -79,6 +87,7 @@ CONVERT = {
     "strides": lambda values: [(ct.c_int64 * len(values))(*values)],
     "dtype": lambda name: [ct.c_int(DTYPES.index(name))],
     "border": lambda name: [ct.c_int(BORDERS.index(name))],
+    "combine": lambda name: [ct.c_int(COMBINES.index(name))],
     "option": lambda name: [ct.c_int(OPTIONS.index(name))],
     "counter": lambda name: [ct.c_int(COUNTERS.index(name))],
     "text": lambda text: [None if text is None else os.fsencode(text)],
@@ -108,7 +117,18 @@ RETURN_ARRAYS = {
     "pad_border": "array dims dims border",
     "sliding_window_view": "array dims dims",
     **dict.fromkeys(["correlate", "convolve"], "array array border"),
-    "take": "array array int border",
+    **dict.fromkeys(["take", "take_along_axis"], "array array int border"),
+    **dict.fromkeys(["cumulative_sum", "cumulative_prod", "sort", "argsort"], "array int bool"),
+    **dict.fromkeys(["cumulative_min", "cumulative_max"], "array int"),
+    **dict.fromkeys(["linear_recurrence", "compress"], "array array int"),
+    **dict.fromkeys(["count_nonzero", "median"], "array dims bool"),
+    "put": "array array array int border combine",
+    "bincount": "array int64",
+    "histogram": "array int64 double double",
+    "quantile": "array array dims bool",
+    "searchsorted": "array array bool",
+    "flatnonzero": "array",
+    "extract": "array array",
     "from_host": "context pointer dtype dims",
     "full": "context array dtype dims",
     "arange": "context double double double dtype",
@@ -118,6 +138,7 @@ RETURN_ARRAYS = {
     "from_dlpack": "context pointer",
     "load": "context text",
 }
+RETURN_SEVERAL = {"top_k": (2, "array int64 int bool"), "unique": (4, "array")}
 RETURN_STATUSES = {
     **dict.fromkeys(["eval", "check"], "array"),
     "eval_many": "arrays",
@@ -144,6 +165,7 @@ RETURN_OTHERS = {
 SIGNATURES = {
     **{name: (Handle, kinds) for name, kinds in RETURN_ARRAYS.items()},
     **{name: (ct.c_int, kinds) for name, kinds in RETURN_STATUSES.items()},
+    **{name: (several(count), kinds) for name, (count, kinds) in RETURN_SEVERAL.items()},
     **RETURN_OTHERS,
 }
 
@@ -220,11 +242,19 @@ class Context:
         if name in RETURN_ARRAYS:
             result = Array(self, result)
             (self.eval if self.eager else self.check)(result)
+        if name in RETURN_SEVERAL:
+            result = [Array(self, member) for member in result.members]
+            for member in result:
+                (self.eval if self.eager else self.check)(member)
         return result
 
     @property
     def is_cuda(self):
         return self.device().startswith(b"cuda")
+
+    @staticmethod
+    def member(results, which):
+        return results[which]
 
     def asarray(self, values):
         values = np.asarray(values, order="C")

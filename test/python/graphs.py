@@ -1,4 +1,4 @@
-"""Random graphs of ops, views and reductions.
+"""Random graphs of ops, views, reductions, scans, scatters and sorts.
 
 The builder runs each step on the model as it goes, and drops those that NumPy refuses, that grow
 too large, or that would read a value which the contract leaves open.
@@ -12,10 +12,10 @@ from dataclasses import dataclass
 import numpy as np
 
 import model_reductions
-from binding import BORDERS
+from binding import BORDERS, COMBINES
 from differential import describe
 from dtypes import DTYPES, FLOATS, INTEGERS, NUMPY, sample, scatter, shift
-from model import Model, Refused
+from model import Model, Refused, Value
 from model_elementwise import MATH
 from op_table import BINARY, UNARY
 
@@ -32,6 +32,7 @@ class Style:
     max_size: int
     steps: list
     reductions: float  # their share of the steps
+    collectives: float = 0  # that of scans, scatters and sorts
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,9 @@ class Builder:
         results = [latest]
         for _ in range(pick(self.style.steps)):
             a = latest if self.chance(0.8) else pick(results)
-            if self.chance(self.style.reductions):
+            if self.style.collectives and self.chance(self.style.collectives):
+                step = pick(self.COLLECTIVES)
+            elif self.chance(self.style.reductions):
                 step = pick(self.REDUCTIONS)
             else:
                 step = pick(self.ELEMENTWISE if self.chance(0.45) else self.VIEWS)
@@ -111,6 +114,8 @@ class Builder:
         if name in self.excluded or not all(self.values[x.step].exact for x in refs_in(arguments)):
             raise Refused("not exact")
         value = self.model.call(name, *substitute(list(arguments), self.values))
+        if isinstance(value, list):
+            return self.add_member(name, arguments, value)
         if value.data.size > self.style.max_size:
             raise Refused("too large")
         if value.data.size == 0 and any(refs_in(arguments)) and self.chance(0.8):
@@ -118,6 +123,13 @@ class Builder:
         self.steps[len(self.values)] = (name, arguments)
         self.values.append(value)
         return Ref(len(self.values) - 1)
+
+    def add_member(self, name, arguments, members):
+        """The step with all the members counts as not exact, so nothing else reads it."""
+        whole, which = len(self.values), self.rng.randrange(len(members))
+        self.steps |= {whole: (name, arguments), whole + 1: ("member", (Ref(whole), which))}
+        self.values += [Value(self.model, members[which].data, 0), members[which]]
+        return Ref(whole + 1)
 
     # Random arguments
 
@@ -318,14 +330,15 @@ class Builder:
             return self.add("pad", a, *widths, self.literal(a))
         return self.add("pad_border", a, *widths, self.rng.choice(BORDERS))
 
-    def take(self, a):
-        axis, dtype = self.axis(a), self.rng.choice(INTEGERS)
-        reach = 2 * self.shape(a)[axis] + 2
-        shape = self.rng.choice([(), (1,), (5,), (16,), (2, 3)])
+    def indices(self, extent, shape):
+        reach, dtype = 2 * extent + 2, self.rng.choice(INTEGERS)
         values = np.random.default_rng(self.rng.getrandbits(32)).integers(-reach, reach, shape)
         indices = self.add("asarray", np.asarray(values).astype(NUMPY[dtype]))
-        if self.chance(0.3):
-            indices = self.add("multiply", indices, 3)
+        return self.add("multiply", indices, 3) if self.chance(0.3) else indices
+
+    def take(self, a):
+        axis, shape = self.axis(a), self.rng.choice([(), (1,), (5,), (16,), (2, 3)])
+        indices = self.indices(self.shape(a)[axis], shape)
         return self.add("take", a, indices, axis, self.rng.choice(BORDERS))
 
     def windows(self, a):
@@ -368,6 +381,68 @@ class Builder:
         """A reduction whose result meets its operand again, as in a softmax."""
         return self.add("subtract", a, self.reduction(a, ["sum", "max", "min", "argmax"], True))
 
+    def scan(self, a):
+        kind = self.rng.choice(["sum", "sum", "sum", "prod", "min", "max"])
+        include_initial = [self.chance(0.3)] * (kind in ("sum", "prod"))
+        return self.add(f"cumulative_{kind}", a, self.axis(a), *include_initial)
+
+    def recurrence(self, a):
+        return self.add("linear_recurrence", self.partner(a), a, self.axis(a))
+
+    def put(self, a):
+        """Its values may read the array that it changes."""
+        axis, border = self.axis(a), self.rng.choice(BORDERS)
+        indices = self.indices(self.shape(a)[axis], self.rng.choice([(), (1,), (16,), (2, 3)]))
+        taken = self.add("take", a, indices, axis, border)
+        values = self.arithmetic(taken) if self.chance(0.4) else self.partner(taken)
+        return self.add("put", a, indices, values, axis, border, self.rng.choice(COMBINES))
+
+    def deposit(self, a):
+        base = self.source((self.rng.choice([1, 7, 500]),), self.values[a.step].dtype)
+        indices = self.add("astype", a, "i32")
+        return self.add("put", base, indices, a, 0, *map(self.rng.choice, (BORDERS, COMBINES)))
+
+    def count(self, a):
+        if self.chance(0.3):
+            return self.add("count_nonzero", a, self.axes(a), self.chance(0.5))
+        if self.values[a.step].dtype in FLOATS:
+            return self.add("histogram", a, self.rng.choice([1, 6, 40]), -3.0, 4.5)
+        return self.add("bincount", a, self.rng.choice([1, 6, 300]))
+
+    def select(self, a):
+        if self.chance(0.3):
+            axis = self.axis(a)
+            return self.add("compress", self.source((self.shape(a)[axis],), "bool"), a, axis)
+        mask = self.add("greater", a, self.partner(a))
+        return self.add("extract", mask, a) if self.chance(0.7) else self.add("flatnonzero", mask)
+
+    def sort(self, a):
+        axis, descending = self.axis(a), self.chance(0.5)
+        name = self.rng.choice(["sort", "argsort", "top_k"])
+        k = [min(self.rng.choice([1, 2, 3, 9]), self.shape(a)[axis])] * (name == "top_k")
+        return self.add(name, a, *k, axis, descending)
+
+    def take_along_axis(self, a):
+        axis = self.axis(a)
+        shape = [1 if self.chance(0.2) else n for n in self.shape(a)]
+        shape[axis] = self.rng.choice([1, 3, 8])
+        indices = self.indices(self.shape(a)[axis], shape)
+        return self.add("take_along_axis", a, indices, axis, self.rng.choice(BORDERS))
+
+    def quantile(self, a):
+        if self.chance(0.5):
+            return self.add("median", a, self.axes(a), self.chance(0.5))
+        return self.add("quantile", a, self.rng.random(), self.axes(a), self.chance(0.5))
+
+    def search(self, a):
+        ordered = self.source((self.rng.choice([1, 5, 40]),), self.values[a.step].dtype)
+        return self.add("searchsorted", self.add("sort", ordered, 0, False), a, self.chance(0.5))
+
+    def unique(self, a):
+        return self.add("unique", a)
+
+    COLLECTIVES = [scan, scan, scan, scan, recurrence, put, put, put, deposit, count, select]
+    COLLECTIVES += [sort, sort, take_along_axis, quantile, search, unique]
     ELEMENTWISE = [arithmetic] * 6 + [unary, unary, binary, binary, ternary, astype, outer]
     VIEWS = [broadcast_to, tile, repeat, reshape, reshape, squeeze, permute, permute, flip, roll]
     VIEWS += [slice, slice, index, with_slice, concat, stack, pad, pad, take]

@@ -6,11 +6,16 @@ import numpy as np
 
 import model_elementwise
 import model_reductions
+import model_scans
+import model_scatters
+import model_sorts
 import model_views
 from binding import MAX_DIMS, Context, Status
 from dtypes import NAME, widen
 from model_elementwise import EXACT
 from notation import Notation
+
+OTHERS = model_scans.FUNCTIONS | model_scatters.FUNCTIONS | model_sorts.FUNCTIONS
 
 
 class Refused(Exception):
@@ -55,6 +60,8 @@ class Model:
     def __getattr__(self, name):
         return functools.partial(self.call, name)
 
+    member = staticmethod(Context.member)
+
     def call(self, name, *arguments):
         try:
             data, slack = self.compute(name, [unwrap(argument) for argument in arguments])
@@ -64,6 +71,8 @@ class Model:
             raise Refused(cause, Status.DTYPE) from cause
         except (ValueError, IndexError, ZeroDivisionError) as cause:
             raise Refused(cause, Status.SHAPE, Status.ARGUMENT) from cause
+        if isinstance(data, list):
+            return [Value(self, member, slack) for member in data]
         if np.ndim(data) > MAX_DIMS:
             raise Refused("too many dimensions", Status.LIMIT)
         if any(isinstance(x, Value) and not x.exact for x in arguments):
@@ -73,6 +82,8 @@ class Model:
     def compute(self, name, arguments):
         if name in model_views.FUNCTIONS:
             return model_views.FUNCTIONS[name](*arguments), EXACT
+        if name in OTHERS:
+            return OTHERS[name](*arguments)
         if name in model_reductions.NAMES:
             return model_reductions.apply(name, *arguments)
         return model_elementwise.apply(name, arguments, self.math)

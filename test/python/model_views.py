@@ -45,8 +45,8 @@ def pad(a, before, after, literal):
     return result
 
 
-def take(a, indices, axis, border):
-    axis = normalize_axis_index(axis, a.ndim)
+def bordered(a, indices, axis, border):
+    """The indices within the axis. For a border of zeros the array gains one at its end."""
     last = a.shape[axis] - 1
     if indices.dtype.kind not in "biu":
         raise TypeError("indices are integers")
@@ -60,8 +60,19 @@ def take(a, indices, axis, border):
         at = at % max(last + 1, 1)
     else:
         at = last - abs(at % max(2 * last, 1) - last)
-    taken = np.take(a, np.ravel(at).astype(np.int64), axis, mode="clip")
+    return a, np.asarray(at).astype(np.int64)
+
+
+def take(a, indices, axis, border):
+    axis = normalize_axis_index(axis, a.ndim)
+    a, at = bordered(a, indices, axis, border)
+    taken = np.take(a, at.ravel(), axis, mode="clip")
     return taken.reshape(a.shape[:axis] + indices.shape + a.shape[axis + 1 :])
+
+
+def take_along_axis(a, indices, axis, border):
+    axis = normalize_axis_index(axis, a.ndim)
+    return np.take_along_axis(*bordered(a, indices, axis, border), axis)
 
 
 def index(a, position, axis):
@@ -118,5 +129,6 @@ FUNCTIONS = {
     "pad": pad,
     "pad_border": lambda a, before, after, border: padded(a, before, after, PAD_MODES[border]),
     "take": take,
+    "take_along_axis": take_along_axis,
     "sliding_window_view": np.lib.stride_tricks.sliding_window_view,
 }

@@ -24,6 +24,8 @@ STYLES = {
     "medium": Style([1, 2, 2, 2, 3, 3], AWKWARD, 2**16, [2, 3, 5, 7], 0.2),
     "large": Style([1, 2, 2, 3], AWKWARD + LONG, 2**19, [2, 3, 5], 0.25),
     "tangled": Style([2, 3, 3, 4], [1, 2, 5, 6, 9, 12], 2**12, [8, 12, 18], 0.25),
+    "collective": Style([1, 1, 2, 2, 3, 4], SMALL, 2**12, [2, 3, 5, 8], 0.15, 0.4),
+    "long_collective": Style([1, 2, 2, 3], AWKWARD + LONG, 2**17, [2, 3, 5], 0.15, 0.4),
 }
 SHARDS = 8
 RANDOMS = st.randoms(use_true_random=True)
@@ -51,7 +53,11 @@ def check_graph(graph, modes):
 @pytest.mark.parametrize(
     ("style", "shard"),
     [
-        pytest.param(style, shard, marks=[pytest.mark.standin] * (shard == 0 and style != "large"))
+        pytest.param(
+            style,
+            shard,
+            marks=[pytest.mark.standin] * (shard == 0 and STYLES[style].max_size <= 2**16),
+        )
         for shard in range(SHARDS)
         for style in STYLES
     ],

@@ -7,15 +7,10 @@ import numpy as np
 import pytest
 
 import effort
+from cases import LAYOUTS
 from differential import MODES, assert_same, check, run
-from dtypes import NUMPY, sample, scatter, shift, ulp
+from dtypes import NUMPY, sample, ulp
 from families import FAMILIES
-
-LAYOUTS = {
-    "buffer": lambda xp, values, seed: xp.asarray(values),
-    "shifted": lambda xp, values, seed: xp.window(shift(values, seed % 4)),
-    "scattered": lambda xp, values, seed: xp.window(scatter(values, seed)),
-}
 
 
 def program_of(family, extents, dtype="f32", data="whole", layout="buffer", seed=0):

@@ -22,8 +22,29 @@ extern "C" __attribute__((externally_visible)) standin_kernel standin_exported;
 #define __cluster_barrier_wait() standin_exported.cluster_barrier(__LINE__)
 #define __shfl_xor_sync(...) standin_exported.shuffle_xor(__LINE__, __VA_ARGS__)
 
+#define __ballot_sync(...) standin_exported.ballot(__LINE__, __VA_ARGS__)
+#define __syncwarp() (void)__ballot_sync(0xffffffff, 0)
 #define memcpy __builtin_memcpy
 
+inline void *dynamic_shared() { return standin_exported.dynamic_shared; }
+
+// Threads take turns only at barriers and shuffles.
+#define ATOMIC(name, changed)                            \
+  template <class T> inline T name(T *address, T value) { \
+    T old = *address;                                    \
+    *address = changed;                                  \
+    return old;                                          \
+  }
+ATOMIC(atomicAdd, old + value)
+ATOMIC(atomicMax, old > value ? old : value)
+#undef ATOMIC
+template <class T> inline T atomicCAS(T *address, T expected, T value) {
+  T old = *address;
+  *address = old == expected ? value : old;
+  return old;
+}
+
+inline int __popc(unsigned x) { return x ? 1 + __popc(x & (x - 1)) : 0; }
 inline unsigned __umulhi(unsigned a, unsigned b) { return (unsigned long long)a * b >> 32; }
 inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) {
   return (unsigned __int128)a * b >> 64;

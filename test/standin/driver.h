@@ -51,7 +51,7 @@ CUcontext current_context(void);
 enum { MAX_CLUSTER_BLOCKS = 8 };
 
 typedef struct grid_size {
-  unsigned blocks, threads, cluster_blocks;
+  unsigned blocks, threads, cluster_blocks, shared_bytes;
 } grid_size;
 
 /* A place in a stream: all its work up to and including that ticket. */

@@ -8,6 +8,8 @@
  * This file is never sanitized: the sanitizers cannot follow its jumps between stacks. */
 #include "driver.h"
 
+#include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <ucontext.h>
 
@@ -32,7 +34,7 @@ typedef struct thread {
   thread_state state;
   fiber *fiber;
   int line;
-  unsigned sent, received, source;
+  unsigned sent, received, source, votes;
 } thread;
 
 static struct {
@@ -131,6 +133,11 @@ static unsigned shuffle_xor(int line, unsigned mask, unsigned value, int lane_ma
   return self->received;
 }
 
+static unsigned ballot(int line, unsigned mask, int vote) {
+  shuffle_xor(line, mask, vote != 0, 0);
+  return grid.threads[grid.kernel->thread.x].votes;
+}
+
 /* ---- The scheduler ---- */
 
 /* Where the live threads among these wait, which must be one place. */
@@ -156,7 +163,12 @@ static void resume_warp(unsigned begin, unsigned end) {
 }
 
 static void exchange_values(unsigned begin, unsigned end) {
+  unsigned votes = 0;
+  for (unsigned index = begin; index < end; index++)
+    votes |= (grid.threads[index].state == AT_SHUFFLE && grid.threads[index].sent ? 1U : 0U)
+             << index % WARP;
   for (thread *lane = grid.threads + begin; lane < grid.threads + end; lane++) {
+    lane->votes = votes;
     bool has_source = lane->source < end && grid.threads[lane->source].state == AT_SHUFFLE;
     lane->received = has_source ? grid.threads[lane->source].sent : ~0U; /* undefined on a GPU */
   }
@@ -212,8 +224,12 @@ void run_grid(standin_kernel *kernel, const void *arguments, grid_size size) {
   kernel->barrier = barrier;
   kernel->cluster_barrier = cluster_barrier;
   kernel->shuffle_xor = shuffle_xor;
+  kernel->ballot = ballot;
+  kernel->dynamic_shared = standin_allocate(size.shared_bytes);
   for (unsigned first = 0; first < size.blocks; first += size.cluster_blocks) {
+    memset(kernel->dynamic_shared, 0xa5, size.shared_bytes); /* undefined on a GPU */
     run_cluster(first, size, backwards);
     backwards = !backwards;
   }
+  free(kernel->dynamic_shared);
 }

@@ -17,6 +17,8 @@ typedef struct standin_kernel {
   void (*barrier)(int line);
   void (*cluster_barrier)(int line);
   unsigned (*shuffle_xor)(int line, unsigned mask, unsigned value, int lane_mask);
+  unsigned (*ballot)(int line, unsigned mask, int vote);
+  void *dynamic_shared;
 } standin_kernel;
 
 /* A "cubin" is this header and then a shared object. */

@@ -5,11 +5,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_BLOCK_THREADS = 1024 };
+enum { MAX_BLOCK_THREADS = 1024, USUAL_SHARED_BYTES = 48 << 10 };
 
 struct CUfunc_st {
   standin_kernel *code;
   CUcontext context;
+  unsigned shared_bytes; /* that a launch may ask for */
 };
 
 struct CUmod_st {
@@ -41,7 +42,7 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image) {
   if (!code)
     standin_abort("cannot load a kernel: %s", dlerror());
   *module = standin_allocate(sizeof **module);
-  **module = (struct CUmod_st){library, {code, current_context()}};
+  **module = (struct CUmod_st){library, {code, current_context(), USUAL_SHARED_BYTES}};
   live_resources[STANDIN_MODULES]++;
   return CUDA_SUCCESS;
 }
@@ -63,15 +64,23 @@ CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
   return CUDA_SUCCESS;
 }
 
+CUresult cuFuncSetAttribute(CUfunction hfunc, CUfunction_attribute attrib, int value) {
+  ENTER(NEEDS_CONTEXT);
+  if (attrib != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)
+    return CUDA_ERROR_NOT_SUPPORTED;
+  hfunc->shared_bytes = (unsigned)value;
+  return CUDA_SUCCESS;
+}
+
 static CUresult read_config(const CUlaunchConfig *config, const standin_kernel *code,
                             grid_size *size) {
   if (config->gridDimY != 1 || config->gridDimZ != 1 || config->blockDimY != 1 ||
-      config->blockDimZ != 1 || config->sharedMemBytes)
-    standin_abort("%s: only 1-D launches with static shared memory are modelled", code->name);
+      config->blockDimZ != 1)
+    standin_abort("%s: only 1-D launches are modelled", code->name);
   if (!config->gridDimX || config->gridDimX > INT32_MAX || !config->blockDimX ||
       config->blockDimX > MAX_BLOCK_THREADS || config->blockDimX > code->max_threads)
     return CUDA_ERROR_INVALID_VALUE;
-  *size = (grid_size){config->gridDimX, config->blockDimX, 1};
+  *size = (grid_size){config->gridDimX, config->blockDimX, 1, config->sharedMemBytes};
   for (unsigned i = 0; i < config->numAttrs; i++) {
     if (machine.capability < 90)
       return CUDA_ERROR_NOT_SUPPORTED;
@@ -92,7 +101,7 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **ker
   TRY(resolve_stream(&stream));
   if (!f || f->context != current_context() || f->context != stream->context)
     return CUDA_ERROR_INVALID_HANDLE;
-  if (!kernelParams || extra)
+  if (!kernelParams || extra || config->sharedMemBytes > f->shared_bytes)
     return CUDA_ERROR_INVALID_VALUE;
   grid_size size;
   TRY(read_config(config, f->code, &size));

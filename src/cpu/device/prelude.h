@@ -25,7 +25,13 @@
 /* Arrays of lanes live in the thread's scratch memory, since the caller's stack may be small. */
 #define LANE_ARRAY(T, name, count, slot) T *restrict name = (T *)(scratch + (i64)(slot)*SLOT_BYTES)
 
-DEFINE_BIT_CAST(f64_of_bits, f64, u64)
+/* A branch would be mispredicted, so an element that has no place goes to a spare one. */
+#define PLACE(array, index, element)                                                        \
+  {                                                                                         \
+    __typeof__(*(array)) spare;                                                             \
+    const u64 is_dropped = -(u64)((index) < 0), at = (u64)(array) + (index) * sizeof spare; \
+    *(__typeof__(array))(at ^ ((at ^ (u64)&spare) & is_dropped)) = element;                 \
+  }
 
 /* A reduction takes the plain choice, which is faster. Of a chain of those, compilers would make
  * branches that do not vectorize, so the op takes masks. */
@@ -87,6 +93,11 @@ typedef f64 vector_f64 __attribute__((vector_size(VECTOR_BYTES), aligned(1), may
  * and whole lines go from there straight to memory. ---- */
 
 enum { LINE_BYTES = 64 };
+
+/* The lines may lie outside the array, which a prefetch allows and pointer arithmetic does not. */
+#define PREFETCH(first, lead, count)                                      \
+  for (i64 at = 0; at < (count) * (i64)sizeof *(first); at += LINE_BYTES) \
+  __builtin_prefetch((char *)((u64)(first) + (lead) * sizeof *(first) + at), 0, 2)
 
 typedef struct stream {
   char *buffer;

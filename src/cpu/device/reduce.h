@@ -1,12 +1,8 @@
 /* An item is one split of the reduced space, for one result (rows) or a block of them (columns).
- * Each lane has its own state. With several splits the items leave partial states, and a second
- * launch merges those in order. The shape alone decides all this, not the number of threads. */
+ * Each lane has its own state, but for a row of integers or a search along one. With several splits
+ * the items leave partial states, and a second launch merges those in order. The shape alone
+ * decides all this, not the number of threads. */
 DEFINE_PARTIAL()
-
-/* The lines may lie outside the array, which a prefetch allows and pointer arithmetic does not. */
-#define PREFETCH(first, lead, count)                                      \
-  for (i64 at = 0; at < (count) * (i64)sizeof *(first); at += LINE_BYTES) \
-  __builtin_prefetch((char *)((u64)(first) + (lead) * sizeof *(first) + at), 0, 2)
 
 #define START(r) START_STATES(r, states)
 #define CARRY_STEPS_OF(r) CARRY_STATES(r, CARRY_IN_STEPS, states)
@@ -18,6 +14,10 @@ DEFINE_PARTIAL()
 #define LEAVE_PARTIAL(r) \
   FOR_LANES (results)    \
     mine[l].r = r[l];
+#define START_FOLD(r) r##_state r##_folded = r##_start();
+#define END_FOLD(r) \
+  if (FOLDS)        \
+    r[0] = r##_folded;
 #define MERGE_HALVES(r) \
   FOR_LANES (left / 2)  \
     r[l] = r##_merge(r[l], r[l + (left + 1) / 2]);
@@ -32,7 +32,9 @@ KERNEL {
     locate(out, group, a.outputs, outputs_rank);
     out[INNER_AXIS] *= BY_ROWS ? 1 : BLOCK;
     const index_t results = BY_ROWS ? 1 : SMALLER(a.lane_extent - out[INNER_AXIS], BLOCK);
-    const index_t states = !BY_ROWS ? results : SEARCHES ? 1 : SMALLER(a.lane_extent, BLOCK);
+    const index_t states = !BY_ROWS            ? results
+                           : SEARCHES || FOLDS ? 1
+                                               : SMALLER(a.lane_extent, BLOCK);
     partial *mine = (partial *)a.partials;
 
     EACH_REDUCTION(START)
@@ -45,6 +47,7 @@ KERNEL {
     } else {
       const index_t begin = split * a.split_length;
       const index_t end = begin + SMALLER(a.split_length, a.steps - begin);
+      EACH_REDUCTION(START_FOLD)
       for (index_t step = begin; step < end; step++) {
         locate(in, step, a.reduced, reduced_rank);
         in[reduced_rank - 1] *= BY_ROWS ? BLOCK : 1;
@@ -60,6 +63,7 @@ KERNEL {
           EACH_REDUCTION(CARRY_STEPS_OF)
         }
       }
+      EACH_REDUCTION(END_FOLD)
       EACH_REDUCTION(ADD_TOTALS)
       for (index_t left = states; BY_ROWS && left > 1; left = (left + 1) / 2) {
         EACH_REDUCTION(MERGE_HALVES)

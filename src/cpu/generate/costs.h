@@ -28,6 +28,23 @@ enum {
   MIN_PREFETCHED_BYTES = 64 << 20, /* on an input that is in a cache, it costs up to a third */
 };
 
+/* Of scans, scatters and sorts. Chosen on an EPYC, with the workloads and their variants. */
+enum {
+  SCAN_TILE_BYTES = 128 << 10, /* of states, which wait in the cache for those of earlier tiles */
+  SCAN_COLUMN_BLOCK = 1024,
+  MIN_UNCHAINED_ROWS = 64, /* fewer are too few for the threads, which then share each */
+  SCATTER_BLOCK = 512,
+  MAX_TABLES = 64,
+  MIN_TABLE_VALUES = 1 << 15,
+  TABLES_BYTES = 8 << 20,       /* together, unless that leaves fewer than four */
+  MIN_RANGED_BYTES = 512 << 10, /* a smaller table is not worth dividing among threads */
+  MAX_RANGES = 16,
+  SORT_BLOCK = 1024,
+  MAX_UNSHARED_SORT = 1 << 16,
+  SORT_BUCKET = 1 << 15,
+  MAX_SORT_BUCKETS = 256,
+};
+
 /* A core overlaps the passes of a loop only while they fit in its scheduler, so a longer chain of
  * dependent ops is cut into several loops. Chosen on an EPYC, with the loop benchmarks. */
 enum { MAX_CHAIN = 16 };

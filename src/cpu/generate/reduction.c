@@ -14,6 +14,15 @@ static bool only_searches(const kernel *k, const schedule *s) {
   return s->kind == SCHEDULE_ROWS && !s->interior.value_count;
 }
 
+/* Whether it reduces only integers along rows, which a compiler may do in any order. */
+static bool only_folds_integers(const kernel *k, const schedule *s) {
+  FOR_VALUES (v, k) {
+    if (v->kind == VALUE_REDUCE && (is_float(v->dtype) || finds_position(v->op)))
+      return false;
+  }
+  return s->kind == SCHEDULE_ROWS;
+}
+
 static cpu_tiling fit(const kernel *k, const schedule *s) {
   int block = s->kind == SCHEDULE_ROWS ? ROW_BLOCK
               : s->runs_both_ways      ? ROW_BLOCK / 2
@@ -36,7 +45,8 @@ static void size(const cpu_tiling *tile, sizes *s) {
 }
 
 static void request_step(emitter *e) {
-  emit_reduction_steps(e, "r$0[strip + l]", NULL);
+  bool folds = only_folds_integers(e->source.first, e->source.schedule);
+  emit_reduction_steps(e, folds ? "r$0_folded" : "r$0[strip + l]", NULL);
   emit_stores(e, stores_along_reduced(e->source.kernel, true));
 }
 
@@ -70,6 +80,7 @@ static bool emit_step(emitter *e, int64_t block) {
   source_constant(src, "STRIP", prefetches ? STREAMING_BLOCK : block);
   bool searches = only_searches(src->first, src->schedule);
   source_constant(src, "SEARCHES", searches);
+  source_constant(src, "FOLDS", only_folds_integers(src->first, src->schedule));
   if (searches) {
     emit_searches(e, source_hole(src, "accumulate"));
   } else {

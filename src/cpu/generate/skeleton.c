@@ -12,16 +12,16 @@ void use_blocks(emitter *e, const cpu_tiling *tile) {
   e->lanes.count = "count";
 }
 
-static void reserve(emitter *e, const char *type, snippet name, int64_t bytes, text *open) {
-  text_printf(open, "LANE_ARRAY(%s, %s, 0, %d);\n", type, name.chars, e->first_array);
+void reserve_array(emitter *e, const char *type, const char *name, int64_t bytes, text *open) {
+  text_printf(open, "LANE_ARRAY(%s, %s, 0, %d);\n", type, name, e->first_array);
   e->first_array += (int)ceil_div(bytes, slot_bytes(tiling_of(e->source.schedule)));
 }
 
 void reserve_tiles(emitter *e, int elements, text *open) {
   FOR_VALUES_IN (v, e->source.kernel, &e->source.schedule->staged) {
     int64_t bytes = is_half(v->dtype) ? 4 : dtype_bytes(v->dtype);
-    reserve(e, value_type(v), snippet_printf("tile%d", id_of(e->source.kernel, v)),
-            elements * bytes, open);
+    reserve_array(e, value_type(v), snippet_printf("tile%d", id_of(e->source.kernel, v)).chars,
+                  elements * bytes, open);
   }
 }
 
@@ -32,9 +32,10 @@ void reserve_states(emitter *e, int64_t count, summation how, text *open) {
   define_states(&e->source, how);
   FOR_VALUES_IN (v, k, &reductions) {
     snippet type = snippet_printf("r%d_state", id_of(k, v));
-    reserve(e, type.chars, snippet_printf("r%d", id_of(k, v)), count * states.widest_bytes, open);
-    reserve(e, type.chars, snippet_printf("r%d_totals", id_of(k, v)),
-            states.carries ? count * states.widest_bytes : 0, open);
+    reserve_array(e, type.chars, snippet_printf("r%d", id_of(k, v)).chars,
+                  count * states.widest_bytes, open);
+    reserve_array(e, type.chars, snippet_printf("r%d_totals", id_of(k, v)).chars,
+                  states.carries ? count * states.widest_bytes : 0, open);
   }
 }
 

@@ -11,6 +11,10 @@
 typedef struct cpu_tiling {
   int64_t block; /* of lanes */
   int state_bytes;
+  int phases, method;    /* the second is the skeleton's own */
+  int64_t places;        /* of a scatter */
+  int key_bytes;         /* that a sort keeps for each element, beside its item */
+  bool restores;         /* its last phase tells zeros apart again, and NaNs */
   int64_t work;          /* at one point */
   int64_t scratch_bytes; /* for each thread; known once the kernel is generated */
 } __attribute__((may_alias)) cpu_tiling;
@@ -31,14 +35,15 @@ typedef struct cpu_skeleton {
 } cpu_skeleton;
 
 extern const cpu_skeleton cpu_elementwise, cpu_transposed, cpu_reduction, cpu_resident,
-    cpu_contraction;
+    cpu_contraction, cpu_scan, cpu_scatter, cpu_sort;
 
 /* Gives a lane array room for the widest type, a padded tail, and a stream's two partial lines. */
 int64_t slot_bytes(const cpu_tiling *tile);
 void use_blocks(emitter *e, const cpu_tiling *tile);
 
-/* Declare arrays in scratch memory that last from pass to pass: tile<id> for each staged value, and
- * r<id> and r<id>_totals for each reduction. */
+/* Declare arrays in scratch memory that last from pass to pass: one of any name, tile<id> for each
+ * staged value, and r<id> and r<id>_totals for each reduction. */
+void reserve_array(emitter *e, const char *type, const char *name, int64_t bytes, text *open);
 void reserve_tiles(emitter *e, int elements, text *open);
 void reserve_states(emitter *e, int64_t count, summation how, text *open);
 

@@ -68,14 +68,21 @@ enum { COPY_TO, COPY_FROM, COPY_BYTES, COPY_TASK_BYTES = 1 << 20 };
 static void copy_task(const uint64_t *arguments, int64_t task, char *scratch) {
   (void)scratch;
   int64_t done = task * COPY_TASK_BYTES;
-  memcpy((char *)arguments[COPY_TO] + done, (const char *)arguments[COPY_FROM] + done,
-         (size_t)min64((int64_t)arguments[COPY_BYTES] - done, COPY_TASK_BYTES));
+  size_t bytes = (size_t)min64((int64_t)arguments[COPY_BYTES] - done, COPY_TASK_BYTES);
+  if (arguments[COPY_FROM])
+    memcpy((char *)arguments[COPY_TO] + done, (const char *)arguments[COPY_FROM] + done, bytes);
+  else
+    memset((char *)arguments[COPY_TO] + done, 0, bytes);
 }
 
 static afc_status queue_copy(device *base, void *to, const void *from, size_t bytes) {
   const uint64_t arguments[] = {(uintptr_t)to, (uintptr_t)from, bytes};
   return workers_run(&((cpu_device *)base)->workers, device_threads(base), copy_task, arguments,
                      ceil_div((int64_t)bytes, COPY_TASK_BYTES), 0);
+}
+
+static afc_status queue_clear(device *base, void *to, size_t bytes) {
+  return queue_copy(base, to, NULL, bytes);
 }
 
 static afc_status copy(device *base, void *to, const void *from, size_t bytes) {
@@ -101,8 +108,9 @@ static afc_status stop_timer(device *base, double *seconds) {
   return AFC_OK;
 }
 
-static const device_methods methods = {close_device, cpu_load,    launch_kernel, queue_copy,
-                                       copy,         sync_device, start_timer,   stop_timer};
+static const device_methods methods = {close_device, cpu_load,    launch_kernel,
+                                       queue_copy,   queue_clear, copy,
+                                       sync_device,  start_timer, stop_timer};
 
 static void describe(cpu_device *d) {
   char line[160], model[128] = "CPU";

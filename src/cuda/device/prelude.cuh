@@ -13,6 +13,16 @@
 #define FOR_LANES(count) UNROLL for (int l = 0; l < (count); l++)
 #define FOR_RUNS(count, width) UNROLL for (int l = 0; l < (count); l += (width))
 #define LANE_ARRAY(T, name, count, slot) T name[count] = {}
+#define PLACE(array, index, element) \
+  if ((index) >= 0)                  \
+  (array)[index] = element
+
+#if ARCHITECTURE
+INLINE void *dynamic_shared() {
+  extern __shared__ __align__(16) char bytes[];
+  return bytes;
+}
+#endif
 
 /* The block whose input this thread should bring into L2, or 0 for none. Blocks at either end are
  * left out, so that a share stays inside its array when it is aligned. */
@@ -40,6 +50,14 @@ INLINE void prefetch_line(const void *element) {
 INLINE int concealed(int number) {
   asm volatile("" : "+r"(number));
   return number;
+}
+
+/* Adds an argument that is 0, or the assembler would hold floats in f64 from one use to the next.
+ */
+template <class T, int N> INLINE void conceal(T (&)[N], int) {}
+template <int N> INLINE void conceal(f32 (&x)[N], int zero) {
+  FOR_LANES (N)
+    x[l] = f32_of_bits(bits_of_f32(x[l]) + zero);
 }
 
 /* ---- Arithmetic ---- */

@@ -59,3 +59,46 @@ INLINE State merge_team(State state, team_place place, int &turn) {
   return state;
 }
 #define MERGE_TEAM(r, state) merge_team<r##_state, r##_merge>(state, place, turn)
+
+template <class State> struct team_prefix { State before, all; };
+
+/* Gives each member the merged state of the members before it, and that of all. */
+template <class State, State merge(State, State)>
+INLINE team_prefix<State> scan_team(State own, State nothing, team_place place, int &turn) {
+  const int spacing = place.spacing, span = spacing * place.members;
+  team_prefix<State> prefix = {nothing, own};
+  UNROLL for (int distance = 1; distance < 32; distance *= 2) {
+    if (distance >= spacing && distance < span) {
+      const State other = swap_with(prefix.all, distance);
+      if (threadIdx.x & distance)
+        prefix = {merge(other, prefix.before), merge(other, prefix.all)};
+      else
+        prefix.all = merge(prefix.all, other);
+    }
+  }
+  const int stride = LARGER(spacing, 32), own_start = place.member * spacing & -stride;
+  State *states = (State *)shared_states(turn) + threadIdx.x;
+  if (span <= stride)
+    return prefix;
+  *states = prefix.all;
+  __syncthreads();
+  states -= own_start;
+  State earlier = nothing, all = *states;
+#pragma unroll(sizeof(State) <= 16 ? THREADS / 32 : 1)
+  for (int start = stride; start < span; start += stride) {
+    if (start == own_start)
+      earlier = all;
+    all = merge(all, states[start]);
+  }
+  return {merge(earlier, prefix.before), all};
+}
+
+/* The block's place in the order in which blocks started. One that waits only for earlier places
+ * waits for blocks that are running or done, however few the card runs at once. */
+INLINE u32 take_ticket(void *counter) {
+  __shared__ u32 ticket;
+  if (threadIdx.x == 0)
+    ticket = atomicAdd((u32 *)counter, 1u);
+  __syncthreads();
+  return ticket;
+}

@@ -1,7 +1,16 @@
 #include "cuda/generate/costs.h"
 
+/* A block's most, in CUDA's table of compute capabilities, less room for the kernel's own arrays.
+ */
+static int dynamic_bytes(int architecture) {
+  bool is_large = architecture == 80 || architecture == 90 || architecture == 100;
+  int kibibytes = is_large ? 163 : architecture < 70 ? 48 : architecture == 75 ? 64 : 96;
+  return (kibibytes - 8) << 10;
+}
+
 void gpu_set_costs(gpu_target *t, int architecture, int multiprocessors) {
   t->multiprocessors = multiprocessors;
+  t->dynamic_bytes = dynamic_bytes(architecture);
   /* Any card with clusters has room for 8 blocks in one, but a small slice of a card may not. */
   t->cluster_blocks = architecture >= 90 && multiprocessors >= 32 ? 8 : 1;
   int64_t resident = (int64_t)t->cluster_blocks * RESIDENT_THREADS * RESIDENT_LANES;

@@ -4,7 +4,7 @@
 
 #include "kernel/target.h"
 
-/* Limits that hold from sm_50 on. More shared memory would have to be asked for at each launch. */
+/* Limits that hold from sm_50 on. More shared memory has to be asked for at each launch. */
 enum {
   WARP_THREADS = 32,
   VECTOR_BYTES = 16,
@@ -40,10 +40,25 @@ enum {
   SHORT_ROW_LANES = 12,
 };
 
+/* Of scans, scatters and sorts. Chosen on an H100 and an H200, with the workloads and their
+ * variants. */
+enum {
+  SCAN_WORDS = 32, /* of operands, that a thread holds */
+  SCAN_BLOCKS_PER_MULTIPROCESSOR = 4,
+  SCATTER_SPAN = 1 << 15, /* the values that share a block's cache, if it holds some places */
+  SCATTER_CACHE_ENTRIES = 1 << 11,
+  SCATTER_COPIED_BYTES = 72 << 10, /* of a cache that has all the places, several times */
+  MAX_MERGED_ROW = 256,
+  MAX_BLOCK_SORT = 8192,
+  SWEEP_THREADS = 384,
+  SWEEP_LANES = 24, /* of 4 bytes */
+};
+
 typedef struct gpu_target {
   target target;
   int multiprocessors;
   int cluster_blocks; /* the most that can share their memory; 1 before sm_90 */
+  int dynamic_bytes;  /* of shared memory, that a launch may ask for */
 } gpu_target;
 
 void gpu_set_costs(gpu_target *t, int architecture, int multiprocessors);

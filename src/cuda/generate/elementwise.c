@@ -63,24 +63,26 @@ static bool is_position(const kernel *k, const space *s, const value *index) {
          index_has_dense_strides(k, id_of(k, index), s);
 }
 
-/* A dense array's index is the thread's position, so its load need not wait for the divisions. */
-static void substitute_position(emitter *e) {
+void substitute_position(emitter *e, const space *points) {
   const kernel *k = e->source.kernel;
   FOR_VALUES (v, k) {
-    if (is_position(k, &e->source.schedule->outputs, v))
+    if (is_position(k, points, v))
       emit_substitute(e, id_of(k, v), "position_of(runs[l / WIDTH], l % WIDTH)", true);
   }
 }
 
-void emit_elementwise_body(gpu_emitter *g, const char *count, int width, bool ragged) {
-  emitter *e = &g->core;
-  const space *outputs = &e->source.schedule->outputs;
-  source_constant(&e->source, "WIDTH", width);
-  use_runs(g, count, outputs, width, ragged);
-  emit_coordinates(e, outputs, "runs[l / WIDTH].at[l % WIDTH][$0]", true);
+void use_flat_runs(gpu_emitter *g, const char *count, const space *points, int width, bool ragged) {
+  source_constant(&g->core.source, "WIDTH", width);
+  use_runs(g, count, points, width, ragged);
+  emit_coordinates(&g->core, points, "runs[l / WIDTH].at[l % WIDTH][$0]", true);
   g->alive = "runs[l / WIDTH].alive";
   g->filled = ragged ? "runs[l / WIDTH].filled" : NULL;
   g->all_filled = "all_filled(runs)";
+}
+
+void emit_elementwise_body(gpu_emitter *g, const char *count, int width, bool ragged) {
+  emitter *e = &g->core;
+  use_flat_runs(g, count, &e->source.schedule->outputs, width, ragged);
   emit_stores(e, values_of_kind(e->source.kernel, VALUE_STORE));
   emit_pass(e, source_hole(&e->source, "body"));
 }
@@ -94,7 +96,7 @@ static void fill(gpu_emitter *g, const gpu_tiling *tile) {
   if (is_heavy(src->kernel, tile->width)) /* it slows a light kernel by 2% */
     prefetch_inputs(src, prefetch);
   source_describe(src, "%d x %d elements a thread", tile->runs, tile->width);
-  substitute_position(&g->core);
+  substitute_position(&g->core, &src->schedule->outputs);
   emit_elementwise_body(g, "RUNS * WIDTH", tile->width, ragged);
 }
 

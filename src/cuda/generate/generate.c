@@ -12,14 +12,17 @@ static const gpu_skeleton *const skeletons[SCHEDULE_COUNT] = {
     [SCHEDULE_ELEMENTWISE] = &gpu_elementwise, [SCHEDULE_BLOCKED] = &gpu_blocked,
     [SCHEDULE_TRANSPOSED] = &gpu_transposed,   [SCHEDULE_ROWS] = &gpu_reduction,
     [SCHEDULE_COLUMNS] = &gpu_reduction,       [SCHEDULE_RESIDENT] = &gpu_resident,
-    [SCHEDULE_CONTRACTION] = &gpu_contraction, [SCHEDULE_PATCHES] = &gpu_patches};
+    [SCHEDULE_CONTRACTION] = &gpu_contraction, [SCHEDULE_PATCHES] = &gpu_patches,
+    [SCHEDULE_ROW_SCAN] = &gpu_row_scan,       [SCHEDULE_COLUMN_SCAN] = &gpu_column_scan,
+    [SCHEDULE_SCATTER] = &gpu_scatter,         [SCHEDULE_SORT] = &gpu_sort};
 
 static bool fit(const target *base, const kernel *k, schedule *s) {
   const gpu_target *t = (const gpu_target *)base;
   gpu_tiling chosen = skeletons[s->kind]->fit(t, k, s);
   memcpy(&s->tiling, &chosen, sizeof chosen);
+  s->phases = chosen.phases;
   return chosen.threads <= MAX_BLOCK_THREADS && chosen.shared_bytes <= MAX_SHARED_BYTES &&
-         chosen.cluster_blocks <= t->cluster_blocks;
+         chosen.dynamic_bytes <= t->dynamic_bytes && chosen.cluster_blocks <= t->cluster_blocks;
 }
 
 static void size(const target *t, sizes *s) {

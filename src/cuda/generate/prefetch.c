@@ -45,7 +45,9 @@ void prefetch_inputs(source *src, text *out) {
 
   int64_t blocks = src->sizes.blocks - src->sizes.rim_blocks, block_bytes = 0;
   bool is_worthwhile = blocks > 2;
-  text_add(out, "if (u32 later = block_to_prefetch(block, a.blocks, a.lead, a.backwards)) {\n");
+  bool has_tickets = src->schedule->kind == SCHEDULE_ROW_SCAN;
+  text_printf(out, "if (u32 later = block_to_prefetch(%s, a.blocks, a.lead, %s)) {\n",
+              has_tickets ? "tile" : "block", has_tickets ? "0" : "a.backwards");
   for (int i = 0; i < count; i++) {
     int id = id_of(k, chosen[i]);
     double share = (double)swept_bytes(src, chosen[i]) / (double)blocks;

@@ -9,12 +9,16 @@ typedef struct gpu_tiling {
   int min_blocks; /* that must fit on a multiprocessor together, which limits the registers */
   int cluster_blocks;
   int shared_bytes;
+  int dynamic_bytes;          /* of shared memory, which the launch asks for */
   int runs, width;            /* a thread's lanes */
   int rows;                   /* of a thread, in a blocked kernel or a contraction */
   int members, spacing;       /* of a team */
   int inner_side, cross_side; /* of a tile */
   int state_bytes;
-  int wanted_blocks; /* on each multiprocessor, of a split reduction */
+  int wanted_blocks;  /* on each multiprocessor, of a split reduction */
+  int phases, method; /* the second is the skeleton's own */
+  int element_bytes;
+  int64_t places; /* of a scatter */
 } __attribute__((may_alias)) gpu_tiling;
 _Static_assert(sizeof(gpu_tiling) <= sizeof(tiling), "a schedule has room for it");
 
@@ -33,6 +37,6 @@ typedef struct gpu_skeleton {
 } gpu_skeleton;
 
 extern const gpu_skeleton gpu_elementwise, gpu_blocked, gpu_patches, gpu_transposed, gpu_reduction,
-    gpu_resident, gpu_contraction;
+    gpu_resident, gpu_contraction, gpu_row_scan, gpu_column_scan, gpu_scatter, gpu_sort;
 
 #endif

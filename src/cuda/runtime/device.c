@@ -63,9 +63,9 @@ static afc_status launch_kernel(device *base, const launch *l) {
   d->goes_backwards ^= !l->merges;
   l->arguments[BACKWARDS_WORD] = d->goes_backwards;
   CUlaunchAttribute attributes[2];
-  CUlaunchConfig config = {
-      (unsigned)l->blocks, 1, 1, (unsigned)g->threads, 1, 1, .hStream = d->stream,
-      .attrs = attributes};
+  CUlaunchConfig config = {(unsigned)l->blocks,        1,         1,
+                           (unsigned)g->threads,       1,         1,
+                           (unsigned)g->dynamic_bytes, d->stream, .attrs = attributes};
   if (d->gpu->overlaps_launches) /* every kernel begins by waiting for the one before it */
     attributes[config.numAttrs++] =
         (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
@@ -77,7 +77,13 @@ static afc_status launch_kernel(device *base, const launch *l) {
   void *parameters[] = {l->arguments};
   visit v;
   TRY(visit_begin(&v, d->gpu, false));
-  return visit_end(&v, driver.cuLaunchKernelEx(&config, l->module->function, parameters, NULL),
+  CUresult result = CUDA_SUCCESS;
+  if (g->shared_bytes + g->dynamic_bytes > MAX_SHARED_BYTES) /* one size, for every thread's sake */
+    THEN(result,
+         cuFuncSetAttribute(l->module->function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                            d->gpu->target.gpu.dynamic_bytes));
+  return visit_end(&v,
+                   THEN(result, cuLaunchKernelEx(&config, l->module->function, parameters, NULL)),
                    "launch a kernel");
 }
 
@@ -87,6 +93,13 @@ static afc_status queue_copy(device *base, void *to, const void *from, size_t by
   TRY(visit_begin(&v, d->gpu, false));
   return visit_end(&v, driver.cuMemcpyAsync((uintptr_t)to, (uintptr_t)from, bytes, d->stream),
                    "copy an array");
+}
+
+static afc_status queue_clear(device *base, void *to, size_t bytes) {
+  cuda_device *d = (cuda_device *)base;
+  visit v;
+  TRY(visit_begin(&v, d->gpu, false));
+  return visit_end(&v, driver.cuMemsetD8Async((uintptr_t)to, 0, bytes, d->stream), "clear memory");
 }
 
 static afc_status copy(device *base, void *to, const void *from, size_t bytes) {
@@ -209,8 +222,9 @@ static void remove_fence(device *base, void *fence) {
     visit_end(&v, driver.cuEventDestroy(fence), "destroy an event");
 }
 
-static const device_methods methods = {close_device, load,        launch_kernel, queue_copy,
-                                       copy,         sync_stream, start_timer,   stop_timer};
+static const device_methods methods = {close_device, load,        launch_kernel,
+                                       queue_copy,   queue_clear, copy,
+                                       sync_stream,  start_timer, stop_timer};
 static const stream_methods streams = {set_stream,  get_stream, is_capturing, check_address,
                                        place_fence, has_passed, remove_fence};
 

@@ -21,7 +21,7 @@ CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end);
   X(cuThreadExchangeStreamCaptureMode) X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord)         \
   X(cuEventQuery) X(cuEventSynchronize) X(cuEventElapsedTime) X(cuMemAlloc) X(cuMemFree)           \
   X(cuMemcpyAsync) X(cuPointerGetAttributes) X(cuModuleLoadData) X(cuModuleUnload)                 \
-  X(cuModuleGetFunction) X(cuLaunchKernelEx)
+  X(cuModuleGetFunction) X(cuFuncSetAttribute) X(cuLaunchKernelEx) X(cuMemsetD8Async)
 // clang-format on
 
 typedef struct driver_functions {

@@ -78,9 +78,23 @@ static inline bool term_is_update(const term *t) {
   return t->kind == NODE_OVERLAY && t->op == OVERLAY_UPDATE;
 }
 
+/* Whether it is input 0 with some elements changed, which the other inputs say. */
+static inline bool term_changes_base(const term *t) {
+  return term_is_update(t) || t->kind == NODE_SCATTER;
+}
+
+/* Whether each element depends on a whole row of its input, along its one "reduced" axis. */
+static inline bool term_is_rowwise(const term *t) {
+  return t->kind == NODE_SCAN || t->kind == NODE_SORT;
+}
+
 /* The words after the shape. */
 static inline const int64_t *term_settings(const formula *f, const term *t) {
   return f->words.at + t->first_word + t->rank;
+}
+
+static inline bool term_starts_empty(const formula *f, const term *t) {
+  return t->kind == NODE_SCATTER && ((const scattering *)term_settings(f, t))->starts_empty;
 }
 
 extent term_extent(const formula *f, const term *t, int axis);
@@ -100,7 +114,7 @@ loop_shape term_loop_shape(const formula *f, const term *t);
 loop_shape loop_shape_select(loop_shape shape, uint32_t axes);
 bool loop_shapes_equal(loop_shape a, loop_shape b);
 
-/* The axes that a reduction runs along, in the loop shape of its input. */
+/* The axes that a reduction, a scan or a sort runs along, in the loop shape of its input. */
 uint32_t term_reduced_axes(const formula *f, const term *reduction);
 static inline int64_t term_reduced_count(const formula *f, const term *reduction) {
   return term_size(f, term_at(f, reduction->inputs[0])) / term_size(f, reduction);

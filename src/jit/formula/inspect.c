@@ -50,9 +50,10 @@ static void print_map(const formula *f, int id, int axis, axis_map map, text *ou
 static void print_settings(const formula *f, int id, text *out) {
   const term *t = term_at(f, id);
   const int64_t *settings = term_settings(f, t);
-  if (t->kind == NODE_TAKE)
+  if (t->kind == NODE_TAKE || t->kind == NODE_SCATTER)
     text_printf(out, " along %" PRId64, settings[0]);
-  for (int axis = 0, count = 0; t->kind == NODE_REDUCE && axis < AFC_MAX_DIMS; axis++)
+  bool has_mask = t->kind == NODE_REDUCE || term_is_rowwise(t);
+  for (int axis = 0, count = 0; has_mask && axis < AFC_MAX_DIMS; axis++)
     if (settings[0] >> axis & 1)
       text_printf(out, "%s%d", count++ ? ", " : " along ", axis);
   for (int axis = 0; t->kind == NODE_WINDOW && axis < t->rank; axis++)
@@ -72,11 +73,16 @@ static void print_settings(const formula *f, int id, text *out) {
 }
 
 static const char *name_of(const formula *f, const term *t) {
-  return t->kind == NODE_OP       ? op_table[t->op].name
-         : t->kind == NODE_REDUCE ? reduction_name(t->op)
-         : t->kind == NODE_CALL   ? ((const library_call *)term_settings(f, t)[0])->name
-         : term_is_update(t)      ? "update"
-                                  : node_kinds[t->kind].name;
+  switch (t->kind) {
+  case NODE_OP: return op_table[t->op].name;
+  case NODE_REDUCE: return reduction_name(t->op);
+  case NODE_SCAN: return scan_name(t->op);
+  case NODE_SORT: return sort_name(t->op);
+  case NODE_SCATTER: return scatter_name(t->op);
+  case NODE_TAKE: return t->op == TAKE_ALONG_AXIS ? "take_along_axis" : "take";
+  case NODE_CALL: return ((const library_call *)term_settings(f, t)[0])->name;
+  default: return term_is_update(t) ? "update" : node_kinds[t->kind].name;
+  }
 }
 
 void formula_print(const formula *f, text *out) {

@@ -140,6 +140,19 @@ static bool divides_by(const capture *c, int id, int axis) {
          !loop_shapes_equal(term_loop_shape(f, t), term_loop_shape(f, term_at(f, t->inputs[0])));
 }
 
+/* The schedules of these are fitted to the very lengths. */
+static bool needs_length(const capture *c, int id, int64_t length) {
+  const term *t = term_at(&c->formula, id);
+  if (!term_is_rowwise(t) && t->kind != NODE_SCATTER)
+    return false;
+  const node *n = captured(c, id), *both[] = {n, n->inputs[t->kind == NODE_SCATTER]};
+  for (int i = 0; i < COUNT_OF(both); i++)
+    for (int axis = 0; axis < both[i]->rank; axis++)
+      if (both[i]->words[axis] == length)
+        return true;
+  return false;
+}
+
 /* Equal extents vary together, since ops need them to stay equal. This gives the unit of their
  * parameter, which keeps the alignment of rows, or 0 if some term needs the number itself. */
 static int64_t unit_of_length(const capture *c, int64_t length) {
@@ -147,6 +160,8 @@ static int64_t unit_of_length(const capture *c, int64_t length) {
   FOR_TERMS (id, &c->formula) {
     const node *n = captured(c, id);
     const term *t = term_at(&c->formula, id);
+    if (needs_length(c, id, length))
+      return 0;
     for (int axis = 0; axis < n->rank; axis++) {
       if (n->words[axis] != length)
         continue;

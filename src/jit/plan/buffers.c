@@ -67,7 +67,7 @@ static int find_donor(const planner *p, const lifetime *lives, const step *s, co
     return p->states[o->term].is_in_place && can_give(p, lives, t->inputs[0], at) ? t->inputs[0]
                                                                                   : NO_TERM;
   if (s->kind != STEP_KERNEL || s->kernel->schedule.is_split || s->kernel->is_region ||
-      s->kernel->schedule.repeats || t->kind == NODE_WRITE)
+      s->kernel->schedule.repeats || t->kind == NODE_WRITE || t->kind == NODE_SORT)
     return NO_TERM;
   FOR_ITEMS (read, s->reads)
     if (can_give(p, lives, *read, at) && have_same_size(f, t, term_at(f, *read)) &&
@@ -115,24 +115,50 @@ static afc_status assign(planner *p, lifetime *lives) {
   return AFC_OK;
 }
 
-static afc_status insert_copy(plan *p, size_t at) {
-  TRY(plan_insert_step(p, at, STEP_COPY));
-  step *copy = &p->steps.at[at];
-  int update = copy[1].writes.at[0].term;
-  copy->is_continued = true;
-  TRY(vector_push(&copy->reads, term_at(&p->formula, update)->inputs[0]));
-  return vector_push(&copy->writes, (output){update, NO_TERM, .combine = REPLACE});
+/* Starts an update's new buffer as its base. Placed values leave none of that. */
+static afc_status insert_start(plan *p, size_t at) {
+  int id = p->steps.at[at].writes.at[0].term;
+  const term *update = term_at(&p->formula, id);
+  bool is_empty = term_starts_empty(&p->formula, update);
+  if (is_empty && update->op == SCATTER_place)
+    return AFC_OK;
+  TRY(plan_insert_step(p, at, is_empty ? STEP_CLEAR : STEP_COPY));
+  step *start = &p->steps.at[at];
+  start->is_continued = true;
+  if (!is_empty)
+    TRY(vector_push(&start->reads, update->inputs[0]));
+  return vector_push(&start->writes, (output){id, NO_TERM, .combine = REPLACE});
+}
+
+/* The step at `at` goes on with the work of the one before it. */
+static afc_status insert_sequel(plan *p, size_t at, step_kind kind) {
+  TRY(plan_insert_step(p, at, kind));
+  step *sequel = &p->steps.at[at], *before = sequel - 1;
+  before->is_continued = true;
+  TRY(vector_append(&sequel->reads, before->reads.at, before->reads.count));
+  TRY(vector_append(&sequel->writes, before->writes.at, before->writes.count));
+  TRY(vector_append(&sequel->releases, before->releases.at, before->releases.count));
+  before->releases.count = 0;
+  return AFC_OK;
+}
+
+static afc_status insert_phase(plan *p, size_t at) {
+  TRY(insert_sequel(p, at, STEP_KERNEL));
+  const kernel_step *before = p->steps.at[at - 1].kernel;
+  kernel_step *code = p->steps.at[at].kernel = calloc(1, sizeof *code);
+  if (!code)
+    return fail_out_of_memory();
+  code->schedule = before->schedule;
+  code->schedule.phase++;
+  TRY(vector_append(&code->arrays, before->arrays.at, before->arrays.count));
+  TRY(kernel_copy(&code->scheduled, &before->scheduled));
+  code->scheduled.arrays = code->arrays.at;
+  return AFC_OK;
 }
 
 static afc_status insert_merge(plan *p, size_t at) {
-  TRY(plan_insert_step(p, at, STEP_MERGE));
-  step *merge = &p->steps.at[at], *split = merge - 1;
-  split->is_continued = true;
-  merge->kernel = split->kernel;
-  TRY(vector_append(&merge->reads, split->reads.at, split->reads.count));
-  TRY(vector_append(&merge->writes, split->writes.at, split->writes.count));
-  TRY(vector_append(&merge->releases, split->releases.at, split->releases.count));
-  split->releases.count = 0;
+  TRY(insert_sequel(p, at, STEP_MERGE));
+  p->steps.at[at].kernel = p->steps.at[at - 1].kernel;
   return AFC_OK;
 }
 
@@ -145,8 +171,10 @@ afc_status assign_buffers(planner *p) {
     const step s = p->plan->steps.at[at];
     if (s.kind == STEP_KERNEL && s.kernel->schedule.is_split)
       TRY(insert_merge(p->plan, at + 1));
+    for (int phase = 1; s.kind == STEP_KERNEL && phase < s.kernel->schedule.phases; phase++)
+      TRY(insert_phase(p->plan, at + (size_t)phase));
     if (s.writes.at[0].is_update && s.writes.at[0].donor == NO_TERM)
-      TRY(insert_copy(p->plan, at));
+      TRY(insert_start(p->plan, at));
   }
   return AFC_OK;
 }

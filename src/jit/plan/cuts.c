@@ -34,7 +34,10 @@ int cut_reduction(planner *p, int reduction) {
         (would_keep(p, id) && brings_new_data(f, t, id)))
       break;
   }
-  cut_at(p, id, "a reduction cannot share the loops of what reads it");
+  cut_at(p, id,
+         term_at(f, reduction)->kind == NODE_SCAN
+             ? "a scan cannot share the loops of what reads it"
+             : "a reduction cannot share the loops of what reads it");
   return id;
 }
 

@@ -19,7 +19,9 @@ typedef struct tracer {
   loop_shape shape;
   int counters[AFC_MAX_DIMS]; /* of that shape */
   int reduction_count;
-  bool has_cut; /* so footprints that were found before may be wrong */
+  place rowwise;        /* where the kernel reads its scan or sort, if it has one */
+  bool is_at_positions; /* of a scatter, whose values are done */
+  bool has_cut;         /* so footprints that were found before may be wrong */
   afc_status status;
   VECTOR(shared_target) shared;
 } tracer;
@@ -50,6 +52,8 @@ static bool accept_reduction(tracer *t, const place *p) {
   const kernel *k = t->traversal.kernel;
   const term *reduction = term_at(f, p->term);
   axis_set used = 0, all = all_axes(k);
+  if (term_at(f, t->stored)->kind == NODE_SCATTER)
+    return false;
   for (int axis = 0; axis < reduction->rank; axis++)
     used |= k->values[p->at[axis]].axes;
   if (kernel_points(k, used) > term_size(f, reduction) || t->reduction_count == MAX_REDUCTIONS)
@@ -60,6 +64,62 @@ static bool accept_reduction(tracer *t, const place *p) {
                   : begin_reducing(t, p->term, all & ~used);
   t->reduction_count += fits;
   return fits;
+}
+
+/* ---- Scans and sorts ---- */
+
+/* The counter that a coordinate is, or is the mirror image of; or NO_LOOP_AXIS. */
+static int counter_of(tracer *t, int coordinate, extent length, bool *is_mirrored) {
+  kernel *k = t->traversal.kernel;
+  for (int axis = 0; axis < t->shape.rank; axis++) {
+    *is_mirrored = coordinate == index_affine(k, length.most - 1, -1, t->counters[axis]);
+    if (extents_equal(length, t->shape.at[axis]) &&
+        (*is_mirrored || coordinate == t->counters[axis]))
+      return axis;
+  }
+  return NO_LOOP_AXIS;
+}
+
+/* A kernel has at most one, with no reduction beside it, and a point for each of its elements. */
+static bool accept_rowwise(tracer *t, const place *p) {
+  const formula *f = t->traversal.formula;
+  const term *stored = term_at(f, t->stored), *rowwise = term_at(f, p->term);
+  if (t->reduction_count)
+    return t->footprint->reduction == p->term && memcmp(t->rowwise.at, p->at, sizeof p->at) == 0;
+  if (stored->kind == NODE_SCATTER && stored->op != SCATTER_place)
+    return false;
+  footprint print = *t->footprint;
+  axis_set used = 0;
+  for (int axis = 0; axis < rowwise->rank; axis++) {
+    extent length = term_extent(f, rowwise, axis);
+    if (length.most == 1)
+      continue;
+    bool is_mirrored = false;
+    int counter = counter_of(t, p->at[axis], length, &is_mirrored);
+    if (counter == NO_LOOP_AXIS || used & axis_bit(counter))
+      return false;
+    used |= axis_bit(counter);
+    if (term_settings(f, rowwise)[0] >> axis & 1) {
+      print.row_axes = 1U << counter;
+      print.is_reversed = is_mirrored;
+    }
+  }
+  if (used != all_axes(t->traversal.kernel))
+    return false;
+  *t->footprint = print;
+  t->footprint->reduction = p->term;
+  t->rowwise = *p;
+  t->reduction_count = 1;
+  return true;
+}
+
+/* Whether the term needs a loop that the kernel cannot give it. */
+static bool refuse_loop(tracer *t, const place *p) {
+  const term *here = term_at(t->traversal.formula, p->term);
+  if (term_is_rowwise(here))
+    return !accept_rowwise(t, p);
+  return here->kind == NODE_REDUCE && !is_unrolled(t->traversal.planner, p->term) &&
+         !accept_reduction(t, p);
 }
 
 /* ---- Reads ---- */
@@ -165,6 +225,12 @@ static void check_base(tracer *t, const place *p) {
   planner *plan = walk->planner;
   const formula *f = walk->formula;
   const term *update = term_at(f, t->stored);
+  if (update->kind == NODE_SCATTER) { /* which may write anywhere */
+    t->has_cut = true;
+    cut_at(plan, update->inputs[t->is_at_positions ? 2 : 1],
+           "it reads the array that it goes into");
+    return;
+  }
   place patch = place_in_loops(walk, update->inputs[1], t->counters);
   place written = place_in_update(walk, t->stored, &patch);
   if (term_at(f, walk->frames.at[walk->frames.count - 1].place.term)->overlap == OVERLAP_NONE ||
@@ -199,7 +265,7 @@ static int stop(traversal *walk, const place *p) {
     t->status = t->status == AFC_OK ? note_read(t, p) : t->status;
   } else if (here->kind == NODE_WINDOW && stored->kind == NODE_WRITE) {
     t->status = t->status == AFC_OK ? check_window(t, p) : t->status;
-  } else if (here->kind == NODE_REDUCE && !is_unrolled(plan, p->term) && !accept_reduction(t, p)) {
+  } else if (refuse_loop(t, p)) {
     cut_reduction(plan, p->term);
     t->has_cut = true;
   } else if (!term_is_leaf(here)) {
@@ -220,7 +286,12 @@ static afc_status trace_kernel(tracer *t, const term *stored) {
             : p->states[t->stored].is_update ? stored->inputs[1]
                                              : t->stored;
   int element;
-  TRY(traverse(walk, place_in_loops(walk, top, t->counters), &element));
+  place start = place_in_loops(walk, top, t->counters);
+  t->is_at_positions = false;
+  TRY(traverse(walk, start, &element));
+  t->is_at_positions = stored->kind == NODE_SCATTER;
+  if (t->is_at_positions)
+    TRY(traverse(walk, place_in_scattered_positions(walk, t->stored, &start), &element));
   TRY(t->status);
   t->has_cut |= element == NO_VALUE;
   return element == NO_VALUE ? cut_in_half(p, t->stored) : AFC_OK;

@@ -5,16 +5,18 @@
 
 static afc_status generate_step(planner *p, step *s) {
   kernel_step *k = s->kernel;
-  if (k->schedule.in_place) /* which was not known when the tiling was chosen */
+  if (k->schedule.in_place || k->schedule.phase) /* neither was known when the tiling was chosen */
     p->target->fit(p->target, &k->scheduled, &k->schedule);
   uint64_t words[MAX_ARGUMENTS];
   sizes largest = {&k->schedule, k->scheduled.extents, .words = words};
   p->target->size(p->target, &largest);
   k->blocks = largest.blocks;
   k->merge_blocks = largest.merge_blocks;
-  s->workspace_bytes = largest.workspace_bytes;
+  k->cleared_bytes = largest.cleared_bytes;
+  s->workspace_bytes = k->schedule.phase ? 0 : largest.workspace_bytes;
   TRY(p->target->generate(p->target, &k->scheduled, &k->schedule, &k->program));
-  if (k->program.arguments.count > MAX_ARGUMENTS && !(k->is_region && p->must_go_back))
+  if (k->program.arguments.count > MAX_ARGUMENTS &&
+      !((k->is_region || k->schedule.phase) && p->must_go_back))
     return divide_step(p, s);
   return AFC_OK;
 }

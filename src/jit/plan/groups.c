@@ -27,7 +27,7 @@ typedef struct group {
   phase phase;
   int family, size;
   int time;         /* its place among the groups */
-  bool is_closed;   /* an update or a call, which shares with nothing */
+  bool is_closed;   /* an update, a call, a scan or a sort, which shares with nothing */
   bool has_readers; /* in other groups */
   bool recomputes;  /* one member reads another at other places, and so computes it again */
 } group;
@@ -169,7 +169,10 @@ static afc_status place_term(grouping *g, int id) {
   const planner *p = g->planner;
   const term *t = term_at(p->formula, id);
   loops own = loops_of(p, id);
-  bool is_closed = p->states[id].is_update || t->kind == NODE_CALL, has_joined = false;
+  bool is_closed =
+      p->states[id].is_update || t->kind == NODE_CALL ||
+      (own.reduction != NO_TERM && term_is_rowwise(term_at(p->formula, own.reduction)));
+  bool has_joined = false;
   for (int which = 0; which < (int)g->groups.count && !is_closed && !has_joined; which++)
     has_joined = join(g, which, id, &own);
   if (!has_joined) {
@@ -222,6 +225,7 @@ static afc_status add_step(grouping *g, int which) {
     return fail_out_of_memory();
   s->kernel->reduction = g->groups.at[which].loops.reduction;
   s->kernel->holds_rows = holds_rows;
+  s->kernel->is_reversed = p->states[s->writes.at[0].term].footprint.is_reversed;
   return AFC_OK;
 }
 

@@ -35,6 +35,9 @@ void plan_print(const plan *p, text *out) {
     }
     if (s->kind == STEP_KERNEL && s->kernel->is_region)
       text_add(out, s->kernel->shares_launch ? "; a region, launched with the next" : "; a region");
+    if (s->kind == STEP_KERNEL && s->kernel->schedule.phases > 1)
+      text_printf(out, "; phase %d of %d", s->kernel->schedule.phase + 1,
+                  s->kernel->schedule.phases);
     if (s->workspace_bytes)
       text_printf(out, "; %" PRId64 " bytes of workspace", s->workspace_bytes);
     FOR_ITEMS (released, s->releases)

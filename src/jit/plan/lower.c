@@ -36,11 +36,11 @@ static int end_alignment(const formula *f, const term *t) {
 
 /* Gives the kernel's array for a place, and its index there. Parameters move the array's address
  * rather than the index, which then needs no more arithmetic and no more bits than without them. */
-static int array_at(lowering *l, const place *p, int *index) {
+static int array_at_offset(lowering *l, int id, int offset, int *index) {
   kernel *k = l->traversal.kernel;
-  const term *t = term_at(l->traversal.formula, p->term);
-  kernel_array array = {p->term, .alignment = t->alignment};
-  linear whole = linear_of(k, offset_of_place(&l->traversal, p)), rest = {.offset = whole.offset};
+  const term *t = term_at(l->traversal.formula, id);
+  kernel_array array = {id, .alignment = t->alignment};
+  linear whole = linear_of(k, offset), rest = {.offset = whole.offset};
   for (int i = 0; i < whole.count; i++) {
     addend a = whole.addends[i];
     if (k->values[a.atom].kind != VALUE_PARAMETER || array.shift_count == MAX_SHIFTS) {
@@ -61,6 +61,10 @@ static int array_at(lowering *l, const place *p, int *index) {
   if (vector_push(&code->arrays, array) != AFC_OK)
     l->status = AFC_ERROR_MEMORY;
   return (int)code->arrays.count - 1;
+}
+
+static int array_at(lowering *l, const place *p, int *index) {
+  return array_at_offset(l, p->term, offset_of_place(&l->traversal, p), index);
 }
 
 static int load(lowering *l, const place *p) {
@@ -151,11 +155,27 @@ static int finish(traversal *walk, const frame *f) {
     return compose_op(k, OP_where, compose_position(k, f->misses, AFC_BOOL), in[1], in[0]);
   case NODE_TAKE: return in[1];
   case NODE_REDUCE: return finish_reduction((lowering *)walk, f);
+  case NODE_SCAN:
+  case NODE_SORT:
+    return compose_rowwise(k, t->kind == NODE_SCAN ? VALUE_SCAN : VALUE_SORT, t->op, t->dtype,
+                           in[0], f->done > 1 ? in[1] : NO_VALUE);
   default: return in[0];
   }
 }
 
 /* ---- Stores ---- */
+
+static afc_status lower_scatter(lowering *l, int id, const place *from) {
+  traversal *walk = &l->traversal;
+  int element, position, index;
+  TRY(traverse(walk, *from, &element));
+  TRY(traverse(walk, place_in_scattered_positions(walk, id, from), &position));
+  if (position == NO_VALUE)
+    return l->status;
+  int array = array_at_offset(l, id, scattered_offset(walk, id, from, position), &index);
+  compose_scatter(walk->kernel, array, index, element, term_at(walk->formula, id)->op);
+  return l->status;
+}
 
 static afc_status lower_output(lowering *l, const output *o) {
   traversal *walk = &l->traversal;
@@ -170,6 +190,8 @@ static afc_status lower_output(lowering *l, const output *o) {
                               : o->is_update ? t->inputs[1]
                                              : o->term,
                               coordinates);
+  if (t->kind == NODE_SCATTER)
+    return lower_scatter(l, o->term, &from);
   place to = o->is_update ? place_in_update(walk, o->term, &from)
                           : place_in_loops(walk, is_write ? t->inputs[1] : o->term, coordinates);
   int element, index, old_array = 0;
@@ -199,6 +221,9 @@ static void open_loops(lowering *l) {
       term_reduced_shape(walk->formula, term_at(walk->formula, l->step->kernel->reduction));
   for (int axis = 0; axis < reduced.rank; axis++)
     walk->reduced_at[axis] = index_new_axis(walk->kernel, reduced.at[axis], true);
+  if (l->step->kernel->is_reversed)
+    walk->reduced_at[0] =
+        index_affine(walk->kernel, reduced.at[0].most - 1, -1, walk->reduced_at[0]);
 }
 
 static afc_status lower_step(lowering *l, step *s) {
@@ -216,8 +241,9 @@ static afc_status lower_step(lowering *l, step *s) {
   kernel_prune(k);
   k->arrays = s->kernel->arrays.at;
   k->array_count = (int)s->kernel->arrays.count;
-  if (s->writes.at[0].is_update)
-    TRY(step_add_read(s, term_at(walk->formula, s->writes.at[0].term)->inputs[0]));
+  const term *first = term_at(walk->formula, s->writes.at[0].term);
+  if (s->writes.at[0].is_update && !term_starts_empty(walk->formula, first))
+    TRY(step_add_read(s, first->inputs[0]));
   FOR_VALUES (v, k)
     if (v->kind == VALUE_LOAD)
       TRY(step_add_read(s, k->arrays[v->array].buffer));

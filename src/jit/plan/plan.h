@@ -11,7 +11,8 @@
   X(KERNEL, "kernel")                                                              \
   X(MERGE, "merge") /* the kernel of the step before, on the parts that it left */ \
   X(CALL, "call")   /* into a library */                                           \
-  X(COPY, "copy")
+  X(COPY, "copy")   /* an update's base, into its new buffer */                    \
+  X(CLEAR, "clear") /* that buffer, where the base is all 0 */
 
 #define STEP_ENUMERATOR(kind, name) STEP_##kind,
 typedef enum step_kind { STEP_KINDS(STEP_ENUMERATOR) } step_kind;
@@ -20,7 +21,7 @@ typedef enum step_kind { STEP_KINDS(STEP_ENUMERATOR) } step_kind;
 typedef struct output {
   int term, donor;
   uint32_t reduced_axes; /* those of its loop shape that run along the kernel's reduced axes */
-  bool is_update;        /* only its patch is written, over the values of its base */
+  bool is_update;        /* only a patch or scattered values are written, over its base */
   int combine;           /* the op that joins an update's patch to those values, or REPLACE */
   bool is_kept;          /* its node becomes a buffer */
   const char *cut;       /* why it is stored, if the planner chose to */
@@ -30,6 +31,7 @@ typedef struct output {
 typedef struct kernel_step {
   int reduction; /* a term whose reduced axes its loops have, or NO_TERM */
   bool holds_rows;
+  bool is_reversed;          /* its results are stored in the opposite order to that of its scan */
   axis_set joined_axes;      /* along which it chooses among the pieces of a join */
   axis_set long_joined_axes; /* the same, for more than a few pieces */
   int long_join;  /* such a join, if guards for its pieces would be too many; or NO_TERM */
@@ -38,6 +40,7 @@ typedef struct kernel_step {
   kernel lowered, scheduled; /* the second starts as the first, and is rewritten */
   schedule schedule;
   int64_t blocks, merge_blocks; /* at the largest extents */
+  int64_t cleared_bytes;
   program program;
   bool shares_launch; /* with the next step, a region with the same source */
   struct loaded_kernel *loaded;

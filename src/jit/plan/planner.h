@@ -17,8 +17,9 @@ typedef struct term_read {
 
 /* What a kernel for one stored term alone would do. */
 typedef struct footprint {
-  int reduction;     /* the first that shares its loops, or NO_TERM */
+  int reduction;     /* the first that shares its loops, or its one scan or sort; or NO_TERM */
   uint32_t row_axes; /* of its loop shape, if the reduction runs along those, as in a softmax */
+  bool is_reversed;  /* its scan runs backwards along that axis */
   int first_read, read_count;
 } footprint;
 
@@ -27,7 +28,7 @@ typedef struct term_state {
   bool is_stored;      /* asked for, or cut */
   const char *cut;     /* why it is stored, or read from memory, though that was not asked */
   bool is_kept;        /* its node becomes a buffer */
-  bool is_update;      /* only its patch is computed */
+  bool is_update;      /* only its patch is computed, or the values that it scatters */
   bool is_in_place;    /* that update may overwrite its base */
   bool is_overwritten; /* it is such a base */
   bool is_saved;       /* it is a slice of such a base, stored before the update */

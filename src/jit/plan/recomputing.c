@@ -65,7 +65,8 @@ static uint64_t extend_path(const planner *p, int id, int which, uint64_t path) 
   const term *t = term_at(f, id), *join = join_of(p, id);
   if (join && join->op <= MAX_GUARDED_PIECES)
     return path;
-  if (which < node_kinds[t->kind].aligned_inputs && size_of(f, id) == size_of(f, t->inputs[which]))
+  bool is_aligned = which < node_kinds[t->kind].aligned_inputs || (t->kind == NODE_TAKE && which);
+  if (is_aligned && size_of(f, id) == size_of(f, t->inputs[which]))
     return path;
   size_t end = id + 1 < term_count(f) ? t[1].first_word : f->words.count;
   uint64_t seed = path + (t->kind == NODE_TAKE ? (uint64_t)t->inputs[1] : 0) + t->kind;
@@ -102,7 +103,8 @@ static void spread_demand(const planner *p, demand *demands, int id) {
   if (p->states[id].cut ||
       (!node_kinds[t->kind].is_view && (d->path_count > 1 || demanded_points(d) > size)))
     d = &once;
-  bool reads_all = t->kind == NODE_REDUCE || t->kind == NODE_CALL || p->states[id].is_update;
+  bool reads_all = t->kind == NODE_REDUCE || t->kind == NODE_CALL || term_is_rowwise(t) ||
+                   p->states[id].is_update;
   FOR_TERM_INPUTS (input, t) {
     demands[input].is_scattered |= reads_all || d->is_scattered || !only_shifts(f, id, which);
     if (reads_all)
@@ -117,9 +119,10 @@ static void add_up_work(const planner *p, demand *demands, int id) {
   const term *t = term_at(p->formula, id);
   const target_costs *costs = &p->target->costs;
   demand *d = &demands[id];
-  if (t->kind == NODE_REDUCE || (term_is_leaf(t) && t->kind != NODE_CONSTANT)) {
+  bool has_loop = t->kind == NODE_REDUCE || term_is_rowwise(t);
+  if (has_loop || (term_is_leaf(t) && t->kind != NODE_CONSTANT)) {
     d->work = costs->load_work;
-    d->loads = t->kind == NODE_REDUCE ? COSTLY_LOADS : term_is_data(t);
+    d->loads = has_loop ? COSTLY_LOADS : term_is_data(t);
     return;
   }
   d->work = t->kind == NODE_OP ? op_table[t->op].cost : node_kinds[t->kind].work;

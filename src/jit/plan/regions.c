@@ -247,7 +247,8 @@ afc_status divide_into_regions(planner *p) {
       continue;
     int join = code->long_join;
     bool has_guards_left = true;
-    if (!code->lowered.reduced && has_fixed_extents(&code->lowered))
+    if (!code->lowered.reduced && has_fixed_extents(&code->lowered) &&
+        !is_scatter(largest_store(&code->lowered)))
       TRY(divide_kernel(p, at, &has_guards_left));
     if (has_guards_left && join != NO_TERM && !p->states[join].is_stored) {
       cut_at(p, join, "it has too many pieces to choose among");

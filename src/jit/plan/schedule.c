@@ -5,6 +5,7 @@
 
 #include "core/error.h"
 #include "core/integers.h"
+#include "jit/plan/collectives.h"
 #include "jit/plan/cuts.h"
 #include "jit/plan/elementwise.h"
 #include "jit/plan/reductions.h"
@@ -33,6 +34,8 @@ static double largest_index(const kernel *k) {
 
 static afc_status choose_index_width(const kernel *k, schedule *s) {
   double largest = (double)max64(space_points(k, &s->outputs), space_points(k, &s->reduced));
+  if (is_collective(k))
+    largest = (double)kernel_points(k, all_axes(k));
   largest = fmax(largest, (double)kernel_points(&s->rim, all_axes(&s->rim))) + LOOP_OVERSHOOT;
   largest = fmax(largest, fmax(largest_index(k), largest_index(&s->rim)));
   largest = fmax(largest, largest_index(&s->interior));
@@ -90,8 +93,9 @@ static afc_status schedule_step(planner *p, step *s) {
       chosen.whole_bytes = min64(
           chosen.whole_bytes + term_bytes(p->formula, term_at(p->formula, o->term)), INT64_MAX / 2);
   rewriter_begin(w, &s->kernel->scheduled);
-  bool fits = w->kernel->reduced ? schedule_reductions(w, p->target, &chosen)
-                                 : schedule_elementwise(w, p->target, &chosen);
+  bool fits = is_collective(w->kernel) ? schedule_collective(w, p->target, &chosen)
+              : w->kernel->reduced     ? schedule_reductions(w, p->target, &chosen)
+                                       : schedule_elementwise(w, p->target, &chosen);
   if (fits && !w->overflowed) {
     TRY(choose_index_width(w->kernel, &chosen));
     fits = p->target->fit(p->target, w->kernel, &chosen); /* a search's state holds an index */

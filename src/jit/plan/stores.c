@@ -14,6 +14,9 @@ static void store_what_is_asked(planner *p) {
       keep_held(p, id);
     if (t->kind == NODE_CALL && !t->role)
       cut_at(p, id, "a library computes it");
+    if ((t->kind == NODE_SORT || t->kind == NODE_SCATTER) && !t->role)
+      cut_at(p, id, "sorts and scatters write their own results");
+    p->states[id].is_update = t->kind == NODE_SCATTER;
     FOR_TERM_INPUTS (input, t) {
       int *consumer = &p->states[input].consumer;
       *consumer = *consumer == NO_TERM || *consumer == id ? id : SEVERAL_TERMS;

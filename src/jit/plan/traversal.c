@@ -137,16 +137,50 @@ static int place_in_patch(traversal *t, const place *p, place *patch) {
   return index_nonzero(k, misses);
 }
 
+/* A place in a take or in a scatter's values has one in its positions, and one in the array. */
+static void place_in_positions(const traversal *t, int id, const int *at, place *positions) {
+  const term *indexing = term_at(t->formula, id);
+  bool is_along = indexing->kind == NODE_TAKE && indexing->op == TAKE_ALONG_AXIS;
+  for (int i = 0; i < rank_of(t, positions->term); i++)
+    positions->at[i] = at[(is_along ? 0 : settings_of(t, id)[0]) + i];
+}
+
+static void place_in_indexed(const traversal *t, int id, const int *at, int rank, int position,
+                             place *array) {
+  int axis = (int)settings_of(t, id)[0], array_rank = rank_of(t, array->term);
+  for (int i = 0; i < array_rank; i++)
+    array->at[i] = i == axis ? position : at[i < axis ? i : i + rank - array_rank];
+}
+
 static void place_in_take(traversal *t, const frame *f, place *input) {
-  int axis = (int)settings_of(t, f->place.term)[0];
-  int index_rank = rank_of(t, term_at(t->formula, f->place.term)->inputs[1]);
-  for (int i = 0; i < rank_of(t, input->term); i++)
-    if (f->done == 0)
-      input->at[i] = f->place.at[axis + i];
-    else if (i == axis)
-      input->at[i] = index_gathered(t->kernel, f->inputs[0], length_of(t, input->term, axis) - 1);
-    else
-      input->at[i] = f->place.at[i < axis ? i : i - 1 + index_rank];
+  int id = f->place.term;
+  if (f->done == 0) {
+    place_in_positions(t, id, f->place.at, input);
+    return;
+  }
+  int64_t last = length_of(t, input->term, (int)settings_of(t, id)[0]) - 1;
+  place_in_indexed(t, id, f->place.at, rank_of(t, id),
+                   index_gathered(t->kernel, f->inputs[0], 0, last), input);
+}
+
+place place_in_scattered_positions(const traversal *t, int scatter, const place *value) {
+  place p = {.term = term_at(t->formula, scatter)->inputs[2]};
+  place_in_positions(t, scatter, value->at, &p);
+  return p;
+}
+
+int scattered_offset(traversal *t, int scatter, const place *value, int position) {
+  kernel *k = t->kernel;
+  const scattering *how = (const scattering *)settings_of(t, scatter);
+  int64_t length = length_of(t, scatter, (int)how->axis);
+  int64_t size = term_size(t->formula, term_at(t->formula, scatter));
+  position = index_gathered(k, position, -how->drops, length - 1);
+  place p = {.term = scatter};
+  place_in_indexed(t, scatter, value->at, rank_of(t, value->term), position, &p);
+  int offset = offset_of_place(t, &p);
+  if (!how->drops || how->axis == 0)
+    return offset;
+  return index_add(k, offset, -size, index_clamp(k, index_affine(k, 0, -1, position), 1));
 }
 
 static void place_in_reduced(traversal *t, const frame *f, place *input) {
@@ -198,7 +232,7 @@ static place next_input(traversal *t, frame *f) {
       input.at[axis] = ZERO_INDEX;
   /* What others read too is computed once, for all of them. */
   const term_state *state = &t->planner->states[input.term];
-  if (state->consumer == SEVERAL_TERMS || state->is_kept)
+  if (state->consumer == SEVERAL_TERMS || state->is_kept || term_is_rowwise(from))
     input.skip = ZERO_INDEX;
   return input;
 }

@@ -59,6 +59,11 @@ place place_in_operand(const traversal *t, const place *p, int which);
 /* The place in an update that this place of its patch goes to. */
 place place_in_update(traversal *t, int update, const place *patch);
 
+/* For a place among a scatter's values: the place of its position, and given that position, how
+ * many elements into the result it goes. That is negative if it is dropped. */
+place place_in_scattered_positions(const traversal *t, int scatter, const place *value);
+int scattered_offset(traversal *t, int scatter, const place *value, int position);
+
 /* How many elements from the start of its array a place is, in memory or in row-major order. */
 int offset_of_place(traversal *t, const place *p);
 

@@ -30,10 +30,13 @@ static void find_chains(planner *p, usage *usages) {
     const term *t = term_at(p->formula, id);
     usage *u = &usages[id];
     *u = (usage){.is_on_buffer = t->kind == NODE_BUFFER, .update = NO_TERM, .serves = NO_TERM};
-    if (!term_is_update(t))
+    u->is_on_buffer |= t->kind == NODE_SCATTER;
+    if (!term_changes_base(t))
       continue;
     usage *base = &usages[t->inputs[0]];
     add_term(&base->update, id);
+    if (t->kind == NODE_SCATTER)
+      continue;
     u->chain = base->chain + 1;
     u->is_on_buffer = base->is_on_buffer;
     /* In a sweep, each patch reads the update before it. */
@@ -57,7 +60,7 @@ static void find_readers(const planner *p, usage *usages) {
     bool stays_pending = u->is_needed && !p->states[id].is_kept;
     FOR_TERM_INPUTS (input, t) {
       usage *under = &usages[input];
-      int serves = term_is_update(t) && which == 1 ? id : t->role ? SEVERAL_TERMS : u->serves;
+      int serves = term_changes_base(t) && which > 0 ? id : t->role ? SEVERAL_TERMS : u->serves;
       bool is_late = under->update >= 0 && under->update != id && serves != under->update;
       if (under->update >= 0 && (is_late || stays_pending) && can_be_saved(p, t, u)) {
         u->must_be_saved = true;
@@ -108,8 +111,15 @@ static void choose(planner *p, usage *usages, int id) {
                               term_size(f, term_at(f, t->inputs[1])) <= term_size(f, t) / 4;
 }
 
+static bool scatters_onto_base(const formula *f, const term *t) {
+  return t->kind == NODE_SCATTER && !term_starts_empty(f, t);
+}
+
 afc_status choose_updates(planner *p) {
   const formula *f = p->formula;
+  FOR_ITEMS (t, f->terms)
+    if (scatters_onto_base(f, t))
+      cut_at(p, t->inputs[0], "values are scattered into it");
   if (f->latitude >= LATITUDE_FRUGAL)
     return AFC_OK;
   usage *usages = malloc(f->terms.count * sizeof *usages);
@@ -121,11 +131,15 @@ afc_status choose_updates(planner *p) {
     const term *t = term_at(f, id);
     usages[id].takes_buffer = term_is_update(t) ? usages[t->inputs[0]].takes_buffer &&
                                                       can_overwrite(p, usages, t->inputs[0])
-                                                : t->kind == NODE_BUFFER;
+                                                : t->kind == NODE_BUFFER || t->kind == NODE_SCATTER;
   }
-  FOR_TERMS_BACKWARDS (id, f)
-    if (term_is_update(term_at(f, id)))
+  FOR_TERMS_BACKWARDS (id, f) {
+    const term *t = term_at(f, id);
+    if (term_is_update(t))
       choose(p, usages, id);
+    else if (scatters_onto_base(f, t) && can_overwrite(p, usages, t->inputs[0]))
+      update_in_place(p, usages, id);
+  }
   free(usages);
   return AFC_OK;
 }
@@ -133,8 +147,8 @@ afc_status choose_updates(planner *p) {
 int combining_op(const planner *p, int update) {
   const formula *f = p->formula;
   const term *t = term_at(f, update), *patch = term_at(f, t->inputs[1]);
-  if (!p->states[update].is_update || is_in_memory(p, t->inputs[1]) || patch->kind != NODE_OP ||
-      is_in_memory(p, patch->inputs[0]))
+  if (!p->states[update].is_update || !term_is_update(t) || is_in_memory(p, t->inputs[1]) ||
+      patch->kind != NODE_OP || is_in_memory(p, patch->inputs[0]))
     return REPLACE;
   const term *op = term_at(f, patch->inputs[0]);
   if (op->kind != NODE_OP || op->dtype != t->dtype ||

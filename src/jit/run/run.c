@@ -77,7 +77,8 @@ static uint64_t bound_value(const runner *r, const step *s, binding b) {
   case BIND_ARRAY: return address_of(r, &s->kernel->arrays.at[b.number]);
   case BIND_LITERAL: return node_at(r, b.number)->bits;
   case BIND_PARAMETER: return (uint64_t)r->engine->capture.values.at[b.number];
-  case BIND_PARTIALS: return r->workspace ? (uintptr_t)r->workspace->address : 0;
+  case BIND_THREADS: return (uint64_t)device_threads(r->engine->device);
+  case BIND_WORKSPACE: return r->workspace ? (uintptr_t)r->workspace->address : 0;
   default: return s->kind == STEP_MERGE;
   }
 }
@@ -122,6 +123,9 @@ static afc_status run_kernel(runner *r, const step *s) {
   }
   if (workspace_bytes)
     TRY(acquire(e, workspace_bytes, &r->workspace));
+  if (k->cleared_bytes && r->workspace)
+    TRY(e->device->methods->queue_clear(e->device, r->workspace->address,
+                                        (size_t)k->cleared_bytes));
   return launch_kernel(r, s, blocks);
 }
 
@@ -154,13 +158,21 @@ static afc_status run_copy(runner *r, const step *s) {
                                         r->terms[s->reads.at[0]].address, (size_t)bytes);
 }
 
+static afc_status run_clear(runner *r, const step *s) {
+  engine *e = r->engine;
+  int id = s->writes.at[0].term;
+  int64_t bytes = node_bytes(node_at(r, id));
+  engine_log(e, "clear %" PRId64 " bytes on %s", bytes, e->device->name);
+  return e->device->methods->queue_clear(e->device, r->terms[id].address, (size_t)bytes);
+}
+
 /* ---- Buffers ---- */
 
 static afc_status place_outputs(runner *r, const step *s) {
   FOR_ITEMS (o, s->writes) {
     const node *n = node_at(r, o->term);
     term_memory *memory = &r->terms[o->term];
-    if (o->cut && s->kind != STEP_MERGE)
+    if (o->cut && !s->is_continued)
       engine_log(r->engine, "cut at an array of shape %s: %s", SHAPE_TEXT(n), o->cut);
     if (o->donor != NO_TERM) {
       memory->address = r->terms[o->donor].address;
@@ -196,7 +208,8 @@ static afc_status run_step(runner *r, const step *s) {
   static afc_status (*const run[])(runner *, const step *) = {[STEP_KERNEL] = run_kernel,
                                                               [STEP_MERGE] = run_merge,
                                                               [STEP_CALL] = run_call,
-                                                              [STEP_COPY] = run_copy};
+                                                              [STEP_COPY] = run_copy,
+                                                              [STEP_CLEAR] = run_clear};
   afc_status status = place_outputs(r, s);
   status = status == AFC_OK ? run[s->kind](r, s) : status;
   if (status == AFC_OK && s->is_continued)

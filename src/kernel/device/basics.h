@@ -42,6 +42,7 @@ typedef u8 b8;
 DEFINE_BIT_CAST(bits_of_f32, u32, f32)
 DEFINE_BIT_CAST(bits_of_f64, u64, f64)
 DEFINE_BIT_CAST(f32_of_bits, f32, u32)
+DEFINE_BIT_CAST(f64_of_bits, f64, u64)
 #define F32_INFINITY f32_of_bits(0x7f800000)
 
 #if INDEX_BITS == 32

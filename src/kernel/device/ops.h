@@ -73,6 +73,14 @@ INLINE f32 round_to_odd(f64 x, f64 error) {
   return f32_of_bits((bits - (is_inexact & ((rest < 0) ^ (bits >> 31)))) | is_inexact);
 }
 
+/* As ldexp, with no branch. */
+INLINE f64 times_power_of_two(f64 x, int exponent) {
+  exponent = LARGER(SMALLER(exponent, 3000), -3000);
+  const int part = exponent * 341 >> 10; /* about a third */
+  const f64 factor = f64_of_bits((u64)(1023 + part) << 52);
+  return x * factor * factor * f64_of_bits((u64)(1023 + exponent - 2 * part) << 52);
+}
+
 /* Sums, differences and products of halves are exact enough in f32 to be rounded again. */
 #define DEFINE_HALF(T)                                                                       \
   INLINE T add_##T(T a, T b) { return narrow_result_##T(widen_##T(a) + widen_##T(b)); }      \

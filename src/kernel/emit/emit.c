@@ -187,9 +187,14 @@ static void write_lanes_call(emitter *e, int id, text *out) {
 
 void emit_element_store(emitter *e, const value *store, const char *condition, const char *element,
                         text *out) {
-  text_printf(out, "    if (%s)\n      %s[v%d] = %s(%s);\n", condition ? condition : "1",
-              source_binding(&e->source, store).chars, store->operands[0],
-              dtype_table[store->dtype].pack, element);
+  snippet array = source_binding(&e->source, store);
+  const char *pack = dtype_table[store->dtype].pack;
+  text_printf(out, "    if (%s)\n", condition ? condition : "1");
+  if (is_scatter(store))
+    text_printf(out, "      PLACE(%s, v%d, %s(%s));\n", array.chars, store->operands[0], pack,
+                element);
+  else
+    text_printf(out, "      %s[v%d] = %s(%s);\n", array.chars, store->operands[0], pack, element);
 }
 
 static value_set find_stores(const emitter *e, bool varying) {

@@ -31,6 +31,18 @@ snippet limit_of(afc_dtype dtype, bool highest) {
   return snippet_printf("(%" PRId64 "LL - 1)", dtype_lowest(dtype) + 1);
 }
 
+snippet extreme_function(afc_dtype dtype, bool larger) {
+  if (is_float(dtype))
+    return snippet_printf("running_%s_%s", larger ? "maximum" : "minimum", element_type(dtype));
+  return snippet_printf("%s", larger ? "LARGER" : "SMALLER");
+}
+
+const char *bits_function(afc_dtype dtype) {
+  return dtype == AFC_F32   ? "bits_of_f32"
+         : dtype == AFC_F64 ? "bits_of_f64"
+                            : dtype_table[dtype].pack;
+}
+
 static snippet cast_code(afc_dtype from, afc_dtype to) {
   if (is_half(from))
     return snippet_printf("widen_%s($0)", element_type(from));
@@ -89,6 +101,8 @@ static snippet op_template(source *s, const value *v) {
   afc_dtype dtype = operand_dtype(s->kernel, v);
   if (v->op == OP_cast)
     return cast_code(dtype, v->dtype);
+  if (v->op == OP_bits)
+    return snippet_printf("%s($0)", bits_function(dtype));
   if ((is_half(dtype) && v->op != OP_where) || op_is(v->op, dtype, MATH) ||
       op_is(v->op, dtype, PRELUDE))
     return snippet_printf("%s(%s)", op_function(s, v).chars, lists[input_count(v) - 1]);

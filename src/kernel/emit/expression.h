@@ -13,6 +13,12 @@ void write_expression(source *s, const value *v, const snippet operands[3], text
 /* The prelude's function for an op that has one, which this also defines. */
 snippet op_function(source *s, const value *op);
 
+/* The function that takes a running maximum or minimum one element further. */
+snippet extreme_function(afc_dtype dtype, bool larger);
+
+/* The function, if one is needed, that gives an element's bits as an integer. */
+const char *bits_function(afc_dtype dtype);
+
 /* The highest or the lowest value of the dtype. */
 snippet limit_of(afc_dtype dtype, bool highest);
 

@@ -38,6 +38,7 @@ static void choose_forms(emitter *e) {
       continue;
     p->varies =
         p->substitute ? p->substitute_varies : v->kind == VALUE_AXIS && v->axes & e->lanes.varying;
+    p->varies |= is_scatter(v) && e->lanes.varying;
     FOR_USED_INPUTS (input, e, id)
       p->varies |= e->values[input].varies && !is_fold(e, id);
     p->form = form_of(e, id);
@@ -106,6 +107,8 @@ static void place_late(emitter *e, int last) {
       continue;
     if (value_at(e, id)->kind == VALUE_STORE) {
       p->time = last;
+      if (e->methods->write_array_stores) /* which need a gathered index after the last loop */
+        note_uses(&e->values[value_at(e, id)->operands[0]], last, last + 1);
     } else if (p->form == FORM_LOOP) {
       if (!ends_chain(e, id))
         p->time = p->first_use - (int)floor_mod(p->first_use - FORM_LOOP, ROUND);

@@ -51,7 +51,15 @@ static void add_bound_argument(source *s, const char *type, const char *name, bi
 void source_split_arguments(source *s) {
   source_constant(s, "SPLIT", s->schedule->is_split);
   add_bound_argument(s, "int", "merging", (binding){.kind = BIND_MERGING});
-  add_bound_argument(s, "void *", "partials", (binding){.kind = BIND_PARTIALS});
+  add_bound_argument(s, "void *", "partials", (binding){.kind = BIND_WORKSPACE});
+}
+
+void source_workspace(source *s) {
+  add_bound_argument(s, "char *", "workspace", (binding){.kind = BIND_WORKSPACE});
+}
+
+void source_threads(source *s) {
+  add_bound_argument(s, "i64", "threads", (binding){.kind = BIND_THREADS});
 }
 
 /* Arguments are named after their slots, so that kernels of one structure have one text. */
@@ -121,11 +129,11 @@ static void name_program(source *s) {
   enum { MAX_NAMED_OPS = 3 };
   snippet ops = {""};
   int named = 0;
+  const value *collective = find_collective(s->kernel); /* whose phases serve many expressions */
   FOR_VALUES (v, s->kernel) {
-    bool counts = v->kind == VALUE_REDUCE || (v->kind == VALUE_OP && v->op != OP_cast);
-    if (!counts || named == MAX_NAMED_OPS)
+    const char *op = v->kind == VALUE_OP && v->op == OP_cast ? NULL : operation_name(v);
+    if (!op || named == MAX_NAMED_OPS || (collective && v != collective))
       continue;
-    const char *op = v->kind == VALUE_OP ? op_table[v->op].name : reduction_name(v->op);
     if (!strstr(ops.chars, op)) {
       ops = snippet_printf("%s_%s", ops.chars, op);
       named++;

@@ -48,6 +48,10 @@ void source_define(source *s, const char *line);
 /* What a kernel needs in order to be split: the constant SPLIT, and two arguments. */
 void source_split_arguments(source *s);
 
+/* The arguments `workspace`, and `threads`, on which no result may depend. */
+void source_workspace(source *s);
+void source_threads(source *s);
+
 /* Arguments that values need. Each pair of a role and an id is added once; these give its code. */
 snippet source_index(source *s, const char *role, int id, int64_t number);
 snippet source_divisor_of(source *s, const value *division);

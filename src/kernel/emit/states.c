@@ -82,10 +82,8 @@ static void define_state(source *s, const value *v, summation how) {
   if (v->op == REDUCE_sum || v->op == REDUCE_prod) {
     start = snippet_printf("%d", v->op == REDUCE_prod);
     combine = snippet_printf("%s", v->op == REDUCE_sum ? "PLUS" : "TIMES");
-  } else if (is_float(dtype)) {
-    combine = snippet_printf("running_%s_%s", larger ? "maximum" : "minimum", type);
   } else {
-    combine = snippet_printf("%s", larger ? "LARGER" : "SMALLER");
+    combine = extreme_function(dtype, larger);
   }
   text_printf(&s->definitions, "DEFINE_FOLD(r%d, %s, %s, %s, %s)\n", id, type,
               element_type(state_dtype(s->kernel, v, how)), start.chars, combine.chars);

@@ -1,0 +1,139 @@
+/* A scan along memory, in one pass. A block takes a tile of the points in row-major order: either
+ * whole rows, or any stretch, for which it then looks back at the tiles before it. */
+
+/* Some successive points. If a row starts among them, the state is that of the last row alone. */
+struct stretch {
+  scan_state state;
+#if POINTS_RANK > 1
+  int restarts;
+#else
+  static const int restarts = 0;
+#endif
+};
+
+INLINE stretch stretch_of(scan_state state, int restarts) {
+#if POINTS_RANK > 1
+  return {state, restarts};
+#else
+  return {state};
+#endif
+}
+
+INLINE stretch join(stretch earlier, stretch later) {
+  return stretch_of(later.restarts ? later.state : scan_merge(earlier.state, later.state),
+                    earlier.restarts | later.restarts);
+}
+
+#define NOTHING stretch_of(scan_start(), 0)
+#define SCAN_BLOCK(own) scan_team<stretch, join>(own, NOTHING, find_place(THREADS, 1), turn)
+
+/* ---- Looking back. Tiles go in groups of THREADS. A note for each tile has the total of the tile
+ * before it, or for the first of a group, of all before it. So the order of merging is fixed. ----
+ */
+
+enum { NOTE_WORDS = sizeof(in_words<scan_state>) / 4 };
+
+/* Each word of a note has a tag beside it, so no fence is needed. */
+INLINE void write_note(volatile u64 *note, stretch s) {
+  const in_words<scan_state> both = words_of(s.state);
+  FOR_LANES (NOTE_WORDS)
+    note[l] = (u64)(1 + s.restarts) << 32 | both.words[l];
+}
+
+INLINE stretch await_note(const volatile u64 *note) {
+  in_words<scan_state> both;
+  u32 tag;
+  do {
+    tag = 2;
+    FOR_LANES (NOTE_WORDS) {
+      const u64 word = note[l];
+      both.words[l] = (u32)word;
+      tag = SMALLER(tag, (u32)(word >> 32));
+    }
+  } while (tag == 0);
+  return stretch_of(both.state, tag - 1);
+}
+
+INLINE stretch look_back(u64 *notes, index_t tile, stretch total, int &turn) {
+  const int thread = threadIdx.x, in_group = (u32)tile % THREADS;
+  const index_t source = tile - in_group + thread;
+  u64 *next = notes + ((i64)tile + 1) * NOTE_WORDS;
+  if (thread == 0 && in_group < THREADS - 1)
+    write_note(next, total);
+  const stretch part =
+      thread <= in_group && source > 0 ? await_note(notes + (i64)source * NOTE_WORDS) : NOTHING;
+  const stretch before = SCAN_BLOCK(part).all;
+  if (thread == 0 && in_group == THREADS - 1)
+    write_note(next, join(before, total));
+  return before;
+}
+
+/* ---- A tile. Its runs lie a block apart, for memory's sake. Their totals go through shared
+ * memory, so that each thread can merge RUNS successive ones. ---- */
+
+typedef run<POINTS_RANK, WIDTH> tile_run;
+
+INLINE void place_runs(tile_run *runs, int thread, index_t begin, const arguments &a) {
+  const index_t end = begin + SMALLER(a.tile_length, a.total - begin);
+  FOR_LANES (RUNS)
+    place_run<RAGGED>(runs[l], begin + (l * THREADS + thread) * WIDTH, end, a.points);
+}
+
+/* The workspace starts with the tickets' counter, in place of the first tile's note. */
+KERNEL {
+  __shared__ scan_state states[THREADS * (RUNS + 1)];
+  __shared__ u8 restarts[POINTS_RANK > 1 ? THREADS * RUNS : 1];
+  const int thread = threadIdx.x % THREADS;
+  const index_t tile = LOOKS_BACK ? take_ticket(a.workspace) : block;
+  HOLE(prefetch);
+  tile_run runs[RUNS];
+  place_runs(runs, thread, tile * a.tile_length, a);
+  scan_element firsts[RUNS * WIDTH], seconds[RUNS * WIDTH] = {}, results[RUNS * WIDTH];
+  HOLE(load);
+
+#define STATE_OF_RUN(r) states[(r) * (THREADS + THREADS / RUNS) + thread + thread / RUNS]
+#define STARTS_ROW(r, l) \
+  (POINTS_RANK > 1 && (RAGGED || l == 0) && runs[r].at[l][POINTS_RANK - 1] == 0)
+#define STEP_LANE(s, r, l) \
+  s = scan_step(STARTS_ROW(r, l) ? scan_start() : s, firsts[r * WIDTH + l], seconds[r * WIDTH + l])
+  UNROLL for (int r = 0; r < RUNS; r++) {
+    scan_state s = scan_start();
+    bool has_start = false;
+    FOR_LANES (WIDTH) {
+      STEP_LANE(s, r, l);
+      has_start |= STARTS_ROW(r, l);
+    }
+    STATE_OF_RUN(r) = s;
+    if (POINTS_RANK > 1)
+      restarts[r * THREADS + thread] = has_start;
+  }
+  __syncthreads();
+
+  scan_state *own = states + thread * (RUNS + 1);
+#define OWN_STRETCH(l) stretch_of(own[l], POINTS_RANK > 1 && restarts[thread * RUNS + l])
+  stretch total = OWN_STRETCH(0);
+  FOR_LANES (RUNS - 1)
+    total = join(total, OWN_STRETCH(l + 1));
+  int turn = 0;
+  const team_prefix<stretch> prefix = SCAN_BLOCK(total);
+  stretch before = prefix.before;
+  if (LOOKS_BACK)
+    before = join(look_back((u64 *)a.workspace, tile, prefix.all, turn), before);
+  FOR_LANES (RUNS) {
+    const stretch next = join(before, OWN_STRETCH(l));
+    own[l] = before.state;
+    before = next;
+  }
+  __syncthreads();
+
+  place_runs(runs, thread + (int)a.zero, tile * a.tile_length, a); /* or addresses would spill */
+  conceal(firsts, a.zero);
+  if (HAS_SECONDS)
+    conceal(seconds, a.zero);
+  UNROLL for (int r = 0; r < RUNS; r++) {
+    scan_state s = STATE_OF_RUN(r);
+    FOR_LANES (WIDTH)
+      results[r * WIDTH + l] = scan_finish(STEP_LANE(s, r, l));
+  }
+  HOLE(body);
+}

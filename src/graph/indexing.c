@@ -1,0 +1,205 @@
+#include "graph/indexing.h"
+
+#include "core/error.h"
+#include "graph/elementwise.h"
+#include "graph/views.h"
+
+/* ---- Borders ---- */
+
+/* The narrowest dtype in which a border can be worked out. */
+static afc_dtype border_dtype(afc_dtype indices, int64_t extent) {
+  if (indices == AFC_U64)
+    return AFC_U64;
+  return (dtype_bytes(indices) < 4 || indices == AFC_I32) && extent < INT32_MAX / 2 ? AFC_I32
+                                                                                    : AFC_I64;
+}
+
+/* Brings any integers into [0, extent). */
+static node *apply_border(graph *g, node *indices, int64_t extent, afc_border border) {
+  afc_dtype work = border_dtype(indices->dtype, extent);
+  indices = node_cast(g, indices, work);
+  if (border == AFC_BORDER_WRAP) {
+    indices = NODE_OP(g, remainder, indices, node_integer(g, work, extent));
+  } else if (border == AFC_BORDER_REFLECT) {
+    node *period = node_integer(g, work, 2 * (extent - 1));
+    indices = NODE_OP(g, remainder, indices, node_retain(period));
+    indices = NODE_OP(g, minimum, indices, NODE_OP(g, subtract, period, node_retain(indices)));
+  } else {
+    indices = NODE_OP(g, maximum, indices, node_integer(g, work, 0));
+    indices = NODE_OP(g, minimum, indices, node_integer(g, work, extent - 1));
+  }
+  return node_cast(g, indices, AFC_I64);
+}
+
+static node *is_inside(graph *g, node *indices, int64_t extent) {
+  afc_dtype work = border_dtype(indices->dtype, extent);
+  afc_dtype wrapped = unsigned_like(work); /* a negative index becomes large */
+  return NODE_OP(g, less, node_cast(g, node_cast(g, indices, work), wrapped),
+                 node_integer(g, wrapped, extent));
+}
+
+/* Makes what was taken at indices outside [0, extent) zero. */
+static node *zero_outside(graph *g, node *taken, node *indices, int64_t extent, int axes_after) {
+  afc_dims shape = node_shape(indices);
+  for (; axes_after > 0; axes_after--)
+    shape.at[shape.count++] = 1;
+  afc_dtype dtype = taken ? taken->dtype : AFC_BOOL;
+  return NODE_OP(g, where, node_reshape(g, is_inside(g, indices, extent), &shape), taken,
+                 node_integer(g, dtype, 0));
+}
+
+node *node_drop_outside(graph *g, node *indices, int64_t extent) {
+  afc_dtype work = extent <= INT32_MAX ? AFC_I32 : AFC_I64;
+  node *is_kept = is_inside(g, node_retain(indices), extent);
+  return NODE_OP(g, where, is_kept, node_cast(g, indices, work), node_integer(g, work, -1));
+}
+
+/* ---- Shapes ---- */
+
+static afc_status shape_of_slices(const node *input, const node *indices, int axis,
+                                  afc_dims *shape) {
+  TRY(rank_check(input->rank - 1 + indices->rank));
+  shape->count = 0;
+  for (int from = 0; from < input->rank; from++)
+    for (int i = 0; i < (from == axis ? indices->rank : 1); i++)
+      shape->at[shape->count++] = from == axis ? indices->words[i] : input->words[from];
+  return AFC_OK;
+}
+
+static afc_status shape_along_axis(const node *input, const node *indices, int axis,
+                                   afc_dims *shape) {
+  *shape = node_shape(input);
+  shape->at[axis] = 1;
+  if (indices->rank == input->rank &&
+      shape_broadcast(shape, indices->rank, indices->words) == AFC_OK)
+    return AFC_OK;
+  return fail(AFC_ERROR_SHAPE,
+              "indices of shape %s must have the axes of shape %s, and broadcast with all but "
+              "axis %d",
+              SHAPE_TEXT(indices), SHAPE_TEXT(input), axis);
+}
+
+static afc_status shape_of_take(const node *input, const node *indices, take_kind kind, int axis,
+                                afc_border border, afc_dims *shape) {
+  TRY(border_check(border));
+  if (is_float(indices->dtype))
+    return fail(AFC_ERROR_DTYPE, "indices must be integers, not %s",
+                afc_dtype_name(indices->dtype));
+  TRY((kind == TAKE_SLICES ? shape_of_slices : shape_along_axis)(input, indices, axis, shape));
+  int64_t size;
+  TRY(shape_size(shape, &size));
+  if (size && !input->size && border != AFC_BORDER_ZERO)
+    return fail(AFC_ERROR_SHAPE, "cannot index axis %d, which is empty", axis);
+  return AFC_OK;
+}
+
+/* ---- Takes ---- */
+
+static node *gather(graph *g, node *input, node *positions, take_kind kind, int64_t axis) {
+  if (!input || !positions)
+    return node_refuse(g, g->status, INPUTS(input, positions));
+  afc_dims shape;
+  REQUIRE(g, shape_of_take(input, positions, kind, (int)axis, AFC_BORDER_ZERO, &shape), input,
+          positions);
+  return node_new(g, NODE_TAKE, kind, input->dtype, &shape,
+                  INPUTS(input, node_cast(g, positions, AFC_I64)), &axis, sizeof axis);
+}
+
+node *node_gather_along(graph *g, node *input, node *positions, int axis) {
+  return gather(g, input, positions, TAKE_ALONG_AXIS, axis);
+}
+
+node *node_gather(graph *g, node *input, node *positions) {
+  return gather(g, input, positions, TAKE_SLICES, 0);
+}
+
+static node *take(graph *g, node *input, operand indices, take_kind kind, int axis,
+                  afc_border border) {
+  REQUIRE(g, axis_resolve(axis, input->rank, &axis), input);
+  node *given = node_convert(g, indices, promote_operands(1, &indices));
+  if (!given)
+    return node_refuse(g, g->status, INPUTS(input));
+  afc_dims shape;
+  REQUIRE(g, shape_of_take(input, given, kind, axis, border, &shape), input, given);
+  int64_t extent = input->words[axis];
+  int axes_after = kind == TAKE_SLICES ? input->rank - 1 - axis : 0;
+  node *taken = extent ? gather(g, node_retain(input),
+                                apply_border(g, node_retain(given), extent, border), kind, axis)
+                       : node_constant(g, input->dtype, 0, &shape);
+  node_release(g, input);
+  if (border == AFC_BORDER_ZERO)
+    return zero_outside(g, taken, given, extent, axes_after);
+  node_release(g, given);
+  return taken;
+}
+
+node *node_take(graph *g, node *input, operand indices, int axis, afc_border border) {
+  return take(g, input, indices, TAKE_SLICES, axis, border);
+}
+
+node *node_take_along_axis(graph *g, node *input, operand indices, int axis, afc_border border) {
+  return take(g, input, indices, TAKE_ALONG_AXIS, axis, border);
+}
+
+/* ---- Puts ---- */
+
+static node *new_scatter(graph *g, scatter how, const afc_dims *shape, node_inputs inputs,
+                         scattering settings) {
+  afc_dtype dtype = inputs.at[0] ? inputs.at[0]->dtype : AFC_BOOL;
+  return node_new(g, NODE_SCATTER, how, dtype, shape, inputs, &settings, sizeof settings);
+}
+
+node *node_scatter_anew(graph *g, scatter how, int64_t length, node *values, node *positions,
+                        bool drops) {
+  if (!values || !positions)
+    return node_refuse(g, g->status, INPUTS(values, positions));
+  return new_scatter(
+      g, how, &AFC_DIMS(length),
+      INPUTS(node_integer(g, values->dtype, 0), values, node_cast(g, positions, AFC_I64)),
+      (scattering){0, drops, true});
+}
+
+static afc_status scatter_of(afc_combine combine, afc_dtype dtype, scatter *how) {
+  static const scatter scatters[] = {[AFC_COMBINE_REPLACE] = SCATTER_replace,
+                                     [AFC_COMBINE_ADD] = SCATTER_add,
+                                     [AFC_COMBINE_MIN] = SCATTER_min,
+                                     [AFC_COMBINE_MAX] = SCATTER_max};
+  if ((unsigned)combine > AFC_COMBINE_MAX)
+    return fail(AFC_ERROR_ARGUMENT, "%d is not a way to combine values", (int)combine);
+  *how = dtype == AFC_BOOL && combine == AFC_COMBINE_ADD ? SCATTER_max : scatters[combine];
+  return AFC_OK;
+}
+
+node *node_put(graph *g, node *input, operand indices, operand values, int axis, afc_border border,
+               afc_combine combine) {
+  scatter how;
+  REQUIRE(g, axis_resolve(axis, input->rank, &axis), input);
+  REQUIRE(g, scatter_of(combine, input->dtype, &how), input);
+  node *given = node_convert(g, indices, promote_operands(1, &indices));
+  if (!given)
+    return node_refuse(g, g->status, INPUTS(input));
+  afc_dims shape = node_shape(input), taken;
+  REQUIRE(g, shape_of_take(input, given, TAKE_SLICES, axis, border, &taken), input, given);
+  afc_dtype dtype = input->dtype;
+  node *patch = node_assigned(g, values, dtype, &taken);
+  if (!patch)
+    return node_refuse(g, g->status, INPUTS(input, given));
+  if (!patch->size || !input->size) {
+    node_release(g, patch);
+    node_release(g, given);
+    return node_copy(g, input, dtype, &shape);
+  }
+
+  scattering settings = {axis, border == AFC_BORDER_ZERO,
+                         input->kind == NODE_CONSTANT && input->bits == 0};
+  node *positions = settings.drops ? node_drop_outside(g, given, shape.at[axis])
+                                   : apply_border(g, given, shape.at[axis], border);
+  if (settings.starts_empty) {
+    node_release(g, input);
+    input = node_integer(g, dtype, 0);
+  } else if (input->kind == NODE_WINDOW) {
+    input = node_copy(g, input, dtype, &shape);
+  }
+  return new_scatter(g, how, &shape, INPUTS(input, patch, node_cast(g, positions, AFC_I64)),
+                     settings);
+}

@@ -1,0 +1,27 @@
+/* Records reads and writes at the places that an array of indices names. Operands are borrowed. */
+#ifndef AFC_GRAPH_INDEXING_H
+#define AFC_GRAPH_INDEXING_H
+
+#include "graph/promote.h"
+
+node *node_take(graph *g, node *input, operand indices, int axis, afc_border border);
+node *node_take_along_axis(graph *g, node *input, operand indices, int axis, afc_border border);
+node *node_put(graph *g, node *input, operand indices, operand values, int axis, afc_border border,
+               afc_combine combine);
+
+/* ---- For other builders. Positions are integers that lie within the axis. ---- */
+
+/* The other axes of the input and the positions are equal, or 1. */
+node *node_gather_along(graph *g, node *input, node *positions, int axis);
+
+/* From a 1-D input. */
+node *node_gather(graph *g, node *input, node *positions);
+
+/* The indices as positions, with -1 for those outside [0, extent). */
+node *node_drop_outside(graph *g, node *indices, int64_t extent);
+
+/* `length` places that start empty, with the values scattered to positions of the same shape. */
+node *node_scatter_anew(graph *g, scatter how, int64_t length, node *values, node *positions,
+                        bool drops);
+
+#endif

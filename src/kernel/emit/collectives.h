@@ -1,0 +1,27 @@
+/* What both devices' skeletons need for a kernel's scan, sort or scatter. */
+#ifndef AFC_KERNEL_EMIT_COLLECTIVES_H
+#define AFC_KERNEL_EMIT_COLLECTIVES_H
+
+#include "kernel/emit/emit.h"
+
+/* Of the elements that the kernel's scan, sort or scatter takes. */
+afc_dtype collected_dtype(const kernel *k);
+
+/* How many places the kernel's scatter has. */
+int64_t scatter_places(const kernel *k);
+
+int scan_state_bytes(const kernel *k);
+
+/* Defines scan_element, and the state and functions of device/scans.h. */
+void define_scan(source *s);
+
+/* The next pass puts the scan's operands in the arrays `firsts` and `seconds`. */
+void emit_scan_operands(emitter *e);
+
+/* Defines bits_t and the functions of device/elements.h. */
+void define_elements(source *s);
+
+/* Defines RESULT, the address of what the kernel's one store writes, as a pointer to the type. */
+void define_result(source *s, const char *type);
+
+#endif
