@@ -37,16 +37,17 @@ function(run_on_both name command)
   run_on_standin(${name} "${command}" ${ARGN})
 endfunction()
 
-foreach(name accuracy cache context dlpack elementwise_schedules explain fusion handles huge loops
-    misuse pitfalls planner random_calls reduction_schedules regions soak streams surroundings threads updates
-    windows)
+foreach(name accuracy cache collective_costs collectives context dlpack elementwise_schedules explain
+    fusion handles huge loops misuse pitfalls planner random_calls reduction_schedules regions soak
+    streams surroundings threads updates windows)
   add_program(${name} afc::afc)
 endforeach()
 
-foreach(name accuracy cache context dlpack fusion handles loops misuse pitfalls planner random_calls
-    regions streams surroundings updates windows)
+foreach(name accuracy cache collective_costs context dlpack fusion handles loops misuse pitfalls
+    planner random_calls regions streams surroundings updates windows)
   run_on_both(${name} test_${name})
 endforeach()
+run_on_both(collectives test_collectives schedules)
 run_on_both(elementwise_schedules test_elementwise_schedules schedules)
 run_on_both(reduction_schedules test_reduction_schedules schedules)
 if(TARGET standin)

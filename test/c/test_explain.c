@@ -68,6 +68,59 @@ TEST(nvrtc_compiles_every_schedule) {
   }
 }
 
+/* Each phase is compiled, and the steps end with the last. */
+static void assert_phases_compile(afc_array a, const char *schedule, const char *method,
+                                  int phases) {
+  describe_case(method);
+  FOR_EACH (target, targets) {
+    const char *text = explanation(a, *target);
+    assert_contains(text, method);
+    assert_between(count_of_text(text, "  registers: "), phases, phases);
+    assert_contains(text, format_text(". %s kernel: ", schedule));
+    if (phases > 1)
+      assert_contains(text, format_text("; phase %d of %d", phases, phases));
+  }
+}
+
+TEST(nvrtc_compiles_scans) {
+  open_context("cpu");
+  afc_array a = input(AFC_F32, AFC_DIMS(4096, 4096));
+  assert_phases_compile(afc_exp(cumsum(a, 1)), "row_scan", "whole rows a block", 1);
+  assert_phases_compile(cumsum(RESHAPE(a, 16, -1), 0), "column_scan", "teams of", 1);
+  set_option(INDEX_BITS, 64);
+  assert_phases_compile(afc_linear_recurrence(a, a, 1), "row_scan", "whole rows a block", 1);
+  assert_phases_compile(cumsum(RESHAPE(a, -1), 0), "row_scan", "looking back", 1);
+  assert_phases_compile(afc_cumulative_prod(RESHAPE(a, -1, 64), 0, false), "column_scan",
+                        "totals of the splits", 2);
+}
+
+TEST(nvrtc_compiles_scatters) {
+  open_context("cpu");
+  afc_dims many = AFC_DIMS(1 << 20);
+  afc_array at = input(AFC_I32, many), x = input(AFC_F32, many);
+  afc_array few = afc_zeros(context, AFC_F32, AFC_DIMS(256));
+  afc_array sparse = afc_zeros(context, AFC_F64, AFC_DIMS(1 << 24));
+  assert_contains(explanation(afc_bincount(at, 256), NULL), "1. clear: ");
+  assert_phases_compile(afc_bincount(at, 256), "scatter", "COUNT, all places cached", 1);
+  assert_phases_compile(PUT(few, at, x, ADD), "scatter", "ADD_DIGITS, all places cached", 3);
+  assert_phases_compile(PUT(afc_zeros(context, AFC_F16, many), at, x, MIN), "scatter",
+                        "FIND_EXTREME, a slot for each place", 2);
+  set_option(INDEX_BITS, 64);
+  assert_phases_compile(PUT(sparse, at, x, REPLACE), "scatter", "WRITE_LAST, in a hash table", 3);
+  set_option(FAST_MATH, 1);
+  assert_phases_compile(PUT(few, at, x, ADD), "scatter", "ADD_FLOATS", 1);
+}
+
+TEST(nvrtc_compiles_sorts) {
+  open_context("cpu");
+  assert_phases_compile(afc_sort(input(AFC_F64, AFC_DIMS(99, 200)), 1, true), "sort", "merging", 1);
+  assert_phases_compile(afc_sort(input(AFC_F32, AFC_DIMS(99, 1000)), 1, false), "sort",
+                        "a row a block", 1);
+  set_option(INDEX_BITS, 64);
+  assert_phases_compile(afc_argsort(input(AFC_F16, AFC_DIMS(1 << 20)), 0, false), "sort", "a sweep",
+                        3);
+}
+
 TEST(rows_too_long_for_a_block_take_a_cluster_from_sm_90) {
   open_context("cpu");
   afc_array rows = softmax(input(AFC_F32, AFC_DIMS(8, 131072)));

@@ -151,6 +151,54 @@ static void exchange(void) {
   STEP(afc_timer_stop(context, &seconds));
 }
 
+/* Records an expression in a scope, so that a failure leaves none of its parts behind. */
+#define SCOPED(result, expression) \
+  STEP((scope = afc_scope_begin(context), (result) = afc_scope_return(scope, expression)))
+
+/* A scan, a put in place, whose phases share a cleared workspace, and selections that wait. */
+static void collect(void) {
+  afc_scope scope;
+  afc_array x, sums, next, chosen;
+  afc_uniques uniques;
+  STEP(x = afc_from_host(context, (int64_t[]){2, 0, 2, 1}, AFC_I64, AFC_DIMS(4)));
+  STEP(afc_eval(sums = cumsum(x, 0)));
+  SCOPED(next, PUT(sums, x, plus(x, 2), MAX));
+  STEP(afc_release(sums));
+  EXPECT(next, 2, 3, 4, 5);
+  SCOPED(chosen, afc_compress(x, RESHAPE(next, 4, 1), 0));
+  EXPECT(chosen, 2, 4, 5);
+  STEP((uniques = afc_unique(x)).inverse);
+  /* Short of memory, afc would evaluate these, and the process would keep their kernels. */
+  STEP(afc_release(uniques.values));
+  STEP(afc_release(uniques.first_indices));
+  STEP(afc_release(uniques.inverse));
+  EXPECT(uniques.counts, 1, 1, 2);
+}
+
+static afc_array others_of(afc_array x, afc_array line) {
+  afc_array parts[] = {
+      afc_linear_recurrence(afc_float(0.5), afc_cumulative_prod(x, 0, true), 0),
+      afc_take_along_axis(afc_histogram(x, 2, 0, 1), afc_bincount(x, 2), 0, AFC_BORDER_ZERO),
+      afc_searchsorted(x, afc_top_k(line, 2, 0, true).values, true),
+      afc_searchsorted(x, afc_broadcast_to(x, AFC_DIMS(1 << 24, 1)), false),
+      afc_quantile(x, afc_float(0.3), AFC_ALL_AXES, true),
+      afc_median(line, AFC_ALL_AXES, true)};
+  afc_array all = x;
+  FOR_EACH (part, parts)
+    all = afc_add(all, total(*part));
+  return all;
+}
+
+/* The functions that are built of many nodes, each way that they can be. Nothing is evaluated. */
+static void record(void) {
+  afc_scope scope;
+  afc_array x, line, all;
+  STEP(x = afc_ones(context, AFC_I16, AFC_DIMS(1)));
+  STEP(line = afc_ones(context, AFC_F16, AFC_DIMS(1 << 14)));
+  SCOPED(all, others_of(x, line));
+  assert_shape(all, 1);
+}
+
 /* ---- The search over n ---- */
 
 static void run_program(void (*program)(void), long nth) {
@@ -196,9 +244,13 @@ static void fail_at_every_point(const fault *f, size_t count, void (*const *prog
   assert_between(outcome->errors, 1, INT32_MAX);
 }
 
-static void (*const programs[])(void) = {iterate, update, reduce, exchange};
+static void (*const programs[])(void) = {iterate, update, reduce, exchange, collect};
 
-CHILD(fail_allocations) { fail_at_every_point(&host_allocation, COUNT_OF(programs), programs); }
+CHILD(fail_allocations) {
+  fail_at_every_point(&host_allocation, COUNT_OF(programs), programs);
+  if (!uses_standin())
+    fail_at_every_point(&host_allocation, 1, (void (*[])(void)){record});
+}
 
 CHILD(fail_compiles) {
   static const fault nvrtc = {"nvrtcCompileProgram", COMPILATION, AFC_ERROR_COMPILE};
@@ -214,6 +266,7 @@ CHILD(fail_driver_calls) {
                                  {"cuEventCreate", OUT_OF_MEMORY, AFC_ERROR_MEMORY},
                                  {"cuLaunchKernelEx", OUT_OF_RESOURCES, AFC_ERROR_DEVICE},
                                  {"cuEventRecord", INVALID_VALUE, AFC_ERROR_DEVICE},
+                                 {"cuMemsetD8Async", INVALID_VALUE, AFC_ERROR_DEVICE},
                                  {"cuMemcpyAsync", INVALID_VALUE, AFC_ERROR_DEVICE}};
   FOR_EACH (f, faults)
     fail_at_every_point(f, COUNT_OF(programs), programs);

@@ -20,6 +20,22 @@ TEST_AT_BOTH_WIDTHS(stores_pass_32_bits) {
   assert_array(afc_index(evaluated_unless_refused(rows), -1, 0), AFC_I8, 2, 3, 4);
 }
 
+/* The sums would take 16 GiB, so only their comparison with 2^31 + 9 is stored. */
+TEST_AT_BOTH_WIDTHS(scans_pass_32_bits) {
+  afc_array ones = afc_broadcast_to(ARRAY(AFC_U8, 1), AFC_DIMS((1LL << 31) + 9));
+  afc_array is_all = evaluated_unless_refused(afc_equal(cumsum(ones, 0), afc_int(2147483657)));
+  assert_array(SLICE(is_all, {-3, AFC_OMIT, 1}), AFC_BOOL, 0, 0, 1);
+}
+
+TEST(masks_pass_32_bits) {
+  afc_array mask = afc_pad(ARRAY(AFC_BOOL, 1), AFC_DIMS(6), AFC_DIMS((1LL << 31) + 1), afc_int(0));
+  mask = evaluated(afc_with_slice(mask, AFC_RANGES({-1, AFC_OMIT, 1}), ARRAY(AFC_BOOL, 1)));
+  set_option(INDEX_BITS, 32);
+  assert_fails(afc_flatnonzero(mask), LIMIT, "32");
+  set_option(INDEX_BITS, 0);
+  assert_i64(afc_flatnonzero(mask), 6, 2147483655);
+}
+
 TEST(an_array_of_more_than_2_to_the_32_elements_is_right) {
   enum { ROWS = 65539, COLUMNS = 65537, MARKED_ROW = ROWS - 2, MARKED_COLUMN = 12345 };
   uint8_t *down = temporary(ROWS), *across = temporary(COLUMNS);

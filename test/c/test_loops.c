@@ -2,12 +2,6 @@
  */
 #include "support/expressions.h"
 
-/* Runs the next statement `count` times, each in a scope of its own. */
-#define FOR_PASSES(i, count)                                             \
-  for (int64_t i = 0; i < (count); i++)                                  \
-    for (afc_scope pass = afc_scope_begin(context), *open = &pass; open; \
-         afc_scope_end(pass), open = NULL)
-
 static double item(afc_array a) {
   double value;
   assert_ok(afc_item(a, &value));

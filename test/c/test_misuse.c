@@ -17,11 +17,37 @@ static void check_refusal(place at, const char *call, afc_status status, afc_sta
 #define GIVES(value, call) \
   check_refusal(HERE, #call, (call) == (value) ? expected : AFC_OK, expected, cause);
 
-static reduction *const reductions[] = {afc_sum,    afc_prod, afc_min,  afc_max,
-                                        afc_all,    afc_any,  afc_mean, afc_argmin,
-                                        afc_argmax, variance, deviation};
+static reduction *const reductions[] = {
+    afc_sum,    afc_prod,   afc_min,  afc_max,   afc_all,    afc_any,          afc_mean,
+    afc_argmin, afc_argmax, variance, deviation, afc_median, afc_count_nonzero};
+
+/* These two give several arrays, each of which must carry a failure. */
+#define REFUSES_TOP_K(...)               \
+  REFUSES(afc_top_k(__VA_ARGS__).values) \
+  REFUSES(afc_top_k(__VA_ARGS__).indices)
+#define REFUSES_UNIQUE(a)              \
+  REFUSES(afc_unique(a).values)        \
+  REFUSES(afc_unique(a).first_indices) \
+  REFUSES(afc_unique(a).inverse)       \
+  REFUSES(afc_unique(a).counts)
 
 /* ---- Handles ---- */
+
+static void assert_collective_combinations_refuse(afc_array bad, afc_array good,
+                                                  afc_status expected, const char *cause) {
+#define REFUSES_EITHER(name, ...)       \
+  REFUSES(name(bad, good, __VA_ARGS__)) \
+  REFUSES(name(good, bad, __VA_ARGS__))
+  REFUSES_EITHER(afc_take_along_axis, 0, AFC_BORDER_WRAP)
+  REFUSES_EITHER(afc_linear_recurrence, 0)
+  REFUSES_EITHER(afc_put, good, 0, AFC_BORDER_WRAP, AFC_COMBINE_ADD)
+  REFUSES(afc_put(good, good, bad, 0, AFC_BORDER_WRAP, AFC_COMBINE_ADD))
+  REFUSES_EITHER(afc_quantile, AFC_ALL_AXES, false)
+  REFUSES_EITHER(afc_searchsorted, false)
+  REFUSES_EITHER(afc_compress, 0)
+  REFUSES(afc_extract(bad, good))
+  REFUSES(afc_extract(good, bad))
+}
 
 /* Each function that takes several arrays, with `bad` beside a good one. */
 static void assert_combinations_refuse(afc_array bad, afc_status expected, const char *cause) {
@@ -45,6 +71,7 @@ static void assert_combinations_refuse(afc_array bad, afc_status expected, const
   REFUSES(afc_convolve(good, bad, AFC_BORDER_ZERO))
   REFUSES(afc_take(bad, good, 0, AFC_BORDER_WRAP))
   REFUSES(afc_take(good, bad, 0, AFC_BORDER_WRAP))
+  assert_collective_combinations_refuse(bad, good, expected, cause);
   REFUSES(afc_eval_many(AFC_ARRAYS(good, bad)))
   REFUSES(afc_eval_into(window, bad))
   REFUSES(afc_eval_into(bad, good))
@@ -71,6 +98,32 @@ static void assert_views_refuse(afc_array bad, afc_status expected, const char *
   REFUSES(afc_pad_border(bad, one, one, AFC_BORDER_WRAP))
 }
 
+static void assert_scans_and_sorts_refuse(afc_array a, int axis, afc_status expected,
+                                          const char *cause) {
+  REFUSES(afc_cumulative_sum(a, axis, false))
+  REFUSES(afc_cumulative_prod(a, axis, true))
+  REFUSES(afc_cumulative_min(a, axis))
+  REFUSES(afc_cumulative_max(a, axis))
+  REFUSES(afc_linear_recurrence(afc_float(0.5), a, axis))
+  REFUSES(afc_sort(a, axis, false))
+  REFUSES(afc_argsort(a, axis, true))
+  REFUSES_TOP_K(a, 1, axis, false)
+}
+
+static void assert_counts_and_selections_refuse(afc_array bad, afc_status expected,
+                                                const char *cause) {
+  REFUSES(afc_put(bad, afc_int(0), afc_int(1), 0, AFC_BORDER_WRAP, AFC_COMBINE_ADD))
+  REFUSES(afc_take_along_axis(bad, afc_int(0), 0, AFC_BORDER_WRAP))
+  REFUSES(afc_bincount(bad, 1))
+  REFUSES(afc_histogram(bad, 1, 0, 1))
+  REFUSES(afc_quantile(bad, afc_float(0.5), AFC_ALL_AXES, false))
+  REFUSES(afc_searchsorted(bad, afc_int(1), false))
+  REFUSES(afc_flatnonzero(bad))
+  REFUSES(afc_extract(bad, bad))
+  REFUSES(afc_compress(bad, bad, 0))
+  REFUSES_UNIQUE(bad)
+}
+
 /* Each function that needs a real array. */
 static void assert_array_functions_refuse(afc_array bad, afc_status expected, const char *cause) {
   double item;
@@ -78,6 +131,8 @@ static void assert_array_functions_refuse(afc_array bad, afc_status expected, co
   UNARY_OPS(REFUSES_UNARY)
   REFUSES(afc_astype(bad, AFC_F32))
   assert_views_refuse(bad, expected, cause);
+  assert_scans_and_sorts_refuse(bad, 0, expected, cause);
+  assert_counts_and_selections_refuse(bad, expected, cause);
   FOR_EACH (reduce, reductions)
     check_status(HERE, afc_check((*reduce)(bad, AFC_ALL_AXES, false)), expected, "afc_");
   REFUSES(afc_eval(bad))
@@ -253,6 +308,9 @@ TEST(bad_enums_are_refused) {
     REFUSED(ARGUMENT, afc_astype(a, *bad));
     REFUSED(ARGUMENT, afc_pad_border(a, AFC_DIMS(1), AFC_DIMS(1), *bad));
     REFUSED(ARGUMENT, afc_take(a, a, 0, *bad));
+    REFUSED(ARGUMENT, afc_take_along_axis(a, a, 0, *bad));
+    REFUSED(ARGUMENT, afc_put(a, a, a, 0, *bad, AFC_COMBINE_ADD));
+    REFUSED(ARGUMENT, afc_put(a, a, a, 0, AFC_BORDER_WRAP, *bad));
     REFUSED(ARGUMENT, afc_correlate(a, a, *bad));
     REFUSED(ARGUMENT, afc_set_option(context, *bad, 0));
     assert_int_equal(afc_get_option(context, *bad), -1);
@@ -274,12 +332,17 @@ TEST(bad_axes_are_refused) {
     REFUSED(ARGUMENT, afc_concat(AFC_ARRAYS(a, a), *axis));
     REFUSED(ARGUMENT, afc_stack(AFC_ARRAYS(a, a), *axis));
     REFUSED(ARGUMENT, afc_take(a, a, *axis, AFC_BORDER_WRAP));
+    REFUSED(ARGUMENT, afc_take_along_axis(a, a, *axis, AFC_BORDER_WRAP));
+    REFUSED(ARGUMENT, afc_put(a, a, a, *axis, AFC_BORDER_WRAP, AFC_COMBINE_ADD));
+    REFUSED(ARGUMENT, afc_compress(I32(1), a, *axis));
+    assert_scans_and_sorts_refuse(a, *axis, AFC_ERROR_ARGUMENT, format_text("axis %d", *axis));
   }
   const afc_dims lists[] = {{1, {2}}, {1, {-3}}, {1, {1LL << 32}}, {2, {0, -2}}, {-1, {0}}};
   FOR_EACH (list, lists) {
     REFUSED(ARGUMENT, afc_squeeze(a, *list));
     REFUSED(ARGUMENT, afc_permute_dims(a, *list));
     REFUSED(ARGUMENT, afc_flip(a, *list));
+    REFUSED(ARGUMENT, afc_quantile(a, afc_float(0.5), *list, false));
     FOR_EACH (reduce, reductions)
       assert_fails((*reduce)(a, *list, false), ARGUMENT, "ax");
   }
@@ -320,6 +383,39 @@ TEST(bad_shapes_are_refused) {
   REFUSED(ARGUMENT, afc_arange(context, 0, NAN, 1, AFC_F32));
 }
 
+TEST(a_bad_k_length_or_number_of_bins_is_named) {
+  afc_array a = I32(2, 0, 2);
+  const int64_t negatives[] = {-1, INT64_MIN};
+  FOR_EACH (bad, negatives) {
+    assert_fails(afc_top_k(a, *bad, 0, false).values, ARGUMENT, "k is -");
+    assert_fails(afc_bincount(a, *bad), ARGUMENT, "length -");
+    assert_fails(afc_histogram(a, *bad, 0, 1), ARGUMENT, "1 bin, not -");
+  }
+  assert_fails(afc_top_k(a, 4, 0, false).indices, ARGUMENT, "k is 4");
+  assert_fails(afc_histogram(a, 0, 0, 1), ARGUMENT, "1 bin, not 0");
+  const double ranges[][2] = {{1, 0}, {0, NAN}, {-INFINITY, 0}, {-1e308, 1e308}};
+  FOR_EACH (range, ranges)
+    assert_fails(afc_histogram(a, 2, (*range)[0], (*range)[1]), ARGUMENT, "range");
+  REFUSED(LIMIT, afc_bincount(a, INT64_MAX));
+  REFUSED(LIMIT, afc_histogram(a, INT64_MAX, 0, 1));
+  assert_i64(afc_bincount(a, 3), 1, 0, 2);
+}
+
+TEST(indices_and_masks_of_a_wrong_dtype_or_shape_are_named) {
+  afc_array line = I32(1, 2, 3), pair = I32(0, 1), table = RESHAPE(line, 1, 3);
+  assert_fails(afc_bincount(F32(1), 2), DTYPE, "f32");
+  assert_fails(PUT(line, F32(1), afc_int(1), ADD), DTYPE, "f32");
+  assert_fails(PUT(line, pair, F32(1), ADD), DTYPE, "f32");
+  assert_fails(afc_take_along_axis(line, F32(1), 0, AFC_BORDER_WRAP), DTYPE, "f32");
+  assert_fails(PUT(line, pair, line, ADD), SHAPE, "(3,)");
+  assert_fails(afc_take_along_axis(table, pair, 1, AFC_BORDER_WRAP), SHAPE, "(2,)");
+  assert_fails(afc_linear_recurrence(line, pair, 0), SHAPE, "(2,)");
+  assert_fails(afc_searchsorted(table, pair, false), SHAPE, "(1, 3)");
+  assert_fails(afc_extract(line, table), SHAPE, "(1, 3)");
+  assert_fails(afc_compress(pair, table, 1), SHAPE, "(2,)");
+  assert_fails(afc_compress(table, table, 1), SHAPE, "(1, 3)");
+}
+
 TEST(extreme_slices_and_shifts_are_no_error) {
   afc_array a = I32(1, 2, 3);
   assert_i32(SLICE(a, {INT64_MIN + 1, INT64_MAX, INT64_MAX}), 1);
@@ -338,6 +434,9 @@ TEST(no_operation_grows_past_the_limits) {
   REFUSED(LIMIT, afc_concat(AFC_ARRAYS(largest, largest), 0));
   REFUSED(LIMIT, afc_stack(AFC_ARRAYS(largest, largest), 0));
   REFUSED(LIMIT, afc_pad(largest, AFC_DIMS(INT64_MAX), AFC_DIMS(INT64_MAX), afc_int(0)));
+  REFUSED(LIMIT, afc_cumulative_sum(largest, 0, true));
+  REFUSED(LIMIT, afc_linear_recurrence(largest, afc_expand_dims(largest, 1), 0));
+  REFUSED(LIMIT, afc_quantile(largest, largest, AFC_NO_DIMS, false));
   REFUSED(LIMIT, afc_eye(context, INT64_MAX, 2, AFC_F32));
   REFUSED(LIMIT, afc_arange(context, 0, INFINITY, 1, AFC_F32));
 
@@ -346,6 +445,8 @@ TEST(no_operation_grows_past_the_limits) {
   REFUSED(LIMIT, afc_expand_dims(deepest, 0));
   REFUSED(LIMIT, afc_stack(AFC_ARRAYS(deepest), 0));
   REFUSED(LIMIT, afc_take(deepest, deepest, 0, AFC_BORDER_WRAP));
+  REFUSED(LIMIT, afc_put(deepest, deepest, afc_int(1), 0, AFC_BORDER_WRAP, AFC_COMBINE_ADD));
+  REFUSED(LIMIT, afc_quantile(deepest, deepest, AFC_DIMS(0), false));
 
   assert_int_not_equal(afc_eval(largest), AFC_OK); /* a GPU's grid is the first limit it meets */
   REFUSED(MEMORY, afc_eval(SLICE(largest, {0, 1LL << 39, 1})));

@@ -209,6 +209,42 @@ TEST(a_graph_sees_the_old_values_of_an_array_that_is_updated) {
   assert_each(copy, sample(1, i));
 }
 
+/* Each replay must clear the workspaces again. */
+TEST(scans_puts_and_sorts_are_captured_and_replayed) {
+  enum { LENGTH = 9000 };
+  use_new_stream();
+  afc_array x = guarded(afc_ones(context, AFC_F32, AFC_DIMS(LENGTH)));
+  afc_array backwards = afc_argsort(cumsum(afc_astype(x, AFC_F64), 0), 0, true);
+  afc_array value = PUT(x, backwards, count_to(LENGTH, AFC_F32), ADD);
+  assert_ok(afc_eval_into(x, value));
+  begin_capture();
+  afc_status status = afc_eval_into(x, value);
+  void *graph = end_capture();
+  assert_ok(status);
+  assert_each(x, 1 + (LENGTH - 1 - i));
+  replay(graph);
+  replay(graph);
+  assert_each(x, 1 + 3 * (LENGTH - 1 - i));
+}
+
+TEST(selections_say_that_they_wait_and_leave_the_capture_valid) {
+  const char *cause = "this call may wait, so it cannot be captured";
+  use_new_stream();
+  afc_array x = guarded(I32(0, 1)), stored = I32(3, 0);
+  assert_ok(afc_eval_into(x, plus(x, 1)));
+  begin_capture();
+  const afc_array inputs[] = {x, stored};
+  FOR_EACH (a, inputs) {
+    assert_fails(afc_flatnonzero(*a), DEVICE, cause);
+    assert_fails(afc_extract(*a, *a), DEVICE, cause);
+    assert_fails(afc_compress(*a, RESHAPE(*a, 2, 1), 0), DEVICE, cause);
+    assert_fails(afc_unique(*a).values, DEVICE, cause);
+  }
+  assert_ok(afc_eval_into(x, plus(x, 1)));
+  replay(end_capture());
+  assert_i32(x, 2, 3);
+}
+
 TEST(a_long_chain_stays_pending_during_a_capture) {
   use_new_stream();
   afc_array x = I32(0), result = guarded(x);

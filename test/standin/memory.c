@@ -169,8 +169,16 @@ CUresult cuMemcpyDtoDAsync(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t 
 }
 
 CUresult cuMemsetD8Async(CUdeviceptr dstDevice, unsigned char uc, size_t N, CUstream hStream) {
+  ENTER(NEEDS_CONTEXT);
+  TRY(resolve_stream(&hStream));
+  const allocation *target = find_allocation(host_address(dstDevice));
+  if (!target || runs_past(target, host_address(dstDevice), N))
+    return CUDA_ERROR_INVALID_VALUE;
   void *filled = memset(standin_allocate(N), uc, N);
-  CUresult result = cuMemcpyHtoDAsync(dstDevice, filled, N, hStream);
+  CUresult result = submit(hStream, &(work){.kind = WORK_COPY,
+                                            .copy = {host_address(dstDevice), NULL, N},
+                                            .payload_bytes = N,
+                                            .payload = filled});
   free(filled);
   return result;
 }

@@ -114,6 +114,28 @@ static void an_update_starts_from_a_copy_while_the_old_array_lives(void **state)
   assert_plan(next, "  1. elementwise kernel: reads t0; writes part of t5 by add over t0\n");
 }
 
+static void a_scatter_starts_from_zeros_and_has_a_step_for_each_phase(void **state) {
+  (void)state;
+  afc_array x = zeros(AFC_DIMS(1000)), places = afc_astype(x, AFC_I32);
+  afc_array sums = afc_put(afc_zeros(public, AFC_F32, AFC_DIMS(64)), places, afc_exp(x), 0,
+                           AFC_BORDER_WRAP, AFC_COMBINE_ADD);
+  assert_plan(
+      sums,
+      "  1. clear: writes t8\n"
+      "  2. scatter kernel: reads t0; writes part of t8; phase 1 of 2; 512 bytes of workspace\n"
+      "  3. scatter kernel: reads t0; writes part of t8; phase 2 of 2\n");
+}
+
+static void a_kernel_has_one_scan_and_a_sort_writes_its_own_result(void **state) {
+  (void)state;
+  afc_array once = afc_cumulative_sum(afc_exp(zeros(AFC_DIMS(4, 100))), 1, false);
+  assert_plan(afc_negative(afc_sort(afc_cumulative_max(afc_sqrt(once), 1), 1, false)),
+              "  1. row_scan kernel: reads t0; writes t3\n"
+              "  2. row_scan kernel: reads t3; writes t4 over t3\n"
+              "  3. sort kernel: reads t4; writes t5; frees t4\n"
+              "  4. elementwise kernel: reads t5; writes t6 over t5\n");
+}
+
 #ifdef AFC_HAVE_CUDA
 static void the_target_decides_what_fits(void **state) {
   (void)state;
@@ -217,6 +239,8 @@ int main(void) {
       CASE(a_row_that_is_too_long_to_hold_is_read_again),
       CASE(stores_of_one_kernel_have_their_own_regions),
       CASE(an_update_starts_from_a_copy_while_the_old_array_lives),
+      CASE(a_scatter_starts_from_zeros_and_has_a_step_for_each_phase),
+      CASE(a_kernel_has_one_scan_and_a_sort_writes_its_own_result),
 #ifdef AFC_HAVE_CUDA
       CASE(the_target_decides_what_fits),
 #endif

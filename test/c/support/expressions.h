@@ -33,6 +33,11 @@ static inline afc_array times(afc_array a, int64_t literal) {
   return afc_multiply(a, afc_int(literal));
 }
 
+static inline afc_array cumsum(afc_array a, int axis) { return afc_cumulative_sum(a, axis, false); }
+/* Along the first axis. Values whose index lies outside it are dropped. */
+#define PUT(a, indices, values, combine) \
+  afc_put(a, indices, values, 0, AFC_BORDER_ZERO, AFC_COMBINE_##combine)
+
 /* The sum of the four neighbours of each inner element of a matrix. */
 static inline afc_array neighbour_sum(afc_array u) {
   afc_array vertical =

@@ -66,6 +66,12 @@ static inline bool on_standin(void) { return strstr(afc_description(context), "s
       skip();         \
   } while (0)
 
+/* Runs the next statement `count` times, each in a scope of its own. */
+#define FOR_PASSES(i, count)                                             \
+  for (int64_t i = 0; i < (count); i++)                                  \
+    for (afc_scope pass = afc_scope_begin(context), *open = &pass; open; \
+         afc_scope_end(pass), open = NULL)
+
 /* ---- The process and its surroundings (process.c) ---- */
 
 /* Sets an environment variable until the test ends; NULL unsets it. */
