@@ -49,6 +49,8 @@ static bool is_random(const variation *v) { return strcmp(v->name, "random") == 
 static bool changes(const variation *v, const workload *w) {
   if (v->pattern != UNIFORM || is_random(v))
     return w->depends_on_data;
+  if (w->is_fixed && (v->retyped || v->reversed || v->transposed))
+    return false;
   if (v->retyped && v->dtype == AFC_F16 && w->needs_f32)
     return false;
   return strchr(w->inputs[0].shape, ',') || !(v->reversed || v->transposed);

@@ -9,10 +9,10 @@
 #include <string.h>
 
 static double relative_tolerance(afc_dtype dtype) {
-  return dtype == AFC_BF16  ? 0x1p-6
-         : dtype == AFC_F16 ? 0x1p-8
-         : dtype == AFC_F32 ? 0x1p-19
-                            : 1e-12;
+  return dtype == AFC_BF16                      ? 0x1p-6
+         : dtype == AFC_F16                     ? 0x1p-8
+         : dtype == AFC_F32 || dtype == AFC_C64 ? 0x1p-19
+                                                : 1e-12;
 }
 
 /* The last element, the first, then random ones that favour the edges, where kernels go wrong. */
@@ -32,6 +32,8 @@ static afc_status gather(afc_array array, int count, const int64_t *positions, d
   afc_scope scope = afc_scope_begin(context);
   afc_array indices = afc_from_host(context, positions, AFC_I64, AFC_DIMS(count));
   afc_array taken = afc_take(afc_reshape(array, AFC_DIMS(-1)), indices, 0, AFC_BORDER_CLAMP);
+  if (afc_dtype_of(taken) == AFC_C64)
+    taken = afc_add(afc_real(taken), afc_multiply(afc_int(IMAGINARY_WEIGHT), afc_imag(taken)));
   afc_status status = afc_to_host(afc_astype(taken, AFC_F64), values, count * sizeof *values);
   afc_scope_end(scope);
   return status;

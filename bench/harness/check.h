@@ -6,6 +6,9 @@
 
 enum { MAX_SAMPLES = 128 };
 
+/* A complex element is compared as its real part plus so many times the other. */
+enum { IMAGINARY_WEIGHT = 2 };
+
 /* An element may be off by a few roundings of its own size plus `scale`, the size of the terms that
  * were added to make it. An integer may be off by `scale`. */
 typedef struct expectation {

@@ -28,7 +28,7 @@ void *library_symbol(void *library, const char *name) {
 
 void *gpu_toolkit_library(const char *name) {
   static const char *const folders[] = {"", "/usr/local/cuda/lib64/"};
-  for (int version = 13; version >= 12; version--)
+  for (int version = 13; version >= 11; version--)
     for (int i = 0; i < 2; i++) {
       char path[100];
       snprintf(path, sizeof path, "%slib%s.so.%d", folders[i], name, version);

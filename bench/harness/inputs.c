@@ -47,11 +47,11 @@ static float round_to_bits(float value, int bits, int least_exponent) {
 }
 
 double rounded_to(afc_dtype dtype, double value) {
-  return is_whole(dtype)     ? trunc(value)
-         : dtype == AFC_F16  ? round_to_bits((float)value, 11, -13)
-         : dtype == AFC_BF16 ? round_to_bits((float)value, 8, -125)
-         : dtype == AFC_F32  ? (float)value
-                             : value;
+  return is_whole(dtype)                        ? trunc(value)
+         : dtype == AFC_F16                     ? round_to_bits((float)value, 11, -13)
+         : dtype == AFC_BF16                    ? round_to_bits((float)value, 8, -125)
+         : dtype == AFC_F32 || dtype == AFC_C64 ? (float)value
+                                                : value;
 }
 
 /* Already rounded to the dtype, so that the device's cast changes nothing. */
@@ -99,8 +99,9 @@ afc_status input_make(input *in, afc_context *context, input_spec spec) {
     in->table[i] = table_value(&spec, i, length);
 
   afc_scope scope = afc_scope_begin(context);
-  afc_array table =
-      afc_astype(afc_from_host(context, in->table, AFC_F32, AFC_DIMS(length)), spec.dtype);
+  afc_array table = afc_from_host(context, in->table, AFC_F32, AFC_DIMS(length));
+  table = spec.dtype == AFC_C64 ? afc_complex(table, afc_roll(table, -1, 0))
+                                : afc_astype(table, spec.dtype);
   afc_array repeated =
       is_ordered ? afc_repeat(table, copies, 0) : afc_tile(table, AFC_DIMS(copies + 1));
   afc_array array = afc_slice(repeated, AFC_RANGES({0, count, 1}));

@@ -35,11 +35,17 @@ typedef struct input {
 afc_status input_make(input *in, afc_context *context, input_spec spec);
 void input_free(input *in);
 
-/* An element, from the host's copy of the table. */
-static inline double input_at(const input *in, const int64_t *at) {
+static inline uint64_t input_place(const input *in, const int64_t *at) {
   uint64_t position = in->spec.unaligned;
   for (int axis = 0; axis < in->spec.shape.count; axis++)
     position += at[axis] * in->strides[axis];
+  return position;
+}
+
+/* An element, from the host's copy of the table. That of a complex input gives the real parts, and
+ * one place further on the imaginary ones. */
+static inline double input_at(const input *in, const int64_t *at) {
+  uint64_t position = input_place(in, at);
   return in->table[in->repeats > 1         ? position / in->repeats
                    : position < in->period ? position
                                            : position % in->period];

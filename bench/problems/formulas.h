@@ -12,7 +12,9 @@
   X(gray) X(matvec_i8) X(variance) X(nbody) X(mandelbrot) X(conv3) \
   X(blur) X(correlate) X(join) X(stencil_3d) X(byte_filter) X(short_rows) \
   X(batch_norm) X(three_sums) X(floor_divide) X(argmax) X(masked_exp) X(row_power) \
-  X(median) X(few_rows) X(scan_fused) X(scan_columns) X(sort_rows) X(top_k) X(searchsorted)
+  X(median) X(few_rows) X(scan_fused) X(scan_columns) X(sort_rows) X(top_k) X(searchsorted) \
+  X(matmul) X(gram) X(dense_gelu) X(tiny_products) X(tiny_solves) X(tiny_inverses) X(solve) \
+  X(fft) X(spectral) X(complex_chain)
 
 /* These are worked out whole. */
 #define SOLVED_FORMULAS(X) \

@@ -39,14 +39,16 @@ static int64_t symbol_value(char symbol, const int64_t *extents) {
 static afc_dims parse_shape(const char *text, const int64_t *extents) {
   afc_dims shape = AFC_NO_DIMS;
   for (char joiner = ','; *text; text++) {
-    if (strchr(",*-", *text))
+    if (strchr(",*/+-", *text))
       joiner = *text;
     else if (joiner == ',')
       shape.at[shape.count++] = symbol_value(*text, extents);
     else if (joiner == '*')
       shape.at[shape.count - 1] *= symbol_value(*text, extents);
+    else if (joiner == '/')
+      shape.at[shape.count - 1] /= symbol_value(*text, extents);
     else
-      shape.at[shape.count - 1] -= symbol_value(*text, extents);
+      shape.at[shape.count - 1] += (joiner == '+' ? 1 : -1) * symbol_value(*text, extents);
   }
   return shape;
 }

@@ -8,6 +8,7 @@
 #define FORMULA(name) name##_record, name##_at
 #define SOLVED(name) .solve = name##_solve, .record = name##_record, NULL, AFC_F32
 #define BY_DATA .bound = BOUND_OTHER, .depends_on_data = true
+#define BY_LIBRARY .bound = BOUND_OTHER, .is_fixed = true
 #define UNREPEATED(text) \
   { text, -1, 1, .has_no_period = true }
 #define INDICES(text, extent) \
@@ -137,6 +138,30 @@ const workload workloads[WORKLOAD_COUNT] = {
     {"long_median", SOLVED(long_median), {1 << 26}, {UNREPEATED("a")}, "", .scale = 1, BY_DATA},
     {"searchsorted", FORMULA(searchsorted), AFC_F32, {1 << 27, 4096},
      {UNIT("a"), {"b", -1, 1, .pattern = ASCENDING}}, "a", .output_dtype = "i64", BY_DATA},
+
+    {"matmul_f32", FORMULA(matmul), AFC_F32, {4096}, {UNIT("a,a"), UNIT("a,a")}, "a,a",
+     .scale = 128, BY_LIBRARY, .cpu_extents = {2048}},
+    {"matmul_f64", FORMULA(matmul), AFC_F64, {4096}, {UNIT("a,a"), UNIT("a,a")}, "a,a",
+     .scale = 128, BY_LIBRARY, .cpu_extents = {2048}},
+    {"matmul_bf16", FORMULA(matmul), AFC_BF16, {8192}, {UNIT("a,a"), UNIT("a,a")}, "a,a",
+     .scale = 1, BY_LIBRARY, .gpu_only = true},
+    {"gram", FORMULA(gram), AFC_F32, {1 << 22, 64}, {UNIT("a,b")}, "b,b", .scale = 1 << 23, BY_LIBRARY},
+    {"dense_gelu", FORMULA(dense_gelu), AFC_BF16, {8192, 4096},
+     {UNIT("a,b"), RANGED("b,b", -1.0 / 32, 1.0 / 32), UNIT("b")}, "a,b", .scale = 1, BY_LIBRARY,
+     .gpu_only = true},
+    {"tiny_products", FORMULA(tiny_products), AFC_F32, {1000000},
+     {UNIT("a,3,3"), UNIT("a,3,3")}, "a,3,3", .scale = 1, BY_LIBRARY},
+    {"tiny_solves", FORMULA(tiny_solves), AFC_F32, {1000000},
+     {UNIT("a,3,3"), UNIT("a,3,1")}, "a,3,1", .scale = 1, BY_LIBRARY},
+    {"tiny_inverses", FORMULA(tiny_inverses), AFC_F32, {1000000},
+     {UNIT("a,4,4")}, "a,4,4", .scale = 1, BY_LIBRARY},
+    {"solve", FORMULA(solve), AFC_F64, {4096}, {UNREPEATED("a,a"), UNIT("a,4*4")}, "a,4*4",
+     .scale = 1e4, BY_LIBRARY, .cpu_extents = {2048}},
+    {"fft", FORMULA(fft), AFC_C64, {16384, 4096}, {UNIT("a,b")}, "a,b", .scale = 128, BY_LIBRARY},
+    {"spectral", FORMULA(spectral), AFC_F32, {8192, 8192}, {UNIT("a,b"), RANGED("a,b/2+1", 0.5, 0.5)},
+     "a,b", .scale = 1, BY_LIBRARY, .cpu_extents = {2048, 4096}},
+    {"complex_chain", FORMULA(complex_chain), AFC_C64, {1 << 26},
+     {UNIT("a"), TYPED(f32, "a", -1, 1)}, "a", .scale = 2, .is_fixed = true},
 };
 
 const workload bcast_4d =

@@ -4,7 +4,7 @@
 
 #include "harness/inputs.h"
 
-enum { WORKLOAD_COUNT = 57, MAX_EXTENTS = 4, MAX_INPUTS = 32, MAX_OUTPUTS = 3 };
+enum { WORKLOAD_COUNT = 69, MAX_EXTENTS = 4, MAX_INPUTS = 32, MAX_OUTPUTS = 3 };
 
 /* What sets a workload's time, and so whether the copy limit applies to it. */
 typedef enum bound {
@@ -14,7 +14,7 @@ typedef enum bound {
   BOUND_OTHER, /* arithmetic that is not counted */
 } bound;
 
-/* Shapes are written in terms of the extents a, b, c and d: "a,3", "a-2,b-2", "a*c,b*d". */
+/* Shapes are written in terms of the extents a, b, c and d: "a,3", "a-2,b-2", "a*c,b/2+1". */
 typedef struct operand {
   const char *shape;
   double low, high;
@@ -50,6 +50,7 @@ typedef struct workload {
   /* Where one element takes as long as all, this stands in for `reference`. It writes the whole
    * result, which is at most as large as `output_shape` or else the first input, and counts it. */
   int64_t (*solve)(const input *in, double *out);
+  bool is_fixed;        /* its reference holds only for its own dtype and layout */
   bool depends_on_data; /* its time may depend on the pattern of the first input */
 } workload;
 

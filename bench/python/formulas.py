@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from collective_formulas import COLLECTIVE_FORMULAS
+from library_formulas import LIBRARY_FORMULAS
 from program_formulas import PROGRAM_FORMULAS, Array, Namespace
 
 
@@ -110,4 +111,5 @@ FORMULAS = {
     "small_chain": Formula(lambda xp, x, y: xp.tanh(2 * x + y) * x - y),
     **{function.__name__: Formula(function, is_mixed=True) for function in PROGRAM_FORMULAS},
     **{name: Formula(function, is_mixed=True) for name, function in COLLECTIVE_FORMULAS.items()},
+    **{name: Formula(function, is_mixed=True) for name, function in LIBRARY_FORMULAS.items()},
 }

@@ -25,7 +25,9 @@ Shape = tuple[int, ...]
 DTYPE_NAMES = {
     **{"u8": "uint8", "i8": "int8", "i32": "int32", "i64": "int64"},
     **{"f16": "float16", "bf16": "bfloat16", "f32": "float32", "f64": "float64"},
+    "c64": "complex64",
 }
+IMAGINARY_WEIGHT = 2  # as in harness/check.h
 
 
 def input_table(seed: int, period: int, ascends: bool, low: float, high: float) -> np.ndarray:
@@ -37,6 +39,11 @@ def input_table(seed: int, period: int, ascends: bool, low: float, high: float) 
     return (low + (high - low) * shares).astype(np.float32)
 
 
+def as_compared(elements: np.ndarray) -> np.ndarray:
+    wide = elements.astype(np.complex128 if elements.dtype.kind == "c" else np.float64)
+    return wide.real + IMAGINARY_WEIGHT * wide.imag
+
+
 def host_dtype(dtype: str) -> Any:
     return getattr(
         importlib.import_module("ml_dtypes") if dtype == "bf16" else np, DTYPE_NAMES[dtype]
@@ -45,8 +52,8 @@ def host_dtype(dtype: str) -> Any:
 
 def namespace(module: Any, erf: Function, dense: Function, **own: Function) -> SimpleNamespace:
     """`own` replaces the functions that the library spells in another way than NumPy."""
-    shared = """amax argmax clip concatenate cumsum exp floor log maximum mean median minimum
-        moveaxis roll searchsorted sqrt stack sum tanh tile where"""
+    shared = """amax argmax clip concatenate cumsum exp fft floor linalg log maximum mean median
+        minimum moveaxis roll searchsorted sqrt stack sum tanh tile where"""
     as_in_numpy = {
         "border": lambda x, rows, columns, mode: module.pad(x, ((rows,) * 2, (columns,) * 2), mode),
         "cast": lambda x, dtype: x.astype(DTYPE_NAMES[dtype]),
@@ -88,6 +95,8 @@ class Peer:
         return self.xp.tile(table, (size // len(table) + 1,))[:size].reshape(shape)
 
     def make_input(self, table: np.ndarray, dtype: str, shape: Shape) -> Array:
+        if dtype == "c64":
+            table = table + 1j * np.roll(table, -1)
         if math.prod(shape) == len(table):
             return self.upload(table.reshape(shape), dtype)
         return self.repeat(self.upload(table, dtype), shape)
@@ -105,7 +114,7 @@ class Peer:
         pass
 
     def gather(self, array: Array, index: tuple[np.ndarray, ...]) -> np.ndarray:
-        return np.asarray(array[index], np.float64)
+        return as_compared(np.asarray(array[index]))
 
     def reset_peak(self) -> None:
         ctypes.CDLL(None).malloc_trim(0)  # or freed memory would be reused unseen
@@ -121,6 +130,23 @@ class Peer:
 
     def free_memory(self) -> None:
         pass
+
+
+class Scipy(Peer):
+    """For transforms, which it runs on all the threads."""
+
+    def __init__(self, on_gpu: bool, threads: int) -> None:
+        import scipy.fft
+
+        super().__init__(on_gpu, threads)
+        self.version = scipy.__version__
+        names = ["fft", "rfft2", "irfft2"]
+        self.xp.fft = SimpleNamespace(
+            **{name: partial(getattr(scipy.fft, name), workers=threads) for name in names}
+        )
+
+    def takes(self, row: str) -> bool:
+        return row in ("fft", "spectral")
 
 
 class Numexpr(Peer):
@@ -160,7 +186,7 @@ class Cupy(Peer):
     def gather(self, array: Array, index: tuple[np.ndarray, ...]) -> np.ndarray:
         # One small copy each, where fancy indexing would compile several kernels.
         elements = [array[tuple(map(int, at))] for at in zip(*index, strict=True)] or [array]
-        return np.array([element.get() for element in elements]).astype(np.float64)
+        return as_compared(np.array([element.get() for element in elements]))
 
     def reset_peak(self) -> None:
         self.free_memory()
@@ -222,7 +248,8 @@ class Torch(Peer):
             self.torch.cuda.synchronize()
 
     def gather(self, array: Array, index: tuple[np.ndarray, ...]) -> np.ndarray:
-        return array[tuple(map(self.torch.tensor, index))].cpu().double().numpy()
+        elements = array[tuple(map(self.torch.tensor, index))].cpu()
+        return as_compared(elements.to(self.torch.complex128).numpy())
 
     def reset_peak(self) -> None:
         (self.torch.cuda.reset_peak_memory_stats if self.on_gpu else super().reset_peak)()
@@ -267,6 +294,7 @@ class Jax(Peer):
 
         jax.config.update("jax_platforms", "cuda,cpu" if on_gpu else "cpu")
         jax.config.update("jax_cpu_enable_async_dispatch", False)
+        jax.config.update("jax_default_matmul_precision", "highest")  # no TF32
         self.jax, self.version, self.backend = jax, jax.__version__, "gpu" if on_gpu else "cpu"
         self.xp = namespace(
             jax.numpy,
@@ -305,7 +333,7 @@ class Jax(Peer):
 
     def gather(self, array: Array, index: tuple[np.ndarray, ...]) -> np.ndarray:
         narrow_index = tuple(axis.astype(np.int32) for axis in index)
-        return np.asarray(self.jit_gather(array, narrow_index)).astype(np.float64)
+        return as_compared(np.asarray(self.jit_gather(array, narrow_index)))
 
     def added_bytes(self, function: Any, inputs: list[Array], peak_growth: int) -> int:
         # JAX's pool has no high-water mark that can be reset, but its compiler knows the answer.
@@ -315,6 +343,7 @@ class Jax(Peer):
 
 PEERS: dict[str, type[Peer]] = {
     "numpy": Peer,
+    "scipy": Scipy,
     "numexpr": Numexpr,
     "torch": Torch,
     "torch.repeatable": TorchRepeatable,
@@ -324,4 +353,4 @@ PEERS: dict[str, type[Peer]] = {
     "cupy.fuse": CupyFuse,
 }
 GPU_PEERS = ["torch.compile", "jax", "cupy.fuse", "cupy", "torch", "torch.repeatable"]
-CPU_PEERS = ["torch.compile", "jax", "numexpr", "numpy", "torch"]
+CPU_PEERS = ["torch.compile", "jax", "numexpr", "numpy", "scipy", "torch"]

@@ -26,7 +26,7 @@ MOST_SECONDS = 0.5
 # Below this size, a peer's peak memory is mostly its allocator's rounding.
 LEAST_COUNTED_MB = 1
 # Looser than afc's own check: peers may approximate functions and add long sums in f32.
-TOLERANCES = {"f64": 1e-7, "f32": 1e-4, "f16": 2**-7, "bf16": 2**-5}
+TOLERANCES = {"f64": 1e-7, "f32": 1e-4, "c64": 1e-4, "f16": 2**-7, "bf16": 2**-5}
 LOOSER = {"scan": 10}  # NumPy adds one element after another, in f32
 # A peer that contracts products and sums follows a chaotic orbit to another end now and then.
 # Only NumPy compares an element with the very edges of its bin.

@@ -40,6 +40,7 @@ class Worker:
             "CUDA_CACHE_DISABLE": "1",
             "CUPY_CACHE_DIR": str(caches / "cupy"),
             "NUMEXPR_MAX_THREADS": str(run["threads"]),
+            "OPENBLAS_NUM_THREADS": str(run["threads"]),
             "TORCHINDUCTOR_CACHE_DIR": str(caches / "inductor"),
             "TORCHINDUCTOR_COMPILE_THREADS": "1",
             "TRITON_CACHE_DIR": str(caches / "triton"),

@@ -116,6 +116,13 @@ def graph_size(rows: list[Record]) -> list[Table]:
     ]  # fmt: skip
 
 
+def library_calls(rows: list[Record]) -> list[Table]:
+    return [
+        listing("Calls into libraries", rows, name="case", us="µs", alone_us="alone, µs",
+                copy_percent="% of the copy")
+    ]  # fmt: skip
+
+
 def loops(rows: list[Record]) -> list[Table]:
     return [
         listing("Loops with no afc_eval", rows, name="program", us="µs a pass", best_us="best µs",
@@ -212,6 +219,7 @@ TABLES: dict[str, Callable[[list[Record]], list[Table]]] = {
         scaling,
         graph_size,
         loops,
+        library_calls,
         stream,
         saxpy,
         op_costs,

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 
 from collective_formulas import COLLECTIVE_FORMULAS, SCATTERS
 from formulas import FORMULAS
+from library_formulas import LIBRARY_FORMULAS
 from results import Record, figure, on_gpu, present_peers, speedup
 
 # These may meet their targets on the GPU with fast math.
@@ -15,7 +16,7 @@ NOISE = 0.01
 CORE_ROWS = list(FORMULAS)[:20]
 PROGRAM_NOISE = 0.03
 # On the GPU: percentages of the copy, and leads over the best peer.
-COLLECTIVE_SHARES = {"scan": 78, "scan_fused": 90, "scan_columns": 78, "bincount": 85}
+SHARES = {"complex_chain": 80, "scan": 78, "scan_fused": 90, "scan_columns": 78, "bincount": 85}
 COLLECTIVE_LEADS = {
     "extract": 2,
     "histogram": 2.5,
@@ -61,6 +62,11 @@ def ratio(numerator: float | None, denominator: float | None) -> float | None:
     return numerator / denominator if numerator and denominator else None
 
 
+def best_of(run: Record, peers: list[str], name: str) -> float | None:
+    times = (figure(present_peers(run).get(peer, {}), name, "us") for peer in peers)
+    return min(filter(None, times), default=None)
+
+
 def geometric_mean(figures: Figures) -> Figures:
     known = list(filter(None, figures.values()))
     return {f"of {len(known)} rows": statistics.geometric_mean(known) if known else None}
@@ -83,7 +89,8 @@ def verdicts(run: Record) -> list[str]:
     def memory_bound(names: list[str]) -> list[str]:
         return [name for name in names if rows[name].get("bound", "memory") == "memory"]
 
-    level = [name for name in others if name != "conv3" or not on_gpu(run)]
+    excepted = ["conv3"] if on_gpu(run) else LIBRARY_FORMULAS
+    level = [name for name in others if name not in excepted]
     lines = [
         verdict("every core row as fast as the best peer", speedups(core), least=1 - NOISE),
         verdict("every other row too", speedups(level), least=1 - PROGRAM_NOISE),
@@ -91,11 +98,17 @@ def verdicts(run: Record) -> list[str]:
     small_us = figure(rows, "small_chain", "us")
     if not on_gpu(run):
         numpy_us = figure(present_peers(run).get("numpy", {}), "small_chain", "us")
+        beside_numpy = {
+            name: ratio(best_of(run, ["numpy", "scipy"], name), figure(rows, name, "us"))
+            for name in rows
+            if name in LIBRARY_FORMULAS
+        }
         return [
             *lines,
             verdict(
                 "streaming rows at 85% of memcpy", column("copy_percent", STREAMING_ROWS), least=85
             ),
+            verdict("library rows within 10% of NumPy and SciPy", beside_numpy, least=0.9),
             verdict("small_chain as fast as NumPy", {"": ratio(numpy_us, small_us)}, least=1),
         ]
 
@@ -110,13 +123,13 @@ def verdicts(run: Record) -> list[str]:
     over_repeatable = {
         n: ratio(figure(repeatable, n, "us"), figure(rows, n, "us")) for n in SCATTERS
     }
-    streaming = memory_bound([name for name in others if name not in COLLECTIVE_FORMULAS])
+    streaming = memory_bound([name for name in others if name not in COLLECTIVE_FORMULAS | SHARES])
     return [
         *lines,
         verdict("others at 85% of it", column("copy_percent", streaming), least=85),
         *(
             verdict(f"{name} at {least}% of it", column("copy_percent", [name]), least=least)
-            for name, least in COLLECTIVE_SHARES.items()
+            for name, least in SHARES.items()
         ),
         *(
             verdict(f"{name} {least} x the best peer", speedups([name]), least=least)

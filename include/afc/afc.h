@@ -8,13 +8,17 @@
 #define AFC_AFC_H
 
 #include <afc/array.h>
+#include <afc/complex.h>
 #include <afc/context.h>
 #include <afc/create.h>
 #include <afc/elementwise.h>
 #include <afc/eval.h>
+#include <afc/fft.h>
 #include <afc/filter.h>
 #include <afc/interop.h>
+#include <afc/linalg.h>
 #include <afc/lists.h>
+#include <afc/products.h>
 #include <afc/reduce.h>
 #include <afc/scan.h>
 #include <afc/scatter.h>

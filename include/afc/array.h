@@ -17,7 +17,8 @@ typedef struct afc_array {
 } afc_array;
 
 /* AFC_BOOL is a byte that holds 0 or 1. AFC_F16 is IEEE binary16. AFC_BF16 is the upper half of a
- * float; it promotes as f16 does, and the two together give f32. */
+ * float; it promotes as f16 does, and the two together give f32. AFC_C64 and AFC_C128 are two f32
+ * or two f64, laid out as C's _Complex. */
 typedef enum afc_dtype {
   AFC_BOOL,
   AFC_I8,
@@ -32,6 +33,8 @@ typedef enum afc_dtype {
   AFC_BF16,
   AFC_F32,
   AFC_F64,
+  AFC_C64,
+  AFC_C128,
 } afc_dtype;
 
 #define AFC_MAX_DIMS 16

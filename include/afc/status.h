@@ -21,6 +21,7 @@ typedef enum afc_status {
   AFC_ERROR_DEVICE,   /* the device is missing or failed, or cannot do this now */
   AFC_ERROR_FILE,     /* a file cannot be read, written or understood */
   AFC_ERROR_STALE,    /* an input was overwritten after it was recorded: see afc_eval_into */
+  AFC_ERROR_VALUE, /* the data do not suit the operation, as a singular matrix does not a solve */
 } afc_status;
 
 /* The cause of the failure last reported to this thread, such as

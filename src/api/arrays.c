@@ -40,8 +40,11 @@ static afc_status find_node(call *c, afc_array a, node **found) {
 
 operand call_operand(call *c, afc_array a) {
   operand x = array_operand(NULL);
-  if (a.opaque[0] == TAG_REAL || a.opaque[0] == TAG_INTEGER) {
-    x.kind = a.opaque[0] == TAG_REAL ? OPERAND_REAL : OPERAND_INTEGER;
+  x.kind = a.opaque[0] == TAG_REAL        ? OPERAND_REAL
+           : a.opaque[0] == TAG_INTEGER   ? OPERAND_INTEGER
+           : a.opaque[0] == TAG_IMAGINARY ? OPERAND_IMAGINARY
+                                          : OPERAND_ARRAY;
+  if (x.kind != OPERAND_ARRAY) {
     memcpy(&x.integer, &a.opaque[1], sizeof x.integer);
   } else if (c->status == AFC_OK) {
     c->status = find_node(c, a, &x.array);
@@ -124,6 +127,10 @@ afc_array afc_float(double value) {
   afc_array literal = {{TAG_REAL}};
   memcpy(&literal.opaque[1], &value, sizeof value);
   return literal;
+}
+
+afc_array afc_imaginary(double value) {
+  return (afc_array){{TAG_IMAGINARY, afc_float(value).opaque[1]}};
 }
 
 afc_status afc_check(afc_array a) {

@@ -7,7 +7,7 @@
 #include "jit/engine.h"
 
 /* The low byte of the first word of an afc_array or an afc_scope. */
-enum { TAG_ARRAY = 0xa1, TAG_SCOPE, TAG_REAL, TAG_INTEGER, TAG_FAILURE };
+enum { TAG_ARRAY = 0xa1, TAG_SCOPE, TAG_REAL, TAG_INTEGER, TAG_FAILURE, TAG_IMAGINARY };
 static inline int tag_of(uint64_t word) { return (int)(word & 0xff); }
 
 /* An open context. The afc_context that callers hold is a slot that points here until it closes. */

@@ -4,6 +4,7 @@
 #include "core/error.h"
 #include "graph/elementwise.h"
 #include "graph/generators.h"
+#include "graph/transforms.h"
 
 #define CREATE(build)                                            \
   call c = call_in_context(__func__, public);                    \
@@ -61,4 +62,12 @@ afc_array afc_random_uniform(afc_context *public, uint64_t seed, afc_dtype dtype
 
 afc_array afc_random_normal(afc_context *public, uint64_t seed, afc_dtype dtype, afc_dims shape) {
   CREATE(node_random_normal(g, seed, dtype, &shape));
+}
+
+afc_array afc_fftfreq(afc_context *public, int64_t length, double spacing, afc_dtype dtype) {
+  CREATE(node_frequencies(g, length, spacing, dtype, false));
+}
+
+afc_array afc_rfftfreq(afc_context *public, int64_t length, double spacing, afc_dtype dtype) {
+  CREATE(node_frequencies(g, length, spacing, dtype, true));
 }

@@ -66,6 +66,7 @@ afc_status afc_item(afc_array a, double *out) {
     return fail(AFC_ERROR_ARGUMENT, "`out` is NULL");
   if (n->size != 1)
     return fail(AFC_ERROR_SHAPE, "needs one element, but the shape is %s", SHAPE_TEXT(n));
+  TRY(check_keeps_parts(n->dtype, AFC_F64));
   uint64_t bits = 0;
   TRY(download(c.context, n, &bits));
   *out = bits_to_double(n->dtype, bits);

@@ -5,6 +5,7 @@
 #include "graph/elementwise.h"
 #include "graph/filters.h"
 #include "graph/indexing.h"
+#include "graph/parts.h"
 #include "graph/reductions.h"
 #include "graph/scans.h"
 #include "graph/views.h"
@@ -55,6 +56,21 @@ static node *astype(graph *g, node *input, afc_dtype dtype) {
 }
 
 afc_array afc_astype(afc_array a, afc_dtype dtype) { RECORD(a, astype(g, input, dtype)); }
+
+/* ---- Complex numbers ---- */
+
+afc_array afc_complex(afc_array real, afc_array imag) {
+  call c = call_begin(__func__);
+  operand parts[2];
+  parts[0] = call_operand(&c, real);
+  parts[1] = call_operand(&c, imag);
+  return call_result(&c, call_is_ready(&c) ? node_complex(graph_of(c.context), parts) : NULL);
+}
+
+afc_array afc_real(afc_array a) { RECORD(a, node_real_part(g, input)); }
+afc_array afc_imag(afc_array a) { RECORD(a, node_imaginary_part(g, input)); }
+afc_array afc_conj(afc_array a) { RECORD(a, node_conjugate(g, input)); }
+afc_array afc_angle(afc_array a) { RECORD(a, node_angle(g, input)); }
 
 /* ---- Views ---- */
 

@@ -118,7 +118,7 @@ static void find_uniques(context *c, node *input, node *members[4]) {
 afc_uniques afc_unique(afc_array a) {
   BEGIN_RECORDING(a);
   node *members[4] = {NULL};
-  if (input)
+  if (input && call_check(&c, dtype_check_ordered(input->dtype)))
     find_uniques(c.context, input, members);
   afc_uniques u;
   call_results(&c, 4, members, (afc_array *[]){&u.values, &u.first_indices, &u.inverse, &u.counts});

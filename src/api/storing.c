@@ -23,25 +23,29 @@ afc_status store_nodes(context *c, size_t count, node *const *nodes) {
   return status;
 }
 
-static afc_status fill(context *c, device *mover, const void *data, node *n) {
+node *store_blank(context *c, afc_dtype dtype, const afc_dims *shape) {
+  graph *g = graph_of(c);
+  REQUIRE(g, context_check_not_capturing(c), NULL);
+  node *n = node_new(g, NODE_BUFFER, 0, dtype, shape, NO_INPUTS, NULL, 0);
+  if (!n || !n->size)
+    return n;
   buffer *b;
   afc_status status = pool_acquire(&c->engine.pool, node_bytes(n), &b);
   if (status == AFC_ERROR_MEMORY && chains_check_all(c, true))
     status = pool_acquire(&c->engine.pool, node_bytes(n), &b);
-  TRY(status);
-  node_store(graph_of(c), n, b);
-  TRY(mover->methods->copy(mover, b->address, data, (size_t)b->bytes));
-  chains_check_all(c, false);
-  return AFC_OK;
+  REQUIRE(g, status, n);
+  node_store(g, n, b);
+  return n;
 }
 
 node *store_copy(context *c, device *mover, const void *data, afc_dtype dtype,
                  const afc_dims *shape) {
-  graph *g = graph_of(c);
-  REQUIRE(g, context_check_not_capturing(c), NULL);
-  node *n = node_new(g, NODE_BUFFER, 0, dtype, shape, NO_INPUTS, NULL, 0);
-  if (n && n->size)
-    REQUIRE(g, fill(c, mover, data, n), n);
+  node *n = store_blank(c, dtype, shape);
+  if (!n || !n->size)
+    return n;
+  REQUIRE(graph_of(c), mover->methods->copy(mover, n->buffer->address, data, (size_t)node_bytes(n)),
+          n);
+  chains_check_all(c, false);
   return n;
 }
 

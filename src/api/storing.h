@@ -6,6 +6,9 @@
 
 afc_status store_nodes(context *c, size_t count, node *const *nodes);
 
+/* A new array whose buffer the caller fills. */
+node *store_blank(context *c, afc_dtype dtype, const afc_dims *shape);
+
 /* A new array with a copy of dense data, which `mover` can read. */
 node *store_copy(context *c, device *mover, const void *data, afc_dtype dtype,
                  const afc_dims *shape);

@@ -27,13 +27,16 @@ static afc_status element_strides(const afc_dims *shape, int64_t size, const int
   return AFC_OK;
 }
 
-static afc_status check_memory(device *d, uintptr_t address, int element_bytes,
-                               const afc_dims *shape, const int64_t *strides) {
+static afc_status check_memory(device *d, uintptr_t address, afc_dtype dtype, const afc_dims *shape,
+                               const int64_t *strides) {
+  int element_bytes = dtype_bytes(dtype);
+  /* C aligns a complex number as its parts, and CUDA as a whole. */
+  int alignment = d->streams ? element_bytes : dtype_bytes(part_dtype(dtype));
   if (!address)
     return fail(AFC_ERROR_ARGUMENT, "the data is NULL");
-  if (address % (uintptr_t)element_bytes != 0)
-    return fail(AFC_ERROR_ARGUMENT, "the data is not aligned to its %d-byte elements",
-                element_bytes);
+  if (address % (uintptr_t)alignment != 0)
+    return fail(AFC_ERROR_ARGUMENT, "the data is not aligned to %d bytes, as %s needs", alignment,
+                afc_dtype_name(dtype));
   int64_t below = 0, above = 0;
   for (int axis = 0; axis < shape->count; axis++) {
     int64_t reach;
@@ -61,7 +64,7 @@ node *wrap_memory(context *c, const window *memory, afc_dtype dtype, const afc_d
   int bytes = dtype_bytes(dtype);
   REQUIRE(g, element_strides(shape, size, byte_strides, bytes, strides), NULL);
   if (size)
-    REQUIRE(g, check_memory(c->engine.device, (uintptr_t)memory->address, bytes, shape, strides),
+    REQUIRE(g, check_memory(c->engine.device, (uintptr_t)memory->address, dtype, shape, strides),
             NULL);
   return node_window(g, memory, dtype, shape, strides);
 }

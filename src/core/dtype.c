@@ -19,6 +19,13 @@ const char *afc_dtype_name(afc_dtype dtype) {
   return is_dtype(dtype) ? dtype_table[dtype].name : "invalid";
 }
 
+afc_status dtype_check_ordered(afc_dtype dtype) {
+  if (is_complex(dtype))
+    return fail(AFC_ERROR_DTYPE, "%s numbers have no order; use afc_real, afc_imag or afc_abs",
+                afc_dtype_name(dtype));
+  return AFC_OK;
+}
+
 static uint64_t width_mask(afc_dtype dtype) { return UINT64_MAX >> (64 - 8 * dtype_bytes(dtype)); }
 
 uint64_t dtype_highest(afc_dtype dtype) {
@@ -72,7 +79,7 @@ uint64_t bits_from_double(afc_dtype dtype, double value) {
     return saturate(dtype, value);
   uint64_t bits = 0;
   float single = (float)value;
-  switch (dtype) {
+  switch (part_dtype(dtype)) {
   case AFC_F16: return encode_half(dtype, value);
   case AFC_BF16: return encode_half(dtype, single);
   case AFC_F32: memcpy(&bits, &single, sizeof single); return bits;
@@ -89,7 +96,7 @@ uint64_t bits_from_integer(afc_dtype dtype, int64_t value) {
 double bits_to_double(afc_dtype dtype, uint64_t bits) {
   float single;
   double value;
-  switch (dtype) {
+  switch (part_dtype(dtype)) {
   case AFC_BOOL: return bits != 0;
   case AFC_F16:
   case AFC_BF16: return decode_half(dtype, bits);

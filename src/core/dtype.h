@@ -4,10 +4,16 @@
 
 #include <afc/afc.h>
 
-enum { DTYPE_COUNT = AFC_F64 + 1 };
+enum { DTYPE_COUNT = AFC_C128 + 1 };
 
 /* In the order of NumPy's same_kind rule: a cast may stay in its kind or move down this list. */
-typedef enum dtype_kind { KIND_BOOL, KIND_UNSIGNED, KIND_SIGNED, KIND_FLOAT } dtype_kind;
+typedef enum dtype_kind {
+  KIND_BOOL,
+  KIND_UNSIGNED,
+  KIND_SIGNED,
+  KIND_FLOAT,
+  KIND_COMPLEX
+} dtype_kind;
 
 typedef struct dtype_info {
   const char *name;
@@ -35,14 +41,24 @@ static const dtype_info dtype_table[DTYPE_COUNT] = {
   [AFC_BF16] = {"bf16", KIND_FLOAT,    2, 8,  4, NULL, "bf16", "u16", "pack_bf16", "unpack_bf16"},
   [AFC_F32]  = {"f32",  KIND_FLOAT,    4, 24, 2, "f4", "f32",  "f32", "", ""},
   [AFC_F64]  = {"f64",  KIND_FLOAT,    8, 53, 2, "f8", "f64",  "f64", "", ""},
+  [AFC_C64]  = {"c64",  KIND_COMPLEX,  8, 24, 5, "c8", "c64",  "c64", "", ""},
+  [AFC_C128] = {"c128", KIND_COMPLEX, 16, 53, 5, "c16", "c128", "c128", "", ""},
 };
 // clang-format on
 
 static inline dtype_kind kind_of(afc_dtype dtype) { return dtype_table[dtype].kind; }
 static inline int dtype_bytes(afc_dtype dtype) { return dtype_table[dtype].bytes; }
+static inline int dtype_words(afc_dtype dtype) { return (dtype_bytes(dtype) + 7) / 8; }
 static inline bool is_float(afc_dtype dtype) { return kind_of(dtype) == KIND_FLOAT; }
 static inline bool is_half(afc_dtype dtype) { return dtype == AFC_F16 || dtype == AFC_BF16; }
-static inline bool is_integer(afc_dtype dtype) { return dtype != AFC_BOOL && !is_float(dtype); }
+static inline bool is_complex(afc_dtype dtype) { return kind_of(dtype) == KIND_COMPLEX; }
+static inline bool is_inexact(afc_dtype dtype) { return kind_of(dtype) >= KIND_FLOAT; }
+static inline bool is_integer(afc_dtype dtype) { return dtype != AFC_BOOL && !is_inexact(dtype); }
+
+/* The dtype of a complex number's parts. Any other dtype is its own. */
+static inline afc_dtype part_dtype(afc_dtype dtype) {
+  return dtype == AFC_C64 ? AFC_F32 : dtype == AFC_C128 ? AFC_F64 : dtype;
+}
 
 static inline afc_dtype unsigned_like(afc_dtype dtype) {
   return (afc_dtype)(AFC_U8 + __builtin_ctz((unsigned)dtype_bytes(dtype)));
@@ -50,13 +66,16 @@ static inline afc_dtype unsigned_like(afc_dtype dtype) {
 
 afc_status dtype_check(afc_dtype dtype);
 
+/* Refuses complex numbers. */
+afc_status dtype_check_ordered(afc_dtype dtype);
+
 /* The range of bool or an integer type. */
 int64_t dtype_lowest(afc_dtype dtype);
 uint64_t dtype_highest(afc_dtype dtype);
 bool dtype_holds(afc_dtype dtype, int64_t value);
 
 /* A value's bits lie in the low end of a word. Conversions round and saturate as afc_astype does,
- * and an integer is cut to the width of an integer type. */
+ * and an integer is cut to the width of an integer type. A complex dtype gives its real part. */
 uint64_t bits_from_double(afc_dtype dtype, double value);
 uint64_t bits_from_integer(afc_dtype dtype, int64_t value);
 double bits_to_double(afc_dtype dtype, uint64_t bits);

@@ -6,7 +6,7 @@
 const op_info op_table[OP_COUNT] = {UNARY_OPS(OP_ROW) BINARY_OPS(OP_ROW) OTHER_OPS(OP_ROW)};
 
 const char *op_code(op op, afc_dtype operands) {
-  return op_table[op].code[KIND_FLOAT - kind_of(operands)];
+  return is_complex(operands) ? NULL : op_table[op].code[KIND_FLOAT - kind_of(operands)];
 }
 
 bool op_is(op op, afc_dtype operands, const char *word) {
@@ -16,6 +16,14 @@ bool op_is(op op, afc_dtype operands, const char *word) {
 
 bool op_gives_bool(op op) {
   return op_table[op].rule == RULE_TEST || op_table[op].rule == RULE_COMPARE;
+}
+
+afc_dtype op_result(op op, afc_dtype operands) {
+  if (op == OP_complex)
+    return operands == AFC_F32 ? AFC_C64 : AFC_C128;
+  if (op == OP_abs || op == OP_real || op == OP_imag)
+    return part_dtype(operands);
+  return op_gives_bool(op) ? AFC_BOOL : operands;
 }
 
 const char *reduction_name(reduction reduction) {

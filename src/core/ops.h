@@ -7,7 +7,9 @@
  *
  *   MATH      libm's function of the same name, vectorized where the device can
  *   PRELUDE   DEFINE_<name>_<float|signed|unsigned> in kernel/device/ops.h
- *   COMPOSED  built from other ops, in kernel/compose.c */
+ *   COMPOSED  built from other ops, in kernel/compose.c
+ *
+ * kernel/complex_ops.c has the table of those that take complex numbers. */
 #ifndef AFC_CORE_OPS_H
 #define AFC_CORE_OPS_H
 
@@ -92,7 +94,7 @@
   X(not_equal,           RULE_COMPARE, 1,  FOR_ALL_KINDS("$0 != $1")) \
   X(pow,                 RULE_NUMBER,  60, MATH, PRELUDE, PRELUDE) \
   X(remainder,           RULE_NUMBER,  30, PRELUDE, PRELUDE, PRELUDE) \
-  X(subtract,            RULE_NO_BOOL, 1,  "$0 - $1", WRAPPING("-"))
+  X(subtract,            RULE_NO_BOOL, 1,  "SUBTRACT_F$B($0, $1)", WRAPPING("-"))
 
 /* Ops whose entry points are written out, or that have none. */
 #define OTHER_OPS(X) \
@@ -100,6 +102,10 @@
   X(where,       RULE_SAME,  1,  FOR_ALL_KINDS("$0 ? $1 : $2")) \
   X(cast,        RULE_SAME,  1,  COMPOSED) \
   X(bits,        RULE_SAME,  0,  COMPOSED) \
+  X(complex,     RULE_FLOAT, 0,  "complex_f$B($0, $1)") \
+  X(real,        RULE_SAME,  0,  COMPOSED) \
+  X(imag,        RULE_SAME,  0,  COMPOSED) \
+  X(product,     RULE_SAME,  1,  "$0 * $1") /* which a sum need not round */ \
   X(philox_high, RULE_BITS,  40, NULL, NULL, "philox($0, $1, 0)") \
   X(philox_low,  RULE_BITS,  40, NULL, NULL, "philox($0, $1, 2)")
 // clang-format on
@@ -136,6 +142,9 @@ extern const op_info op_table[OP_COUNT];
 const char *op_code(op op, afc_dtype operands);
 bool op_is(op op, afc_dtype operands, const char *word);
 bool op_gives_bool(op op);
+
+/* From the dtype that the op computes in. */
+afc_dtype op_result(op op, afc_dtype operands);
 
 /* REDUCE_deviations is the sum of squared distances from the mean. */
 #define REDUCTIONS(X) X(sum) X(prod) X(min) X(max) X(argmin) X(argmax) X(deviations)

@@ -84,10 +84,7 @@ static node *join(graph *g, size_t count, node **pieces, int axis) {
   for (; count > 1; count = (count + 1) / 2)
     for (size_t i = 0; i < count; i += 2)
       pieces[i / 2] = i + 1 < count ? join_pair(g, op, pieces[i], pieces[i + 1], axis) : pieces[i];
-  if (!pieces[0] || pieces[0]->references == 1)
-    return pieces[0];
-  afc_dims shape = node_shape(pieces[0]); /* one of the inputs, but the result is a new array */
-  return node_copy(g, pieces[0], pieces[0]->dtype, &shape);
+  return node_fresh(g, pieces[0]);
 }
 
 /* Checks that the shapes agree, except along `free_axis`, and promotes the dtypes. */
@@ -100,7 +97,7 @@ static afc_status check_joinable(size_t count, node **inputs, int free_axis, afc
     if (!agrees)
       return fail(AFC_ERROR_SHAPE, "shape %s of array %zu does not match shape %s of array 0",
                   SHAPE_TEXT(inputs[i]), i, SHAPE_TEXT(inputs[0]));
-    if (is_float(inputs[i]->dtype)) /* floats first, as in promote_operands */
+    if (is_inexact(inputs[i]->dtype)) /* floats first, as in promote_operands */
       *dtype = promote_pair(*dtype, inputs[i]->dtype);
   }
   for (size_t i = 0; i < count; i++)

@@ -20,7 +20,7 @@ node *node_count_positions(graph *g, node *positions, int64_t length, bool drops
 }
 
 static afc_status check_bincount(const node *input, int64_t length) {
-  if (is_float(input->dtype))
+  if (is_inexact(input->dtype))
     return fail(AFC_ERROR_DTYPE, "counts integers, not %s; afc_histogram counts floats",
                 afc_dtype_name(input->dtype));
   if (length < 0)
@@ -58,6 +58,7 @@ static node *nearest_edge(graph *g, node *x, int64_t bins, double low, double hi
 /* An element is compared with NumPy's own edge, which is worked out in f64 and then rounded. */
 node *node_histogram(graph *g, node *input, int64_t bins, double low, double high) {
   REQUIRE(g, check_histogram(bins, low, high), input);
+  REQUIRE(g, dtype_check_ordered(input->dtype), input);
   if (low == high) {
     low -= 0.5;
     high += 0.5;

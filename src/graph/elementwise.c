@@ -1,6 +1,8 @@
 #include "graph/elementwise.h"
 
 #include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
 
 #include "core/error.h"
 
@@ -31,6 +33,13 @@ node *node_literal(graph *g, operand literal, afc_dtype dtype, const afc_dims *s
                        fail(AFC_ERROR_DTYPE, "the literal %" PRId64 " is out of range for %s",
                             literal.integer, afc_dtype_name(dtype)),
                        NO_INPUTS);
+  if (literal.kind == OPERAND_IMAGINARY) {
+    REQUIRE(g, check_keeps_parts(AFC_C128, dtype), NULL);
+    afc_dtype part = is_complex(dtype) ? part_dtype(dtype) : AFC_F64;
+    return node_cast(
+        g, NODE_OP(g, complex, node_constant(g, part, 0, shape), node_real(g, part, literal.real)),
+        dtype);
+  }
   uint64_t bits = literal.kind == OPERAND_REAL ? bits_from_double(dtype, literal.real)
                                                : bits_from_integer(dtype, literal.integer);
   return node_constant(g, dtype, bits, shape);
@@ -57,11 +66,13 @@ node *node_op(graph *g, op op, node_inputs inputs) {
     if (status != AFC_OK)
       return node_refuse(g, status, inputs);
   }
-  afc_dtype dtype = op_gives_bool(op) ? AFC_BOOL : inputs.at[inputs.count - 1]->dtype;
+  afc_dtype dtype = op_result(op, inputs.at[inputs.count - 1]->dtype);
   return node_new(g, NODE_OP, op, dtype, &shape, inputs, NULL, 0);
 }
 
 node *node_copy(graph *g, node *input, afc_dtype dtype, const afc_dims *shape) {
+  if (input)
+    REQUIRE(g, check_keeps_parts(input->dtype, dtype), input);
   return node_new(g, NODE_OP, OP_cast, dtype, shape, INPUTS(input), NULL, 0);
 }
 
@@ -70,6 +81,13 @@ node *node_cast(graph *g, node *input, afc_dtype dtype) {
     return input;
   afc_dims shape = node_shape(input);
   return node_copy(g, input, dtype, &shape);
+}
+
+node *node_fresh(graph *g, node *input) {
+  if (!input || (input->references == 1 && input->kind != NODE_WINDOW))
+    return input;
+  afc_dims shape = node_shape(input);
+  return node_copy(g, input, input->dtype, &shape);
 }
 
 node *node_convert(graph *g, operand x, afc_dtype dtype) {
@@ -88,6 +106,27 @@ static op simple_power(operand exponent, afc_dtype dtype) {
          : is_literal(exponent, 0.5)                   ? OP_sqrt
          : is_literal(exponent, -1) && is_float(dtype) ? OP_reciprocal
                                                        : OP_pow;
+}
+
+/* NumPy multiplies out the small whole powers of complex numbers, so that i^2 is exactly -1. */
+static bool is_small_whole(operand x, int *whole) {
+  enum { MAX_MULTIPLIED_POWER = 100 };
+  double value = x.kind == OPERAND_REAL      ? x.real
+                 : x.kind == OPERAND_INTEGER ? (double)x.integer
+                                             : 0;
+  *whole = fabs(value) < MAX_MULTIPLIED_POWER ? (int)value : 0;
+  return *whole != 0 && *whole == value;
+}
+
+static node *multiply_out(graph *g, node *base, int exponent) {
+  node *power = node_retain(base);
+  for (int bit = 30 - __builtin_clz((unsigned)abs(exponent)); bit >= 0; bit--) {
+    power = NODE_OP(g, square, power);
+    if (abs(exponent) >> bit & 1)
+      power = NODE_OP(g, multiply, power, node_retain(base));
+  }
+  node_release(g, base);
+  return exponent < 0 ? NODE_OP(g, reciprocal, power) : node_fresh(g, power);
 }
 
 static bool is_integral(operand x) {
@@ -119,6 +158,9 @@ node *node_apply(graph *g, op op, int count, const operand *operands) {
         (is_float(dtype) || is_out_of_range(a, dtype) || is_out_of_range(b, dtype)))
       return compare_widely(g, op, a, b);
   }
+  int whole;
+  if (op == OP_pow && is_complex(dtype) && is_small_whole(operands[1], &whole))
+    return multiply_out(g, node_convert(g, operands[0], dtype), whole);
   if (op == OP_pow) {
     op = simple_power(operands[1], dtype);
     count = op == OP_pow ? 2 : 1;
@@ -137,6 +179,7 @@ node *node_where(graph *g, const operand operands[3]) {
 
 node *node_clip(graph *g, const operand operands[3]) {
   afc_dtype dtype = promote_operands(3, operands);
+  REQUIRE(g, dtype_check_ordered(dtype), NULL);
   operand low = operands[1], high = operands[2];
   /* A bound that the dtype never reaches clips nothing. */
   if (is_out_of_range(low, dtype) && low.integer < 0)

@@ -4,6 +4,7 @@
 
 #include "graph/promote.h"
 
+/* A complex constant has the bits of its real part, and no imaginary one. */
 node *node_constant(graph *g, afc_dtype dtype, uint64_t bits, const afc_dims *shape);
 node *node_real(graph *g, afc_dtype dtype, double value);
 node *node_integer(graph *g, afc_dtype dtype, int64_t value);
@@ -19,6 +20,9 @@ node *node_cast(graph *g, node *input, afc_dtype dtype);
 
 /* A new pending node with the input's values, broadcast to the shape. */
 node *node_copy(graph *g, node *input, afc_dtype dtype, const afc_dims *shape);
+
+/* For a result that may be one of the inputs, or a window, and must be a new array. */
+node *node_fresh(graph *g, node *input);
 
 /* Borrows the operand. A literal becomes a scalar. */
 node *node_convert(graph *g, operand x, afc_dtype dtype);

@@ -47,6 +47,8 @@ static afc_status check_integer_range(afc_dtype dtype, int64_t count, double sta
 }
 
 node *node_arange(graph *g, double start, double stop, double step, afc_dtype dtype) {
+  if (is_complex(dtype))
+    return node_cast(g, node_arange(g, start, stop, step, part_dtype(dtype)), dtype);
   int64_t count;
   REQUIRE(g, count_steps(start, stop, step, &count), NULL);
   REQUIRE(g, check_integer_range(dtype, count, start, start + step), NULL);

@@ -82,7 +82,7 @@ static afc_status shape_along_axis(const node *input, const node *indices, int a
 static afc_status shape_of_take(const node *input, const node *indices, take_kind kind, int axis,
                                 afc_border border, afc_dims *shape) {
   TRY(border_check(border));
-  if (is_float(indices->dtype))
+  if (is_inexact(indices->dtype))
     return fail(AFC_ERROR_DTYPE, "indices must be integers, not %s",
                 afc_dtype_name(indices->dtype));
   TRY((kind == TAKE_SLICES ? shape_of_slices : shape_along_axis)(input, indices, axis, shape));
@@ -159,6 +159,26 @@ node *node_scatter_anew(graph *g, scatter how, int64_t length, node *values, nod
       (scattering){0, drops, true});
 }
 
+static node *put(graph *g, scatter how, node *input, node *patch, node *positions,
+                 scattering settings) {
+  if (!input)
+    return node_refuse(g, g->status, INPUTS(patch, positions));
+  afc_dims shape = node_shape(input);
+  afc_dtype dtype = input->dtype;
+  if (settings.starts_empty) {
+    node_release(g, input);
+    input = node_integer(g, dtype, 0);
+  } else if (input->kind == NODE_WINDOW) {
+    input = node_copy(g, input, dtype, &shape);
+  }
+  return new_scatter(g, how, &shape, INPUTS(input, patch, positions), settings);
+}
+
+node *node_place(graph *g, node *input, node *values, node *positions, int axis) {
+  return put(g, SCATTER_place, input, values, node_cast(g, positions, AFC_I64),
+             (scattering){.axis = axis});
+}
+
 static afc_status scatter_of(afc_combine combine, afc_dtype dtype, scatter *how) {
   static const scatter scatters[] = {[AFC_COMBINE_REPLACE] = SCATTER_replace,
                                      [AFC_COMBINE_ADD] = SCATTER_add,
@@ -166,6 +186,8 @@ static afc_status scatter_of(afc_combine combine, afc_dtype dtype, scatter *how)
                                      [AFC_COMBINE_MAX] = SCATTER_max};
   if ((unsigned)combine > AFC_COMBINE_MAX)
     return fail(AFC_ERROR_ARGUMENT, "%d is not a way to combine values", (int)combine);
+  if (combine == AFC_COMBINE_MIN || combine == AFC_COMBINE_MAX)
+    TRY(dtype_check_ordered(dtype));
   *how = dtype == AFC_BOOL && combine == AFC_COMBINE_ADD ? SCATTER_max : scatters[combine];
   return AFC_OK;
 }
@@ -190,16 +212,16 @@ node *node_put(graph *g, node *input, operand indices, operand values, int axis,
     return node_copy(g, input, dtype, &shape);
   }
 
-  scattering settings = {axis, border == AFC_BORDER_ZERO,
-                         input->kind == NODE_CONSTANT && input->bits == 0};
-  node *positions = settings.drops ? node_drop_outside(g, given, shape.at[axis])
-                                   : apply_border(g, given, shape.at[axis], border);
-  if (settings.starts_empty) {
-    node_release(g, input);
-    input = node_integer(g, dtype, 0);
-  } else if (input->kind == NODE_WINDOW) {
-    input = node_copy(g, input, dtype, &shape);
-  }
-  return new_scatter(g, how, &shape, INPUTS(input, patch, node_cast(g, positions, AFC_I64)),
-                     settings);
+  bool drops = border == AFC_BORDER_ZERO;
+  node *positions = drops ? node_drop_outside(g, given, shape.at[axis])
+                          : apply_border(g, given, shape.at[axis], border);
+  scattering settings = {axis, drops, input->kind == NODE_CONSTANT && input->bits == 0};
+  positions = node_cast(g, positions, AFC_I64);
+  if (!is_complex(dtype))
+    return put(g, how, input, patch, positions, settings);
+  node *real = put(g, how, NODE_OP(g, real, node_retain(input)),
+                   NODE_OP(g, real, node_retain(patch)), node_retain(positions), settings);
+  return NODE_OP(
+      g, complex, real,
+      put(g, how, NODE_OP(g, imag, input), NODE_OP(g, imag, patch), positions, settings));
 }

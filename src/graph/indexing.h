@@ -24,4 +24,7 @@ node *node_drop_outside(graph *g, node *indices, int64_t extent);
 node *node_scatter_anew(graph *g, scatter how, int64_t length, node *values, node *positions,
                         bool drops);
 
+/* A put of values that have the shape of the take, at distinct positions inside the axis. */
+node *node_place(graph *g, node *input, node *values, node *positions, int axis);
+
 #endif

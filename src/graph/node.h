@@ -141,6 +141,7 @@ enum { NODE_SIZE_CLASSES = 3 };
 
 typedef struct graph {
   pool *pool;
+  struct device *device;  /* whose libraries the builders may call on */
   afc_status status;      /* why a builder last returned NULL */
   uint64_t clock;         /* counts writes to windows */
   uint64_t visit;         /* counts walks */

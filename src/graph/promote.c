@@ -1,6 +1,7 @@
 #include "graph/promote.h"
 
 #include "core/error.h"
+#include "kernel/complex_ops.h"
 
 static afc_dtype float_holding(afc_dtype dtype) {
   if (is_float(dtype))
@@ -16,6 +17,8 @@ afc_dtype promote_pair(afc_dtype a, afc_dtype b) {
   afc_dtype lower = kind_of(a) <= kind_of(b) ? a : b, higher = lower == a ? b : a;
   if (lower == higher || lower == AFC_BOOL)
     return higher;
+  if (is_complex(higher))
+    return op_result(OP_complex, promote_pair(part_dtype(lower), part_dtype(higher)));
   if (is_half(lower) && is_half(higher))
     return AFC_F32;
   if (kind_of(lower) != kind_of(higher))
@@ -28,7 +31,7 @@ afc_dtype promote_pair(afc_dtype a, afc_dtype b) {
 static afc_dtype promote_floats(int count, const operand *operands) {
   afc_dtype dtype = AFC_BOOL;
   for (int i = 0; i < count; i++)
-    if (operands[i].kind == OPERAND_ARRAY && is_float(operands[i].array->dtype))
+    if (operands[i].kind == OPERAND_ARRAY && is_inexact(operands[i].array->dtype))
       dtype = promote_pair(dtype, operands[i].array->dtype);
   return dtype;
 }
@@ -42,7 +45,9 @@ static afc_dtype promote_arrays(afc_dtype dtype, int count, const operand *opera
 
 static afc_dtype promote_literals(afc_dtype dtype, int count, const operand *operands) {
   for (int i = 0; i < count; i++)
-    if (operands[i].kind == OPERAND_REAL && !is_float(dtype))
+    if (operands[i].kind == OPERAND_IMAGINARY)
+      dtype = is_inexact(dtype) ? complex_holding(dtype) : AFC_C128;
+    else if (operands[i].kind == OPERAND_REAL && !is_inexact(dtype))
       dtype = AFC_F64;
     else if (operands[i].kind == OPERAND_INTEGER && dtype == AFC_BOOL)
       dtype = AFC_I64;
@@ -53,6 +58,8 @@ static afc_dtype promote_literals(afc_dtype dtype, int count, const operand *ope
 static afc_dtype only_float(int count, const operand *operands) {
   afc_dtype dtype = AFC_BOOL;
   for (int i = 0; i < count; i++) {
+    if (operands[i].kind == OPERAND_IMAGINARY)
+      return AFC_BOOL;
     if (operands[i].kind != OPERAND_ARRAY)
       continue;
     if (dtype == AFC_BOOL ? !is_float(operands[i].array->dtype) : dtype != operands[i].array->dtype)
@@ -71,7 +78,7 @@ afc_dtype promote_operands(int count, const operand *operands) {
 }
 
 static afc_dtype promote_to_float(afc_dtype common, int count, const operand *operands) {
-  if (is_float(common))
+  if (is_inexact(common))
     return common;
   bool is_literal_type = promote_arrays(AFC_BOOL, count, operands) != common;
   return is_literal_type ? AFC_F64 : promote_arrays(AFC_F16, count, operands);
@@ -80,9 +87,14 @@ static afc_dtype promote_to_float(afc_dtype common, int count, const operand *op
 afc_status promote_for_op(op op, int count, const operand *operands, afc_dtype *dtype) {
   afc_dtype common = promote_operands(count, operands);
   type_rule rule = op_table[op].rule;
-  if ((rule == RULE_BITS || rule == RULE_SHIFT) && is_float(common))
+  if ((rule == RULE_BITS || rule == RULE_SHIFT) && is_inexact(common))
     return fail(AFC_ERROR_DTYPE, "needs integers or bool, but the operands promote to %s",
                 afc_dtype_name(common));
+  if (is_complex(common) && rule != RULE_LOGICAL && !has_complex_form(op))
+    return fail(
+        AFC_ERROR_DTYPE,
+        "needs real numbers, but the operands promote to %s; use afc_real, afc_imag or afc_abs",
+        afc_dtype_name(common));
   if (rule == RULE_NO_BOOL && common == AFC_BOOL)
     return fail(AFC_ERROR_DTYPE, "is not defined for bool; use a logical op, or afc_astype");
   switch (rule) {
@@ -90,16 +102,25 @@ afc_status promote_for_op(op op, int count, const operand *operands, afc_dtype *
   case RULE_SHIFT: *dtype = common == AFC_BOOL ? AFC_I8 : common; break;
   case RULE_ROUND: *dtype = common == AFC_BOOL ? AFC_F16 : common; break;
   case RULE_FLOAT: *dtype = promote_to_float(common, count, operands); break;
-  case RULE_DIVIDE: *dtype = is_float(common) ? common : AFC_F64; break;
+  case RULE_DIVIDE: *dtype = is_inexact(common) ? common : AFC_F64; break;
   case RULE_LOGICAL: *dtype = AFC_BOOL; break;
   default: *dtype = common;
   }
   return AFC_OK;
 }
 
+afc_status check_keeps_parts(afc_dtype from, afc_dtype to) {
+  if (is_complex(from) && !is_complex(to) && to != AFC_BOOL)
+    return fail(AFC_ERROR_DTYPE,
+                "%s would lose its imaginary part as %s; use afc_real, afc_imag or afc_abs",
+                afc_dtype_name(from), afc_dtype_name(to));
+  return AFC_OK;
+}
+
 afc_status check_assignable(operand value, afc_dtype dtype) {
   afc_dtype from =
       value.kind == OPERAND_ARRAY ? value.array->dtype : promote_literals(dtype, 1, &value);
+  TRY(check_keeps_parts(from, dtype));
   if (kind_of(from) > kind_of(dtype))
     return fail(AFC_ERROR_DTYPE, "cannot cast %s to %s by the same_kind rule; use afc_astype",
                 afc_dtype_name(from), afc_dtype_name(dtype));

@@ -171,6 +171,7 @@ static node *quantiles(graph *g, node *input, operand q, const afc_dims *axes, b
       if ((mask >> axis & 1) == reduced)
         order.at[order.count++] = axis;
   afc_dtype dtype = promote_operands(2, (operand[]){array_operand(input), q});
+  REQUIRE(g, dtype_check_ordered(dtype), input);
   dtype = is_float(dtype) ? dtype : AFC_F64;
   if (!size) {
     node_release(g, input);

@@ -2,6 +2,7 @@
 
 #include "core/error.h"
 #include "graph/elementwise.h"
+#include "graph/parts.h"
 #include "graph/views.h"
 
 enum {
@@ -57,6 +58,12 @@ static node *first_elements(graph *g, node *input, const reduced_axes *r) {
 /* Stored floats that are narrower than f64 need only two plain sums, of their distances from any
  * one of them: what then cancels is at most the count, and f64 has the digits for that. */
 static node *deviations(graph *g, node *input, const reduced_axes *r) {
+  if (!input)
+    return NULL;
+  if (is_complex(input->dtype)) {
+    node *real = deviations(g, NODE_OP(g, real, node_retain(input)), r);
+    return NODE_OP(g, add, real, deviations(g, NODE_OP(g, imag, input), r));
+  }
   bool is_narrow = is_float(input->dtype) && input->dtype != AFC_F64;
   if (!is_narrow || node_is_pending(input) || r->count <= MIN_PIVOTED || r->count > MAX_PIVOTED)
     return reduce(g, node_cast(g, input, AFC_F64), REDUCE_deviations, r);
@@ -100,6 +107,10 @@ static node *rounding_excess(graph *g, node *x, node *mean, const reduced_axes *
 static node *sum_of(graph *g, node *input, const reduced_axes *r) {
   if (!input)
     return NULL;
+  if (is_complex(input->dtype)) {
+    node *real = sum_of(g, NODE_OP(g, real, node_retain(input)), r);
+    return NODE_OP(g, complex, real, sum_of(g, NODE_OP(g, imag, input), r));
+  }
   bool is_one_row = 2 * r->mask == 1U << input->rank;
   node *x = r->count > (is_one_row ? MAX_HELD_ROW : MAX_HELD_COLUMN) && is_float(input->dtype)
                 ? centred_array(input, r)
@@ -118,6 +129,7 @@ static node *sum_of(graph *g, node *input, const reduced_axes *r) {
 
 static afc_status check_choice(const node *input, reduction reduction, const afc_dims *axes,
                                const reduced_axes *r) {
+  TRY(dtype_check_ordered(input->dtype));
   if (finds_position(reduction) && axes->count != 1 && axes->count != AFC_ALL_AXES.count)
     return fail(AFC_ERROR_ARGUMENT, "takes one axis or AFC_ALL_AXES, not %s", DIMS_TEXT(axes));
   if (r->count == 0)
@@ -134,11 +146,19 @@ node *node_reduce(graph *g, node *input, reduction reduction, const afc_dims *ax
   afc_dtype dtype = input->dtype;
   if (reduction != REDUCE_sum && reduction != REDUCE_prod)
     REQUIRE(g, check_choice(input, reduction, axes, &r), input);
-  else if (!is_float(dtype))
+  else if (!is_inexact(dtype))
     dtype = kind_of(dtype) == KIND_UNSIGNED ? AFC_U64 : AFC_I64;
   input = node_cast(g, input, is_half(dtype) ? AFC_F32 : dtype);
   node *result = reduction == REDUCE_sum ? sum_of(g, input, &r) : reduce(g, input, reduction, &r);
   return finds_position(reduction) ? result : node_cast(g, result, dtype);
+}
+
+node *node_sum_in_dtype(graph *g, node *input, const afc_dims *axes) {
+  if (!input || input->dtype == AFC_BOOL)
+    return input ? node_truth(g, input, REDUCE_max, axes, false) : NULL;
+  reduced_axes r;
+  REQUIRE(g, resolve(input, axes, false, &r), input);
+  return sum_of(g, input, &r);
 }
 
 node *node_truth(graph *g, node *input, reduction reduction, const afc_dims *axes, bool keepdims) {
@@ -150,20 +170,20 @@ node *node_truth(graph *g, node *input, reduction reduction, const afc_dims *axe
 node *node_mean(graph *g, node *input, const afc_dims *axes, bool keepdims) {
   reduced_axes r;
   REQUIRE(g, resolve(input, axes, keepdims, &r), input);
-  afc_dtype dtype = is_float(input->dtype) ? input->dtype : AFC_F64;
+  afc_dtype dtype = is_inexact(input->dtype) ? input->dtype : AFC_F64;
   afc_dtype work = is_half(dtype) ? AFC_F32 : dtype;
   node *sum = sum_of(g, node_cast(g, input, work), &r);
   if (r.count > 1 << 24) /* f32 cannot hold the count */
-    work = AFC_F64;
-  node *count = node_real(g, work, (double)r.count);
-  return node_cast(g, NODE_OP(g, divide, node_cast(g, sum, work), count), dtype);
+    work = promote_pair(work, AFC_F64);
+  node *count = node_real(g, part_dtype(work), (double)r.count);
+  return node_cast(g, node_partwise(g, OP_divide, node_cast(g, sum, work), count), dtype);
 }
 
 node *node_variance(graph *g, node *input, const afc_dims *axes, bool keepdims, double correction,
                     bool root) {
   reduced_axes r;
   REQUIRE(g, resolve(input, axes, keepdims, &r), input);
-  afc_dtype dtype = is_float(input->dtype) ? input->dtype : AFC_F64;
+  afc_dtype dtype = is_inexact(input->dtype) ? part_dtype(input->dtype) : AFC_F64;
   node *squares = deviations(g, input, &r);
   double freedom = (double)r.count - correction;
   node *variance = NODE_OP(g, divide, squares, node_real(g, AFC_F64, freedom < 0 ? 0 : freedom));

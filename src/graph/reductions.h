@@ -6,6 +6,9 @@
 
 node *node_reduce(graph *g, node *input, reduction reduction, const afc_dims *axes, bool keepdims);
 
+/* With no wider dtype: integers wrap, and the sum of bools is whether any is true. */
+node *node_sum_in_dtype(graph *g, node *input, const afc_dims *axes);
+
 /* With REDUCE_min whether all elements are true, with REDUCE_max whether any is. */
 node *node_truth(graph *g, node *input, reduction reduction, const afc_dims *axes, bool keepdims);
 

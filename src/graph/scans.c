@@ -27,7 +27,9 @@ node *node_running_sum(graph *g, node *input) {
 node *node_cumulative(graph *g, node *input, scan scan, int axis, bool include_initial) {
   REQUIRE(g, axis_resolve(axis, input->rank, &axis), input);
   afc_dtype dtype = input->dtype;
-  if ((scan == SCAN_sum || scan == SCAN_prod) && !is_float(dtype))
+  if (scan == SCAN_min || scan == SCAN_max)
+    REQUIRE(g, dtype_check_ordered(dtype), input);
+  else if (!is_inexact(dtype))
     dtype = kind_of(dtype) == KIND_UNSIGNED ? AFC_U64 : AFC_I64;
   if (include_initial) {
     afc_dims before = {.count = input->rank}, after = before;
@@ -45,7 +47,7 @@ node *node_linear_recurrence(graph *g, const operand operands[2], int axis) {
       REQUIRE(g, shape_broadcast(&shape, operands[i].array->rank, operands[i].array->words), NULL);
   REQUIRE(g, axis_resolve(axis, shape.count, &axis), NULL);
   afc_dtype dtype = promote_operands(2, operands);
-  dtype = is_float(dtype) ? dtype : AFC_F64;
+  dtype = is_inexact(dtype) ? dtype : AFC_F64;
   afc_dtype work = is_half(dtype) ? AFC_F32 : dtype;
 
   /* The first factor has nothing to multiply, and must not count even if it is NaN. */

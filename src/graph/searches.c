@@ -86,6 +86,8 @@ node *node_searchsorted(graph *g, node *sorted, operand values, bool right) {
             fail(AFC_ERROR_SHAPE, "the sorted array must have one axis, not shape %s",
                  SHAPE_TEXT(sorted)),
             sorted);
+  REQUIRE(g, dtype_check_ordered(promote_operands(2, (operand[]){array_operand(sorted), values})),
+          sorted);
   afc_dims shape = values.kind == OPERAND_ARRAY ? node_shape(values.array) : AFC_NO_DIMS;
   node *places =
       sorted->size ? search(g, sorted, values, right) : node_constant(g, AFC_I64, 0, &shape);

@@ -16,6 +16,7 @@ node *node_sort(graph *g, node *input, int axis, int sort) {
   if (!input)
     return NULL;
   REQUIRE(g, axis_resolve(axis, input->rank, &axis), input);
+  REQUIRE(g, dtype_check_ordered(input->dtype), input);
   afc_dims shape = node_shape(input);
   afc_dtype dtype = sort & SORT_POSITIONS ? AFC_I64 : input->dtype;
   if (shape.at[axis] == 1 && sort & SORT_POSITIONS) {
@@ -96,6 +97,7 @@ static node *first_positions(graph *g, node *keys, int64_t k, bool is_inner) {
 
 node *node_top_k(graph *g, node *input, int64_t k, int axis, bool descending) {
   REQUIRE(g, axis_resolve(axis, input->rank, &axis), input);
+  REQUIRE(g, dtype_check_ordered(input->dtype), input);
   afc_dims shape = node_shape(input);
   int64_t length = shape.at[axis], size = input->size;
   if (k < 0 || k > length)

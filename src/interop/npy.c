@@ -77,7 +77,7 @@ static afc_status read_file(const char *path, npy_header *header, char **data) {
   close(file);
   TRY(status);
   if (header->big_endian)
-    swap_bytes(*data, header->data_bytes, dtype_bytes(header->dtype));
+    swap_bytes(*data, header->data_bytes, dtype_bytes(part_dtype(header->dtype)));
   for (int64_t i = 0; header->dtype == AFC_BOOL && i < header->data_bytes; i++)
     (*data)[i] = (*data)[i] != 0;
   return AFC_OK;

@@ -64,8 +64,6 @@ static bool take_string(text *t, text *contents) {
 static const char *unsupported_kind(char kind) {
   if (kind == 'O')
     return "holds pickled Python objects, which afc does not load";
-  if (kind == 'c')
-    return "holds complex numbers, for which afc has no dtype";
   if (kind == 'V')
     return "holds records or raw bytes, for which afc has no dtype";
   if (is_one_of(kind, "SUa"))

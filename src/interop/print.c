@@ -96,7 +96,7 @@ static afc_status print_fetched(printer *p, afc_dtype dtype, const void *data, i
   p->style = element_style_for(dtype, data, count, p->shape.count == 0);
   if (count == 0) {
     fputs("[]", p->out);
-  } else if (p->style.scalar) {
+  } else if (p->shape.count == 0) {
     char text[ELEMENT_TEXT_BYTES];
     element_format(&p->style, 0, text);
     fputs(text, p->out);

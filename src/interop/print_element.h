@@ -4,17 +4,23 @@
 
 #include <afc/afc.h>
 
-enum { ELEMENT_TEXT_BYTES = 48 };
+enum { NUMBER_TEXT_BYTES = 48, ELEMENT_TEXT_BYTES = 2 * NUMBER_TEXT_BYTES + 2 };
 
-/* All the elements of an array are written in one style, so that their columns line up. */
-typedef struct element_style {
+/* Real numbers are all written in one style, so that their columns line up. */
+typedef struct number_style {
   afc_dtype dtype;
   const char *data;
+  int stride;  /* in bytes */
   bool scalar; /* the array has no dimensions, and is written as Python writes a number */
+  bool is_part, is_imaginary; /* of complex numbers */
   bool scientific;
   bool wide_exponent;  /* three digits, not two */
   int left, right;     /* the widths before the decimal point, and from it on */
   int fraction_digits; /* the most that any element has */
+} number_style;
+
+typedef struct element_style {
+  number_style real, imaginary; /* the second only for complex numbers */
 } element_style;
 
 element_style element_style_for(afc_dtype dtype, const void *data, int64_t count, bool scalar);

@@ -8,6 +8,7 @@ void engine_init(engine *e, device *d) {
   e->device = d;
   e->pool.source = d->memory;
   e->graph.pool = &e->pool;
+  e->graph.device = d;
 }
 
 void engine_close(engine *e) {
@@ -18,6 +19,9 @@ void engine_close(engine *e) {
   capture_free(&e->capture);
   free(e->memory.at);
   graph_close(&e->graph);
+  for (int i = 0; i < LIBRARY_STATES; i++)
+    if (e->device->library_states[i])
+      e->device->library_states[i]->close(e->device, e->device->library_states[i]);
   pool_close(&e->pool);
   e->device->methods->close(e->device);
 }

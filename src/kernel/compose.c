@@ -1,5 +1,6 @@
 #include "kernel/compose.h"
 
+#include "kernel/complex_ops.h"
 #include "kernel/index.h"
 
 static afc_dtype dtype_of(const kernel *k, int id) { return k->values[id].dtype; }
@@ -14,11 +15,11 @@ static int primitive(kernel *k, op op, afc_dtype dtype, int a, int b, int c) {
 }
 
 static int unary(kernel *k, op op, int a) {
-  return primitive(k, op, op_gives_bool(op) ? AFC_BOOL : dtype_of(k, a), a, NO_VALUE, NO_VALUE);
+  return primitive(k, op, op_result(op, dtype_of(k, a)), a, NO_VALUE, NO_VALUE);
 }
 
 static int binary(kernel *k, op op, int a, int b) {
-  return primitive(k, op, op_gives_bool(op) ? AFC_BOOL : dtype_of(k, a), a, b, NO_VALUE);
+  return primitive(k, op, op_result(op, dtype_of(k, a)), a, b, NO_VALUE);
 }
 
 static int choose(kernel *k, int condition, int a, int b) {
@@ -29,9 +30,21 @@ static int number(kernel *k, afc_dtype dtype, int constant) {
   return kernel_add(k, value_of_kind(VALUE_NUMBER, dtype, constant), NULL);
 }
 
+int compose_number(kernel *k, afc_dtype dtype, double constant) {
+  return kernel_add(
+      k, value_of_kind(VALUE_REAL, dtype, (int64_t)bits_from_double(AFC_F64, constant)), NULL);
+}
+
+int compose_literal(kernel *k, afc_dtype dtype, int binding) {
+  int part = kernel_add(k, value_of_kind(VALUE_LITERAL, part_dtype(dtype), binding), NULL);
+  return compose_cast(k, part, dtype);
+}
+
 /* Halves convert through f32. Only f64 to f16 is direct, as in NumPy, and so rounds once. */
 int compose_cast(kernel *k, int element, afc_dtype dtype) {
   afc_dtype from = dtype_of(k, element);
+  if (from != dtype && (is_complex(from) || is_complex(dtype)))
+    return complex_cast(k, element, dtype);
   bool is_direct = from == dtype || from == AFC_F32 || (from == AFC_F64 && dtype == AFC_F16);
   if (!is_direct && (is_half(from) || is_half(dtype)))
     element = primitive(k, OP_cast, AFC_F32, element, NO_VALUE, NO_VALUE);
@@ -72,7 +85,29 @@ static bool has_half_form(op op) {
   return op == OP_add || op == OP_subtract || op == OP_multiply || op == OP_nextafter;
 }
 
+/* A number that was just put together is taken apart at no cost, so most never exist as a whole. */
+static int part(kernel *k, op op, int z) {
+  const value *v = &k->values[z];
+  return v->kind == VALUE_OP && v->op == OP_complex ? v->operands[op == OP_imag] : unary(k, op, z);
+}
+
+/* And one that is only put together again stays whole. */
+static int whole(kernel *k, int real, int imag) {
+  const value *re = &k->values[real], *im = &k->values[imag];
+  bool is_rejoined = re->kind == VALUE_OP && re->op == OP_real && im->kind == VALUE_OP &&
+                     im->op == OP_imag && re->operands[0] == im->operands[0];
+  return is_rejoined ? re->operands[0] : binary(k, OP_complex, real, imag);
+}
+
 int compose_op(kernel *k, op op, int a, int b, int c) {
+  if (k->overflowed) /* and the operands' dtypes mean nothing */
+    return a;
+  if (op == OP_real || op == OP_imag)
+    return part(k, op, a);
+  if (op == OP_complex)
+    return whole(k, a, b);
+  if (is_complex(dtype_of(k, c == NO_VALUE ? a : c)))
+    return complex_op(k, op, a, b, c);
   if (c != NO_VALUE)
     return primitive(k, op, dtype_of(k, c), a, b, c);
   if (op == OP_square)
@@ -167,7 +202,8 @@ int compose_reduction(kernel *k, reduction reduction, int element, int position,
 static int chain(kernel *k, op op, int count, const int *elements) {
   int result = elements[0];
   for (int i = 1; i < count; i++)
-    result = binary(k, op, result, elements[i]);
+    result = is_complex(dtype_of(k, result)) ? complex_op(k, op, result, elements[i], NO_VALUE)
+                                             : binary(k, op, result, elements[i]);
   return result;
 }
 

@@ -9,6 +9,10 @@
 enum { MAX_UNROLLED = 4, MAX_UNROLLED_PIECES = 64 };
 
 int compose_op(kernel *k, op op, int a, int b, int c);
+/* An f32 or an f64 that is part of the code, and an element that each launch binds. */
+int compose_number(kernel *k, afc_dtype dtype, double constant);
+int compose_literal(kernel *k, afc_dtype dtype, int binding);
+
 int compose_cast(kernel *k, int element, afc_dtype dtype);
 int compose_position(kernel *k, int index, afc_dtype dtype);
 

@@ -2,7 +2,7 @@
 #ifndef AFC_KERNEL_DEVICE_H
 #define AFC_KERNEL_DEVICE_H
 
-#include "core/pool.h"
+#include "kernel/call.h"
 #include "kernel/target.h"
 
 /* A loaded kernel. Any context on the same device may launch it, and it outlives them. */
@@ -18,18 +18,6 @@ typedef struct launch {
   bool merges; /* it is the second launch of a split kernel */
   uint64_t *arguments;
 } launch;
-
-typedef struct device device;
-
-/* Work that a library does, as a step of a plan. It is queued like a kernel. */
-typedef struct library_call {
-  const char *name;
-  /* `settings` are the words that the caller recorded with the call. NULL if it needs none. */
-  int64_t (*workspace_bytes)(const int64_t *settings);
-  /* The inputs and the output are dense. */
-  afc_status (*run)(device *, const int64_t *settings, void *const *inputs, void *output,
-                    void *workspace);
-} library_call;
 
 /* What only a device with a queue has. */
 typedef struct stream_methods {
@@ -62,6 +50,8 @@ enum { MAX_THREADS = 1024 };
 struct device {
   const device_methods *methods;
   const stream_methods *streams; /* NULL where work is done when launch() returns */
+  library_methods libraries;
+  library_state *library_states[LIBRARY_STATES]; /* NULL until needed */
   target *target;
   memory_source *memory;
   int ordinal; /* of a GPU */

@@ -66,6 +66,7 @@ typedef struct kernel_array {
   X(GATHERED, "gathered")   /* an element known to lie within its bounds */                \
   X(POSITION, "position")   /* an index, as an element */                                  \
   X(NUMBER, "number")       /* a small integer */                                          \
+  X(REAL, "real")           /* an f32 or an f64, as the bits of an f64 */                  \
   X(LITERAL, "literal")     /* an element that the launch binds */                         \
   X(LOAD, "load")           /* at operand 0; needed only where operand 1, if any, is 0 */  \
   X(OP, "")                 /* an op of the op table */                                    \

@@ -19,7 +19,8 @@ def test_every_program_is_covered_here():
     [
         ("batched_add", 4, 4, "gbps"),
         ("index_types", 8, 8, "copy_percent"),
-        ("workloads", 56, 51, "us"),
+        ("workloads", 66, 63, "us"),
+        ("library_calls", 21, 21, "us"),
         ("sweep", 16, 16, "copy_percent"),
         ("scaling", 2, 2, "us_1"),
         ("graph_size", 4, 4, "record_ns"),

@@ -38,12 +38,12 @@ function(run_on_both name command)
 endfunction()
 
 foreach(name accuracy cache collective_costs collectives context dlpack elementwise_schedules explain
-    fusion handles huge loops misuse pitfalls planner random_calls reduction_schedules regions soak
+    fusion handles huge libraries loops misuse pitfalls planner random_calls reduction_schedules regions soak
     streams surroundings threads updates windows)
   add_program(${name} afc::afc)
 endforeach()
 
-foreach(name accuracy cache collective_costs context dlpack fusion handles loops misuse pitfalls
+foreach(name accuracy cache collective_costs context dlpack fusion handles libraries loops misuse pitfalls
     planner random_calls regions streams surroundings updates windows)
   run_on_both(${name} test_${name})
 endforeach()

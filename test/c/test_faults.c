@@ -175,6 +175,31 @@ static void collect(void) {
   EXPECT(uniques.counts, 1, 1, 2);
 }
 
+static afc_array whole(afc_array a) { return afc_astype(afc_round(a), AFC_I64); }
+
+static void call_libraries(void) {
+  afc_scope scope;
+  afc_array a, y;
+  STEP(a = afc_ones(context, AFC_F64, AFC_DIMS(12, 12)));
+  STEP(afc_eval(a));
+  SCOPED(y, whole(total(afc_irfft(afc_rfft(afc_matmul(a, a), AFC_ALL_AXES), AFC_ALL_AXES, 12))));
+  EXPECT(y, 1728);
+}
+
+static void factor(void) {
+  afc_scope scope;
+  afc_array a, y;
+  STEP(a = afc_from_host(context, (double[]){4, 2, 2, 5}, AFC_F64, AFC_DIMS(2, 2)));
+  SCOPED(y, afc_solve(a, a));
+  SCOPED(y, afc_solve_triangular(a, a, true));
+  SCOPED(y, afc_cholesky(a));
+  SCOPED(y, afc_qr(a).r);
+  SCOPED(y, afc_eigh(a).values);
+  SCOPED(y, afc_lstsq(a, a));
+  SCOPED(y, whole(afc_det(a)));
+  EXPECT(y, 16);
+}
+
 static afc_array others_of(afc_array x, afc_array line) {
   afc_array parts[] = {
       afc_linear_recurrence(afc_float(0.5), afc_cumulative_prod(x, 0, true), 0),
@@ -182,7 +207,9 @@ static afc_array others_of(afc_array x, afc_array line) {
       afc_searchsorted(x, afc_top_k(line, 2, 0, true).values, true),
       afc_searchsorted(x, afc_broadcast_to(x, AFC_DIMS(1 << 24, 1)), false),
       afc_quantile(x, afc_float(0.3), AFC_ALL_AXES, true),
-      afc_median(line, AFC_ALL_AXES, true)};
+      afc_median(line, AFC_ALL_AXES, true),
+      afc_einsum("i,j,ii,k->k", AFC_ARRAYS(line, line, RESHAPE(x, 1, 1), x)),
+      afc_fft(RESHAPE(line, 16, -1, 16), AFC_DIMS(1))};
   afc_array all = x;
   FOR_EACH (part, parts)
     all = afc_add(all, total(*part));
@@ -244,12 +271,13 @@ static void fail_at_every_point(const fault *f, size_t count, void (*const *prog
   assert_between(outcome->errors, 1, INT32_MAX);
 }
 
-static void (*const programs[])(void) = {iterate, update, reduce, exchange, collect};
+static void (*const programs[])(void) = {iterate,  update,  reduce,
+                                         exchange, collect, call_libraries};
 
 CHILD(fail_allocations) {
   fail_at_every_point(&host_allocation, COUNT_OF(programs), programs);
   if (!uses_standin())
-    fail_at_every_point(&host_allocation, 1, (void (*[])(void)){record});
+    fail_at_every_point(&host_allocation, 2, (void (*[])(void)){record, factor});
 }
 
 CHILD(fail_compiles) {
@@ -270,6 +298,14 @@ CHILD(fail_driver_calls) {
                                  {"cuMemcpyAsync", INVALID_VALUE, AFC_ERROR_DEVICE}};
   FOR_EACH (f, faults)
     fail_at_every_point(f, COUNT_OF(programs), programs);
+  enum { CUBLAS_ALLOC_FAILED = 3, CUBLAS_EXECUTION_FAILED = 13, CUFFT_EXEC_FAILED = 6 };
+  static const fault of_libraries[] = {{"cublasCreate_v2", CUBLAS_ALLOC_FAILED, AFC_ERROR_MEMORY},
+                                       {"cublasGemm", CUBLAS_EXECUTION_FAILED, AFC_ERROR_DEVICE},
+                                       {"cufftCreate", OUT_OF_MEMORY, AFC_ERROR_MEMORY},
+                                       {"cufftMakePlanMany64", OUT_OF_MEMORY, AFC_ERROR_MEMORY},
+                                       {"cufftXtExec", CUFFT_EXEC_FAILED, AFC_ERROR_DEVICE}};
+  FOR_EACH (f, of_libraries)
+    fail_at_every_point(f, 1, (void (*[])(void)){call_libraries});
 }
 
 /* The disk cache spares each fork its compiles. */

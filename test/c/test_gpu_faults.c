@@ -122,3 +122,31 @@ CHILD(break_the_card) {
 }
 
 TEST(a_sticky_error_is_reported_by_every_later_call) { run_child(break_the_card); }
+
+/* ---- Missing libraries ---- */
+
+CHILD(work_without_libraries) {
+  const char *devices[] = {"cpu", "cuda"};
+  FOR_EACH (device, devices) {
+    open_context(*device);
+    afc_array a = evaluated(afc_ones(context, AFC_F32, AFC_DIMS(40, 40)));
+    assert_each(afc_matmul(a, a), 40);
+    if (afc_check(afc_fft(a, AFC_ALL_AXES)) == AFC_ERROR_DEVICE)
+      puts(afc_last_error());
+    if (afc_check(afc_inv(a)) == AFC_ERROR_DEVICE)
+      puts(afc_last_error());
+    assert_contains(explanation(afc_matmul(a, a), NULL),
+                    strstr(getenv("TEST_HIDDEN_LIBRARY"), "blas") ? "contraction" : "BLAS");
+  }
+}
+
+TEST(a_missing_library_names_its_package_and_products_need_none) {
+  set_variable("TEST_HIDDEN_LIBRARY", "blas");
+  assert_contains(run_child(work_without_libraries), "install libopenblas0");
+  set_variable("TEST_HIDDEN_LIBRARY", "fft");
+  const char *errors = run_child(work_without_libraries);
+  assert_contains(errors, "install libfftw3-single3");
+  assert_contains(errors, "install libcufft-13-*");
+  set_variable("TEST_HIDDEN_LIBRARY", "solver");
+  assert_contains(run_child(work_without_libraries), "install libcusolver-13-*");
+}

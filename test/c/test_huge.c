@@ -123,3 +123,9 @@ TEST(erf_of_every_number_from_2_to_the_minus_14_up_to_8_is_within_4_ulp) {
   afc_array error = afc_divide(afc_abs(afc_subtract(afc_erf(x), exact)), ulp);
   assert_true(values_of(afc_max(error, AFC_ALL_AXES, false))[0] <= 4);
 }
+
+TEST(a_dot_product_passes_32_bits) {
+  afc_array x = afc_pad(F32(2), AFC_DIMS(6), AFC_DIMS((1LL << 31) + 1), afc_int(0));
+  x = afc_with_slice(x, AFC_RANGES({-1, AFC_OMIT, 1}), F32(3));
+  assert_f32(afc_matmul(x, x), 13);
+}

@@ -49,6 +49,20 @@ static void assert_collective_combinations_refuse(afc_array bad, afc_array good,
   REFUSES(afc_extract(good, bad))
 }
 
+static void assert_matrix_combinations_refuse(afc_array bad, afc_status expected,
+                                              const char *cause) {
+  afc_array good = RESHAPE(F32(1), 1, 1);
+#define REFUSES_PAIR(name) \
+  REFUSES(name(bad, good)) \
+  REFUSES(name(good, bad))
+  REFUSES_PAIR(afc_complex)
+  REFUSES_PAIR(afc_matmul)
+  REFUSES(afc_einsum("...,...", AFC_ARRAYS(good, bad)))
+  REFUSES(afc_solve(good, bad))
+  REFUSES(afc_lstsq(good, bad))
+  REFUSES(afc_solve_triangular(good, bad, true))
+}
+
 /* Each function that takes several arrays, with `bad` beside a good one. */
 static void assert_combinations_refuse(afc_array bad, afc_status expected, const char *cause) {
   afc_array good = I32(1), window = guarded(good);
@@ -72,6 +86,7 @@ static void assert_combinations_refuse(afc_array bad, afc_status expected, const
   REFUSES(afc_take(bad, good, 0, AFC_BORDER_WRAP))
   REFUSES(afc_take(good, bad, 0, AFC_BORDER_WRAP))
   assert_collective_combinations_refuse(bad, good, expected, cause);
+  assert_matrix_combinations_refuse(bad, expected, cause);
   REFUSES(afc_eval_many(AFC_ARRAYS(good, bad)))
   REFUSES(afc_eval_into(window, bad))
   REFUSES(afc_eval_into(bad, good))
@@ -124,6 +139,38 @@ static void assert_counts_and_selections_refuse(afc_array bad, afc_status expect
   REFUSES_UNIQUE(bad)
 }
 
+static void assert_transforms_refuse(afc_array a, afc_dims axes, afc_status expected,
+                                     const char *cause) {
+  REFUSES(afc_fft(a, axes))
+  REFUSES(afc_ifft(a, axes))
+  REFUSES(afc_rfft(a, axes))
+  REFUSES(afc_irfft(a, axes, 2))
+  REFUSES(afc_fftshift(a, axes))
+  REFUSES(afc_ifftshift(a, axes))
+}
+
+static void assert_square_functions_refuse(afc_array a, afc_status expected, const char *cause) {
+  REFUSES(afc_solve(a, a))
+  REFUSES(afc_solve_triangular(a, a, false))
+  REFUSES(afc_inv(a))
+  REFUSES(afc_cholesky(a))
+  REFUSES(afc_det(a))
+  REFUSES(afc_slogdet(a).sign)
+  REFUSES(afc_slogdet(a).log_abs)
+  REFUSES(afc_eigh(a).values)
+  REFUSES(afc_eigh(a).vectors)
+}
+
+static void assert_factorizations_refuse(afc_array a, afc_status expected, const char *cause) {
+  assert_square_functions_refuse(a, expected, cause);
+  REFUSES(afc_lstsq(a, a))
+  REFUSES(afc_qr(a).q)
+  REFUSES(afc_qr(a).r)
+  REFUSES(afc_svd(a).u)
+  REFUSES(afc_svd(a).s)
+  REFUSES(afc_svd(a).vh)
+}
+
 /* Each function that needs a real array. */
 static void assert_array_functions_refuse(afc_array bad, afc_status expected, const char *cause) {
   double item;
@@ -133,6 +180,12 @@ static void assert_array_functions_refuse(afc_array bad, afc_status expected, co
   assert_views_refuse(bad, expected, cause);
   assert_scans_and_sorts_refuse(bad, 0, expected, cause);
   assert_counts_and_selections_refuse(bad, expected, cause);
+  assert_transforms_refuse(bad, AFC_ALL_AXES, expected, cause);
+  assert_factorizations_refuse(bad, expected, cause);
+  REFUSES(afc_real(bad))
+  REFUSES(afc_imag(bad))
+  REFUSES(afc_conj(bad))
+  REFUSES(afc_angle(bad))
   FOR_EACH (reduce, reductions)
     check_status(HERE, afc_check((*reduce)(bad, AFC_ALL_AXES, false)), expected, "afc_");
   REFUSES(afc_eval(bad))
@@ -160,7 +213,7 @@ static void assert_everything_refuses(afc_array bad, afc_status expected, const 
   REFUSES(afc_full(context, bad, AFC_F32, AFC_NO_DIMS))
   assert_int_equal(afc_shape(bad).count, -1);
   assert_int_equal(afc_size(bad), -1);
-  assert_in_range(afc_dtype_of(bad), AFC_BOOL, AFC_F64);
+  assert_in_range(afc_dtype_of(bad), AFC_BOOL, AFC_C128);
   assert_counter(HANDLES, handles);
   REFUSES(afc_pad(I32(1), AFC_DIMS(1), AFC_DIMS(1), bad))
   assert_counter(LAUNCHES, 0);
@@ -226,6 +279,8 @@ static void assert_context_refused(afc_context *bad, afc_status expected) {
   REFUSES(afc_arange(bad, 0, 1, 1, AFC_F32))
   REFUSES(afc_linspace(bad, 0, 1, 2, AFC_F32))
   REFUSES(afc_eye(bad, 1, 1, AFC_F32))
+  REFUSES(afc_fftfreq(bad, 1, 1, AFC_F32))
+  REFUSES(afc_rfftfreq(bad, 1, 1, AFC_F32))
   REFUSES(afc_random_uniform(bad, 1, AFC_F32, one))
   REFUSES(afc_random_normal(bad, 1, AFC_F32, one))
   REFUSES(afc_copy(bad, I32(1)))
@@ -299,7 +354,7 @@ static void assert_constructors_refuse(afc_dtype dtype, afc_dims shape, afc_stat
 
 TEST(bad_enums_are_refused) {
   afc_array a = I32(1);
-  const int values[] = {-1, 13, 256, INT32_MAX};
+  const int values[] = {-1, 15, 256, INT32_MAX};
   FOR_EACH (bad, values) {
     assert_constructors_refuse(*bad, AFC_DIMS(1), AFC_ERROR_ARGUMENT);
     REFUSED(ARGUMENT, afc_arange(context, 0, 1, 1, *bad));
@@ -414,6 +469,39 @@ TEST(indices_and_masks_of_a_wrong_dtype_or_shape_are_named) {
   assert_fails(afc_extract(line, table), SHAPE, "(1, 3)");
   assert_fails(afc_compress(pair, table, 1), SHAPE, "(2,)");
   assert_fails(afc_compress(table, table, 1), SHAPE, "(1, 3)");
+}
+
+TEST(products_quote_their_shapes_and_subscripts) {
+  afc_array a = afc_ones(context, AFC_F32, AFC_DIMS(2, 3));
+  assert_fails(afc_matmul(a, a), SHAPE, "(2, 3) and (2, 3) do not multiply: 3 columns meet 2 rows");
+  assert_fails(afc_matmul(a, total(a)), SHAPE, "(2, 3) and ()");
+  assert_fails(afc_matmul(RESHAPE(a, 2, 3, 1), RESHAPE(a, 6, 1, 1)), SHAPE,
+               "batches of shapes (2, 3, 1) and (6, 1, 1)");
+  assert_fails(afc_einsum(NULL, AFC_ARRAYS(a)), ARGUMENT, "NULL");
+  assert_fails(afc_einsum("ij,j?", AFC_ARRAYS(a, a)), ARGUMENT,
+               "in \"ij,j?\", \"?\" at character 4");
+  assert_fails(afc_einsum("ij,jk", AFC_ARRAYS(a, a)), SHAPE,
+               "'j' is 2 in array 1, of shape (2, 3), but was 3");
+  assert_fails(afc_einsum("ij,jk", AFC_ARRAYS(a)), ARGUMENT, "for 2 arrays, not for 1");
+  assert_fails(afc_einsum("ijk", AFC_ARRAYS(a)), SHAPE, "3 subscripts, but its shape is (2, 3)");
+  assert_fails(afc_einsum("ij->k", AFC_ARRAYS(a)), ARGUMENT, "'k' is in no array");
+}
+
+TEST(transforms_and_factorizations_name_what_they_cannot_take) {
+  afc_array a = afc_ones(context, AFC_F32, AFC_DIMS(2, 3)),
+            square = afc_eye(context, 3, 3, AFC_F32);
+  assert_transforms_refuse(a, AFC_DIMS(2), AFC_ERROR_ARGUMENT, "axis 2");
+  assert_fails(afc_rfft(afc_astype(a, AFC_C64), AFC_ALL_AXES), DTYPE, "not c64");
+  assert_fails(afc_irfft(a, AFC_ALL_AXES, -1), ARGUMENT, "length -1");
+  assert_fails(afc_irfft(a, AFC_ALL_AXES, INT64_MAX), LIMIT, "2^56");
+  assert_fails(afc_fftfreq(context, 4, 1, AFC_I32), DTYPE, "not i32");
+  assert_fails(afc_fftfreq(context, 0, 1, AFC_F32), ARGUMENT, "length 0");
+  assert_fails(afc_rfftfreq(context, 4, 0, AFC_F32), ARGUMENT, "spacing is 0");
+  assert_square_functions_refuse(a, AFC_ERROR_SHAPE,
+                                 "square matrices in the last two axes, not shape (2, 3)");
+  assert_factorizations_refuse(F32(1), AFC_ERROR_SHAPE, "(1,)");
+  assert_factorizations_refuse(afc_astype(square, AFC_F16), AFC_ERROR_DTYPE, "f16");
+  assert_fails(afc_solve(square, a), SHAPE, "3 rows, not shape (2, 3)");
 }
 
 TEST(extreme_slices_and_shifts_are_no_error) {

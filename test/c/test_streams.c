@@ -227,7 +227,7 @@ TEST(scans_puts_and_sorts_are_captured_and_replayed) {
   assert_each(x, 1 + 3 * (LENGTH - 1 - i));
 }
 
-TEST(selections_say_that_they_wait_and_leave_the_capture_valid) {
+TEST(selections_and_factorizations_say_that_they_wait_and_leave_the_capture_valid) {
   const char *cause = "this call may wait, so it cannot be captured";
   use_new_stream();
   afc_array x = guarded(I32(0, 1)), stored = I32(3, 0);
@@ -239,10 +239,63 @@ TEST(selections_say_that_they_wait_and_leave_the_capture_valid) {
     assert_fails(afc_extract(*a, *a), DEVICE, cause);
     assert_fails(afc_compress(*a, RESHAPE(*a, 2, 1), 0), DEVICE, cause);
     assert_fails(afc_unique(*a).values, DEVICE, cause);
+    assert_fails(afc_qr(RESHAPE(*a, 2, 1)).r, DEVICE, cause);
   }
   assert_ok(afc_eval_into(x, plus(x, 1)));
   replay(end_capture());
   assert_i32(x, 2, 3);
+}
+
+static void *capture_write(afc_array target, afc_array value) {
+  begin_capture();
+  afc_status status = afc_eval_into(target, value);
+  void *graph = NULL, *executable = NULL;
+  CUDA(cuStreamEndCapture(afc_stream(context), &graph));
+  assert_ok(status);
+  CUDA(cuGraphInstantiateWithFlags(&executable, graph, 0));
+  CUDA(cuGraphDestroy(graph));
+  return executable;
+}
+
+TEST(a_captured_product_keeps_its_workspace) {
+  use_new_stream();
+  afc_array a = guarded(afc_ones(context, AFC_F32, AFC_DIMS(64, 64))), result = guarded(a);
+  void *first = capture_write(result, afc_matmul(a, a)),
+       *second = capture_write(result, afc_matmul(a, a));
+  at_test_end(destroy_executable, second);
+  destroy_executable(first);
+  afc_array others[3];
+  FOR_EACH (other, others)
+    *other = evaluated(afc_ones(context, AFC_U8, AFC_DIMS(128 * KIB)));
+  replay(second);
+  assert_each(result, 64);
+  FOR_EACH (other, others)
+    assert_each(*other, 1);
+}
+
+TEST(a_captured_transform_keeps_its_plan) {
+  use_new_stream();
+  afc_array x = guarded(afc_ones(context, AFC_F64, AFC_DIMS(6, 10))), result = guarded(x);
+  afc_array spectrum = times(afc_rfft(x, AFC_ALL_AXES), 3);
+  void *graph = capture_write(result, afc_irfft(spectrum, AFC_ALL_AXES, 10));
+  at_test_end(destroy_executable, graph);
+  afc_array ones = evaluated(afc_ones(context, AFC_C64, AFC_DIMS(64)));
+  FOR_PASSES (n, 40)
+    assert_ok(afc_eval(afc_fft(SLICE(ones, {0, n + 2, 1}), AFC_ALL_AXES)));
+  replay(graph);
+  assert_each_near(result, 1e-14, 3);
+}
+
+TEST(a_transform_follows_a_change_of_stream) {
+  require_gpu();
+  afc_array ones = evaluated(afc_ones(context, AFC_C128, AFC_DIMS(on_standin() ? 101 : 10007)));
+  afc_array results[2];
+  FOR_EACH (result, results) {
+    assert_ok(afc_set_stream(context, new_stream()));
+    *result = evaluated(afc_fft(ones, AFC_ALL_AXES));
+  }
+  FOR_EACH (result, results)
+    assert_each_near(afc_abs(*result), 1e-9, i ? 0 : afc_size(ones));
 }
 
 TEST(a_long_chain_stays_pending_during_a_capture) {

@@ -121,3 +121,16 @@ TEST(other_threads_do_not_displace_the_message_of_a_new_failure) {
   run_workers(fail_in_many_ways, 300);
   assert_fails(failed, SHAPE, "afc_reshape");
 }
+
+/* The stand-in's transforms take quadratic time. */
+static void transform_and_multiply(worker *w, afc_context *own) {
+  int64_t length = strstr(afc_description(own), "stand-in") ? 101 : 10007;
+  afc_array x = afc_full(own, afc_int(w->number), AFC_F64, AFC_DIMS(length));
+  afc_array a = afc_full(own, afc_int(w->number), AFC_F64, AFC_DIMS(40, 40));
+  for (int pass = 0; pass < 3; pass++) {
+    tally(w, afc_round(total(afc_abs(afc_fft(x, AFC_ALL_AXES)))), (double)(w->number * length));
+    tally(w, total(afc_matmul(a, a)), 64000.0 * w->number * w->number);
+  }
+}
+
+TEST(threads_share_the_libraries) { run_workers(transform_and_multiply, 6); }

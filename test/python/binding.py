@@ -8,7 +8,7 @@ import tempfile
 
 import numpy as np
 
-from dtypes import DTYPES, NAME, NUMPY
+from dtypes import ALL_DTYPES, NAME, NUMPY
 from notation import Notation
 from op_table import BINARY, UNARY
 
@@ -30,7 +30,7 @@ BORDERS = ["clamp", "wrap", "reflect", "zero"]
 COMBINES = ["replace", "add", "min", "max"]
 REDUCTIONS = ["sum", "prod", "min", "max", "all", "any", "mean", "argmin", "argmax"]
 Status = enum.IntEnum(
-    "Status", "OK ARGUMENT SHAPE DTYPE HANDLE LIMIT MEMORY COMPILE DEVICE FILE STALE", start=0
+    "Status", "OK ARGUMENT SHAPE DTYPE HANDLE LIMIT MEMORY COMPILE DEVICE FILE STALE VALUE", start=0
 )
 
 
@@ -60,6 +60,9 @@ def handle(value):
         return value.handle
     if isinstance(value, float):
         return library.afc_float(ct.c_double(value))
+    if isinstance(value, complex):
+        assert value.real == 0, "a complex literal is imaginary"
+        return library.afc_imaginary(ct.c_double(value.imag))
     return library.afc_int(ct.c_int64(value))
 
 
@@ -85,7 +88,7 @@ CONVERT = {
     "ranges": lambda parts: counted(ct.c_int64, [x for part in parts for x in bounds(part)], 3),
     "dims": lambda values: [dims(values)],
     "strides": lambda values: [(ct.c_int64 * len(values))(*values)],
-    "dtype": lambda name: [ct.c_int(DTYPES.index(name))],
+    "dtype": lambda name: [ct.c_int(ALL_DTYPES.index(name))],
     "border": lambda name: [ct.c_int(BORDERS.index(name))],
     "combine": lambda name: [ct.c_int(COMBINES.index(name))],
     "option": lambda name: [ct.c_int(OPTIONS.index(name))],
@@ -98,8 +101,8 @@ CONVERT = {
     "double": lambda value: [ct.c_double(value)],
 }
 RETURN_ARRAYS = {
-    **dict.fromkeys([*UNARY, "matrix_transpose", "keep"], "array"),
-    **dict.fromkeys(BINARY, "array array"),
+    **dict.fromkeys([*UNARY, "matrix_transpose", "keep", "real", "imag", "conj", "angle"], "array"),
+    **dict.fromkeys([*BINARY, "complex"], "array array"),
     **dict.fromkeys(["where", "clip", "fma"], "array array array"),
     **dict.fromkeys(["broadcast_to", "tile", "reshape", "squeeze"], "array dims"),
     **dict.fromkeys(["permute_dims", "flip"], "array dims"),
@@ -129,6 +132,13 @@ RETURN_ARRAYS = {
     "searchsorted": "array array bool",
     "flatnonzero": "array",
     "extract": "array array",
+    **dict.fromkeys(["matmul", "solve", "lstsq"], "array array"),
+    **dict.fromkeys(["inv", "cholesky", "det"], "array"),
+    **dict.fromkeys(["fft", "ifft", "rfft", "fftshift", "ifftshift"], "array dims"),
+    **dict.fromkeys(["fftfreq", "rfftfreq"], "context int64 double dtype"),
+    "einsum": "text arrays",
+    "irfft": "array dims int64",
+    "solve_triangular": "array array bool",
     "from_host": "context pointer dtype dims",
     "full": "context array dtype dims",
     "arange": "context double double double dtype",
@@ -139,6 +149,7 @@ RETURN_ARRAYS = {
     "load": "context text",
 }
 RETURN_SEVERAL = {"top_k": (2, "array int64 int bool"), "unique": (4, "array")}
+RETURN_SEVERAL |= {"svd": (3, "array"), **dict.fromkeys(["slogdet", "qr", "eigh"], (2, "array"))}
 RETURN_STATUSES = {
     **dict.fromkeys(["eval", "check"], "array"),
     "eval_many": "arrays",
@@ -177,7 +188,7 @@ libc.fopen.restype = ct.c_void_p
 def load(path):
     global library
     library = ct.CDLL(os.path.abspath(path))
-    library.afc_float.restype = library.afc_int.restype = Handle
+    library.afc_float.restype = library.afc_int.restype = library.afc_imaginary.restype = Handle
     for name, (result, _) in SIGNATURES.items():
         getattr(library, f"afc_{name}").restype = result
 
@@ -197,7 +208,7 @@ class Array(Notation):
 
     @property
     def dtype(self):
-        return DTYPES[self.xp.dtype_of(self)]
+        return ALL_DTYPES[self.xp.dtype_of(self)]
 
     def numpy(self):
         host = np.empty(self.shape, NUMPY[self.dtype])

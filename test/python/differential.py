@@ -21,6 +21,9 @@ def difference(got, want, slack=EXACT, operands=()):
     """Describes the first elements that are wrong, if any are. All NaNs count as equal."""
     if (got.dtype, got.shape) != (want.dtype, want.shape):
         return f"got {got.dtype} {got.shape}, want {want.dtype} {want.shape}"
+    if got.dtype.kind == "c":
+        parts = (difference(part(got), part(want), slack, operands) for part in (np.real, np.imag))
+        return next(filter(None, parts), None)
     wrong = bits(got) != bits(want)
     if wrong.any():
         x, y = widen(got), widen(want)

@@ -1,4 +1,4 @@
-"""afc's 13 dtypes by name, and the values that tests fill them with."""
+"""afc's dtypes by name, and the values that tests fill them with."""
 
 import ml_dtypes
 import numpy as np
@@ -6,10 +6,13 @@ import numpy as np
 BF16 = np.dtype(ml_dtypes.bfloat16)
 INTEGERS = ["i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64"]
 FLOATS = ["f16", "bf16", "f32", "f64"]
-DTYPES = ["bool", *INTEGERS, *FLOATS]  # in the order of afc_dtype
-NUMPY_DTYPES = [name for name in DTYPES if name != "bf16"]
-_CODES = ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", BF16, "f4", "f8"]
-NUMPY = {name: np.dtype(code) for name, code in zip(DTYPES, _CODES, strict=True)}
+COMPLEX = ["c64", "c128"]
+DTYPES = ["bool", *INTEGERS, *FLOATS]  # those with an order
+ALL_DTYPES = [*DTYPES, *COMPLEX]  # as in afc_dtype
+NUMPY_DTYPES = [name for name in ALL_DTYPES if name != "bf16"]
+PARTS = {"c64": "f32", "c128": "f64"}
+_CODES = ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", BF16, "f4", "f8", "c8", "c16"]
+NUMPY = {name: np.dtype(code) for name, code in zip(ALL_DTYPES, _CODES, strict=True)}
 NAME = {dtype: name for name, dtype in NUMPY.items()}
 EDGE_COUNT = 40
 
@@ -22,8 +25,17 @@ def bits(array):
     return array.view(f"u{array.itemsize}")
 
 
+def paired(real, imag):
+    """Unlike real + 1j * imag, this keeps infinities and the signs of zeros."""
+    result = np.empty(np.broadcast(real, imag).shape, np.result_type(real, np.complex64))
+    result.real, result.imag = real, imag
+    return result
+
+
 def widen(array):
     """The same numbers as long doubles, which hold every value of every dtype."""
+    if array.dtype.kind == "c":
+        return array.astype(np.clongdouble)
     return (array.astype(np.float32) if array.dtype == BF16 else array).astype(np.longdouble)
 
 
@@ -32,6 +44,8 @@ def cast(array, dtype):
     array = np.asarray(array)
     if array.dtype == BF16:
         array = array.astype(np.float32)
+    if array.dtype.kind == "c" and dtype.kind not in "cb":
+        raise TypeError("the imaginary part would be lost")
     if dtype == BF16:
         return array.astype(np.float32).astype(BF16)
     if array.dtype.kind == "f" and dtype.kind in "iu":
@@ -51,6 +65,8 @@ def ulp(values, dtype):
 def edges(name):
     """EDGE_COUNT values where arithmetic tends to go wrong, the most telling first."""
     dtype = NUMPY[name]
+    if name in COMPLEX:
+        return paired(edges(PARTS[name]), np.roll(edges(PARTS[name]), 3))
     if name in FLOATS:
         info = ml_dtypes.finfo(dtype)
         sizes = [0, 1, np.inf, info.smallest_subnormal, info.max, 2.5, np.nan, info.tiny, 0.5, 2, 3]
@@ -74,6 +90,8 @@ def sample(name, shape, kind, seed):
     bits     any bit pattern
     """
     rng, dtype = np.random.default_rng(seed), NUMPY[name]
+    if name in COMPLEX:
+        return paired(*(sample(PARTS[name], shape, kind, [seed, part]) for part in range(2)))
     if name == "bool":
         return np.asarray(rng.random(shape) < 0.5)
     if kind == "bits":

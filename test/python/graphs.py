@@ -1,4 +1,4 @@
-"""Random graphs of ops, views, reductions, scans, scatters and sorts.
+"""Random graphs of ops, views, reductions, scans, scatters, sorts, products and transforms.
 
 The builder runs each step on the model as it goes, and drops those that NumPy refuses, that grow
 too large, or that would read a value which the contract leaves open.
@@ -14,8 +14,8 @@ import numpy as np
 import model_reductions
 from binding import BORDERS, COMBINES
 from differential import describe
-from dtypes import DTYPES, FLOATS, INTEGERS, NUMPY, sample, scatter, shift
-from model import Model, Refused, Value
+from dtypes import COMPLEX, DTYPES, FLOATS, INTEGERS, NUMPY, sample, scatter, shift
+from model import Model, Refused, Value, evens_zeros
 from model_elementwise import MATH
 from op_table import BINARY, UNARY
 
@@ -33,6 +33,8 @@ class Style:
     steps: list
     reductions: float  # their share of the steps
     collectives: float = 0  # that of scans, scatters and sorts
+    is_complex: bool = False
+    calls: float = 0  # the share of products and transforms
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,7 @@ class Builder:
         self.excluded = MATH if exact_ops else []
         self.rng, self.style, self.model = rng, style, Model()
         self.steps, self.values = {}, []
-        self.dtype = rng.choice(COMMON_DTYPES + DTYPES)
+        self.dtype = rng.choice(COMPLEX if style.is_complex else COMMON_DTYPES + DTYPES)
         self.kind = rng.choice(["whole", "whole", "real", "special"])
 
     def build(self):
@@ -99,6 +101,10 @@ class Builder:
             a = latest if self.chance(0.8) else pick(results)
             if self.style.collectives and self.chance(self.style.collectives):
                 step = pick(self.COLLECTIVES)
+            elif self.style.calls and self.chance(self.style.calls):
+                step = pick(self.CALLS)
+            elif self.style.is_complex and self.chance(0.2):
+                step = Builder.parts
             elif self.chance(self.style.reductions):
                 step = pick(self.REDUCTIONS)
             else:
@@ -111,9 +117,11 @@ class Builder:
         return Graph(self.steps, list(dict.fromkeys([results[-1], latest, *others])))
 
     def add(self, name, *arguments):
-        if name in self.excluded or not all(self.values[x.step].exact for x in refs_in(arguments)):
+        operands = substitute(list(arguments), self.values)
+        is_exact = all(self.values[x.step].exact for x in refs_in(arguments))
+        if name in self.excluded or not (is_exact or evens_zeros(name, operands)):
             raise Refused("not exact")
-        value = self.model.call(name, *substitute(list(arguments), self.values))
+        value = self.model.call(name, *operands)
         if isinstance(value, list):
             return self.add_member(name, arguments, value)
         if value.data.size > self.style.max_size:
@@ -246,6 +254,13 @@ class Builder:
 
     def astype(self, a):
         return self.add("astype", a, self.rng.choice(DTYPES + FLOATS))
+
+    def parts(self, a):
+        if self.values[a.step].dtype not in COMPLEX:
+            return self.add("complex", a, self.partner(a))
+        if self.chance(0.3):
+            return self.add("where", self.source(self.shape(a), "bool"), a, 2j)
+        return self.add(self.rng.choice(["real", "imag", "conj", "conj"]), a)
 
     def outer(self, a):
         column = self.add("expand_dims", a, self.axis(a, 1))
@@ -441,6 +456,21 @@ class Builder:
     def unique(self, a):
         return self.add("unique", a)
 
+    def product(self, a):
+        *batch, depth = self.shape(a) or (1,)
+        shape = (*self.shrunk(batch[:-1]), depth, self.rng.choice([0, *self.style.extents]))
+        other = self.source(shape[-2:-1] if self.chance(0.1) else shape)
+        other = self.add("matrix_transpose", a) if self.chance(0.2) else other
+        result = self.add("matmul", a, other)
+        is_open = not evens_zeros("add", [self.values[result.step], 0])
+        return result if is_open or self.chance(0.2) else self.add("add", result, 0)
+
+    def transform(self, a):
+        name = self.rng.choice(["fft", "ifft", "rfft", "irfft"])
+        length = [self.rng.choice(self.style.extents)] * (name == "irfft")
+        return self.add(name, a, self.axes(a), *length)
+
+    CALLS = [product, product, transform]
     COLLECTIVES = [scan, scan, scan, scan, recurrence, put, put, put, deposit, count, select]
     COLLECTIVES += [sort, sort, take_along_axis, quantile, search, unique]
     ELEMENTWISE = [arithmetic] * 6 + [unary, unary, binary, binary, ternary, astype, outer]

@@ -4,7 +4,9 @@ import functools
 
 import numpy as np
 
+import model_complex
 import model_elementwise
+import model_libraries
 import model_reductions
 import model_scans
 import model_scatters
@@ -51,6 +53,13 @@ def unwrap(argument):
     return argument.data if isinstance(argument, Value) else argument
 
 
+def evens_zeros(name, arguments):
+    """Adding 0 makes a value exact if only the signs of its zeros were open."""
+    a, *rest = arguments or [None]
+    is_zero = name == "add" and isinstance(rest[0], int) and rest[0] == 0
+    return is_zero and isinstance(a, Value) and bool((a.slack <= 0).all())
+
+
 class Model:
     """`tolerance`, relative and absolute, is for what is computed from inexact values."""
 
@@ -75,13 +84,18 @@ class Model:
             return [Value(self, member, slack) for member in data]
         if np.ndim(data) > MAX_DIMS:
             raise Refused("too many dimensions", Status.LIMIT)
-        if any(isinstance(x, Value) and not x.exact for x in arguments):
+        is_exact = all(x.exact for x in arguments if isinstance(x, Value))
+        if not (is_exact or evens_zeros(name, arguments)):
             slack = self.tolerance * (1 + np.abs(widen(np.asarray(data))))
         return Value(self, data, slack)
 
     def compute(self, name, arguments):
         if name in model_views.FUNCTIONS:
             return model_views.FUNCTIONS[name](*arguments), EXACT
+        if name in model_libraries.FUNCTIONS:
+            return model_libraries.FUNCTIONS[name](*arguments)
+        if model_complex.applies(name, arguments):
+            return model_complex.apply(name, arguments)
         if name in OTHERS:
             return OTHERS[name](*arguments)
         if name in model_reductions.NAMES:

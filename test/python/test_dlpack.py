@@ -187,7 +187,7 @@ def test_a_read_only_array_cannot_be_written(cpu):
 
 @pytest.mark.parametrize(
     ("values", "major", "cause"),
-    [(np.ones(2), 2, "version"), (np.ones(2, complex), 1, "type"), (np.ones((1,) * 17), 1, "dim")],
+    [(np.ones(2), 2, "version"), (np.ones((1,) * 17), 1, "dim")],
 )
 def test_a_refused_tensor_is_still_deleted(cpu, values, major, cause):
     exchange = Import(values)

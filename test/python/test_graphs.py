@@ -26,6 +26,9 @@ STYLES = {
     "tangled": Style([2, 3, 3, 4], [1, 2, 5, 6, 9, 12], 2**12, [8, 12, 18], 0.25),
     "collective": Style([1, 1, 2, 2, 3, 4], SMALL, 2**12, [2, 3, 5, 8], 0.15, 0.4),
     "long_collective": Style([1, 2, 2, 3], AWKWARD + LONG, 2**17, [2, 3, 5], 0.15, 0.4),
+    "complex": Style([1, 2, 2, 3, 4], SMALL, 2**12, [3, 5, 9], 0.15, 0.15, True),
+    "large_complex": Style([1, 2, 2, 3], AWKWARD + LONG, 2**19, [3, 5], 0.2, 0.1, True),
+    "calls": Style([1, 2, 2, 3, 4], [*SMALL, 33, 40, 40], 2**14, [2, 3, 5, 8], 0.1, calls=0.35),
 }
 SHARDS = 8
 RANDOMS = st.randoms(use_true_random=True)

@@ -46,7 +46,7 @@ UNUSABLE = {
     "cut in the data": (saved(np.ones(3))[:-1], "short|bytes"),
     "objects": (saved(np.array([{}, None])), "object"),
     "records": (saved(np.zeros(2, "i4, f4")), "record|structured"),
-    "complex": (saved(np.ones(2, complex)), "complex"),
+    "long complex": (saved(np.ones(2, np.clongdouble)), "dtype"),
     "strings": (saved(np.array(["a"])), "U1|string|text"),
     "archive": (saved(np.ones(2), np.savez), "npz"),
     "larger than the file": (handmade(header(shape=f"({2**40},)")), "short|bytes"),

@@ -62,7 +62,7 @@ typedef struct mark {
 typedef struct work {
   struct work *next;
   uint64_t ticket;
-  enum { WORK_KERNEL, WORK_COPY, WORK_WAIT, WORK_HOST_FUNCTION } kind;
+  enum { WORK_KERNEL, WORK_COPY, WORK_WAIT, WORK_HOST_FUNCTION, WORK_ROUTINE } kind;
   union {
     struct {
       standin_kernel *code;
@@ -74,6 +74,7 @@ typedef struct work {
       size_t bytes;
     } copy;
     mark awaited;
+    void (*routine)(const void *payload);
     struct {
       CUhostFn function;
       void *data;
@@ -108,6 +109,9 @@ extern CUstream all_streams;
 /* Checks a handle, and replaces a name for the default stream with that stream. */
 CUresult resolve_stream(CUstream *stream);
 CUresult submit(CUstream stream, const work *item);
+/* For the stand-ins of libraries: queues a routine, with a copy of its arguments. */
+CUresult standin_queue(CUstream stream, void (*routine)(const void *), const void *arguments,
+                       size_t bytes);
 CUresult finish_stream(CUstream stream);
 void finish_all_streams(void);
 mark end_of_stream(CUstream stream);

@@ -119,3 +119,13 @@ CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsi
                            blockDimZ, sharedMemBytes, hStream,  NULL,      0};
   return cuLaunchKernelEx(&config, f, kernelParams, extra);
 }
+
+CUresult standin_queue(CUstream stream, void (*routine)(const void *), const void *arguments,
+                       size_t bytes) {
+  ENTER(NEEDS_CONTEXT);
+  TRY(resolve_stream(&stream));
+  return submit(stream, &(work){.kind = WORK_ROUTINE,
+                                .routine = routine,
+                                .payload_bytes = bytes,
+                                .payload = (void *)arguments});
+}

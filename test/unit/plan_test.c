@@ -1,5 +1,6 @@
 /* The planner on its own: small printed plans, made with no compiler and no device. */
 #include "api/arrays.h"
+#include "core/error.h"
 #include "cpu/generate/generate.h"
 #include "graph/calls.h"
 #include "jit/formula/inspect.h"
@@ -172,21 +173,19 @@ static void a_schedule_past_the_hardware_gives_way_to_one_that_fits(void **state
 
 /* ---- Calls ---- */
 
-static int64_t reversal_workspace(const int64_t *length) {
-  return *length * (int64_t)sizeof(float);
-}
-
-static afc_status reverse(device *d, const int64_t *length, void *const *inputs, void *output,
-                          void *workspace) {
-  for (int64_t i = 0; i < *length; i++)
-    ((float *)workspace)[i] = ((const float *)inputs[0])[*length - 1 - i];
-  return d->methods->queue_copy(d, output, workspace, (size_t)reversal_workspace(length));
+static afc_status reverse(device *d, const void *settings, call_memory *m) {
+  int64_t length = *(const int64_t *)settings, bytes = length * (int64_t)sizeof(float);
+  void *workspace;
+  TRY(call_workspace(m, bytes, &workspace));
+  for (int64_t i = 0; i < length; i++)
+    ((float *)workspace)[i] = ((const float *)m->inputs[0])[length - 1 - i];
+  return d->methods->queue_copy(d, m->output, workspace, (size_t)bytes);
 }
 
 static afc_array reversed_by_a_library(afc_array a) {
-  static const library_call reversal = {"reverse", reversal_workspace, reverse};
+  static const library_call reversal = {"reverse", true, reverse};
   afc_dims shape = afc_shape(a);
-  RECORD(a, node_call(g, &reversal, AFC_F32, &shape, INPUTS(input), 1, shape.at));
+  RECORD(a, node_call(g, &reversal, AFC_F32, &shape, INPUTS(input), shape.at, sizeof *shape.at));
 }
 
 static void a_library_call_is_a_step_between_kernels(void **state) {
@@ -194,9 +193,9 @@ static void a_library_call_is_a_step_between_kernels(void **state) {
   float data[] = {1, 2, 3}, found[3];
   afc_scope scope = afc_scope_begin(public);
   afc_array window = afc_wrap(public, data, AFC_F32, AFC_DIMS(3), NULL);
-  afc_array result = afc_scope_return(scope, afc_negative(reversed_by_a_library(window)));
+  afc_array result = afc_scope_return(scope, afc_negative(reversed_by_a_library(afc_abs(window))));
   assert_plan(result, "  1. elementwise kernel: reads t0; writes t1\n"
-                      "  2. call: reads t1; writes t2; 12 bytes of workspace; frees t1\n"
+                      "  2. reverse call: reads t1; writes t2 over t1\n"
                       "  3. elementwise kernel: reads t2; writes t3 over t2\n");
   assert_int_equal(afc_to_host(result, found, sizeof found), AFC_OK);
   assert_memory_equal(found, ((float[]){-3, -2, -1}), sizeof found);

@@ -64,23 +64,25 @@
 #endif
 
 #if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
-#define MULTIPLY_ADD fmaf
+#define multiply_add_f32 fmaf
+#define multiply_add_f64 fma
 #else
-#define MULTIPLY_ADD(a, b, c) ((a) * (b) + (c))
+#define multiply_add_f32(a, b, c) ((a) * (b) + (c))
+#define multiply_add_f64 multiply_add_f32
 #endif
 
 /* 2^n times a Taylor series, with no branch for any input. The power comes in two halves, so that a
  * subnormal result is rounded once. Inputs whose result is 0 or infinite skip that slow product. */
 INLINE f32 exp_inline(f32 x) {
   f32 within = x < -104.0f || x > 89.0f ? 0 : x;
-  f32 shifted = MULTIPLY_ADD(within, 1.442695041f, 0x1.8p23f), n = shifted - 0x1.8p23f;
-  f32 r = MULTIPLY_ADD(n, 2.12194440e-4f, MULTIPLY_ADD(n, -0.693359375f, within));
-  f32 series = MULTIPLY_ADD(1.0f / 5040, r, 1.0f / 720);
-  series = MULTIPLY_ADD(series, r, 1.0f / 120);
-  series = MULTIPLY_ADD(series, r, 1.0f / 24);
-  series = MULTIPLY_ADD(series, r, 1.0f / 6);
-  series = MULTIPLY_ADD(series, r, 0.5f);
-  series = MULTIPLY_ADD(MULTIPLY_ADD(series, r, 1), r, 1);
+  f32 shifted = multiply_add_f32(within, 1.442695041f, 0x1.8p23f), n = shifted - 0x1.8p23f;
+  f32 r = multiply_add_f32(n, 2.12194440e-4f, multiply_add_f32(n, -0.693359375f, within));
+  f32 series = multiply_add_f32(1.0f / 5040, r, 1.0f / 720);
+  series = multiply_add_f32(series, r, 1.0f / 120);
+  series = multiply_add_f32(series, r, 1.0f / 24);
+  series = multiply_add_f32(series, r, 1.0f / 6);
+  series = multiply_add_f32(series, r, 0.5f);
+  series = multiply_add_f32(multiply_add_f32(series, r, 1), r, 1);
   i32 power = bits_of_f32(shifted) - 0x4b400000, half = power >> 1;
   f32 result =
       series * f32_of_bits((u32)(half + 127) << 23) * f32_of_bits((u32)(power - half + 127) << 23);

@@ -17,11 +17,11 @@ INLINE void await_tile(const relay *r, i64 tile) {
       sched_yield();
 }
 
-#define STEP_FROM(state) scan_step(state, firsts[l], HAS_SECONDS ? seconds[l] : 0)
+#define STEP_FROM(state) scan_step(state, firsts[l], (HAS_SECONDS ? seconds : firsts)[l])
 
 /* Gives the last state. Short groups start afresh, so that few steps wait for the one before. */
-INLINE scan_state scan_block(scan_state *restrict states, const scan_operand *firsts,
-                             const scan_operand *seconds, index_t count) {
+INLINE scan_state scan_block(scan_state *restrict states, const scan_element *firsts,
+                             const scan_element *seconds, index_t count) {
   enum { GROUP = 4 };
   scan_state s = scan_start();
   index_t l = 0;

@@ -17,7 +17,7 @@ static bool only_searches(const kernel *k, const schedule *s) {
 /* Whether it reduces only integers along rows, which a compiler may do in any order. */
 static bool only_folds_integers(const kernel *k, const schedule *s) {
   FOR_VALUES (v, k) {
-    if (v->kind == VALUE_REDUCE && (is_float(v->dtype) || finds_position(v->op)))
+    if (v->kind == VALUE_REDUCE && (is_inexact(v->dtype) || finds_position(v->op)))
       return false;
   }
   return s->kind == SCHEDULE_ROWS;

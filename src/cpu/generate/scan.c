@@ -37,6 +37,7 @@ static void fill(emitter *e, const cpu_tiling *tile) {
   const schedule *s = src->schedule;
   bool by_rows = s->kind == SCHEDULE_ROW_SCAN;
   int64_t column_bytes = (by_rows ? 1 : tile->block) * tile->state_bytes;
+  int64_t operand_bytes = 8L * dtype_words(collected_dtype(src->kernel)) * tile->block;
   define_scan(src);
   source_workspace(src);
   source_constant(src, "BY_ROWS", by_rows);
@@ -46,8 +47,8 @@ static void fill(emitter *e, const cpu_tiling *tile) {
   reserve_array(e, "scan_state", "step_starts", SCAN_TILE_BYTES / ROW_BLOCK, open);
   reserve_array(e, "scan_state", "tile_starts", column_bytes, open);
   reserve_array(e, "scan_state", "own_states", 2 * column_bytes, open);
-  reserve_array(e, "scan_operand", "firsts", 8 * tile->block, open);
-  reserve_array(e, "scan_operand", "seconds", 8 * tile->block, open);
+  reserve_array(e, "scan_element", "firsts", operand_bytes, open);
+  reserve_array(e, "scan_element", "seconds", operand_bytes, open);
   use_block_coordinates(e, &s->outputs, "out");
   emit_coordinates(e, &s->reduced, by_rows ? "step * BLOCK + l" : "step", by_rows);
   emit_scan_operands(e);

@@ -35,7 +35,7 @@ static void open_stream(emitter *e, const value *store, int stride, text *open) 
   int id = id_of(e->source.kernel, store);
   text_printf(open, "stream stream%d = {scratch + %d * SLOT_BYTES};\n%s *restrict lanes%d;\n", id,
               e->first_array, stored_type(store->dtype), id);
-  e->first_array += stride;
+  e->first_array += stride * dtype_words(store->dtype);
   emit_statement(e, store->operands[0], NO_VALUE,
                  snippet_printf("lanes%d = stream_at(&stream%d, %s + $0);", id, id,
                                 source_binding(&e->source, store).chars));

@@ -1,4 +1,5 @@
-/* The device interface on the CPU, where work is done by the time a launch returns. */
+#include "cpu/runtime/device.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,8 +12,8 @@
 #include "core/process.h"
 #include "cpu/backend.h"
 #include "cpu/generate/skeleton.h"
+#include "cpu/libraries/libraries.h"
 #include "cpu/runtime/compiler.h"
-#include "cpu/runtime/workers.h"
 
 enum { HUGE_PAGE_BYTES = 2 << 20, SPARE_BYTES = 64 << 20 };
 
@@ -56,10 +57,15 @@ static void close_device(device *base) {
   free(base);
 }
 
+afc_status cpu_run(device *d, task_function *function, const void *arguments, int64_t tasks,
+                   int64_t scratch_bytes) {
+  return workers_run(&((cpu_device *)d)->workers, device_threads(d), function, arguments, tasks,
+                     scratch_bytes);
+}
+
 static afc_status launch_kernel(device *base, const launch *l) {
-  return workers_run(&((cpu_device *)base)->workers, device_threads(base),
-                     (task_function *)l->module->function, l->arguments, l->blocks,
-                     ((const cpu_tiling *)l->tiling)->scratch_bytes);
+  return cpu_run(base, (task_function *)l->module->function, l->arguments, l->blocks,
+                 ((const cpu_tiling *)l->tiling)->scratch_bytes);
 }
 
 enum { COPY_TO, COPY_FROM, COPY_BYTES, COPY_TASK_BYTES = 1 << 20 };
@@ -77,8 +83,7 @@ static void copy_task(const uint64_t *arguments, int64_t task, char *scratch) {
 
 static afc_status queue_copy(device *base, void *to, const void *from, size_t bytes) {
   const uint64_t arguments[] = {(uintptr_t)to, (uintptr_t)from, bytes};
-  return workers_run(&((cpu_device *)base)->workers, device_threads(base), copy_task, arguments,
-                     ceil_div((int64_t)bytes, COPY_TASK_BYTES), 0);
+  return cpu_run(base, copy_task, arguments, ceil_div((int64_t)bytes, COPY_TASK_BYTES), 0);
 }
 
 static afc_status queue_clear(device *base, void *to, size_t bytes) {
@@ -134,8 +139,11 @@ afc_status cpu_open(const char *compiler, device **opened) {
   cpu_device *d = malloc(sizeof *d);
   if (!d)
     return fail_out_of_memory();
-  *d = (cpu_device){.device = {&methods, .memory = &host_memory,
-                               .cores = (int)min64(process_cores(), MAX_THREADS), .name = "cpu"}};
+  *d = (cpu_device){
+      .device = {&methods,
+                 .libraries = {&openblas_products, &fftw_transforms, &lapack_factorizations},
+                 .memory = &host_memory, .cores = (int)min64(process_cores(), MAX_THREADS),
+                 .name = "cpu"}};
   afc_status status = cpu_open_target(compiler, &d->device.target);
   if (status != AFC_OK) {
     free(d);

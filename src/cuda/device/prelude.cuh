@@ -67,6 +67,9 @@ template <int N> INLINE void conceal(f32 (&x)[N], int zero) {
 #define logf __logf
 #endif
 
+#define multiply_add_f32 fmaf
+#define multiply_add_f64 fma
+
 /* The conversion unit takes 16 lanes a clock, and these two instructions 64 or more. */
 INLINE f32 f32_of_short(int x) { return f32_of_bits(0x4b400000 + x) - 0x1.8p23f; }
 

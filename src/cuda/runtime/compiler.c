@@ -7,9 +7,9 @@
 
 #include "core/error.h"
 #include "core/integers.h"
+#include "core/library.h"
 #include "core/process.h"
 #include "cuda/backend.h"
-#include "cuda/runtime/library.h"
 
 #define NVRTC_FUNCTIONS(X)     \
   X(nvrtcVersion)              \
@@ -23,30 +23,26 @@
 
 typedef struct nvrtc {
   NVRTC_FUNCTIONS(DECLARE_FUNCTION)
-  bool is_loaded;
 } nvrtc;
 
+#define NVRTC_LIBRARY(version)                                                                 \
+  {                                                                                            \
+    "NVRTC", "it", "libnvrtc.so." #version, AFC_CUDA_LIBRARY_DIR, SYMBOLS_OF(NVRTC_FUNCTIONS), \
+        .functions = &(nvrtc) {                                                                \
+      0                                                                                        \
+    }                                                                                          \
+  }
+
 /* Cards before sm_75 need version 12. */
-static const char *const sonames[] = {"libnvrtc.so.13", "libnvrtc.so.12"};
-static nvrtc libraries[COUNT_OF(sonames)];
+static library libraries[] = {NVRTC_LIBRARY(13), NVRTC_LIBRARY(12)};
 
 static const nvrtc *load(int which) {
-  void *library = dlopen(sonames[which], RTLD_NOW);
-  char path[sizeof AFC_CUDA_LIBRARY_DIR + 32];
-  snprintf(path, sizeof path, "%s/%s", AFC_CUDA_LIBRARY_DIR, sonames[which]);
-  library = library ? library : dlopen(path, RTLD_NOW);
-  if (!library)
-    return NULL;
-  nvrtc found = {.is_loaded = true}, *table = &found;
-  const char *missing = NULL;
-  NVRTC_FUNCTIONS(FIND_FUNCTION)
-  if (missing)
-    return NULL;
-  process_lock();
-  if (!libraries[which].is_loaded)
-    libraries[which] = found;
-  process_unlock();
-  return &libraries[which];
+  char before[ERROR_MESSAGE_BYTES];
+  snprintf(before, sizeof before, "%s", afc_last_error());
+  if (library_open(&libraries[which]) == AFC_OK)
+    return libraries[which].functions;
+  error_restore(before);
+  return NULL;
 }
 
 static bool supports(const nvrtc *n, int architecture) {
@@ -61,7 +57,7 @@ static bool supports(const nvrtc *n, int architecture) {
 
 static afc_status choose_nvrtc(cuda_target *t, int driver_major) {
   bool is_explained = false;
-  for (int which = 0; which < COUNT_OF(sonames); which++) {
+  for (int which = 0; which < COUNT_OF(libraries); which++) {
     t->nvrtc = load(which);
     if (!t->nvrtc || t->nvrtc->nvrtcVersion(&t->nvrtc_major, &t->nvrtc_minor) != NVRTC_SUCCESS)
       continue;
@@ -81,7 +77,7 @@ static afc_status choose_nvrtc(cuda_target *t, int driver_major) {
   }
   return is_explained ? AFC_ERROR_COMPILE
                       : fail(AFC_ERROR_COMPILE, "NVRTC was not found: neither %s nor %s loads",
-                             sonames[0], sonames[1]);
+                             libraries[0].file, libraries[1].file);
 }
 
 typedef struct flags {

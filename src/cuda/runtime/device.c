@@ -1,21 +1,11 @@
-/* The device interface on one stream of one GPU. */
+#include "cuda/runtime/device.h"
+
 #include <stdlib.h>
 
 #include "core/error.h"
 #include "cuda/backend.h"
 #include "cuda/generate/skeleton.h"
-#include "cuda/runtime/driver.h"
-
-enum { TIMER_START, TIMER_STOP, HANDOVER, EVENT_COUNT };
-
-typedef struct cuda_device {
-  device device;
-  gpu *gpu;
-  CUstream stream, own_stream;
-  bool is_stream_shared; /* only a stream that the caller knows can be capturing */
-  bool goes_backwards;   /* the last kernel did */
-  CUevent events[EVENT_COUNT];
-} cuda_device;
+#include "cuda/libraries/libraries.h"
 
 /* Runs the next driver call only if all before it succeeded. */
 #define THEN(result, call) ((result) = (result) == CUDA_SUCCESS ? driver.call : (result))
@@ -246,7 +236,12 @@ static afc_status open_ordinal(int ordinal, device **opened) {
   cuda_device *d = malloc(sizeof *d);
   if (!d)
     return fail_out_of_memory();
-  *d = (cuda_device){{&methods, &streams, &g->target.gpu.target, &g->memory, .ordinal = ordinal},
+  *d = (cuda_device){{&methods,
+                      &streams,
+                      {&cublas_products, &cufft_transforms, &cusolver_factorizations},
+                      .target = &g->target.gpu.target,
+                      &g->memory,
+                      ordinal},
                      .gpu = g};
   snprintf(d->device.name, sizeof d->device.name, "cuda:%d", ordinal);
   snprintf(d->device.description, sizeof d->device.description, "%s", g->description);

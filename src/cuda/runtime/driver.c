@@ -9,6 +9,8 @@
 enum { MAX_GPUS = 64 };
 
 driver_functions driver;
+static library driver_library = {"the NVIDIA driver", "one for CUDA 12 or later", "libcuda.so.1",
+                                 .symbols = SYMBOLS_OF(DRIVER_FUNCTIONS), .functions = &driver};
 
 static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER; /* guards the next three */
 static bool is_initialized;
@@ -62,12 +64,16 @@ afc_status visit_begin(visit *v, gpu *g, bool relaxed) {
   return AFC_OK;
 }
 
-afc_status visit_end(visit *v, CUresult result, const char *action) {
+void visit_leave(visit *v) {
   CUcontext popped;
   if (v->relaxed)
     driver.cuThreadExchangeStreamCaptureMode(&v->caller_mode);
   if (v->pushed)
     driver.cuCtxPopCurrent(&popped);
+}
+
+afc_status visit_end(visit *v, CUresult result, const char *action) {
+  visit_leave(v);
   if (is_sticky(result))
     atomic_store(&v->gpu->sticky, (int)result);
   return check(result, action);
@@ -95,15 +101,7 @@ static void release(memory_source *memory, void *address, int64_t bytes) {
 static afc_status initialize(void) {
   if (is_initialized)
     return AFC_OK;
-  void *library = dlopen("libcuda.so.1", RTLD_NOW);
-  if (!library)
-    return fail(AFC_ERROR_DEVICE, "the NVIDIA driver was not found: %s", dlerror());
-  driver_functions *table = &driver;
-  const char *missing = NULL;
-  DRIVER_FUNCTIONS(FIND_FUNCTION)
-  if (missing)
-    return fail(AFC_ERROR_DEVICE, "the NVIDIA driver lacks %s; afc needs one for CUDA 12 or later",
-                missing);
+  TRY(library_open(&driver_library));
   TRY(check(driver.cuInit(0), "start"));
   TRY(check(driver.cuDriverGetVersion(&driver_version), "tell its version"));
   is_initialized = true;

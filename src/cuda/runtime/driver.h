@@ -5,8 +5,8 @@
 #include <cuda.h>
 #include <stdatomic.h>
 
+#include "core/library.h"
 #include "cuda/runtime/compiler.h"
-#include "cuda/runtime/library.h"
 
 /* New headers rename this to a version that older drivers lack. */
 #undef cuEventElapsedTime
@@ -54,6 +54,8 @@ typedef struct visit {
 
 /* `relaxed` lets the calls go ahead beside a stream capture, in this or any other thread. */
 afc_status visit_begin(visit *v, gpu *g, bool relaxed);
+
+void visit_leave(visit *v);
 
 /* Ends the visit, and reports `result` as the outcome of `action`. */
 afc_status visit_end(visit *v, CUresult result, const char *action);

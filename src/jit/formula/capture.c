@@ -10,7 +10,7 @@
 static afc_status capture_node(capture *c, const node *n) {
   formula *f = &c->formula;
   bool is_computed = needs_computing(n);
-  int word_count = n->temporary ? n->rank : n->word_count;
+  int word_count = n->temporary ? n->rank : n->kind == NODE_CALL ? n->rank + 1 : n->word_count;
   TRY(vector_reserve(&f->words, (size_t)word_count + 1));
   bool is_shared = n->kind == NODE_BUFFER && n->buffer && !buffer_is_private(n->buffer);
   c->notes.at[f->terms.count].outside_references = n->references + is_shared;

@@ -8,6 +8,7 @@
 
 #include "core/vector.h"
 #include "graph/node.h"
+#include "kernel/call.h"
 #include "kernel/schedule.h"
 
 enum { NO_TERM = -1 };
@@ -91,6 +92,10 @@ static inline bool term_is_rowwise(const term *t) {
 /* The words after the shape. */
 static inline const int64_t *term_settings(const formula *f, const term *t) {
   return f->words.at + t->first_word + t->rank;
+}
+
+static inline const library_call *term_call(const formula *f, const term *t) {
+  return (const library_call *)term_settings(f, t)[0];
 }
 
 static inline bool term_starts_empty(const formula *f, const term *t) {

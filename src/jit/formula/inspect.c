@@ -4,7 +4,6 @@
 
 #include "core/error.h"
 #include "core/integers.h"
-#include "kernel/device.h"
 
 /* Adds `scale` times the name, or the number alone, to a sum that has `*count` terms so far. */
 static void print_addend(int64_t scale, const char *name, int64_t number, int *count, text *out) {
@@ -80,7 +79,7 @@ static const char *name_of(const formula *f, const term *t) {
   case NODE_SORT: return sort_name(t->op);
   case NODE_SCATTER: return scatter_name(t->op);
   case NODE_TAKE: return t->op == TAKE_ALONG_AXIS ? "take_along_axis" : "take";
-  case NODE_CALL: return ((const library_call *)term_settings(f, t)[0])->name;
+  case NODE_CALL: return term_call(f, t)->name;
   default: return term_is_update(t) ? "update" : node_kinds[t->kind].name;
   }
 }

@@ -66,8 +66,14 @@ static int find_donor(const planner *p, const lifetime *lives, const step *s, co
   if (o->is_update)
     return p->states[o->term].is_in_place && can_give(p, lives, t->inputs[0], at) ? t->inputs[0]
                                                                                   : NO_TERM;
-  if (s->kind != STEP_KERNEL || s->kernel->schedule.is_split || s->kernel->is_region ||
-      s->kernel->schedule.repeats || t->kind == NODE_WRITE || t->kind == NODE_SORT)
+  if (s->kind == STEP_CALL)
+    return s->may_overwrite && t->kind == NODE_CALL && term_call(f, t)->works_in_place &&
+                   t->dtype == term_at(f, t->inputs[0])->dtype &&
+                   have_same_size(f, t, term_at(f, t->inputs[0]))
+               ? t->inputs[0]
+               : NO_TERM;
+  if (s->kernel->schedule.is_split || s->kernel->is_region || s->kernel->schedule.repeats ||
+      t->kind == NODE_WRITE || t->kind == NODE_SORT)
     return NO_TERM;
   FOR_ITEMS (read, s->reads)
     if (can_give(p, lives, *read, at) && have_same_size(f, t, term_at(f, *read)) &&
@@ -101,12 +107,14 @@ static afc_status assign(planner *p, lifetime *lives) {
   p->plan->is_generous = false;
   FOR_ITEMS (s, p->plan->steps)
     FOR_ITEMS (o, s->writes) {
+      s->may_overwrite = s->kind == STEP_CALL && is_temporary(p, s->reads.at[0]) &&
+                         can_give(p, lives, s->reads.at[0], (int)(s - p->plan->steps.at));
       o->donor = find_donor(p, lives, s, o);
       if (o->donor != NO_TERM)
         lives[o->donor].is_given = true;
       else if (!s->is_continued)
         count_new_buffer(p, o->term);
-      if (o->is_update || o->donor != NO_TERM || reads_its_target(p->formula, s, o))
+      if (s->kernel && (o->is_update || o->donor != NO_TERM || reads_its_target(p->formula, s, o)))
         s->kernel->schedule.in_place = true;
     }
   FOR_TERMS (id, p->formula)

@@ -299,12 +299,11 @@ static afc_status trace_kernel(tracer *t, const term *stored) {
 
 static afc_status trace(tracer *t, int id) {
   planner *p = t->traversal.planner;
-  const term *stored = term_at(p->formula, id);
   t->stored = id;
   t->footprint = &p->states[id].footprint;
   *t->footprint = (footprint){NO_TERM, .first_read = (int)p->reads.count};
-  if (stored->kind != NODE_CALL)
-    TRY(trace_kernel(t, stored));
+  if (p->states[id].call == NO_TERM)
+    TRY(trace_kernel(t, term_at(p->formula, id)));
   t->footprint->read_count = (int)p->reads.count - t->footprint->first_read;
   for (size_t i = (size_t)t->footprint->first_read; i < p->reads.count; i++)
     if (p->reads.at[i].own_axes == AT_COUNTERS)

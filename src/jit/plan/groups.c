@@ -167,10 +167,11 @@ static void note_reader(grouping *g, int read, int id) {
 
 static afc_status place_term(grouping *g, int id) {
   const planner *p = g->planner;
-  const term *t = term_at(p->formula, id);
+  int call = p->states[id].call;
+  const term *t = term_at(p->formula, call == NO_TERM ? id : call);
   loops own = loops_of(p, id);
   bool is_closed =
-      p->states[id].is_update || t->kind == NODE_CALL ||
+      p->states[id].is_update || call != NO_TERM ||
       (own.reduction != NO_TERM && term_is_rowwise(term_at(p->formula, own.reduction)));
   bool has_joined = false;
   for (int which = 0; which < (int)g->groups.count && !is_closed && !has_joined; which++)
@@ -210,13 +211,10 @@ static afc_status add_step(grouping *g, int which) {
     TRY(vector_push(&s->writes, (output){id, NO_TERM, g->members[id].reduced_axes, state->is_update,
                                          combining_op(p, id), state->is_kept, state->cut}));
   }
-  const term *first = term_at(p->formula, s->writes.at[0].term);
-  if (first->kind == NODE_CALL) {
-    const int64_t *settings = term_settings(p->formula, first);
-    const library_call *call = (const library_call *)settings[0];
+  s->call = p->states[s->writes.at[0].term].call;
+  if (s->call != NO_TERM) {
     s->kind = STEP_CALL;
-    s->workspace_bytes = call->workspace_bytes ? call->workspace_bytes(settings + 1) : 0;
-    FOR_TERM_INPUTS (input, first)
+    FOR_TERM_INPUTS (input, term_at(p->formula, s->call))
       TRY(vector_push(&s->reads, input));
     return AFC_OK;
   }

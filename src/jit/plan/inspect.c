@@ -23,9 +23,12 @@ void plan_print(const plan *p, text *out) {
 #define STEP_NAME(kind, name) name,
   static const char *const names[] = {STEP_KINDS(STEP_NAME)};
   FOR_ITEMS (s, p->steps) {
-    text_printf(out, "  %d. %s%s%s:", (int)(s - p->steps.at) + 1,
-                s->kind == STEP_KERNEL ? schedule_name(s->kernel->schedule.kind) : "",
-                s->kind == STEP_KERNEL ? " " : "", names[s->kind]);
+    const char *sort = s->kind == STEP_KERNEL ? schedule_name(s->kernel->schedule.kind)
+                       : s->kind == STEP_CALL
+                           ? term_call(&p->formula, term_at(&p->formula, s->call))->name
+                           : "";
+    text_printf(out, "  %d. %s%s%s:", (int)(s - p->steps.at) + 1, sort, *sort ? " " : "",
+                names[s->kind]);
     FOR_ITEMS (read, s->reads)
       text_printf(out, "%s t%d%s", read == s->reads.at ? " reads" : ",", *read,
                   read == s->reads.at + s->reads.count - 1 ? ";" : "");

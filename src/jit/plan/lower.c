@@ -88,7 +88,7 @@ static int stop(traversal *walk, const place *p) {
   if (is_in_memory(walk->planner, p->term) && !is_member(l->step, p->term))
     return load(l, p);
   if (t->kind == NODE_CONSTANT)
-    return kernel_add(walk->kernel, value_of_kind(VALUE_LITERAL, t->dtype, p->term), NULL);
+    return compose_literal(walk->kernel, t->dtype, p->term);
   if (t->kind == NODE_POSITION)
     return compose_position(walk->kernel, offset_of_place(walk, p), t->dtype);
   return NO_VALUE;

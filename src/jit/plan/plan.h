@@ -52,6 +52,8 @@ typedef struct step {
   VECTOR(output) writes;
   VECTOR(int) releases; /* cuts that no later step reads */
   int64_t workspace_bytes;
+  int call;            /* the term that a library computes */
+  bool may_overwrite;  /* that call's first input */
   bool is_continued;   /* the next step completes its writes, and takes over its workspace */
   kernel_step *kernel; /* which a merge shares */
 } step;

@@ -12,6 +12,7 @@ enum {
   MAX_PATHS = 17,
   MAX_COUNTED_PATHS = 8, /* more than so many overlap enough for compilers and caches to help */
   DIRECT_PATH = 0,
+  COMPLEX_WORK = 4, /* about so many real ops make a complex one */
   COSTLY_LOADS = 4, /* with so many, computing a value twice moves more than storing it does */
 };
 
@@ -126,6 +127,8 @@ static void add_up_work(const planner *p, demand *demands, int id) {
     return;
   }
   d->work = t->kind == NODE_OP ? op_table[t->op].cost : node_kinds[t->kind].work;
+  d->work *=
+      t->kind == NODE_OP && is_complex(term_at(p->formula, t->inputs[0])->dtype) ? COMPLEX_WORK : 1;
   d->loads = 0;
   FOR_TERM_INPUTS (input, t) {
     bool is_cut = p->states[input].cut;

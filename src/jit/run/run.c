@@ -135,19 +135,23 @@ static afc_status run_merge(runner *r, const step *s) {
 
 static afc_status run_call(runner *r, const step *s) {
   engine *e = r->engine;
-  int id = s->writes.at[0].term;
-  const int64_t *settings = node_parameters(node_at(r, id));
-  const library_call *call = (const library_call *)settings[0];
-  void *inputs[MAX_INPUTS] = {NULL};
+  const int64_t *words = node_parameters(node_at(r, s->call));
+  const library_call *call = (const library_call *)words[0];
+  const node *written = node_at(r, s->writes.at[0].term);
+  call_memory memory = {.output = written->kind == NODE_WRITE
+                                      ? written->inputs[1]->window.address
+                                      : r->terms[s->writes.at[0].term].address,
+                        s->may_overwrite,
+                        e->is_capturing,
+                        e->options.fast_math,
+                        .pool = &e->pool};
   for (size_t i = 0; i < s->reads.count; i++)
-    inputs[i] = r->terms[s->reads.at[i]].address;
-  if (s->workspace_bytes)
-    TRY(acquire(e, s->workspace_bytes, &r->workspace));
+    memory.inputs[i] = r->terms[s->reads.at[i]].address;
   engine_log(e, "call %s on %s", call->name, e->device->name);
-  TRY(call->run(e->device, settings + 1, inputs, r->terms[id].address,
-                r->workspace ? r->workspace->address : NULL));
-  e->launches++;
-  return AFC_OK;
+  afc_status status = call->run(e->device, words + 1, &memory);
+  r->workspace = memory.workspace;
+  e->launches += status == AFC_OK;
+  return status;
 }
 
 static afc_status run_copy(runner *r, const step *s) {

@@ -26,6 +26,16 @@ typedef u8 b8;
 #define multiply_high_64(a, b) ((u64)((unsigned __int128)(a) * (b) >> 64))
 #endif
 
+/* GCC 12 joins neighbouring sums and differences of products into fmaddsub, even with contraction
+ * off. This has the bits of a difference, and is not one to GCC. */
+#if !defined __cplusplus && __GNUC__ == 12 && defined __FMA__ && !FAST_MATH
+#define SUBTRACT_F32(a, b) __builtin_fmaf(b, -1, a)
+#define SUBTRACT_F64(a, b) __builtin_fma(b, -1, a)
+#else
+#define SUBTRACT_F32(a, b) ((a) - (b))
+#define SUBTRACT_F64(a, b) ((a) - (b))
+#endif
+
 #define PLUS(a, b) ((a) + (b))
 #define TIMES(a, b) ((a) * (b))
 #define LARGER(a, b) ((a) > (b) ? (a) : (b))

@@ -5,6 +5,11 @@
   if (condition)                                     \
   state = r##_step(state, element, position)
 
+/* The step of a sum of products that need no rounding. The state may be wider than they are. */
+#define ADD_PRODUCT(condition, T, state, a, b) \
+  if (condition)                               \
+  state = sizeof(state) > sizeof(T) ? state + (a) * (b) : multiply_add_##T(a, b, state)
+
 /* The states of all the kernel's reductions, as a split leaves them in memory. */
 #define PARTIAL_FIELD(r) r##_state r;
 #define DEFINE_PARTIAL()          \

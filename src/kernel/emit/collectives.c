@@ -2,8 +2,6 @@
 
 extern const char embedded_kernel_scans[], embedded_kernel_elements[];
 
-enum { PRODUCT_BYTES = 16, RECURRENCE_BYTES = 24 };
-
 afc_dtype collected_dtype(const kernel *k) {
   const value *v = find_collective(k);
   return k->values[v->operands[v->kind == VALUE_STORE]].dtype;
@@ -13,22 +11,26 @@ int64_t scatter_places(const kernel *k) {
   return k->values[find_collective(k)->operands[0]].high + 1;
 }
 
-/* Of a scan that is neither a recurrence nor a product of floats. */
+/* Of the numbers in a scan's state. */
 static afc_dtype state_dtype(const value *scan) {
   if (scan->op == SCAN_min || scan->op == SCAN_max)
     return scan->dtype;
-  return is_float(scan->dtype) ? AFC_F64 : unsigned_like(scan->dtype);
+  return is_complex(scan->dtype) ? AFC_C128
+         : is_float(scan->dtype) ? AFC_F64
+                                 : unsigned_like(scan->dtype);
 }
 
 static bool multiplies_floats(const value *scan) {
-  return scan->op == SCAN_prod && is_float(scan->dtype);
+  return scan->op == SCAN_prod && is_inexact(scan->dtype);
 }
 
+/* An exponent takes 8 bytes, with its padding. */
 int scan_state_bytes(const kernel *k) {
   const value *scan = find_collective(k);
-  return scan->op == SCAN_recurrence ? RECURRENCE_BYTES
-         : multiplies_floats(scan)   ? PRODUCT_BYTES
-                                     : dtype_bytes(state_dtype(scan));
+  int number = dtype_bytes(state_dtype(scan));
+  return scan->op == SCAN_recurrence ? 2 * number + 8
+         : multiplies_floats(scan)   ? number + 8
+                                     : number;
 }
 
 void define_scan(source *s) {
@@ -37,19 +39,20 @@ void define_scan(source *s) {
   text *out = &s->definitions;
   text_printf(out, "typedef %s scan_element;\n%s", type, embedded_kernel_scans);
   source_constant(s, "HAS_SECONDS", scan->op == SCAN_recurrence);
+  source_constant(s, "IS_COMPLEX", is_complex(scan->dtype));
   bool larger = scan->op == SCAN_max;
   if (scan->op == SCAN_recurrence)
     text_add(out, "DEFINE_RECURRENCE_SCAN()\n");
   else if (multiplies_floats(scan))
     text_add(out, "DEFINE_PRODUCT_SCAN()\n");
-  else if (scan->op == SCAN_sum && is_float(scan->dtype))
-    text_add(out, "DEFINE_PLAIN_SCAN(f64, -0.0, PLUS, CARRY_SUM)\n");
+  else if (scan->op == SCAN_sum && is_inexact(scan->dtype))
+    text_add(out, "DEFINE_SUM_SCAN()\n");
   else if (scan->op == SCAN_sum || scan->op == SCAN_prod)
-    text_printf(out, "DEFINE_PLAIN_SCAN(%s, %s, CARRY_ALL)\n", state,
+    text_printf(out, "DEFINE_PLAIN_SCAN(%s, %s)\n", state,
                 scan->op == SCAN_sum ? "0, PLUS" : "1, TIMES");
   else
-    text_printf(out, "DEFINE_PLAIN_SCAN(%s, %s, %s, CARRY_ALL)\n", state,
-                limit_of(scan->dtype, !larger).chars, extreme_function(scan->dtype, larger).chars);
+    text_printf(out, "DEFINE_PLAIN_SCAN(%s, %s, %s)\n", state, limit_of(scan->dtype, !larger).chars,
+                extreme_function(scan->dtype, larger).chars);
 }
 
 void emit_scan_operands(emitter *e) {

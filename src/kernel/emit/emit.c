@@ -82,9 +82,15 @@ void emit_reduction_steps(emitter *e, const char *state, const char *condition) 
       continue;
     while (e->source.first->values[++id].kind != VALUE_REDUCE) {
     }
-    emit_statement(e, v->operands[0], v->operands[1],
-                   snippet_printf("STEP(%s, r%d, %s, $0, %s);", condition ? condition : "1", id,
-                                  numbered(state, id).chars, finds_position(v->op) ? "$1" : "0"));
+    const value *element = &e->source.kernel->values[v->operands[0]];
+    if (v->op == REDUCE_sum && element->kind == VALUE_OP && element->op == OP_product)
+      emit_statement(e, element->operands[0], element->operands[1],
+                     snippet_printf("ADD_PRODUCT(%s, %s, %s, $0, $1);", condition ? condition : "1",
+                                    element_type(v->dtype), numbered(state, id).chars));
+    else
+      emit_statement(e, v->operands[0], v->operands[1],
+                     snippet_printf("STEP(%s, r%d, %s, $0, %s);", condition ? condition : "1", id,
+                                    numbered(state, id).chars, finds_position(v->op) ? "$1" : "0"));
   }
 }
 
@@ -104,19 +110,17 @@ static snippet array_of(const emitter *e, int id) {
   return snippet_printf("%s%d", e->values[id].is_splat ? "splat" : "v", id);
 }
 
-static void declare_array(emitter *e, text *out, const char *type, const char *name, int *arrays) {
-  text_printf(out, "  LANE_ARRAY(%s, %s, %s, %d);\n", type, name, e->lanes.count,
-              e->first_array + (*arrays)++);
-}
-
 static void declare_arrays(emitter *e, text *out) {
   int arrays = 0;
   FOR_IDS (id, e) {
     const placed_value *p = &e->values[id];
     const value *v = value_at(e, id);
     bool is_deferred = v->kind == VALUE_STORE && p->varies && e->methods->write_array_stores;
-    if (p->needed && (p->is_array || p->is_splat || is_deferred))
-      declare_array(e, out, value_type(v), array_of(e, id).chars, &arrays);
+    if (!p->needed || !(p->is_array || p->is_splat || is_deferred))
+      continue;
+    text_printf(out, "  LANE_ARRAY(%s, %s, %s, %d);\n", value_type(v), array_of(e, id).chars,
+                e->lanes.count, e->first_array + arrays);
+    arrays += dtype_words(v->dtype);
   }
   e->array_count = (int)max64(e->array_count, arrays);
 }

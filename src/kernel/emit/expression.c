@@ -103,6 +103,8 @@ static snippet op_template(source *s, const value *v) {
     return cast_code(dtype, v->dtype);
   if (v->op == OP_bits)
     return snippet_printf("%s($0)", bits_function(dtype));
+  if (v->op == OP_real || v->op == OP_imag)
+    return snippet_printf(v->op == OP_real ? "$0.re" : "$0.im");
   if ((is_half(dtype) && v->op != OP_where) || op_is(v->op, dtype, MATH) ||
       op_is(v->op, dtype, PRELUDE))
     return snippet_printf("%s(%s)", op_function(s, v).chars, lists[input_count(v) - 1]);
@@ -159,6 +161,12 @@ static void write_sum(source *s, const value *v, text *out) {
     text_printf(out, "%s%d", plus, (int)(v->offset - base->offset));
 }
 
+static const char *skipped_load(afc_dtype dtype) {
+  return dtype == AFC_C64    ? "$1 ? complex_f32(0, 0) : "
+         : dtype == AFC_C128 ? "$1 ? complex_f64(0, 0) : "
+                             : "$1 ? 0 : ";
+}
+
 static snippet value_template(source *s, const value *v, const snippet operands[3]) {
   const char *unpack = dtype_table[v->dtype].unpack;
   switch (v->kind) {
@@ -174,10 +182,11 @@ static snippet value_template(source *s, const value *v, const snippet operands[
   case VALUE_ABS: return snippet_printf("$0 < 0 ? -$0 : $0");
   case VALUE_NONZERO: return snippet_printf("$0 != 0");
   case VALUE_NUMBER: return snippet_printf("%d", (int)v->number);
+  case VALUE_REAL: return snippet_printf("(f$B)f64_of_bits(0x%" PRIx64 "ULL)", (uint64_t)v->number);
   case VALUE_LITERAL: return snippet_printf("%s(%s)", unpack, source_binding(s, v).chars);
   case VALUE_LOAD:
-    return snippet_printf("%s%s(%s[$0])", operands[1].chars[0] ? "$1 ? 0 : " : "", unpack,
-                          source_binding(s, v).chars);
+    return snippet_printf("%s%s(%s[$0])", operands[1].chars[0] ? skipped_load(v->dtype) : "",
+                          unpack, source_binding(s, v).chars);
   case VALUE_OP: return op_template(s, v);
   default: return snippet_printf("$0");
   }

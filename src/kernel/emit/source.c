@@ -10,7 +10,7 @@
 #include "kernel/table.h"
 
 extern const char embedded_kernel_basics[], embedded_kernel_ops[], embedded_kernel_reductions[],
-    embedded_kernel_table[];
+    embedded_kernel_table[], embedded_kernel_complex[];
 
 snippet snippet_printf(const char *format, ...) {
   snippet s;
@@ -131,7 +131,9 @@ static void name_program(source *s) {
   int named = 0;
   const value *collective = find_collective(s->kernel); /* whose phases serve many expressions */
   FOR_VALUES (v, s->kernel) {
-    const char *op = v->kind == VALUE_OP && v->op == OP_cast ? NULL : operation_name(v);
+    const char *op = v->kind == VALUE_OP && (v->op == OP_cast || !op_table[v->op].cost)
+                         ? NULL
+                         : operation_name(v);
     if (!op || named == MAX_NAMED_OPS || (collective && v != collective))
       continue;
     if (!strstr(ops.chars, op)) {
@@ -170,6 +172,14 @@ static void consume(text *part, text *whole) {
   text_free(part);
 }
 
+static bool has_complex_values(const kernel *k) {
+  FOR_VALUES (v, k) {
+    if (is_complex(v->dtype))
+      return true;
+  }
+  return false;
+}
+
 afc_status source_finish(source *s, device_code code) {
   program *p = s->program;
   text *out = &p->source;
@@ -193,6 +203,9 @@ afc_status source_finish(source *s, device_code code) {
   text_add(out, code.prelude);
   text_add(out, code.math);
   text_add(out, embedded_kernel_ops);
+  text_add(out, has_complex_values(s->kernel) || has_complex_values(&s->schedule->rim)
+                    ? embedded_kernel_complex
+                    : "");
   text_add(out, s->kernel->reduced ? embedded_kernel_reductions : "");
   p->prelude_end = out->chars.count;
 

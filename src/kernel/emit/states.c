@@ -12,7 +12,7 @@ static const value *element_of(const kernel *k, const value *reduction) {
 /* Of a reduction that is neither a search nor a spread. */
 static afc_dtype state_dtype(const kernel *k, const value *v, summation how) {
   afc_dtype dtype = element_of(k, v)->dtype;
-  if (v->op != REDUCE_sum && v->op != REDUCE_prod)
+  if ((v->op != REDUCE_sum && v->op != REDUCE_prod) || is_complex(dtype))
     return dtype;
   return !is_float(dtype) ? AFC_U64 : how == SUM_WIDELY && v->op == REDUCE_sum ? AFC_F64 : dtype;
 }
@@ -50,15 +50,17 @@ summation loop_summation(const kernel *k) {
 
 state_sizes measure_states(const kernel *k, const schedule *s, summation how) {
   state_sizes sizes = {0, 1, false};
+  int alignment = 8;
   FOR_VALUES (v, k) {
     if (v->kind != VALUE_REDUCE)
       continue;
     int bytes = state_bytes(k, s, v, how);
-    sizes.all_bytes = (int)round_up(sizes.all_bytes, min64(bytes, 8)) + bytes;
+    alignment = (int)max64(alignment, dtype_bytes(v->dtype));
+    sizes.all_bytes = (int)round_up(sizes.all_bytes, min64(bytes, alignment)) + bytes;
     sizes.widest_bytes = (int)max64(sizes.widest_bytes, bytes);
     sizes.carries |= carries(k, v, how);
   }
-  sizes.all_bytes = (int)round_up(sizes.all_bytes, min64(sizes.widest_bytes, 8));
+  sizes.all_bytes = (int)round_up(sizes.all_bytes, min64(sizes.widest_bytes, alignment));
   return sizes;
 }
 
@@ -79,7 +81,10 @@ static void define_state(source *s, const value *v, summation how) {
                 larger ? ">" : "<");
     return;
   }
-  if (v->op == REDUCE_sum || v->op == REDUCE_prod) {
+  if (is_complex(dtype)) { /* a product, since sums go by parts */
+    start = snippet_printf("complex_%s(1, 0)", element_type(part_dtype(dtype)));
+    combine = snippet_printf("times_%s", type);
+  } else if (v->op == REDUCE_sum || v->op == REDUCE_prod) {
     start = snippet_printf("%d", v->op == REDUCE_prod);
     combine = snippet_printf("%s", v->op == REDUCE_sum ? "PLUS" : "TIMES");
   } else {

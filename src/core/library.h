@@ -1,0 +1,34 @@
+/* Other people's libraries, opened when first needed, so that one binary runs with or without them.
+ */
+#ifndef AFC_CORE_LIBRARY_H
+#define AFC_CORE_LIBRARY_H
+
+#include <afc/afc.h>
+#include <dlfcn.h>
+#include <stdatomic.h>
+
+/* These take a list such as `#define FUNCTIONS(X) X(first) X(second)`, of declared functions. A
+ * name is expanded first: CUDA's headers map it to its current version, as in cuMemAlloc_v2. */
+#define SYMBOL_NAME(function) SYMBOL_TEXT(function)
+#define SYMBOL_TEXT(function) #function
+#define DECLARE_FUNCTION(function) __typeof__(function) *function;
+#define NAME_FUNCTION(function) SYMBOL_NAME(function),
+#define SYMBOLS_OF(FUNCTIONS) ((const char *const[]){FUNCTIONS(NAME_FUNCTION) NULL})
+#define SYMBOLS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+typedef struct library {
+  const char *name, *package; /* for the error if it is missing */
+  const char *file;
+  const char *folder; /* where to look if the loader does not find it, or NULL */
+  const char *const *symbols;
+  void *functions; /* a struct of FUNCTIONS(DECLARE_FUNCTION), which opening fills */
+  _Atomic enum { LIBRARY_UNTRIED, LIBRARY_MISSING, LIBRARY_OPEN } state;
+} library;
+
+/* It stays open until the process ends. */
+afc_status library_open(library *l);
+
+/* For a library that afc can do without: it tries once, and sets no error. */
+bool library_is_present(library *l);
+
+#endif

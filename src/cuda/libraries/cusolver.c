@@ -1,0 +1,274 @@
+/* Factorizations by cuSOLVER. cuBLAS has the triangular solves, and LU for batches of small
+ * matrices. */
+#include <stdlib.h>
+
+#include "core/error.h"
+#include "core/integers.h"
+#include "cuda/libraries/cublas.h"
+#include "kernel/factorization.h"
+
+typedef struct cusolverDnContext *solver;
+typedef void *const *addresses;
+#define EACH_DTYPE(name, ...) int (*name[BLAS_DTYPES])(__VA_ARGS__)
+
+typedef struct solver_functions {
+  int (*create)(solver *), (*destroy)(solver), (*set_stream)(solver, CUstream);
+  int (*create_eigh_settings)(void **), (*destroy_eigh_settings)(void *);
+  int (*create_svd_settings)(void **), (*destroy_svd_settings)(void *);
+  EACH_DTYPE(getrs, solver, int transposes, int n, int sides, void *a, int lda, int *pivots,
+             void *b, int ldb, int *info);
+  EACH_DTYPE(potrf_batch, solver, int triangle, int n, addresses a, int lda, int *info, int count);
+  /* Each of the rest comes after the function that gives the size of its work. */
+  EACH_DTYPE(getrf_size, solver, int m, int n, void *a, int lda, int *size);
+  EACH_DTYPE(getrf, solver, int m, int n, void *a, int lda, void *work, int *pivots, int *info);
+  EACH_DTYPE(potrf_size, solver, int triangle, int n, void *a, int lda, int *size);
+  EACH_DTYPE(potrf, solver, int triangle, int n, void *a, int lda, void *work, int size, int *info);
+  EACH_DTYPE(geqrf_size, solver, int m, int n, void *a, int lda, int *size);
+  EACH_DTYPE(geqrf, solver, int m, int n, void *a, int lda, void *tau, void *work, int size,
+             int *info);
+  EACH_DTYPE(orgqr_size, solver, int m, int n, int k, void *a, int lda, void *tau, int *size);
+  EACH_DTYPE(orgqr, solver, int m, int n, int k, void *a, int lda, void *tau, void *work, int size,
+             int *info);
+  EACH_DTYPE(gesvd_size, solver, int m, int n, int *size);
+  EACH_DTYPE(gesvd, solver, signed char u_job, signed char vh_job, int m, int n, void *a, int lda,
+             void *s, void *u, int ldu, void *vh, int ldvh, void *work, int size, void *reals,
+             int *info);
+  EACH_DTYPE(gesvd_batch_size, solver, int job, int m, int n, void *a, int lda, void *s, void *u,
+             int ldu, void *v, int ldv, int *size, void *settings, int count);
+  EACH_DTYPE(gesvd_batch, solver, int job, int m, int n, void *a, int lda, void *s, void *u,
+             int ldu, void *v, int ldv, void *work, int size, int *info, void *settings, int count);
+  EACH_DTYPE(syevd_size, solver, int job, int triangle, int n, void *a, int lda, void *w,
+             int *size);
+  EACH_DTYPE(syevd, solver, int job, int triangle, int n, void *a, int lda, void *w, void *work,
+             int size, int *info);
+  EACH_DTYPE(syev_batch_size, solver, int job, int triangle, int n, void *a, int lda, void *w,
+             int *size, void *settings, int count);
+  EACH_DTYPE(syev_batch, solver, int job, int triangle, int n, void *a, int lda, void *w,
+             void *work, int size, int *info, void *settings, int count);
+} solver_functions;
+
+typedef struct blas_functions {
+  EACH_DTYPE(getrf_batch, cublas_handle, int n, addresses a, int lda, int *pivots, int *info,
+             int count);
+  EACH_DTYPE(getrs_batch, cublas_handle, int transposes, int n, int sides, addresses a, int lda,
+             int *pivots, addresses b, int ldb, int *host_info, int count);
+  EACH_DTYPE(trsm, cublas_handle, int side, int triangle, int transposes, int diagonal, int m,
+             int n, const void *alpha, void *a, int lda, void *b, int ldb);
+  EACH_DTYPE(trsm_batch, cublas_handle, int side, int triangle, int transposes, int diagonal, int m,
+             int n, const void *alpha, addresses a, int lda, addresses b, int ldb, int count);
+} blas_functions;
+
+#define FOUR(prefix, real, complex) \
+  prefix "S" real, prefix "D" real, prefix "C" complex, prefix "Z" complex
+#define SIZED_AS(real, complex) \
+  FOUR("cusolverDn", real "_bufferSize", complex "_bufferSize"), FOUR("cusolverDn", real, complex)
+#define SIZED(name) SIZED_AS(name, name)
+#define IN_CUBLAS(name) FOUR("cublas", name, name)
+
+static const char *const solver_symbols[] = {"cusolverDnCreate",
+                                             "cusolverDnDestroy",
+                                             "cusolverDnSetStream",
+                                             "cusolverDnCreateSyevjInfo",
+                                             "cusolverDnDestroySyevjInfo",
+                                             "cusolverDnCreateGesvdjInfo",
+                                             "cusolverDnDestroyGesvdjInfo",
+                                             FOUR("cusolverDn", "getrs", "getrs"),
+                                             FOUR("cusolverDn", "potrfBatched", "potrfBatched"),
+                                             SIZED("getrf"),
+                                             SIZED("potrf"),
+                                             SIZED("geqrf"),
+                                             SIZED_AS("orgqr", "ungqr"),
+                                             SIZED("gesvd"),
+                                             SIZED("gesvdjBatched"),
+                                             SIZED_AS("syevd", "heevd"),
+                                             SIZED_AS("syevjBatched", "heevjBatched"),
+                                             NULL};
+static const char *const blas_symbols[] = {IN_CUBLAS("getrfBatched"), IN_CUBLAS("getrsBatched"),
+                                           IN_CUBLAS("trsm_v2"), IN_CUBLAS("trsmBatched"), NULL};
+static library solvers[] =
+    TOOLKIT_LIBRARIES("cuSOLVER", "cusolver", 12, 11, solver_symbols, solver_functions);
+static library blases[] = CUBLAS_LIBRARIES(blas_symbols, blas_functions);
+
+enum { LOWER = 0, UPPER = 1, LEFT_SIDE = 0, AS_IS = 0, NOT_UNIT = 0, WITH_VECTORS = 1 };
+enum { ALLOC_FAILED = 2, INVALID_VALUE = 3 };
+enum { MAX_JACOBI_ORDER = 32, BLAS_WORKSPACE_BYTES = 4 << 20, MAX_CALL_COUNT = 1 << 20 };
+
+typedef struct state {
+  library_state base;
+  solver handle;
+  void *eigh_settings, *svd_settings;
+} state;
+
+static const solver_functions *cusolver(cuda_device *d) {
+  return toolkit_library(d, solvers)->functions;
+}
+
+static afc_status check(int status, const char *action) {
+  return status ? fail(status == ALLOC_FAILED ? AFC_ERROR_MEMORY : AFC_ERROR_DEVICE,
+                       "cuSOLVER cannot %s (cusolverStatus_t %d)", action, status)
+                : AFC_OK;
+}
+
+static void close_state(device *base, library_state *closed) {
+  cuda_device *d = (cuda_device *)base;
+  state *s = (state *)closed;
+  visit v;
+  if (s->eigh_settings)
+    cusolver(d)->destroy_eigh_settings(s->eigh_settings);
+  if (s->svd_settings)
+    cusolver(d)->destroy_svd_settings(s->svd_settings);
+  if (s->handle && visit_begin(&v, d->gpu, true) == AFC_OK) {
+    cusolver(d)->destroy(s->handle);
+    visit_leave(&v);
+  }
+  free(s);
+}
+
+static afc_status open_library(device *base) {
+  cuda_device *d = (cuda_device *)base;
+  TRY(library_open(toolkit_library(d, solvers)));
+  TRY(library_open(toolkit_library(d, blases)));
+  TRY(cublas_open(d));
+  state *s = library_state_of(base, STATE_OF_FACTORIZATIONS, sizeof *s, close_state);
+  if (!s || s->handle)
+    return s ? AFC_OK : AFC_ERROR_MEMORY;
+  visit v;
+  solver handle = NULL;
+  TRY(visit_begin(&v, d->gpu, true));
+  int status = s->eigh_settings ? 0 : cusolver(d)->create_eigh_settings(&s->eigh_settings);
+  status = status || s->svd_settings ? status : cusolver(d)->create_svd_settings(&s->svd_settings);
+  status = status ? status : cusolver(d)->create(&handle);
+  s->handle = status ? NULL : handle;
+  visit_leave(&v);
+  return check(status, "start");
+}
+
+/* The routines for batches give each matrix one block, so large matrices must be many. */
+static bool is_batched(const factorization *f) {
+  switch (f->routine) {
+  case ROUTINE_qr:
+  case ROUTINE_q: return false;
+  case ROUTINE_svd:
+  case ROUTINE_eigh: return f->count > 1 && f->rows == f->columns && f->rows <= MAX_JACOBI_ORDER;
+  default: return f->count > 1 && f->rows <= 32 * f->count && f->rows <= 1024;
+  }
+}
+
+static bool needs_addresses(const factorization *f) {
+  return is_batched(f) && f->routine <= ROUTINE_cholesky;
+}
+
+static bool is_for_cublas(const factorization *f) {
+  return f->routine < ROUTINE_cholesky && (is_batched(f) || f->routine >= ROUTINE_lower_solve);
+}
+
+static int call_cublas(cuda_device *d, cublas_handle h, const factorization *f, bool batched) {
+  const blas_functions *blas = toolkit_library(d, blases)->functions;
+  int i = blas_index(f->dtype), n = f->rows, count = (int)f->count;
+  int triangle = f->routine == ROUTINE_lower_solve ? LOWER : UPPER;
+  if (f->routine == ROUTINE_lu)
+    return blas->getrf_batch[i](h, n, f->each_a, n, f->pivots, f->info, count);
+  if (f->routine == ROUTINE_lu_solve)
+    return blas->getrs_batch[i](h, AS_IS, n, f->sides, f->each_a, n, f->pivots, f->each_b, n,
+                                &(int){0}, count);
+  return batched ? blas->trsm_batch[i](h, LEFT_SIDE, triangle, AS_IS, NOT_UNIT, n, f->sides,
+                                       scalar_one(f->dtype), f->each_a, n, f->each_b, n, count)
+                 : blas->trsm[i](h, LEFT_SIDE, triangle, AS_IS, NOT_UNIT, n, f->sides,
+                                 scalar_one(f->dtype), f->a, n, f->b, n);
+}
+
+/* In elements. */
+static int find_size(const solver_functions *c, const state *s, const factorization *f,
+                     bool batched, int *size) {
+  int i = blas_index(f->dtype), m = f->rows, n = f->columns, k = shorter_side(f);
+  int count = (int)min64(f->count, MAX_CALL_COUNT);
+  solver h = s->handle;
+  switch (f->routine) {
+  case ROUTINE_lu: return c->getrf_size[i](h, m, m, f->a, m, size);
+  case ROUTINE_cholesky: return batched ? 0 : c->potrf_size[i](h, LOWER, m, f->a, m, size);
+  case ROUTINE_qr: return c->geqrf_size[i](h, m, n, f->a, m, size);
+  case ROUTINE_q: return c->orgqr_size[i](h, m, k, k, f->a, m, f->values, size);
+  case ROUTINE_svd:
+    return batched ? c->gesvd_batch_size[i](h, WITH_VECTORS, m, m, f->a, m, f->values, f->b, m,
+                                            f->vh, m, size, s->svd_settings, count)
+                   : c->gesvd_size[i](h, m, n, size);
+  case ROUTINE_eigh:
+    return batched ? c->syev_batch_size[i](h, WITH_VECTORS, LOWER, m, f->a, m, f->values, size,
+                                           s->eigh_settings, count)
+                   : c->syevd_size[i](h, WITH_VECTORS, LOWER, m, f->a, m, f->values, size);
+  default: return 0;
+  }
+}
+
+/* After the `size` elements of work lies room for a vector. */
+static int call_cusolver(const solver_functions *c, const state *s, const factorization *f,
+                         bool batched, void *work, int size) {
+  int i = blas_index(f->dtype), m = f->rows, n = f->columns, k = shorter_side(f);
+  int count = (int)f->count;
+  void *spare = element_at(work, f->dtype, size);
+  solver h = s->handle;
+  switch (f->routine) {
+  case ROUTINE_lu: return c->getrf[i](h, m, m, f->a, m, work, f->pivots, f->info);
+  case ROUTINE_lu_solve:
+    return c->getrs[i](h, AS_IS, m, f->sides, f->a, m, f->pivots, f->b, m, spare);
+  case ROUTINE_cholesky:
+    return batched ? c->potrf_batch[i](h, LOWER, m, f->each_a, m, f->info, count)
+                   : c->potrf[i](h, LOWER, m, f->a, m, work, size, f->info);
+  case ROUTINE_qr: return c->geqrf[i](h, m, n, f->a, m, f->values, work, size, f->info);
+  case ROUTINE_q: return c->orgqr[i](h, m, k, k, f->a, m, f->values, work, size, f->info);
+  case ROUTINE_svd:
+    return batched ? c->gesvd_batch[i](h, WITH_VECTORS, m, m, f->a, m, f->values, f->b, m, f->vh, m,
+                                       work, size, f->info, s->svd_settings, count)
+                   : c->gesvd[i](h, 'S', 'S', m, n, f->a, m, f->values, f->b, m, f->vh, n, work,
+                                 size, spare, f->info);
+  default:
+    return batched
+               ? c->syev_batch[i](h, WITH_VECTORS, LOWER, m, f->a, m, f->values, work, size,
+                                  f->info, s->eigh_settings, count)
+               : c->syevd[i](h, WITH_VECTORS, LOWER, m, f->a, m, f->values, work, size, f->info);
+  }
+}
+
+static afc_status find_workspace(cuda_device *d, const state *s, const factorization *f,
+                                 int *size) {
+  visit v;
+  TRY(visit_begin(&v, d->gpu, true));
+  int status = find_size(cusolver(d), s, f, is_batched(f), size);
+  visit_leave(&v);
+  if (status == INVALID_VALUE || *size < 0)
+    return fail(AFC_ERROR_LIMIT, "a matrix of %d by %d is past the 32-bit sizes of cuSOLVER",
+                f->rows, f->columns);
+  return check(status, "size its workspace");
+}
+
+static afc_status run(device *base, factorization *f, call_memory *m) {
+  cuda_device *d = (cuda_device *)base;
+  const state *s = (const state *)base->library_states[STATE_OF_FACTORIZATIONS];
+  bool batched = is_batched(f), by_cublas = is_for_cublas(f);
+  int size = 0;
+  if (!by_cublas)
+    TRY(find_workspace(d, s, f, &size));
+  int64_t bytes =
+      by_cublas ? BLAS_WORKSPACE_BYTES : ((int64_t)size + shorter_side(f)) * dtype_bytes(f->dtype);
+  void *work;
+  TRY(call_workspace(m, bytes, &work));
+  f->gave_v = batched && f->routine == ROUTINE_svd;
+  visit v;
+  cublas_handle blas = NULL;
+  TRY(visit_begin(&v, d->gpu, true));
+  int status = by_cublas ? cublas_prepare(d, work, bytes, &blas)
+                         : cusolver(d)->set_stream(s->handle, d->stream);
+  for (int64_t first = 0; first < f->count && !status; first += batched ? MAX_CALL_COUNT : 1) {
+    factorization part = factorization_at(f, first);
+    part.count = batched ? min64(f->count - first, MAX_CALL_COUNT) : 1;
+    part.each_a = f->each_a ? f->each_a + first : NULL;
+    part.each_b = f->each_b ? f->each_b + first : NULL;
+    status = by_cublas ? call_cublas(d, blas, &part, batched)
+                       : call_cusolver(cusolver(d), s, &part, batched, work, size);
+  }
+  visit_leave(&v);
+  return by_cublas ? cublas_check(d, status, "factor or solve") : check(status, "factor or solve");
+}
+
+const factorization_methods cusolver_factorizations = {"cuSOLVER", open_library, needs_addresses,
+                                                       run};

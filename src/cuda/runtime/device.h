@@ -1,0 +1,18 @@
+/* The device interface on one stream of one GPU. */
+#ifndef AFC_CUDA_RUNTIME_DEVICE_H
+#define AFC_CUDA_RUNTIME_DEVICE_H
+
+#include "cuda/runtime/driver.h"
+
+enum { TIMER_START, TIMER_STOP, HANDOVER, EVENT_COUNT };
+
+typedef struct cuda_device {
+  device device;
+  gpu *gpu;
+  CUstream stream, own_stream;
+  bool is_stream_shared; /* only a stream that the caller knows can be capturing */
+  bool goes_backwards;   /* the last kernel did */
+  CUevent events[EVENT_COUNT];
+} cuda_device;
+
+#endif

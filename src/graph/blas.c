@@ -1,0 +1,223 @@
+#include "graph/blas.h"
+
+#include "core/error.h"
+#include "core/integers.h"
+#include "graph/calls.h"
+#include "graph/elementwise.h"
+#include "kernel/product.h"
+
+enum { LEFT, RIGHT, MAX_FUSED_DEPTH = 4 };
+
+/* What keeps strides from describing a contraction: a factor, or the order of the result. */
+typedef enum obstacle { LEFT_FACTOR, RIGHT_FACTOR, ORDER, NO_OBSTACLE } obstacle;
+
+typedef struct description {
+  const contraction *contraction;
+  layout layouts[2];
+  product product;
+} description;
+
+static label_set own_labels(const contraction *c, int side) {
+  return c->sets[side] & ~c->sets[!side];
+}
+
+static int64_t stride_of(const description *d, int side, int label) {
+  const factor *f = &d->contraction->factors[side];
+  int64_t stride = 0;
+  for (int axis = 0; axis < f->labels.count; axis++)
+    if (f->labels.at[axis] == label && f->array->words[axis] > 1)
+      stride += d->layouts[side].strides[axis];
+  return stride;
+}
+
+/* Neighbouring labels that step as one axis through both factors. */
+typedef struct run {
+  int64_t length, strides[2];
+} run;
+
+/* The longest run of allowed labels that ends at `*end`, which then moves to its start. */
+static run take_run(const description *d, const labels *list, int *end, label_set allowed) {
+  run r = {.length = 1};
+  for (; *end > 0; --*end) {
+    int label = list->at[*end - 1];
+    int64_t extent = d->contraction->extents[label];
+    int64_t left = stride_of(d, LEFT, label), right = stride_of(d, RIGHT, label);
+    if (extent == 1)
+      continue;
+    if (!has_label(allowed, label) || (r.length > 1 && (left != r.length * r.strides[LEFT] ||
+                                                        right != r.length * r.strides[RIGHT])))
+      break;
+    r = r.length > 1 ? (run){r.length * extent, {r.strides[LEFT], r.strides[RIGHT]}}
+                     : (run){extent, {left, right}};
+  }
+  return r;
+}
+
+static bool has_dense_rows(run outer, run inner, int side) {
+  return (inner.length == 1 || inner.strides[side] == 1) &&
+         (outer.length == 1 || outer.strides[side] >= inner.length);
+}
+
+static bool describe_matrices(const description *d, int side, run rows, run columns,
+                              const run *batches, matrices *m) {
+  bool is_transposed = !has_dense_rows(rows, columns, side);
+  run outer = is_transposed ? columns : rows, inner = is_transposed ? rows : columns;
+  *m = (matrices){d->layouts[side].offset,
+                  max64(outer.strides[side], inner.length),
+                  is_transposed,
+                  {batches[0].strides[side], batches[1].strides[side]}};
+  return has_dense_rows(outer, inner, side) && m->batch_strides[0] >= 0 && m->batch_strides[1] >= 0;
+}
+
+static bool has_dense_depth(const description *d, int side) {
+  int64_t dense = 1;
+  for (int i = d->contraction->depth.count; i-- > 0;) {
+    int label = d->contraction->depth.at[i];
+    if (stride_of(d, side, label) != dense)
+      return false;
+    dense *= d->contraction->extents[label];
+  }
+  return true;
+}
+
+static obstacle describe(const product_methods *blas, const contraction *c, description *d) {
+  d->contraction = c;
+  for (int side = LEFT; side <= RIGHT; side++)
+    d->layouts[side] = layout_of(c->factors[side].array);
+  int unmerged = c->depth.count, leading = c->order.count;
+  run depth = take_run(d, &c->depth, &unmerged, UINT64_MAX);
+  if (unmerged)
+    return has_dense_depth(d, LEFT) ? RIGHT_FACTOR : LEFT_FACTOR;
+  run columns = take_run(d, &c->order, &leading, own_labels(c, RIGHT));
+  run rows = take_run(d, &c->order, &leading, own_labels(c, LEFT)), batches[BATCH_LEVELS];
+  for (int level = BATCH_LEVELS; level-- > 0;)
+    batches[level] = take_run(d, &c->order, &leading, UINT64_MAX);
+  if (rows.length == 1 || columns.length == 1)
+    return ORDER;
+  product *p = &d->product;
+  *p = (product){c->factors[LEFT].array->dtype, rows.length, columns.length, depth.length,
+                 .batches = {batches[0].length, batches[1].length}};
+  if (!describe_matrices(d, LEFT, rows, depth, batches, &p->left) || p->left.leading > blas->most)
+    return LEFT_FACTOR;
+  if (!describe_matrices(d, RIGHT, depth, columns, batches, &p->right) ||
+      p->right.leading > blas->most)
+    return RIGHT_FACTOR;
+  bool has_cheap_calls =
+      min64(p->batches[0], p->batches[1]) <= 4 ||
+      product_terms(p) * (double)max64(p->batches[0], p->batches[1]) >= (double)blas->call_terms;
+  return !leading && has_cheap_calls ? NO_OBSTACLE : ORDER;
+}
+
+/* The batches, then the rows, then the columns. */
+static labels plain_order(const contraction *c) {
+  labels order = {0};
+  labels_append(&order, &c->order, ~(own_labels(c, LEFT) | own_labels(c, RIGHT)));
+  labels_append(&order, &c->order, own_labels(c, LEFT));
+  labels_append(&order, &c->order, own_labels(c, RIGHT));
+  return order;
+}
+
+static afc_status make_dense(graph *g, contraction *c, int side) {
+  labels plain = plain_order(c), own = {0};
+  labels_append(&own, &plain, c->sets[side]);
+  labels_append(&own, &c->depth, UINT64_MAX);
+  factor *f = &c->factors[side];
+  TRY(factor_arrange(g, f, &own));
+  afc_dims shape = node_shape(f->array);
+  f->array = node_copy(g, f->array, f->array->dtype, &shape);
+  return f->array ? AFC_OK : g->status;
+}
+
+/* The factor that gives the result's last axis goes on the right, and the depth goes the way of the
+ * larger factor's memory. */
+static void orient(contraction *c) {
+  int last = c->order.count - 1;
+  while (c->extents[c->order.at[last]] == 1)
+    last--;
+  if (has_label(own_labels(c, LEFT), c->order.at[last]))
+    *c = (contraction){{c->factors[RIGHT], c->factors[LEFT]},
+                       {c->sets[RIGHT], c->sets[LEFT]},
+                       c->order,
+                       c->depth,
+                       c->extents};
+  if (c->depth.count == 1)
+    return;
+  int larger = c->factors[RIGHT].array->size > c->factors[LEFT].array->size;
+  description d = {.contraction = c};
+  d.layouts[larger] = layout_of(c->factors[larger].array);
+  uint8_t *at = c->depth.at;
+  for (int next = 1; next < c->depth.count; next++)
+    for (int i = next; i > 0 && stride_of(&d, larger, at[i - 1]) < stride_of(&d, larger, at[i]);
+         i--) {
+      uint8_t outer = at[i];
+      at[i] = at[i - 1];
+      at[i - 1] = outer;
+    }
+}
+
+/* Plain order and two dense factors always do, so this ends. */
+static afc_status remove_obstacles(graph *g, contraction *c, description *d, obstacle found) {
+  const product_methods *blas = g->device->libraries.products;
+  bool is_plain = false, is_dense[2] = {false};
+  for (; found != NO_OBSTACLE; found = describe(blas, c, d)) {
+    int smaller = c->factors[RIGHT].array->size < c->factors[LEFT].array->size;
+    int side = found == ORDER ? smaller : (int)found;
+    side ^= is_dense[side];
+    if (!is_plain && (found == ORDER || is_dense[side])) {
+      c->order = plain_order(c);
+      is_plain = true;
+    } else {
+      TRY(make_dense(g, c, side));
+      is_dense[side] = true;
+    }
+  }
+  return AFC_OK;
+}
+
+static bool is_to_be_stored(const contraction *c, const description *d, obstacle found) {
+  int larger = c->factors[RIGHT].array->size > c->factors[LEFT].array->size;
+  const node *base = d->layouts[larger].base;
+  return (int)found == larger || (node_is_pending(base) && base->kind != NODE_CALL);
+}
+
+afc_status contract_by_library(graph *g, contraction *original, node **result) {
+  const product_methods *blas = g->device->libraries.products;
+  contraction c = *original;
+  afc_dtype dtype = c.factors[LEFT].array->dtype;
+  double rows = labels_size(own_labels(&c, LEFT), c.extents);
+  double columns = labels_size(own_labels(&c, RIGHT), c.extents), depth = 1;
+  for (int i = 0; i < c.depth.count; i++)
+    depth *= (double)c.extents[c.depth.at[i]];
+  double fewer = rows < columns ? rows : columns, more = rows + columns - fewer;
+  *result = NULL;
+  if (!is_inexact(dtype) || fewer <= (double)blas->few_rows || depth <= MAX_FUSED_DEPTH ||
+      rows * columns * depth <= (double)blas->few_terms || more > (double)blas->most ||
+      depth > (double)blas->most)
+    return AFC_OK;
+  orient(&c);
+  description d;
+  obstacle found = describe(blas, &c, &d);
+  bool is_widened = is_half(dtype) && !blas->takes_halves, is_present;
+  if (fewer <= (double)blas->few_rows_to_store && (is_widened || is_to_be_stored(&c, &d, found)))
+    return AFC_OK;
+  TRY(blas->open(g->device, &is_present));
+  if (!is_present)
+    return AFC_OK;
+
+  *original = c;
+  for (int side = LEFT; side <= RIGHT && is_widened; side++) {
+    node **array = &original->factors[side].array;
+    if (!(*array = node_cast(g, *array, AFC_F32)))
+      return g->status;
+  }
+  TRY(remove_obstacles(g, original, &d, is_widened ? describe(blas, original, &d) : found));
+  afc_dims shape = {.count = original->order.count};
+  for (int axis = 0; axis < shape.count; axis++)
+    shape.at[axis] = c.extents[original->order.at[axis]];
+  node *call =
+      node_call(g, &blas->call, (afc_dtype)d.product.dtype, &shape,
+                INPUTS(node_retain(d.layouts[LEFT].base), node_retain(d.layouts[RIGHT].base)),
+                &d.product, sizeof d.product);
+  *result = node_cast(g, call, dtype);
+  return *result ? AFC_OK : g->status;
+}

@@ -1,0 +1,34 @@
+/* Arrays whose axes have labels, as in Einstein's notation. */
+#ifndef AFC_GRAPH_LABELS_H
+#define AFC_GRAPH_LABELS_H
+
+#include "graph/node.h"
+
+enum { MAX_LABELS = 64 };
+typedef uint64_t label_set;
+
+typedef struct labels {
+  int count;
+  uint8_t at[MAX_LABELS];
+} labels;
+
+/* An axis has the extent of its label, or 1. Axes with one label stand for their diagonal. */
+typedef struct factor {
+  node *array;
+  labels labels;
+} factor;
+
+static inline bool has_label(label_set set, int label) { return set >> label & 1; }
+
+/* Those along which the factor varies. */
+label_set labels_of(const factor *f);
+
+/* Appends those of `from` that are in the set and not yet in the list. */
+void labels_append(labels *list, const labels *from, label_set set);
+
+double labels_size(label_set set, const int64_t *extents);
+
+/* A view with an axis for each label of `to`, of extent 1 where the factor does not vary. */
+afc_status factor_arrange(graph *g, factor *f, const labels *to);
+
+#endif

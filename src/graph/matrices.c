@@ -1,0 +1,183 @@
+#include "graph/matrices.h"
+
+#include <float.h>
+#include <math.h>
+
+#include "core/integers.h"
+#include "graph/combine.h"
+#include "graph/elementwise.h"
+#include "graph/generators.h"
+#include "graph/parts.h"
+#include "graph/products.h"
+#include "graph/reductions.h"
+#include "graph/views.h"
+
+afc_dims batch_shape(const node *matrices, int count, int64_t first, int64_t second) {
+  afc_dims shape = node_shape(matrices);
+  shape.at[shape.count - 2] = first;
+  shape.at[shape.count - 1] = second;
+  shape.count += count - 2;
+  return shape;
+}
+
+node *node_triangle(graph *g, node *input, triangle kept) {
+  if (!input || kept == BOTH_TRIANGLES)
+    return input;
+  node *row = node_positions(g, AFC_DIMS(rows_of(input), 1));
+  node *column = node_positions(g, AFC_DIMS(columns_of(input)));
+  node *zero = node_integer(g, input->dtype, 0);
+  op keeps = kept == LOWER_TRIANGLE ? OP_greater_equal : OP_less_equal;
+  return NODE_OP(g, where, node_op(g, keeps, INPUTS(row, column)), input, zero);
+}
+
+node *node_diagonal(graph *g, node *input) {
+  if (!input)
+    return NULL;
+  view v = view_identity(input);
+  v.shape = batch_shape(input, 1, min64(rows_of(input), columns_of(input)), 0);
+  v.maps[input->rank - 1].source = input->rank - 2;
+  return node_view(g, input, &v);
+}
+
+node *node_adjoint(graph *g, node *input) {
+  input = input ? node_matrix_transpose(g, input) : NULL;
+  return input && is_complex(input->dtype) ? node_conjugate(g, input) : input;
+}
+
+node *node_first_true(graph *g, node *mask) {
+  if (!mask)
+    return NULL;
+  node *positions = node_positions(g, node_shape(mask));
+  node *none = node_integer(g, AFC_I64, mask->size);
+  node *places = NODE_OP(g, where, node_cast(g, mask, AFC_BOOL), positions, none);
+  return node_reduce(g, places, REDUCE_min, &AFC_ALL_AXES, false);
+}
+
+/* ---- What follows from factors ---- */
+
+static node *along_rows(graph *g, node *input, reduction how) {
+  return node_reduce(g, input, how, &AFC_DIMS(-1), false);
+}
+
+static node *unless(graph *g, node *condition, double value, node *input, afc_dtype dtype) {
+  return node_cast(g,
+                   NODE_OP(g, where, node_cast(g, node_retain(condition), AFC_BOOL),
+                           node_real(g, input ? input->dtype : dtype, value), input),
+                   dtype);
+}
+
+void node_determinants(graph *g, node *factors, node *pivots, node *info, node *results[3]) {
+  afc_dtype dtype = factors->dtype, wide = promote_pair(dtype, AFC_F64);
+  node *own_row =
+      NODE_OP(g, add, node_positions(g, AFC_DIMS(rows_of(factors))), node_integer(g, AFC_I64, 1));
+  node *stays = NODE_OP(g, equal, node_cast(g, node_retain(pivots), AFC_I64), own_row);
+  node *diagonal = node_cast(g, node_diagonal(g, node_retain(factors)), wide);
+  node *negated = NODE_OP(g, negative, node_retain(diagonal));
+  node *terms = NODE_OP(g, where, stays, diagonal, negated);
+  node *sign = along_rows(g, NODE_OP(g, sign, node_retain(terms)), REDUCE_prod);
+  node *log_abs = along_rows(g, NODE_OP(g, log, NODE_OP(g, abs, node_retain(terms))), REDUCE_sum);
+  node *plain = along_rows(g, terms, REDUCE_prod);
+
+  /* The plain product is more exact, unless it has left the range on its way. */
+  node *size = NODE_OP(g, exp, node_retain(log_abs));
+  node *ratio = NODE_OP(g, divide, NODE_OP(g, abs, node_retain(plain)), node_retain(size));
+  node *agrees =
+      NODE_OP(g, less, NODE_OP(g, abs, NODE_OP(g, log, ratio)), node_real(g, AFC_F64, 1e-10));
+  node *from_logs = node_partwise(g, OP_multiply, node_retain(sign), size);
+  results[0] = unless(g, info, 0, NODE_OP(g, where, agrees, plain, from_logs), dtype);
+  results[1] = unless(g, info, 0, sign, dtype);
+  results[2] = unless(g, info, -INFINITY, log_abs, part_dtype(dtype));
+}
+
+static node *product_of(graph *g, node *left, node *right) {
+  node *result = left && right ? node_matmul(g, left, right) : NULL;
+  node_release(g, left);
+  node_release(g, right);
+  return result;
+}
+
+node *node_least_squares(graph *g, node *const svd[3], node *b) {
+  node *u = svd[0], *vh = svd[2];
+  afc_dtype real = svd[1]->dtype;
+  double epsilon = real == AFC_F32 ? FLT_EPSILON : DBL_EPSILON;
+  node *s = node_expand_dims(g, node_retain(svd[1]), -1);
+  node *largest = node_part(g, node_retain(s), u->rank - 2, 0, min64(columns_of(u), 1));
+  node *least = NODE_OP(g, multiply, largest,
+                        node_real(g, real, epsilon * (double)max64(rows_of(u), columns_of(vh))));
+  node *counts = NODE_OP(g, greater, node_retain(s), least);
+  node *scaled = node_partwise(g, OP_divide, product_of(g, node_adjoint(g, node_retain(u)), b), s);
+  scaled = NODE_OP(g, where, counts, scaled, node_integer(g, u->dtype, 0));
+  return product_of(g, node_adjoint(g, node_retain(vh)), scaled);
+}
+
+/* ---- Elimination. A row holds a's elements, and then b's. ---- */
+
+typedef node *row[2 * MAX_ELIMINATED];
+
+static node *element(graph *g, node *matrices, int i, int j) {
+  view v = view_identity(matrices);
+  v.shape.count -= 2;
+  v.maps[v.shape.count] = (axis_map){NO_AXIS, i, 1, 1, NO_BORDER, NO_AXIS};
+  v.maps[v.shape.count + 1] = (axis_map){NO_AXIS, j, 1, 1, NO_BORDER, NO_AXIS};
+  return node_view(g, node_retain(matrices), &v);
+}
+
+static void take_larger_pivot(graph *g, row upper, row lower, int column, int width) {
+  node *swaps = NODE_OP(g, greater, NODE_OP(g, abs, node_retain(lower[column])),
+                        NODE_OP(g, abs, node_retain(upper[column])));
+  for (int j = column; j < width; j++) {
+    node *first =
+        NODE_OP(g, where, node_retain(swaps), node_retain(lower[j]), node_retain(upper[j]));
+    lower[j] = NODE_OP(g, where, node_retain(swaps), upper[j], lower[j]);
+    upper[j] = first;
+  }
+  node_release(g, swaps);
+}
+
+static void subtract_row(graph *g, row from, row other, node *times, int first, int width) {
+  for (int j = first; j < width; j++)
+    from[j] = NODE_OP(g, subtract, from[j],
+                      NODE_OP(g, multiply, node_retain(times), node_retain(other[j])));
+  node_release(g, times);
+}
+
+/* Takes over the nodes of the list. */
+static node *stack_all(graph *g, int count, node *const *pieces, int axis) {
+  node *list[MAX_ELIMINATED];
+  bool is_whole = true;
+  for (int i = 0; i < count; i++)
+    is_whole &= (list[i] = pieces[i]) != NULL;
+  node *stacked = is_whole ? node_stack(g, (size_t)count, list, axis) : NULL;
+  for (int i = 0; i < count; i++)
+    node_release(g, pieces[i]);
+  return stacked;
+}
+
+node *node_eliminate(graph *g, node *a, node *b) {
+  int order = (int)rows_of(a), width = order + (int)columns_of(b);
+  row rows[MAX_ELIMINATED] = {{NULL}};
+  for (int i = 0; i < order; i++)
+    for (int j = 0; j < width; j++)
+      rows[i][j] = j < order ? element(g, a, i, j) : element(g, b, i, j - order);
+  for (int k = 0; k < order; k++) {
+    for (int i = k + 1; i < order; i++)
+      take_larger_pivot(g, rows[k], rows[i], k, width);
+    for (int i = k + 1; i < order; i++)
+      subtract_row(g, rows[i], rows[k], NODE_OP(g, divide, rows[i][k], node_retain(rows[k][k])),
+                   k + 1, width);
+  }
+  node *solution[MAX_ELIMINATED];
+  for (int k = order - 1; k >= 0; k--) {
+    /* An infinite pivot becomes NaN, and not a factor of 0. */
+    node *pivot = rows[k][k],
+         *poison = NODE_OP(g, subtract, node_retain(pivot), node_retain(pivot));
+    node *scale = NODE_OP(g, add, NODE_OP(g, reciprocal, pivot), poison);
+    for (int j = order; j < width; j++)
+      rows[k][j] = NODE_OP(g, multiply, rows[k][j], node_retain(scale));
+    node_release(g, scale);
+    for (int i = 0; i < k; i++)
+      subtract_row(g, rows[i], rows[k], rows[i][k], order, width);
+    solution[k] = stack_all(g, width - order, rows[k] + order, -1);
+  }
+  return stack_all(g, order, solution, -2);
+}

@@ -1,0 +1,51 @@
+#include "graph/parts.h"
+
+#include "core/error.h"
+#include "graph/elementwise.h"
+
+node *node_complex(graph *g, const operand operands[2]) {
+  afc_dtype dtype = promote_operands(2, operands);
+  if (is_complex(dtype))
+    REQUIRE(g, fail(AFC_ERROR_DTYPE, "the parts must be real, not %s", afc_dtype_name(dtype)),
+            NULL);
+  dtype = part_dtype(complex_holding(dtype));
+  return NODE_OP(g, complex, node_convert(g, operands[0], dtype),
+                 node_convert(g, operands[1], dtype));
+}
+
+node *node_real_part(graph *g, node *input) {
+  return input && is_complex(input->dtype) ? NODE_OP(g, real, input) : node_fresh(g, input);
+}
+
+node *node_imaginary_part(graph *g, node *input) {
+  if (!input || is_complex(input->dtype))
+    return NODE_OP(g, imag, input);
+  afc_dims shape = node_shape(input);
+  node *zeros = node_constant(g, input->dtype, 0, &shape);
+  node_release(g, input);
+  return zeros;
+}
+
+node *node_conjugate(graph *g, node *input) {
+  if (!input || !is_complex(input->dtype))
+    return node_fresh(g, input);
+  node *real = NODE_OP(g, real, node_retain(input));
+  return NODE_OP(g, complex, real, NODE_OP(g, negative, NODE_OP(g, imag, input)));
+}
+
+node *node_angle(graph *g, node *input) {
+  if (is_complex(input->dtype)) {
+    node *real = NODE_OP(g, real, node_retain(input));
+    return NODE_OP(g, atan2, NODE_OP(g, imag, input), real);
+  }
+  node *angle = node_apply(g, OP_atan2, 2, (operand[]){integer_operand(0), array_operand(input)});
+  node_release(g, input);
+  return angle;
+}
+
+node *node_partwise(graph *g, op op, node *input, node *other) {
+  if (!input || !is_complex(input->dtype))
+    return node_op(g, op, INPUTS(input, other));
+  node *real = node_op(g, op, INPUTS(NODE_OP(g, real, node_retain(input)), node_retain(other)));
+  return NODE_OP(g, complex, real, node_op(g, op, INPUTS(NODE_OP(g, imag, input), other)));
+}
