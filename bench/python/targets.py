@@ -117,7 +117,9 @@ def verdicts(run: Record) -> list[str]:
         lines.append(verdict(f"core rows at 93% of the copy, {width} indices", shares, least=93))
     untuned = speedups(name for name in rows if rows[name].get("untuned"))
     over_launch = ratio(small_us, figure(rows, "small_chain", "bare_launch_us"))
-    first_calls = list(filter(None, column("first_cold_ms").values()))
+    # The first call of the others loads a library.
+    generated = [name for name in rows if name not in LIBRARY_FORMULAS]
+    first_calls = list(filter(None, column("first_cold_ms", generated).values()))
     median_first_call = statistics.median(first_calls) if first_calls else None
     repeatable = present_peers(run).get("torch.repeatable", {})
     over_repeatable = {
@@ -143,7 +145,7 @@ def verdicts(run: Record) -> list[str]:
         verdict("conv3 0.8 x the best peer", speedups(["conv3"]), least=0.8),
         verdict("small_chain within 1.5 bare launches", {"": over_launch}, most=1.5),
         verdict("median cold first call in 150 ms", {"": median_first_call}, most=150),
-        verdict("every cold first call in 1 s", column("first_cold_ms"), most=1000),
-        verdict("first call from disk in 5 ms", column("first_disk_ms"), most=5),
+        verdict("every cold first call in 1 s", column("first_cold_ms", generated), most=1000),
+        verdict("first call from disk in 5 ms", column("first_disk_ms", generated), most=5),
         verdict("core's memory within 1.01 x its arrays", column("peak_ratio", core), most=1.01),
     ]

@@ -12,7 +12,7 @@ sys.path.insert(0, str(ROOT / "bench" / "python"))
 from formulas import FORMULAS  # noqa: E402
 from libraries import Peer  # noqa: E402
 from peer_worker import measure  # noqa: E402
-from targets import COLLECTIVE_LEADS, COLLECTIVE_SHARES, verdicts  # noqa: E402
+from targets import COLLECTIVE_LEADS, SHARES, verdicts  # noqa: E402
 
 
 def compare(folder, *flags, **environment):
@@ -25,7 +25,7 @@ def test_numpy_gives_the_c_references_answers():
     rows = tiny("workloads")["rows"]
     cpu_only = {"floor_divide", "argmax", "masked_exp", "row_power", "median", "few_rows"}
     left_out = set(FORMULAS) - {row["name"] for row in rows}
-    assert left_out == (cpu_only if on_gpu() else {"huge_bcast"})
+    assert left_out == (cpu_only if on_gpu() else {"huge_bcast", "matmul_bf16", "dense_gelu"})
     for row in rows:
         assert "us" in measure(Peer(False, 1), row, rehearsal=False), row["name"]
 
@@ -77,7 +77,7 @@ def gpu_run(**changes):
         "gray": good | {"bound": "memory", "untuned": 1, "us": 40, "copy_percent": 85},
         "conv3": good | {"bound": "other", "untuned": 1, "us": 124},
         "blur": good | {"bound": "memory", "us": 49},
-        **{name: good | {"copy_percent": least} for name, least in COLLECTIVE_SHARES.items()},
+        **{name: good | {"copy_percent": least} for name, least in SHARES.items()},
         **{name: good | {"us": 99 / least} for name, least in COLLECTIVE_LEADS.items()},
         "scatter_add": good | {"bound": "other"},
     }
@@ -107,7 +107,7 @@ def gpu_run(**changes):
         ({"top_k": {"us": 25}}, ["top_k 4 x"]),
         ({"scatter_add": {"us": 101}}, ["scatters 8 x"]),
         (
-            dict.fromkeys([*COLLECTIVE_SHARES, *COLLECTIVE_LEADS], {"first_cold_ms": 151}),
+            dict.fromkeys([*SHARES, *COLLECTIVE_LEADS], {"first_cold_ms": 151}),
             ["median cold"],
         ),
         ({"add": {"first_cold_ms": 1001}}, ["every cold"]),

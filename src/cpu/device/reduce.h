@@ -48,18 +48,24 @@ KERNEL {
       const index_t begin = split * a.split_length;
       const index_t end = begin + SMALLER(a.split_length, a.steps - begin);
       EACH_REDUCTION(START_FOLD)
-      for (index_t step = begin; step < end; step++) {
-        locate(in, step, a.reduced, reduced_rank);
-        in[reduced_rank - 1] *= BY_ROWS ? BLOCK : 1;
-        const index_t lanes =
-            BY_ROWS ? SMALLER(a.lane_extent - in[reduced_rank - 1], BLOCK) : results;
-        HOLE(rim);
-        for (index_t strip = from; strip < to; strip += STRIP) {
-          const index_t count = SMALLER(to - strip, STRIP);
-          HOLE(prefetch);
-          HOLE(accumulate);
-        }
-        if ((step + 1) % CARRY_STEPS == 0) {
+      /* STREAMS steps take turns, a strip at a time. Each lane still sees them in order. */
+      for (index_t first = begin, next; first < end; first = next) {
+        next = SMALLER(end, (first / STREAMS + 1) * STREAMS);
+        for (index_t turn = 0; turn < (STREAMS > 1 ? results : 1); turn += STRIP)
+          for (index_t step = first; step < (STREAMS > 1 ? next : first + 1); step++) {
+            locate(in, step, a.reduced, reduced_rank);
+            in[reduced_rank - 1] *= BY_ROWS ? BLOCK : 1;
+            const index_t lanes =
+                BY_ROWS ? SMALLER(a.lane_extent - in[reduced_rank - 1], BLOCK) : results;
+            HOLE(rim);
+            for (index_t strip = from + turn; strip < (STREAMS > 1 ? turn + 1 : to);
+                 strip += STRIP) {
+              const index_t count = SMALLER(to - strip, STRIP);
+              HOLE(prefetch);
+              HOLE(accumulate);
+            }
+          }
+        if (next % CARRY_STEPS == 0) {
           EACH_REDUCTION(CARRY_STEPS_OF)
         }
       }

@@ -16,6 +16,8 @@ enum {
   STREAMING_BLOCK = 256, /* short bursts of stores, or of prefetches, overlap with the rest */
   ROW_BLOCK = 256,
   COLUMN_BLOCK = 2048,
+  STREAMED_COLUMN_BLOCK = 8192,
+  COLUMN_STREAMS = 4,
   TRANSPOSED_ROWS = 128,
   TRANSPOSED_BLOCK = 256,
   CONTRACTION_SIDE = 64,

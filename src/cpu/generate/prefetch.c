@@ -15,15 +15,17 @@ static bool is_large_stream(const kernel *k, const value *v, int lane_axis) {
 }
 
 /* How many elements ahead of a step the load should fetch, or 0 if it should not. */
-static int64_t lead_of(const source *src, const value *load, int lane_axis, int64_t lanes) {
+static int64_t lead_of(const source *src, const value *load, int lane_axis, int64_t lanes,
+                       int streams) {
   const kernel *k = src->kernel;
   int step_axis = space_inner(&src->schedule->reduced);
   bool by_rows = step_axis == lane_axis;
   int64_t stride = index_scale(k, load->operands[0], step_axis);
-  bool jumps = !by_rows && abs64(stride) > lanes + lanes / 8;
+  bool jumps = !by_rows && streams == 1 && abs64(stride) > lanes + lanes / 8;
   if (!jumps && !cpu_gains_from_prefetching_in_order())
     return 0;
   int64_t points = ceil_div(PREFETCH_LEAD_BYTES, (by_rows ? 1 : lanes) * dtype_bytes(load->dtype));
+  points = max64(points, streams);
   space whole = space_of(all_axes(k));
   bool rows_adjoin = by_rows && access_is_contiguous(k, load, &whole);
   if (k->extents[step_axis] < MIN_LEADS * points && !rows_adjoin)
@@ -31,13 +33,14 @@ static int64_t lead_of(const source *src, const value *load, int lane_axis, int6
   return points * stride;
 }
 
-bool prefetch_steps(emitter *e, int64_t lanes, text *out) {
+bool prefetch_steps(emitter *e, int64_t lanes, int streams, text *out) {
   source *src = &e->source;
   int lane_axis = src->schedule->inner_axis;
   const kernel *k = src->kernel;
   int count = 0;
   FOR_VALUES (v, k) {
-    int64_t lead = is_large_stream(k, v, lane_axis) ? lead_of(src, v, lane_axis, lanes) : 0;
+    int64_t lead =
+        is_large_stream(k, v, lane_axis) ? lead_of(src, v, lane_axis, lanes, streams) : 0;
     if (lead && count++ < MAX_PREFETCHED)
       emit_statement(e, v->operands[0], NO_VALUE,
                      snippet_printf("PREFETCH(%s + $0, %s, count);", source_binding(src, v).chars,

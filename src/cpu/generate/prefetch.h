@@ -5,7 +5,8 @@
 
 #include "kernel/emit/emit.h"
 
-/* Each step takes `lanes` points along the inner axis. Returns whether any input is worth it. */
-bool prefetch_steps(emitter *e, int64_t lanes, text *out);
+/* Each step takes `lanes` points along the inner axis, and `streams` steps take turns. Returns
+ * whether any input is worth it. */
+bool prefetch_steps(emitter *e, int64_t lanes, int streams, text *out);
 
 #endif

@@ -23,9 +23,17 @@ static bool only_folds_integers(const kernel *k, const schedule *s) {
   return s->kind == SCHEDULE_ROWS;
 }
 
+/* One core reads memory fastest in several long streams. */
+static bool has_streams(const kernel *k, const schedule *s) {
+  return s->kind == SCHEDULE_COLUMNS && !s->runs_both_ways && !s->interior.value_count &&
+         k->extents[s->inner_axis] > COLUMN_BLOCK &&
+         space_points(k, &s->reduced) >= 8L * MIN_SPLIT_STEPS;
+}
+
 static cpu_tiling fit(const kernel *k, const schedule *s) {
   int block = s->kind == SCHEDULE_ROWS ? ROW_BLOCK
               : s->runs_both_ways      ? ROW_BLOCK / 2
+              : has_streams(k, s)      ? STREAMED_COLUMN_BLOCK
                                        : COLUMN_BLOCK;
   return (cpu_tiling){block, .state_bytes = measure_states(k, s, loop_summation(k)).all_bytes};
 }
@@ -76,8 +84,10 @@ static bool emit_step(emitter *e, int64_t block) {
   lanes whole_block = e->lanes;
   int64_t length = src->kernel->extents[src->schedule->inner_axis];
   emit_rim(e, request_step);
-  bool prefetches = prefetch_steps(e, min64(length, block), source_hole(src, "prefetch"));
-  source_constant(src, "STRIP", prefetches ? STREAMING_BLOCK : block);
+  int streams = block == STREAMED_COLUMN_BLOCK ? COLUMN_STREAMS : 1;
+  bool prefetches = prefetch_steps(e, min64(length, block), streams, source_hole(src, "prefetch"));
+  source_constant(src, "STREAMS", streams);
+  source_constant(src, "STRIP", prefetches || streams > 1 ? STREAMING_BLOCK : block);
   bool searches = only_searches(src->first, src->schedule);
   source_constant(src, "SEARCHES", searches);
   source_constant(src, "FOLDS", only_folds_integers(src->first, src->schedule));

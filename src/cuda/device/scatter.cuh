@@ -264,30 +264,36 @@ INLINE void take(const arguments &a, const cache &c, streak &s, index_t place, b
     s.total.words[l] = combined(s.total.words[l], own.words[l]);
 }
 
+/* A whole step has no partial runs, whose loads would take a register for each element. */
+template <bool IsWhole>
+INLINE void take_step(const arguments &a, const cache &c, streak &s, index_t first, index_t end) {
+  run<outputs_rank, WIDTH> runs[RUNS];
+  FOR_LANES (RUNS) {
+    const index_t position = first + (l * THREADS + (int)threadIdx.x) * WIDTH;
+    place_run<RAGGED>(runs[l], position, IsWhole ? position + WIDTH : end, a.outputs);
+  }
+  index_t places[RUNS * WIDTH];
+  bits_t values[RUNS * WIDTH] = {};
+  HOLE(load);
+  FOR_LANES (RUNS *WIDTH)
+    if (runs[l / WIDTH].alive && l % WIDTH < runs[l / WIDTH].filled)
+      take(a, c, s, places[l], values[l], runs[l / WIDTH].first + l % WIDTH);
+}
+
 /* It goes backwards, so that a value which a later one replaces seldom has to be written. */
 KERNEL {
   const int step = THREADS * RUNS * WIDTH;
   const cache c = open_cache(a);
   streak s = {-1};
   const index_t begin = block * a.span, end = begin + SMALLER(a.span, a.total - begin);
-#pragma unroll 1
-  for (index_t first = begin + (end - 1 - begin) / step * step; first >= begin; first -= step) {
-    run<outputs_rank, WIDTH> runs[RUNS];
-    FOR_LANES (RUNS)
-      place_run<RAGGED>(runs[l], first + (l * THREADS + (int)threadIdx.x) * WIDTH, end, a.outputs);
-    index_t places[RUNS * WIDTH];
-    bits_t values[RUNS * WIDTH] = {};
-    HOLE(load);
-#define TAKE(l) take(a, c, s, places[l], values[l], runs[l / WIDTH].first + l % WIDTH)
-    if (!HAS_STREAKS && end - first >= step) {
-      FOR_LANES (RUNS *WIDTH)
-        TAKE(l);
-    } else {
-      FOR_LANES (RUNS *WIDTH)
-        if (runs[l / WIDTH].alive && l % WIDTH < runs[l / WIDTH].filled)
-          TAKE(l);
-    }
+  index_t first = begin + (end - 1 - begin) / step * step;
+  if (!HAS_STREAKS) {
+    take_step<false>(a, c, s, first, end);
+    first -= step;
   }
+#pragma unroll 1
+  for (; first >= begin; first -= step)
+    take_step<!HAS_STREAKS>(a, c, s, first, end);
   if (s.place >= 0)
     deposit(a, c, s.slot, s.total);
   close_cache(a, c);
