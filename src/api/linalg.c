@@ -134,7 +134,9 @@ static node *substitute(factoring *f, const equations *s, routine r) {
 static node *eliminate(factoring *f, const equations *s) {
   graph *g = f->graph;
   int64_t order = rows_of(s->a), first;
-  if (!s->b->size || order > MAX_ELIMINATED || columns_of(s->b) > MAX_ELIMINATED ||
+  int most =
+      is_complex(f->dtype) ? MAX_ELIMINATED / 2 : MAX_ELIMINATED; /* more compile for seconds */
+  if (!s->b->size || order > most || columns_of(s->b) > most ||
       s->a->size < MIN_ELIMINATED_BATCH * order * order)
     return NULL;
   node *x = factoring_store(f, as_posed(f, s, HOLD(node_eliminate(g, s->a, s->b))));

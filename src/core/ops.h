@@ -50,7 +50,7 @@
   X(log1p,          RULE_FLOAT,     20, MATH) \
   X(log2,           RULE_FLOAT,     20, MATH) \
   X(logical_not,    RULE_LOGICAL,   1,  NULL, NULL, NULL, "!$0") \
-  X(negative,       RULE_NO_BOOL,   1,  "-$0", "0 - ($W)$0", "0 - ($W)$0") \
+  X(negative,       RULE_NO_BOOL,   1,  "NEGATE_F$B($0)", "0 - ($W)$0", "0 - ($W)$0") \
   X(reciprocal,     RULE_NUMBER,    8,  "1 / $0", "$0 == 1 || $0 == -1 ? $0 : 0", "$0 == 1") \
   X(round,          RULE_ROUND,     1,  "rint$F($0)", "$0", "$0") \
   X(rsqrt,          RULE_FLOAT,     16, "rsqrt_f$B($0)") \

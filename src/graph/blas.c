@@ -180,6 +180,12 @@ static bool is_to_be_stored(const contraction *c, const description *d, obstacle
   return (int)found == larger || (node_is_pending(base) && base->kind != NODE_CALL);
 }
 
+/* Whether the thin schedule would take it, and beat the library. */
+static bool is_thin(const device *d, const product *p) {
+  return p->dtype == AFC_F32 && p->rows <= d->libraries.products->few_thin_rows &&
+         !p->right.is_transposed && min64(p->depth, p->columns) >= d->target->costs.min_thin_side;
+}
+
 afc_status contract_by_library(graph *g, contraction *original, node **result) {
   const product_methods *blas = g->device->libraries.products;
   contraction c = *original;
@@ -199,6 +205,8 @@ afc_status contract_by_library(graph *g, contraction *original, node **result) {
   obstacle found = describe(blas, &c, &d);
   bool is_widened = is_half(dtype) && !blas->takes_halves, is_present;
   if (fewer <= (double)blas->few_rows_to_store && (is_widened || is_to_be_stored(&c, &d, found)))
+    return AFC_OK;
+  if (found == NO_OBSTACLE && is_thin(g->device, &d.product))
     return AFC_OK;
   TRY(blas->open(g->device, &is_present));
   if (!is_present)

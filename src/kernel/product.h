@@ -31,6 +31,7 @@ typedef struct product_methods {
   /* A generated kernel is faster for so few terms in each product, or rows or columns. The last
    * holds if the larger operand would have to be stored first. */
   int64_t few_terms, few_rows, few_rows_to_store;
+  int64_t few_thin_rows; /* the same in f32, if the right operand runs along the columns */
 } product_methods;
 
 #endif

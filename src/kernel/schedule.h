@@ -20,6 +20,7 @@ typedef struct code_options {
   X(COLUMNS, columns)         /* lanes run along an output axis */                               \
   X(RESIDENT, resident)       /* a row is held while reductions over it feed more work on it */  \
   X(CONTRACTION, contraction) /* tiles of the cross by the inner axis, as in a matrix product */ \
+  X(THIN, thin)               /* the same for a few rows, whose right operand is read once */    \
   X(ROW_SCAN, row_scan)       /* lanes run along the axis of a scan */                           \
   X(COLUMN_SCAN, column_scan) /* lanes run across it */                                          \
   X(SCATTER, scatter)         /* several points may have one place */                            \

@@ -95,6 +95,8 @@ TEST(a_product_may_replace_its_own_operand) {
 TEST(widened_weights_and_tiny_matrices_fuse) {
   afc_array weights = samples(AFC_I8, 1, AFC_DIMS(64, 512));
   assert_null(strstr(explanation(afc_matmul(matrix(2, 4, 64), weights), NULL), " call"));
+  if (on_gpu())
+    assert_schedule(afc_matmul(matrix(1, 8, 256), matrix(2, 256, 256)), "thin");
   afc_array tiny = samples(AFC_F32, 1, AFC_DIMS(1000, 3, 3));
   assert_fused(afc_sqrt(afc_matmul(tiny, tiny)));
 }

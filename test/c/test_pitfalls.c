@@ -102,6 +102,14 @@ TEST_AT_BOTH_WIDTHS(products_are_rounded_before_they_are_subtracted) {
              0);
 }
 
+TEST(a_negated_difference_keeps_the_sign_of_its_zero) {
+  for (afc_dtype dtype = AFC_F32; dtype <= AFC_F64; dtype++) {
+    afc_array a = ARRAY(dtype, 1, 2), b = ARRAY(dtype, 1, 2), c = ARRAY(dtype, -1, -4);
+    assert_each(afc_reciprocal(afc_negative(afc_subtract(a, b))), -INFINITY);
+    assert_each(afc_reciprocal(afc_negative(afc_fma(a, b, c))), -INFINITY);
+  }
+}
+
 TEST_AT_BOTH_WIDTHS(half_precision_rounds_after_each_op) {
   afc_array x = ARRAY(AFC_F16, 2048);
   assert_array(afc_subtract(plus(x, 1), x), AFC_F16, 0);

@@ -97,11 +97,21 @@ TEST(split_columns) {
   check_axis_cases(COUNT_OF(cases), cases);
 }
 
+TEST(long_wide_columns_are_read_in_several_streams) {
+  if (on_gpu())
+    skip();
+  const axis_case cases[] = {{"columns split", afc_sum, AFC_F32, 1, 2051, 8500},
+                             {"columns split", afc_argmax, AFC_I8, 2, 2049, 2049}};
+  check_axis_cases(COUNT_OF(cases), cases);
+  afc_array x = samples(AFC_I8, 1, AFC_DIMS(2049, 2049));
+  assert_contains(explanation(afc_sum(x, AFC_DIMS(0), false), NULL), "#define STREAMS 4");
+}
+
 /* Prefetches reach past the input's end, where a load would meet the guard. */
 TEST(a_large_input_is_prefetched) {
   if (on_gpu())
     skip();
-  enum { ROWS = 3301, COLUMNS = 2563 }; /* blocks and strips both end short */
+  enum { ROWS = 1301, COLUMNS = 6563 }; /* blocks and strips both end short */
   afc_array x = guarded(samples(AFC_F64, 1, AFC_DIMS(ROWS, COLUMNS)));
   for (int axis = 0; axis < 2; axis++) {
     axis_case c = {
@@ -262,6 +272,15 @@ static double contract_plainly(const contraction_case *c, double *line, int64_t 
   return reduce_plainly(c->reduce, line, c->k);
 }
 
+static afc_array contraction_of(const contraction_case *c) {
+  return contract(c->reduce, c->combine, operand(c, 1, c->m, c->k), operand(c, 2, c->k, c->n));
+}
+
+static void check_contraction(const contraction_case *c, ptrdiff_t row) {
+  double *line = temporary(c->k * sizeof *line);
+  assert_each(run(c->schedule, row, contraction_of(c)), contract_plainly(c, line, i));
+}
+
 TEST(contractions) {
   const contraction_case cases[] = {
       {NULL, afc_max, afc_add, AFC_F32, 1, 31, 9, 40, false},
@@ -271,10 +290,19 @@ TEST(contractions) {
       {"contraction", afc_argmin, afc_add, AFC_I32, 1, 64, 32, 128, true},
       {"contraction", afc_sum, afc_multiply, AFC_F64, 1, 33, 300, 67, false},
       {"contraction", afc_max, afc_add, AFC_BF16, 2, 40, 21, 70, false}};
+  FOR_EACH (c, cases)
+    check_contraction(c, c - cases);
+}
+
+TEST(thin_contractions) {
+  const contraction_case cases[] = {{NULL, afc_sum, afc_multiply, AFC_F32, 1, 2, 256, 256, false},
+                                    {NULL, afc_sum, afc_multiply, AFC_F32, 1, 19, 700, 1027, false},
+                                    {NULL, afc_sum, afc_multiply, AFC_F64, 1, 5, 1300, 260, false},
+                                    {NULL, afc_argmin, afc_add, AFC_I16, 1, 8, 528, 300, false},
+                                    {NULL, afc_max, afc_add, AFC_F16, 2, 3, 256, 258, false}};
   FOR_EACH (c, cases) {
-    afc_array result =
-        contract(c->reduce, c->combine, operand(c, 1, c->m, c->k), operand(c, 2, c->k, c->n));
-    double *line = temporary(c->k * sizeof *line);
-    assert_each(run(c->schedule, c - cases, result), contract_plainly(c, line, i));
+    check_contraction(c, c - cases);
+    if (on_gpu())
+      assert_contains(explanation(contraction_of(c), NULL), "schedule: thin");
   }
 }

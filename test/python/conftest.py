@@ -3,11 +3,14 @@
 import os
 import tempfile
 
-import numpy as np
-import pytest
+# With a worker for each core, the spinning threads of NumPy's BLAS would starve each other.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
-import binding
-import effort
+import numpy as np  # noqa: E402
+import pytest  # noqa: E402
+
+import binding  # noqa: E402
+import effort  # noqa: E402
 
 
 def pytest_addoption(parser):

@@ -44,9 +44,19 @@ def test_matmul(left, right):
 def test_a_matrix_times_its_own_transpose(dtype, shape, threads):
     def program(xp):
         x = xp.asarray(sample(dtype, shape, "whole", 1))
-        return [xp.matmul(x.T, x), *[xp.matmul(x, x.T)] * (shape[0] < 1000)]
+        return [xp.matmul(x.T, x), *([xp.matmul(x, x.T)] if shape[0] < 1000 else [])]
 
     check(program, [{"threads": threads}])
+
+
+@sized("rows, depth, columns", [(3, 272, 256)], [(2, 5000, 300), (13, 1024, 515), (31, 777, 4096)])
+def test_few_rows_times_widened_weights(rows, depth, columns):
+    for draw in draws(rows, depth, columns):
+        for dtypes in ["i8", "u8"], ["f16", "i16"]:
+            a = draw.values((rows, depth), ["f32", "f32", "f64"], ["real"])
+            b = draw.values((depth, columns), dtypes, ["whole"])
+            draw.seed &= ~32
+            check(functools.partial(product, draw, a, b), draw.modes)
 
 
 def test_dtypes_promote():

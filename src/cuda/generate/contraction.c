@@ -39,24 +39,6 @@ static void size(const gpu_target *t, const gpu_tiling *tile, sizes *s) {
                  (int64_t)tile->inner_side * tile->cross_side * tile->state_bytes);
 }
 
-/* Reads along whichever of the operand's two axes memory runs. */
-static void stage_operand(gpu_emitter *g, const value_set *values, int free_axis, int lanes,
-                          const char *side, const char *hole) {
-  source *src = &g->core.source;
-  int depth_axis = src->schedule->reduced.axes[0];
-  value_set behind = *values;
-  set_add_inputs(src->kernel, &behind);
-  const value *load = largest_load(src->kernel, &behind);
-  bool along_depth = load && access_inner_axis(src->kernel, load) == depth_axis;
-  int along = along_depth ? depth_axis : free_axis, width = tile_width(src, along, values, lanes);
-  snippet width_name = snippet_printf("%s_WIDTH", side);
-  source_constant(src, width_name.chars, width);
-  source_constant(src, snippet_printf("%s_ALONG_DEPTH", side).chars, along_depth);
-  use_tile_runs(g, "DEPTH * TILE / THREADS", width_name.chars, width, along,
-                along_depth ? free_axis : depth_axis);
-  stage_tiles(&g->core, values, width_name.chars, !along_depth, hole);
-}
-
 static void fill(gpu_emitter *g, const gpu_tiling *tile) {
   emitter *e = &g->core;
   source *src = &e->source;
@@ -71,11 +53,11 @@ static void fill(gpu_emitter *g, const gpu_tiling *tile) {
   source_constant(src, "STEPS_UNROLLED", is_light(src->kernel) ? 8 : 1);
   source_describe(src, "tiles of %d x %d, %d x %d a thread%s", side, side, tile->rows, tile->rows,
                   s->is_split ? ", split" : "");
-  declare_tiles(src, "[DEPTH][TILE + 4]");
+  declare_tiles(src, &s->staged, true, "[DEPTH][TILE + 4]");
 
   emit_coordinates(e, &s->outputs, "origin[$0]", false);
-  stage_operand(g, &s->left, s->cross_axis, lanes, "LEFT", "left");
-  stage_operand(g, &s->right, s->inner_axis, lanes, "RIGHT", "right");
+  stage_operand(g, &s->left, s->cross_axis, "DEPTH * TILE / THREADS", lanes, "LEFT", "left");
+  stage_operand(g, &s->right, s->inner_axis, "DEPTH * TILE / THREADS", lanes, "RIGHT", "right");
 
   emit_substitute_all(e, &s->left, "tile$0[step][ROW(l)]", true);
   emit_substitute_all(e, &s->right, "tile$0[step][COLUMN(l)]", true);

@@ -48,5 +48,6 @@ void gpu_set_costs(gpu_target *t, int architecture, int multiprocessors) {
       .has_rim_blocks = true,
       .max_states = 36,
       .min_contraction_rows = 32,
+      .min_thin_side = 256,
   };
 }

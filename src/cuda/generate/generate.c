@@ -9,12 +9,19 @@
 extern const char embedded_cuda_prelude[], embedded_cuda_entry[];
 
 static const gpu_skeleton *const skeletons[SCHEDULE_COUNT] = {
-    [SCHEDULE_ELEMENTWISE] = &gpu_elementwise, [SCHEDULE_BLOCKED] = &gpu_blocked,
-    [SCHEDULE_TRANSPOSED] = &gpu_transposed,   [SCHEDULE_ROWS] = &gpu_reduction,
-    [SCHEDULE_COLUMNS] = &gpu_reduction,       [SCHEDULE_RESIDENT] = &gpu_resident,
-    [SCHEDULE_CONTRACTION] = &gpu_contraction, [SCHEDULE_PATCHES] = &gpu_patches,
-    [SCHEDULE_ROW_SCAN] = &gpu_row_scan,       [SCHEDULE_COLUMN_SCAN] = &gpu_column_scan,
-    [SCHEDULE_SCATTER] = &gpu_scatter,         [SCHEDULE_SORT] = &gpu_sort};
+    [SCHEDULE_ELEMENTWISE] = &gpu_elementwise,
+    [SCHEDULE_BLOCKED] = &gpu_blocked,
+    [SCHEDULE_TRANSPOSED] = &gpu_transposed,
+    [SCHEDULE_ROWS] = &gpu_reduction,
+    [SCHEDULE_COLUMNS] = &gpu_reduction,
+    [SCHEDULE_RESIDENT] = &gpu_resident,
+    [SCHEDULE_CONTRACTION] = &gpu_contraction,
+    [SCHEDULE_PATCHES] = &gpu_patches,
+    [SCHEDULE_ROW_SCAN] = &gpu_row_scan,
+    [SCHEDULE_COLUMN_SCAN] = &gpu_column_scan,
+    [SCHEDULE_SCATTER] = &gpu_scatter,
+    [SCHEDULE_SORT] = &gpu_sort,
+    [SCHEDULE_THIN] = &gpu_thin};
 
 static bool fit(const target *base, const kernel *k, schedule *s) {
   const gpu_target *t = (const gpu_target *)base;

@@ -69,6 +69,8 @@ static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
   /* Then a warp covers a patch of 8 threads by 4, whose loads use whole sectors either way. */
   if (s->runs_both_ways)
     members = max64(members, min64(BLOCK_THREADS / 8, ceil_power_of_two(steps)));
+  /* Each lane of narrow columns has a merge of its own, so a block should do more before it. */
+  int wanted_blocks = BLOCKS_PER_MULTIPROCESSOR / (!by_rows && width > 4 ? 2 : 1);
   return (gpu_tiling){BLOCK_THREADS,
                       waits_for_memory(k) || width * states.all_bytes > 64 ? 1 : 4,
                       .shared_bytes = team_shared_bytes(BLOCK_THREADS, states),
@@ -76,7 +78,7 @@ static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
                       .width = width,
                       .members = (int)members,
                       .state_bytes = states.all_bytes,
-                      .wanted_blocks = has_large_states(s, states) ? 2 : BLOCKS_PER_MULTIPROCESSOR};
+                      .wanted_blocks = has_large_states(s, states) ? 2 : wanted_blocks};
 }
 
 static void size(const gpu_target *t, const gpu_tiling *tile, sizes *s) {

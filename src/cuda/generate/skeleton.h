@@ -37,6 +37,6 @@ typedef struct gpu_skeleton {
 } gpu_skeleton;
 
 extern const gpu_skeleton gpu_elementwise, gpu_blocked, gpu_patches, gpu_transposed, gpu_reduction,
-    gpu_resident, gpu_contraction, gpu_row_scan, gpu_column_scan, gpu_scatter, gpu_sort;
+    gpu_resident, gpu_contraction, gpu_thin, gpu_row_scan, gpu_column_scan, gpu_scatter, gpu_sort;
 
 #endif

@@ -9,11 +9,11 @@ int tile_shared_bytes(const kernel *k, const schedule *s, int elements) {
   return (int)bytes;
 }
 
-void declare_tiles(source *src, const char *shape) {
-  text *tiles = source_hole(src, "tiles");
-  FOR_VALUES_IN (v, src->kernel, &src->schedule->staged) {
-    text_printf(tiles, "__shared__ __align__(16) %s tile%d%s;\n", value_type(v),
-                id_of(src->kernel, v), shape);
+void declare_tiles(source *src, const value_set *values, bool is_shared, const char *shape) {
+  text *tiles = source_hole(src, is_shared ? "tiles" : "own_tiles");
+  FOR_VALUES_IN (v, src->kernel, values) {
+    text_printf(tiles, "%s%s tile%d%s;\n", is_shared ? "__shared__ __align__(16) " : "",
+                value_type(v), id_of(src->kernel, v), shape);
   }
 }
 
@@ -46,4 +46,20 @@ void stage_tiles(emitter *e, const value_set *values, const char *width_name, bo
                                   along_rows ? along.chars : across.chars));
   }
   emit_pass(e, source_hole(&e->source, hole));
+}
+
+void stage_operand(gpu_emitter *g, const value_set *values, int free_axis, const char *count,
+                   int lanes, const char *side, const char *hole) {
+  source *src = &g->core.source;
+  int depth_axis = src->schedule->reduced.axes[0];
+  value_set behind = *values;
+  set_add_inputs(src->kernel, &behind);
+  const value *load = largest_load(src->kernel, &behind);
+  bool along_depth = load && access_inner_axis(src->kernel, load) == depth_axis;
+  int along = along_depth ? depth_axis : free_axis, width = tile_width(src, along, values, lanes);
+  snippet width_name = snippet_printf("%s_WIDTH", side);
+  source_constant(src, width_name.chars, width);
+  source_constant(src, snippet_printf("%s_ALONG_DEPTH", side).chars, along_depth);
+  use_tile_runs(g, count, width_name.chars, width, along, along_depth ? free_axis : depth_axis);
+  stage_tiles(&g->core, values, width_name.chars, !along_depth, hole);
 }

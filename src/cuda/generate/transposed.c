@@ -39,7 +39,8 @@ static void fill(gpu_emitter *g, const gpu_tiling *tile) {
   source_constant(src, "STAGE_WIDTH", stage_width);
   source_constant(src, "WIDTH", width);
   source_describe(src, "tiles of %d x %d", tile->cross_side, tile->inner_side);
-  declare_tiles(src, "[INNER_SIDE][CROSS_SIDE + 1]"); /* padded against bank conflicts */
+  declare_tiles(src, &src->schedule->staged, true,
+                "[INNER_SIDE][CROSS_SIDE + 1]"); /* padded against bank conflicts */
 
   emit_coordinates(e, &s->outputs, "origin[$0]", false);
   use_tile_runs(g, "LANES", "STAGE_WIDTH", stage_width, s->cross_axis, s->inner_axis);

@@ -82,7 +82,7 @@ static afc_status multiply(device *base, const void *settings, call_memory *m) {
   return cublas_check(d, status, "multiply");
 }
 
-/* Measured on an H100. */
+/* Measured on an H100 and an H200. */
 const product_methods cublas_products = {{"cuBLAS product", false, multiply},
                                          open_library,
                                          .takes_halves = true,
@@ -90,4 +90,5 @@ const product_methods cublas_products = {{"cuBLAS product", false, multiply},
                                          .call_terms = 1 << 26,
                                          .few_terms = 8 * 8 * 8,
                                          .few_rows = 1,
-                                         .few_rows_to_store = 32};
+                                         .few_rows_to_store = 32,
+                                         .few_thin_rows = 8};

@@ -68,17 +68,27 @@ static bool contracts(const target_costs *costs, const kernel *k, const value_se
          s->staged_bytes <= costs->max_contraction_bytes;
 }
 
+/* Whether a few rows meet a deep operand whose memory runs along the results. */
+static bool is_thin(const target_costs *costs, const kernel *k, const schedule *s) {
+  const value *load = main_load(k);
+  return load && !(load->axes & axis_bit(s->cross_axis)) &&
+         access_inner_axis(k, load) == s->inner_axis && k->extents[s->cross_axis] > 1 &&
+         k->extents[s->reduced.axes[0]] >= costs->min_thin_side &&
+         k->extents[s->inner_axis] >= costs->min_thin_side;
+}
+
 static bool find_contraction(const target_costs *costs, const kernel *k, schedule *s) {
   value_set under = reduced_values(k);
   for (int inner = s->outputs.rank - 1; s->reduced.rank == 1 && inner > 0; inner--)
     for (int cross = inner - 1; cross >= 0; cross--) {
-      if (k->extents[inner] < costs->min_contraction_side ||
-          k->extents[cross] < costs->min_contraction_rows)
-        continue;
       schedule tiled = *s;
-      tiled.kind = SCHEDULE_CONTRACTION;
+      tiled.kind =
+          k->extents[cross] < costs->min_contraction_rows ? SCHEDULE_THIN : SCHEDULE_CONTRACTION;
       tiled.inner_axis = inner;
       tiled.cross_axis = cross;
+      if (k->extents[inner] < costs->min_contraction_side ||
+          (tiled.kind == SCHEDULE_THIN && !is_thin(costs, k, &tiled)))
+        continue;
       if (contracts(costs, k, &under, &tiled)) {
         *s = tiled;
         return true;

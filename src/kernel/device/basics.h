@@ -36,6 +36,15 @@ typedef u8 b8;
 #define SUBTRACT_F64(a, b) ((a) - (b))
 #endif
 
+/* GCC folds a negation into a fused multiply-add, which loses the sign of a zero. */
+#if !defined __cplusplus && defined __FMA__
+#define NEGATE_F32(a) f32_of_bits(bits_of_f32(a) ^ 1U << 31)
+#define NEGATE_F64(a) f64_of_bits(bits_of_f64(a) ^ 1ULL << 63)
+#else
+#define NEGATE_F32(a) (-(a))
+#define NEGATE_F64(a) (-(a))
+#endif
+
 #define PLUS(a, b) ((a) + (b))
 #define TIMES(a, b) ((a) * (b))
 #define LARGER(a, b) ((a) > (b) ? (a) : (b))
