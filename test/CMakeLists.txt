@@ -11,9 +11,9 @@ add_subdirectory(standin)
 add_subdirectory(c)
 add_subdirectory(unit)
 
-# test/fuzz/run builds and runs the fuzzer with clang. Here it is only kept compiling.
-add_library(npy_fuzzer OBJECT fuzz/npy_fuzzer.c)
-target_link_libraries(npy_fuzzer PRIVATE afc_objects)
+# test/fuzz/run builds and runs the fuzzers with clang. Here they are only kept compiling.
+add_library(fuzzers OBJECT fuzz/expr_fuzzer.c fuzz/npy_fuzzer.c)
+target_link_libraries(fuzzers PRIVATE afc_objects)
 
 # These test what is delivered, which a sanitized build is not.
 if(NOT AFC_SANITIZE)

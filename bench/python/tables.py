@@ -123,6 +123,10 @@ def library_calls(rows: list[Record]) -> list[Table]:
     ]  # fmt: skip
 
 
+def texts(rows: list[Record]) -> list[Table]:
+    return [listing("Texts", rows, name="case", us="µs", plain_us="plain, µs", ratio="ratio")]
+
+
 def loops(rows: list[Record]) -> list[Table]:
     return [
         listing("Loops with no afc_eval", rows, name="program", us="µs a pass", best_us="best µs",
@@ -220,6 +224,7 @@ TABLES: dict[str, Callable[[list[Record]], list[Table]]] = {
         graph_size,
         loops,
         library_calls,
+        texts,
         stream,
         saxpy,
         op_costs,

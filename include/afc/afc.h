@@ -13,12 +13,14 @@
 #include <afc/create.h>
 #include <afc/elementwise.h>
 #include <afc/eval.h>
+#include <afc/expr.h>
 #include <afc/fft.h>
 #include <afc/filter.h>
 #include <afc/interop.h>
 #include <afc/linalg.h>
 #include <afc/lists.h>
 #include <afc/products.h>
+#include <afc/profile.h>
 #include <afc/reduce.h>
 #include <afc/scan.h>
 #include <afc/scatter.h>

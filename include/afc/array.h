@@ -68,8 +68,8 @@ size_t afc_dtype_size(afc_dtype dtype);
 const char *afc_dtype_name(afc_dtype dtype);
 
 /* A floating-point literal. Literals live in the handle itself, need no context and no release, and
- * take their type from the other operand as Python scalars do in NumPy 2. An operation needs one
- * real array. */
+ * take their type from the other operand as Python scalars do in NumPy 2. Elementwise operations
+ * on literals alone give a literal, and afc_astype gives a scalar, which has a dtype of its own. */
 afc_array afc_float(double value);
 
 /* An integer literal. One that the other operand's dtype cannot hold gives AFC_ERROR_DTYPE where

@@ -39,6 +39,10 @@ afc_array afc_random_uniform(afc_context *context, uint64_t seed, afc_dtype dtyp
 /* Normal with mean 0 and variance 1, for a floating-point dtype, from the same generator. */
 afc_array afc_random_normal(afc_context *context, uint64_t seed, afc_dtype dtype, afc_dims shape);
 
+/* Uniform in [low, high), for bool or an integer dtype, from the same generator. */
+afc_array afc_random_integers(afc_context *context, uint64_t seed, int64_t low, int64_t high,
+                              afc_dtype dtype, afc_dims shape);
+
 #pragma GCC visibility pop
 #ifdef __cplusplus
 }

@@ -21,7 +21,8 @@ afc_status afc_eval_many(size_t count, const afc_array *arrays);
 /* Evaluates, waits, and copies the elements out in row-major order. `bytes` must be their size. */
 afc_status afc_to_host(afc_array a, void *out, size_t bytes);
 
-/* Evaluates an array of one element, waits, and gives that element as a double. */
+/* Evaluates an array of one element, waits, and gives that element as a double. It reads a scalar
+ * from afc_astype too. */
 afc_status afc_item(afc_array a, double *out);
 
 /* A copy with its own buffer, made now, on the same context or any other. */

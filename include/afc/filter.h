@@ -16,6 +16,9 @@ afc_array afc_correlate(afc_array a, afc_array weights, afc_border border);
 /* The same with the weights reversed along each axis. */
 afc_array afc_convolve(afc_array a, afc_array weights, afc_border border);
 
+/* Each element less the one before it along the axis, `order` times over. Bools are compared. */
+afc_array afc_diff(afc_array a, int order, int axis);
+
 #pragma GCC visibility pop
 #ifdef __cplusplus
 }

@@ -25,9 +25,15 @@ typedef enum afc_status {
 } afc_status;
 
 /* The cause of the failure last reported to this thread, such as
- * "afc_add: shapes (4, 3) and (5,) do not broadcast". Never NULL. The thread's next failure
+ * "afc_add: shapes (4, 3) and (5,) do not broadcast: ...". Never NULL. The thread's next failure
  * replaces the text. */
 const char *afc_last_error(void);
+
+/* A thread's handler is called once for each of its failures, inside the call that causes it, so a
+ * backtrace shows the line. Passing a failed array on is no new failure. The handler may log or
+ * abort, and may not call afc. NULL removes it. */
+typedef void afc_error_handler(afc_status status, const char *message, void *data);
+void afc_set_error_handler(afc_error_handler *handler, void *data);
 
 /* The library's version, as "major.minor.patch". */
 const char *afc_version(void);

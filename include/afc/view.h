@@ -56,6 +56,16 @@ afc_array afc_permute_dims(afc_array a, afc_dims axes);
 /* Swaps the last two axes. */
 afc_array afc_matrix_transpose(afc_array a);
 
+/* Moves one axis to another place. The others keep their order. */
+afc_array afc_moveaxis(afc_array a, int source, int destination);
+
+/* The elements [..., i, i + offset], in place of the last two axes. */
+afc_array afc_diagonal(afc_array a, int64_t offset);
+
+/* That diagonal and all below it, or all above it, with 0 elsewhere. */
+afc_array afc_tril(afc_array a, int64_t offset);
+afc_array afc_triu(afc_array a, int64_t offset);
+
 /* Reverses the order of the elements along the listed axes. */
 afc_array afc_flip(afc_array a, afc_dims axes);
 

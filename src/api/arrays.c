@@ -1,5 +1,6 @@
 #include "api/arrays.h"
 
+#include "api/literals.h"
 #include "core/error.h"
 
 call call_begin(const char *function) {
@@ -18,59 +19,98 @@ bool call_check(call *c, afc_status status) {
   return c->status == AFC_OK;
 }
 
+#define REFUSE(c, status, cause) fail(status, "operand %d: " cause, (c)->position)
+
 static afc_status find_node(call *c, afc_array a, node **found) {
   if (is_failed_array(a)) {
     c->failure = a;
     return failure_report(a);
   }
   if (tag_of(a.opaque[0]) != TAG_ARRAY)
-    return fail(AFC_ERROR_HANDLE, "the handle is zeroed, or is no array");
+    return REFUSE(c, AFC_ERROR_HANDLE, "the handle is zeroed, or is no array");
   context *owner = context_of_word(a.opaque[0]);
   if (!owner)
-    return fail(AFC_ERROR_HANDLE, "the array's context is closed");
+    return REFUSE(c, AFC_ERROR_HANDLE, "the array's context is closed");
   const handle_slot *slot = handle_find(&owner->handles, a.opaque[1]);
   if (!slot)
-    return fail(AFC_ERROR_HANDLE, "the handle was released or replaced, or its scope has ended");
+    return REFUSE(c, AFC_ERROR_HANDLE,
+                  "the handle was released or replaced, or its scope has ended");
   if (c->context && c->context != owner)
-    return fail(AFC_ERROR_ARGUMENT, "the arrays belong to different contexts; afc_copy moves one");
+    return REFUSE(c, AFC_ERROR_ARGUMENT,
+                  "the arrays belong to different contexts; afc_copy moves one");
   c->context = owner;
   *found = slot->node;
   return AFC_OK;
 }
 
+static void drop_scalars(context *c) {
+  while (c && c->scalars.count)
+    node_release(graph_of(c), c->scalars.at[--c->scalars.count]);
+}
+
+static operand scalar_operand(call *c, number x) {
+  c->lacks_scalars |= !c->context;
+  if (!c->context || !call_check(c, vector_reserve(&c->context->scalars, 1)))
+    return integer_operand(0);
+  node *n = number_node(graph_of(c->context), x);
+  c->context->scalars.at[c->context->scalars.count++] = n;
+  call_check(c, n ? AFC_OK : graph_of(c->context)->status);
+  return (operand){x.is_literal ? OPERAND_COMPLEX : OPERAND_ARRAY, .array = n};
+}
+
 operand call_operand(call *c, afc_array a) {
   operand x = array_operand(NULL);
-  x.kind = a.opaque[0] == TAG_REAL        ? OPERAND_REAL
-           : a.opaque[0] == TAG_INTEGER   ? OPERAND_INTEGER
-           : a.opaque[0] == TAG_IMAGINARY ? OPERAND_IMAGINARY
-                                          : OPERAND_ARRAY;
-  if (x.kind != OPERAND_ARRAY) {
+  c->position++;
+  if (a.opaque[0] == TAG_REAL || a.opaque[0] == TAG_INTEGER) {
+    x.kind = a.opaque[0] == TAG_REAL ? OPERAND_REAL : OPERAND_INTEGER;
     memcpy(&x.integer, &a.opaque[1], sizeof x.integer);
+  } else if (c->status == AFC_OK && tag_of(a.opaque[0]) != TAG_ARRAY && holds_number(a)) {
+    x = scalar_operand(c, number_of(a));
   } else if (c->status == AFC_OK) {
     c->status = find_node(c, a, &x.array);
   }
   return x;
 }
 
+void call_operands(call *c, size_t count, const afc_array *arrays, operand *operands) {
+  for (size_t i = 0; i < count; i++)
+    operands[i] = call_operand(c, arrays[i]);
+  for (size_t i = 0; c->lacks_scalars && c->context && i < count; i++)
+    if (holds_number(arrays[i]))
+      operands[i] = call_operand(c, arrays[i]);
+}
+
 node *call_array(call *c, afc_array a) {
   operand x = call_operand(c, a);
   if (x.kind != OPERAND_ARRAY && c->status == AFC_OK)
-    c->status = fail(AFC_ERROR_ARGUMENT, "needs an array, not a literal; afc_full makes one");
+    c->status = REFUSE(c, AFC_ERROR_ARGUMENT, "needs an array, not a literal; afc_full makes one");
   return c->status == AFC_OK ? x.array : NULL;
 }
 
 operand call_literal(call *c, afc_array a) {
   operand x = call_operand(c, a);
-  if (x.kind == OPERAND_ARRAY && c->status == AFC_OK)
-    c->status = fail(AFC_ERROR_ARGUMENT, "the value must be a literal, from afc_float or afc_int");
+  if (c->status == AFC_OK && !holds_number(a))
+    c->status =
+        fail(AFC_ERROR_ARGUMENT,
+             "the value must be a literal, from afc_float or afc_int, not an array of shape %s",
+             SHAPE_TEXT(x.array));
   return x;
 }
 
+bool call_check_list(call *c, size_t count, const afc_array *arrays) {
+  if (count && !arrays)
+    return call_check(c, fail(AFC_ERROR_ARGUMENT, "the list of arrays is NULL; see AFC_ARRAYS"));
+  for (size_t i = 0; i < count && !c->context; i++) /* for the scalars before the first array */
+    if (tag_of(arrays[i].opaque[0]) == TAG_ARRAY)
+      c->context = context_of_word(arrays[i].opaque[0]);
+  return true;
+}
+
 node **call_arrays(call *c, size_t count, const afc_array *arrays) {
-  if (count == 0 || !arrays) {
-    c->status = fail(AFC_ERROR_ARGUMENT, "the list of arrays is %s", count ? "NULL" : "empty");
+  if (count == 0)
+    c->status = fail(AFC_ERROR_ARGUMENT, "the list of arrays is empty, but needs at least one");
+  if (count == 0 || !call_check_list(c, count, arrays))
     return NULL;
-  }
   for (size_t i = 0; i < count; i++) {
     node *n = call_array(c, arrays[i]);
     if (!n)
@@ -88,8 +128,15 @@ bool call_is_ready(call *c) {
   return c->status == AFC_OK && c->context;
 }
 
+afc_status call_end(call *c, afc_status status) {
+  drop_scalars(c->context);
+  call_check(c, status);
+  return error_report(c->status);
+}
+
 afc_array call_result_in(call *c, node *result, uint32_t owner) {
   afc_array handle;
+  drop_scalars(c->context);
   if (!call_is_ready(c)) {
     if (result)
       node_release(graph_of(c->context), result);
@@ -118,50 +165,42 @@ void call_results(call *c, int count, node *const *results, afc_array *const *ha
   }
 }
 
-/* ---- Literals, and what an array tells of itself. A literal counts as having no dimensions. ----
- */
+/* ---- What an array tells of itself. A number counts as having no dimensions. ---- */
 
-afc_array afc_int(int64_t value) { return (afc_array){{TAG_INTEGER, (uint64_t)value}}; }
-
-afc_array afc_float(double value) {
-  afc_array literal = {{TAG_REAL}};
-  memcpy(&literal.opaque[1], &value, sizeof value);
-  return literal;
-}
-
-afc_array afc_imaginary(double value) {
-  return (afc_array){{TAG_IMAGINARY, afc_float(value).opaque[1]}};
+/* Gives the node, or NULL for a number or a failure. */
+static const node *look_at(call *c, afc_array a) {
+  operand x = call_operand(c, a);
+  return call_end(c, AFC_OK) == AFC_OK && c->context ? x.array : NULL;
 }
 
 afc_status afc_check(afc_array a) {
   call c = call_begin(__func__);
-  call_operand(&c, a);
+  look_at(&c, a);
   return c.status;
 }
 
 afc_dims afc_shape(afc_array a) {
   call c = call_begin(__func__);
-  operand x = call_operand(&c, a);
-  afc_dims shape = {.count = c.status != AFC_OK ? -1 : c.context ? x.array->rank : 0};
-  for (int axis = 0; axis < shape.count; axis++)
-    shape.at[axis] = x.array->words[axis];
+  const node *n = look_at(&c, a);
+  afc_dims shape = {.count = n ? n->rank : c.status == AFC_OK ? 0 : -1};
+  for (int axis = 0; n && axis < n->rank; axis++)
+    shape.at[axis] = n->words[axis];
   return shape;
 }
 
 int64_t afc_size(afc_array a) {
   call c = call_begin(__func__);
-  operand x = call_operand(&c, a);
-  return c.status != AFC_OK ? -1 : c.context ? x.array->size : 1;
+  const node *n = look_at(&c, a);
+  return n ? n->size : c.status == AFC_OK ? 1 : -1;
 }
 
 afc_dtype afc_dtype_of(afc_array a) {
   call c = call_begin(__func__);
-  operand x = call_operand(&c, a);
-  return c.status == AFC_OK ? promote_operands(1, &x) : AFC_BOOL;
+  const node *n = look_at(&c, a);
+  return n ? n->dtype : c.status == AFC_OK ? number_of(a).dtype : AFC_BOOL;
 }
 
 afc_context *afc_context_of(afc_array a) {
   call c = call_begin(__func__);
-  call_operand(&c, a);
-  return c.context ? c.context->public : NULL;
+  return look_at(&c, a) ? c.context->public : NULL;
 }

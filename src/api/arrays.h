@@ -10,7 +10,9 @@
 typedef struct call {
   context *context; /* of the arrays so far */
   afc_status status;
-  afc_array failure; /* the argument that had failed already, if that is the cause */
+  afc_array failure;  /* the argument that had failed already, if that is the cause */
+  int position;       /* of the last array or number that was read, from 1 */
+  bool lacks_scalars; /* one came before any array, and so has no node */
 } call;
 
 call call_begin(const char *function);
@@ -19,14 +21,22 @@ call call_in_context(const char *function, const afc_context *public);
 /* Records a status, and says whether the call is still sound. */
 bool call_check(call *c, afc_status status);
 
-/* An array or a literal; only an array; only a literal; several arrays, into context->nodes. */
+/* An array or a number; several of those; only an array or a scalar; only a number; several arrays,
+ * into context->nodes. */
 operand call_operand(call *c, afc_array a);
+void call_operands(call *c, size_t count, const afc_array *arrays, operand *operands);
 node *call_array(call *c, afc_array a);
 operand call_literal(call *c, afc_array a);
 node **call_arrays(call *c, size_t count, const afc_array *arrays);
 
+/* Checks the pointer, and takes the context of the first array in the list. */
+bool call_check_list(call *c, size_t count, const afc_array *arrays);
+
 /* Whether the call is sound and has met an array. */
 bool call_is_ready(call *c);
+
+/* Ends a call that gives no array, with its own failure or else `status`. */
+afc_status call_end(call *c, afc_status status);
 
 /* The call's failure, or else a new handle that takes over `result`, which a builder gave. */
 afc_array call_result(call *c, node *result);

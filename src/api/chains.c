@@ -39,8 +39,10 @@ static void choose(engine *e, node *n, const char *reason, node_list *chosen) {
 }
 
 static bool store_chosen(context *c, node_list *chosen) {
+  c->engine.why_unasked = "its pending work was piling up";
   bool stored = chosen->count && context_check_not_capturing(c) == AFC_OK &&
                 evaluate(&c->engine, chosen->count, chosen->at, NULL) == AFC_OK;
+  c->engine.why_unasked = NULL;
   free(chosen->at);
   return stored;
 }

@@ -10,6 +10,8 @@
 #include "core/process.h"
 #include "cpu/backend.h"
 #include "cuda/backend.h"
+#include "jit/run/profile.h"
+#include "language/scripts.h"
 
 enum { SLOT_BITS = 12, MAX_CONTEXTS = 1 << SLOT_BITS, TAG_BITS = 8 };
 
@@ -25,15 +27,19 @@ static uint64_t contexts_opened;
 
 const char *afc_version(void) { return AFC_VERSION; }
 
-afc_status context_enter(const char *function, const afc_context *public, context **c) {
-  error_enter(function);
+static afc_status find_context(const afc_context *public, context **c) {
   uintptr_t offset = (uintptr_t) public - (uintptr_t)slots;
   if (!public)
-    return fail(AFC_ERROR_ARGUMENT, "the context is NULL");
+    return fail(AFC_ERROR_ARGUMENT, "the context is NULL, as after an afc_open that failed");
   if (offset >= sizeof slots || offset % sizeof *slots != 0 || !atomic_load(&public->identity))
     return fail(AFC_ERROR_HANDLE, "the context is closed, or never was one");
   *c = public->open;
   return AFC_OK;
+}
+
+afc_status context_enter(const char *function, const afc_context *public, context **c) {
+  error_enter(function);
+  return error_report(find_context(public, c));
 }
 
 context *context_of_word(uint64_t word) {
@@ -77,9 +83,9 @@ static afc_status open_cpu(device **opened) {
 static afc_status open_best(device **opened) {
   char reason[ERROR_MESSAGE_BYTES], before[ERROR_MESSAGE_BYTES];
   snprintf(before, sizeof before, "%s", afc_last_error());
-  if (cuda_open(FIRST_USABLE_GPU, opened) == AFC_OK)
+  if (cuda_open(FIRST_USABLE_GPU, cache_serves, opened) == AFC_OK)
     return AFC_OK;
-  snprintf(reason, sizeof reason, "%s", afc_last_error() + strlen("afc_open: "));
+  snprintf(reason, sizeof reason, "%s", error_cause());
   error_restore(before);
   TRY(open_cpu(opened));
   char *description = (*opened)->description;
@@ -97,9 +103,9 @@ static afc_status open_device(const char *name, device **opened) {
   if (strcmp(name, "cpu") == 0)
     return open_cpu(opened);
   if (strcmp(name, "cuda") == 0)
-    return cuda_open(FIRST_USABLE_GPU, opened);
+    return cuda_open(FIRST_USABLE_GPU, cache_serves, opened);
   if (strncmp(name, "cuda:", 5) == 0 && parse_count(name + 5, &ordinal) && ordinal <= INT32_MAX)
-    return cuda_open((int)ordinal, opened);
+    return cuda_open((int)ordinal, cache_serves, opened);
   return fail(AFC_ERROR_ARGUMENT, "%s \"%.100s\" is not \"cpu\", \"cuda\" or \"cuda:N\"", source,
               name);
 }
@@ -108,17 +114,25 @@ static void dispose(context *c) {
   device *d = c->engine.device;
   if (context_check_not_capturing(c) == AFC_OK) /* waiting would spoil the caller's capture */
     d->methods->sync(d);
+  if (c->public && c->engine.profiles[PROFILE_OF_LOG])
+    profile_write(&c->engine, PROFILE_OF_LOG, stderr);
+  device_drop_mark(d, c->timer_start);
+  device_drop_mark(d, c->timer_stop);
   handles_close(&c->handles);
   imports_close(c);
   engine_close(&c->engine);
   free(c->chains.extended.at);
   free(c->nodes.at);
+  free(c->scalars.at);
+  scripts_free(c->scripts);
   free(c);
 }
 
 static afc_status set_up(context *c) {
   TRY(handles_init(&c->handles, graph_of(c)));
   TRY(options_from_environment(c));
+  if (c->engine.logs & LOG_PROFILE)
+    TRY(profile_start(&c->engine, PROFILE_OF_LOG));
   return claim_slot(c);
 }
 
@@ -126,14 +140,16 @@ afc_context *afc_open(const char *name) {
   error_enter(__func__);
   context *c = calloc(1, sizeof *c);
   device *d;
-  if ((c ? open_device(name, &d) : fail_out_of_memory()) != AFC_OK) {
+  afc_status status = c ? open_device(name, &d) : fail_out_of_memory();
+  if (status == AFC_OK) {
+    engine_init(&c->engine, d);
+    if ((status = set_up(c)) == AFC_OK)
+      return c->public;
+    dispose(c);
+  } else {
     free(c);
-    return NULL;
   }
-  engine_init(&c->engine, d);
-  if (set_up(c) == AFC_OK)
-    return c->public;
-  dispose(c);
+  error_report(status);
   return NULL;
 }
 
@@ -168,6 +184,8 @@ int64_t afc_get_counter(const afc_context *public, afc_counter counter) {
   case AFC_COUNTER_INDEX_BITS: return c->engine.last_index_bits;
   case AFC_COUNTER_HANDLES: return c->handles.live;
   case AFC_COUNTER_PLANS: return c->engine.plans_made;
-  default: error_format("%d is not a counter", (int)counter); return -1;
+  default:
+    error_report(fail(AFC_ERROR_ARGUMENT, "%d is not a counter; see afc_counter", (int)counter));
+    return -1;
   }
 }

@@ -8,6 +8,7 @@
 
 /* The low byte of the first word of an afc_array or an afc_scope. */
 enum { TAG_ARRAY = 0xa1, TAG_SCOPE, TAG_REAL, TAG_INTEGER, TAG_FAILURE, TAG_IMAGINARY };
+enum { TAG_SCALAR = 0xa8 }; /* tags that end in 7 or 9 belong to literals.c */
 static inline int tag_of(uint64_t word) { return (int)(word & 0xff); }
 
 /* An open context. The afc_context that callers hold is a slot that points here until it closes. */
@@ -19,7 +20,10 @@ typedef struct context {
   import *waiting_imports; /* for their fences, or for the context to close */
   chains chains;
   bool is_timing;
-  VECTOR(node *) nodes; /* for the arguments of one call */
+  time_mark timer_start, timer_stop;
+  VECTOR(node *) nodes;    /* for the arguments of one call */
+  VECTOR(node *) scalars;  /* made of its numbers, each with a reference */
+  struct scripts *scripts; /* those of afc_expr, or NULL */
 } context;
 
 /* Names the calling function for errors, and checks the pointer. */

@@ -64,6 +64,11 @@ afc_array afc_random_normal(afc_context *public, uint64_t seed, afc_dtype dtype,
   CREATE(node_random_normal(g, seed, dtype, &shape));
 }
 
+afc_array afc_random_integers(afc_context *public, uint64_t seed, int64_t low, int64_t high,
+                              afc_dtype dtype, afc_dims shape) {
+  CREATE(node_random_integers(g, seed, low, high, dtype, &shape));
+}
+
 afc_array afc_fftfreq(afc_context *public, int64_t length, double spacing, afc_dtype dtype) {
   CREATE(node_frequencies(g, length, spacing, dtype, false));
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "api/arrays.h"
+#include "api/literals.h"
 #include "api/options.h"
 #include "api/storing.h"
 #include "core/error.h"
@@ -14,13 +15,13 @@
 afc_status afc_eval(afc_array a) {
   call c = call_begin(__func__);
   node *n = call_array(&c, a);
-  return n ? store_nodes(c.context, 1, &n) : c.status;
+  return call_end(&c, n ? store_nodes(c.context, 1, &n) : c.status);
 }
 
 afc_status afc_eval_many(size_t count, const afc_array *arrays) {
   call c = call_begin(__func__);
   node **nodes = count ? call_arrays(&c, count, arrays) : NULL;
-  return nodes ? store_nodes(c.context, count, nodes) : c.status;
+  return call_end(&c, nodes ? store_nodes(c.context, count, nodes) : c.status);
 }
 
 /* A new reference to the array's values as dense data: itself, or a snapshot of a strided window.
@@ -44,43 +45,58 @@ afc_status download(context *c, node *n, void *out) {
   return status;
 }
 
-afc_status afc_to_host(afc_array a, void *out, size_t bytes) {
-  call c = call_begin(__func__);
-  node *n = call_array(&c, a);
-  if (!n)
-    return c.status;
+static afc_status copy_out(context *c, node *n, void *out, size_t bytes) {
   if (bytes != (size_t)node_bytes(n))
-    return fail(AFC_ERROR_ARGUMENT, "an array of %s and shape %s has %zu bytes, not %zu",
+    return fail(AFC_ERROR_ARGUMENT,
+                "an array of %s and shape %s has %zu bytes, not %zu; `bytes` must be just that",
                 afc_dtype_name(n->dtype), SHAPE_TEXT(n), (size_t)node_bytes(n), bytes);
   if (!out && bytes)
     return fail(AFC_ERROR_ARGUMENT, "`out` is NULL");
-  return download(c.context, n, out);
+  return download(c, n, out);
+}
+
+afc_status afc_to_host(afc_array a, void *out, size_t bytes) {
+  call c = call_begin(__func__);
+  node *n = call_array(&c, a);
+  return call_end(&c, n ? copy_out(c.context, n, out, bytes) : c.status);
+}
+
+static afc_status read_item(context *c, node *n, double *out) {
+  if (!out)
+    return fail(AFC_ERROR_ARGUMENT, "`out` is NULL");
+  if (n->size != 1)
+    return fail(AFC_ERROR_SHAPE, "needs one element, but the shape is %s; afc_to_host reads more",
+                SHAPE_TEXT(n));
+  TRY(check_keeps_parts(n->dtype, AFC_F64));
+  uint64_t bits = 0;
+  TRY(download(c, n, &bits));
+  *out = bits_to_double(n->dtype, bits);
+  return AFC_OK;
+}
+
+static afc_status read_scalar(number x, double *out) {
+  TRY(check_keeps_parts(x.dtype, AFC_F64));
+  *out = number_cast(x, AFC_F64).real;
+  return AFC_OK;
 }
 
 afc_status afc_item(afc_array a, double *out) {
   call c = call_begin(__func__);
+  if (out && holds_number(a) && !number_of(a).is_literal)
+    return call_end(&c, read_scalar(number_of(a), out));
   node *n = call_array(&c, a);
-  if (!n)
-    return c.status;
-  if (!out)
-    return fail(AFC_ERROR_ARGUMENT, "`out` is NULL");
-  if (n->size != 1)
-    return fail(AFC_ERROR_SHAPE, "needs one element, but the shape is %s", SHAPE_TEXT(n));
-  TRY(check_keeps_parts(n->dtype, AFC_F64));
-  uint64_t bits = 0;
-  TRY(download(c.context, n, &bits));
-  *out = bits_to_double(n->dtype, bits);
-  return AFC_OK;
+  return call_end(&c, n ? read_item(c.context, n, out) : c.status);
 }
 
 const void *afc_data(afc_array a) {
   call c = call_begin(__func__);
   node *n = call_array(&c, a);
-  if (n && n->kind == NODE_WINDOW && !window_is_dense(n)) {
-    error_format("the window is not dense; afc_copy makes a dense array of it");
-    return NULL;
-  }
-  return n && store_nodes(c.context, 1, &n) == AFC_OK ? stored_address(n) : NULL;
+  if (n && n->kind == NODE_WINDOW && !window_is_dense(n))
+    call_check(&c, fail(AFC_ERROR_ARGUMENT,
+                        "the window is not dense; afc_copy makes a dense array of it"));
+  else if (n)
+    call_check(&c, store_nodes(c.context, 1, &n));
+  return call_end(&c, AFC_OK) == AFC_OK && n ? stored_address(n) : NULL;
 }
 
 static node *copy_across(context *to, context *from, node *n) {
@@ -119,20 +135,22 @@ static afc_status open_target(const char *name, target **opened) {
   return cuda_open_target((int)architecture, opened);
 }
 
-afc_status afc_explain(afc_array a, const char *target_name, FILE *out) {
-  call c = call_begin(__func__);
-  node *n = call_array(&c, a);
-  if (!n)
-    return c.status;
+static afc_status explain(context *c, node *n, const char *target_name, FILE *out) {
   if (!out)
     return fail(AFC_ERROR_ARGUMENT, "the file is NULL");
-  explanation x = {.target = c.context->engine.device->target};
+  explanation x = {.target = c->engine.device->target};
   if (target_name)
     TRY(open_target(target_name, &x.target));
-  if (call_check(&c, evaluate(&c.context->engine, 1, &n, &x)))
-    call_check(&c, explanation_write(&x, out));
+  afc_status status = evaluate(&c->engine, 1, &n, &x);
+  status = status == AFC_OK ? explanation_write(&x, out) : status;
   explanation_clear(&x);
   if (target_name)
     free(x.target);
-  return c.status;
+  return status;
+}
+
+afc_status afc_explain(afc_array a, const char *target_name, FILE *out) {
+  call c = call_begin(__func__);
+  node *n = call_array(&c, a);
+  return call_end(&c, n ? explain(c.context, n, target_name, out) : c.status);
 }

@@ -9,6 +9,7 @@
 #include "graph/elementwise.h"
 #include "graph/generators.h"
 #include "graph/views.h"
+#include "jit/run/profile.h"
 
 static bool is_sound(const factoring *f) { return f->call->status == AFC_OK; }
 static engine *engine_of(const factoring *f) { return &f->call->context->engine; }
@@ -91,7 +92,7 @@ bool factoring_load(factoring *f, node *matrices, triangle read, routine first) 
   if (!call_check(f->call, check_size(matrices, first)) ||
       !call_check(f->call, d->libraries.factorizations->open(d)))
     return false;
-  f->a = factoring_copy(f, factoring_hold(f, node_triangle(g, node_retain(matrices), read)));
+  f->a = factoring_copy(f, factoring_hold(f, node_triangle(g, node_retain(matrices), read, 0)));
   factorization *own = &f->factorization;
   *own =
       (factorization){.dtype = f->dtype, .rows = (int)rows_of(matrices), (int)columns_of(matrices)};
@@ -129,8 +130,14 @@ bool factoring_run(factoring *f, routine r) {
     own->each_b = own->b ? addresses_of(f, own->b, own->sides) : NULL;
   }
   call_memory memory = {.pool = &e->pool};
-  engine_log(e, "call %s %s on %s", library->name, names[r], e->device->name);
-  e->launches += is_sound(f) && call_check(f->call, library->run(e->device, own, &memory));
+  if (!is_sound(f))
+    return false;
+  char name[48];
+  snprintf(name, sizeof name, "%s %s", library->name, names[r]);
+  engine_log(e, "call %s on %s", name, e->device->name);
+  launch_begin(e, &(observed){name, 2 * (double)node_bytes(f->a), .array = f->a});
+  e->launches += call_check(f->call, library->run(e->device, own, &memory));
+  launch_end(e, is_sound(f));
   if (memory.workspace)
     pool_release(&e->pool, memory.workspace);
   return is_sound(f);

@@ -27,6 +27,7 @@ afc_array failed_array(afc_status status) {
   own_newest.number = newest;
   messages[newest % KEPT_MESSAGES] = own_newest;
   process_unlock();
+  error_report(status);
   return (afc_array){{TAG_FAILURE | (uint64_t)status << 8, own_newest.number}};
 }
 
@@ -46,5 +47,6 @@ afc_status failure_report(afc_array failed) {
     error_format("the array failed earlier, and %d other failures have displaced its message",
                  KEPT_MESSAGES);
   process_unlock();
+  error_skip_report();
   return (afc_status)(failed.opaque[0] >> 8);
 }

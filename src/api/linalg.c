@@ -79,8 +79,10 @@ static afc_status check_sides(const node *a, const node *b, afc_dims *batch) {
                 SHAPE_TEXT(a), rows_of(a), SHAPE_TEXT(b));
   *batch = batch_shape(a, 0, 0, 0);
   if (b->rank > 2 && shape_broadcast(batch, b->rank - 2, b->words) != AFC_OK)
-    return fail(AFC_ERROR_SHAPE, "the batches of shapes %s and %s do not broadcast", SHAPE_TEXT(a),
-                SHAPE_TEXT(b));
+    return fail(AFC_ERROR_SHAPE,
+                "the batches of shapes %s and %s do not broadcast; all axes but the last two must "
+                "be equal or 1",
+                SHAPE_TEXT(a), SHAPE_TEXT(b));
   return AFC_OK;
 }
 
@@ -182,7 +184,7 @@ static node *solve_triangular(factoring *f, const equations *s, bool lower) {
   if (!factoring_load(f, s->a, lower ? LOWER_TRIANGLE : UPPER_TRIANGLE, r))
     return NULL;
   node *is_zero =
-      NODE_OP(g, equal, node_diagonal(g, node_retain(f->a)), node_integer(g, f->dtype, 0));
+      NODE_OP(g, equal, node_diagonal(g, node_retain(f->a), 0), node_integer(g, f->dtype, 0));
   return factoring_require_none(f, is_zero, rows_of(f->a), "is singular") ? substitute(f, s, r)
                                                                           : NULL;
 }
@@ -233,7 +235,7 @@ afc_array afc_cholesky(afc_array a) {
   if (factoring_load(&f, begin(&f, &c, a, true), LOWER_TRIANGLE, ROUTINE_cholesky) &&
       factoring_run(&f, ROUTINE_cholesky) && check_info(&f, "is not positive definite"))
     lower = factoring_hold(
-        &f, node_triangle(f.graph, node_retain(transposed(&f, f.a)), LOWER_TRIANGLE));
+        &f, node_triangle(f.graph, node_retain(transposed(&f, f.a)), LOWER_TRIANGLE, 0));
   return finish_one(&f, lower);
 }
 
@@ -251,7 +253,7 @@ afc_qr_factors afc_qr(afc_array a) {
       factoring_blank(&f, f.dtype, 1, shorter_side(&f.factorization), 0, &f.factorization.values) &&
       factoring_run(&f, ROUTINE_qr))
     r = factoring_store(
-        &f, factoring_hold(&f, node_triangle(f.graph, leading_part(&f, 2), UPPER_TRIANGLE)));
+        &f, factoring_hold(&f, node_triangle(f.graph, leading_part(&f, 2), UPPER_TRIANGLE, 0)));
   if (r && factoring_run(&f, ROUTINE_q))
     q = factoring_hold(&f, leading_part(&f, 1));
   afc_qr_factors factors;

@@ -1,22 +1,37 @@
 /* Entry points that record elementwise operations, views, reductions, scans and scatters. */
 #include "api/arrays.h"
+#include "api/folding.h"
+#include "api/literals.h"
+#include "core/error.h"
 #include "graph/combine.h"
 #include "graph/counts.h"
 #include "graph/elementwise.h"
 #include "graph/filters.h"
 #include "graph/indexing.h"
+#include "graph/matrices.h"
 #include "graph/parts.h"
 #include "graph/reductions.h"
 #include "graph/scans.h"
 #include "graph/views.h"
 
+static bool has_only_numbers(const call *c) { return c->status == AFC_OK && !c->context; }
+
+/* Of three operands, this names the two that do not broadcast. */
+static bool are_ready(call *c, int count, const operand *operands) {
+  afc_dims shape;
+  return call_is_ready(c) &&
+         (count < 3 || call_check(c, broadcast_operands(count, operands, &shape)));
+}
+
 static afc_array apply(const char *function, op op, int count, const afc_array *arrays) {
   call c = call_begin(function);
   operand operands[MAX_INPUTS];
-  for (int i = 0; i < count; i++)
-    operands[i] = call_operand(&c, arrays[i]);
-  return call_result(&c, call_is_ready(&c) ? node_apply(graph_of(c.context), op, count, operands)
-                                           : NULL);
+  call_operands(&c, (size_t)count, arrays, operands);
+  if (has_only_numbers(&c))
+    return fold_op(op, count, arrays);
+  return call_result(&c, are_ready(&c, count, operands)
+                             ? node_apply(graph_of(c.context), op, count, operands)
+                             : NULL);
 }
 
 #define DEFINE_UNARY(name, ...) \
@@ -32,22 +47,30 @@ afc_array afc_fma(afc_array a, afc_array b, afc_array c) {
   return apply(__func__, OP_fma, 3, (const afc_array[]){a, b, c});
 }
 
-static afc_array apply_to_three(const char *function, node *(*build)(graph *, const operand[3]),
-                                const afc_array arrays[3]) {
+static afc_array apply_to_all(const char *function, node *(*build)(graph *, const operand *),
+                              afc_array (*fold)(const afc_array *), size_t count,
+                              const afc_array *arrays) {
   call c = call_begin(function);
-  operand operands[3];
-  for (int i = 0; i < 3; i++)
-    operands[i] = call_operand(&c, arrays[i]);
-  return call_result(&c, call_is_ready(&c) ? build(graph_of(c.context), operands) : NULL);
+  operand operands[MAX_INPUTS];
+  call_operands(&c, count, arrays, operands);
+  if (has_only_numbers(&c))
+    return fold(arrays);
+  return call_result(&c, are_ready(&c, (int)count, operands) ? build(graph_of(c.context), operands)
+                                                             : NULL);
 }
 
 afc_array afc_where(afc_array condition, afc_array a, afc_array b) {
-  return apply_to_three(__func__, node_where, (const afc_array[]){condition, a, b});
+  return apply_to_all(__func__, node_where, fold_where, AFC_ARRAYS(condition, a, b));
 }
 
 afc_array afc_clip(afc_array a, afc_array low, afc_array high) {
-  return apply_to_three(__func__, node_clip, (const afc_array[]){a, low, high});
+  return apply_to_all(__func__, node_clip, fold_clip, AFC_ARRAYS(a, low, high));
 }
+
+#define FOLD_OR_RECORD(a, fold, build)  \
+  if (holds_number(a))                  \
+    return error_enter(__func__), fold; \
+  RECORD(a, build)
 
 static node *astype(graph *g, node *input, afc_dtype dtype) {
   REQUIRE(g, dtype_check(dtype), input);
@@ -55,22 +78,20 @@ static node *astype(graph *g, node *input, afc_dtype dtype) {
   return node_copy(g, input, dtype, &shape);
 }
 
-afc_array afc_astype(afc_array a, afc_dtype dtype) { RECORD(a, astype(g, input, dtype)); }
+afc_array afc_astype(afc_array a, afc_dtype dtype) {
+  FOLD_OR_RECORD(a, fold_cast(a, dtype), astype(g, input, dtype));
+}
 
 /* ---- Complex numbers ---- */
 
 afc_array afc_complex(afc_array real, afc_array imag) {
-  call c = call_begin(__func__);
-  operand parts[2];
-  parts[0] = call_operand(&c, real);
-  parts[1] = call_operand(&c, imag);
-  return call_result(&c, call_is_ready(&c) ? node_complex(graph_of(c.context), parts) : NULL);
+  return apply_to_all(__func__, node_complex, fold_complex, AFC_ARRAYS(real, imag));
 }
 
-afc_array afc_real(afc_array a) { RECORD(a, node_real_part(g, input)); }
-afc_array afc_imag(afc_array a) { RECORD(a, node_imaginary_part(g, input)); }
-afc_array afc_conj(afc_array a) { RECORD(a, node_conjugate(g, input)); }
-afc_array afc_angle(afc_array a) { RECORD(a, node_angle(g, input)); }
+afc_array afc_real(afc_array a) { FOLD_OR_RECORD(a, fold_real(a), node_real_part(g, input)); }
+afc_array afc_imag(afc_array a) { FOLD_OR_RECORD(a, fold_imag(a), node_imaginary_part(g, input)); }
+afc_array afc_conj(afc_array a) { FOLD_OR_RECORD(a, fold_conj(a), node_conjugate(g, input)); }
+afc_array afc_angle(afc_array a) { FOLD_OR_RECORD(a, fold_angle(a), node_angle(g, input)); }
 
 /* ---- Views ---- */
 
@@ -90,6 +111,16 @@ afc_array afc_permute_dims(afc_array a, afc_dims axes) {
   RECORD(a, node_permute_dims(g, input, &axes));
 }
 afc_array afc_matrix_transpose(afc_array a) { RECORD(a, node_matrix_transpose(g, input)); }
+afc_array afc_moveaxis(afc_array a, int source, int destination) {
+  RECORD(a, node_moveaxis(g, input, source, destination));
+}
+afc_array afc_diagonal(afc_array a, int64_t offset) { RECORD(a, node_diagonal(g, input, offset)); }
+afc_array afc_tril(afc_array a, int64_t offset) {
+  RECORD(a, node_triangle(g, input, LOWER_TRIANGLE, offset));
+}
+afc_array afc_triu(afc_array a, int64_t offset) {
+  RECORD(a, node_triangle(g, input, UPPER_TRIANGLE, offset));
+}
 afc_array afc_flip(afc_array a, afc_dims axes) { RECORD(a, node_flip(g, input, &axes)); }
 afc_array afc_roll(afc_array a, int64_t shift, int axis) {
   RECORD(a, node_roll(g, input, shift, axis));
@@ -161,6 +192,10 @@ afc_array afc_convolve(afc_array a, afc_array weights, afc_border border) {
   RECORDED(node_filter(g, input, taps, border, true));
 }
 
+afc_array afc_diff(afc_array a, int order, int axis) {
+  RECORD(a, node_diff(g, input, order, axis));
+}
+
 /* ---- Reductions ---- */
 
 #define DEFINE_REDUCTION(name, build, reduction)                    \
@@ -209,8 +244,7 @@ afc_array afc_cumulative_max(afc_array a, int axis) {
 afc_array afc_linear_recurrence(afc_array a, afc_array b, int axis) {
   call c = call_begin(__func__);
   operand operands[2];
-  operands[0] = call_operand(&c, a);
-  operands[1] = call_operand(&c, b);
+  call_operands(&c, AFC_ARRAYS(a, b), operands);
   return call_result(
       &c, call_is_ready(&c) ? node_linear_recurrence(graph_of(c.context), operands, axis) : NULL);
 }

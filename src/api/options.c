@@ -45,7 +45,8 @@ static afc_status enter_option(const char *function, const afc_context *public, 
                                context **c) {
   TRY(context_enter(function, public, c));
   if ((unsigned)option >= (unsigned)COUNT_OF(options))
-    return fail(AFC_ERROR_ARGUMENT, "%d is not an option", (int)option);
+    return error_report(
+        fail(AFC_ERROR_ARGUMENT, "%d is not an option; see afc_option", (int)option));
   return AFC_OK;
 }
 
@@ -53,8 +54,8 @@ afc_status afc_set_option(afc_context *public, afc_option option, int64_t value)
   context *c;
   TRY(enter_option(__func__, public, option, &c));
   if (!is_allowed(option, value))
-    return fail(AFC_ERROR_ARGUMENT, "AFC_OPTION_%s must be %s, not %" PRId64, options[option].name,
-                options[option].allowed, value);
+    return error_report(fail(AFC_ERROR_ARGUMENT, "AFC_OPTION_%s must be %s, not %" PRId64,
+                             options[option].name, options[option].allowed, value));
   set(&c->engine, option, value);
   return AFC_OK;
 }
@@ -90,7 +91,8 @@ static afc_status refuse(const char *variable, const char *allowed) {
 }
 
 static bool parse_logs(const char *list, unsigned *logs) {
-  static const char *const names[] = {"kernels", "formula", "plan", "ir"}; /* as the bits are */
+  static const char *const names[] = {"kernels", "formula", "plan", "ir",
+                                      "profile"}; /* as the bits are */
   for (const char *word = list; word;) {
     size_t length = strcspn(word, ",");
     int bit = 0;
@@ -105,6 +107,19 @@ static bool parse_logs(const char *list, unsigned *logs) {
   return true;
 }
 
+static afc_status cache_from_environment(disk_cache *cache) {
+  int64_t bytes = DEFAULT_CACHE_BYTES;
+  if (setting("AFC_CACHE_BYTES") && !parse_count(setting("AFC_CACHE_BYTES"), &bytes))
+    return refuse("AFC_CACHE_BYTES", "a number of bytes, or 0");
+  disk_cache_init(cache, bytes);
+  return AFC_OK;
+}
+
+bool cache_serves(const char *hardware) {
+  disk_cache cache;
+  return cache_from_environment(&cache) == AFC_OK && disk_cache_serves(&cache, hardware);
+}
+
 afc_status options_from_environment(context *c) {
   for (int option = 0; option < COUNT_OF(options); option++) {
     char variable[32];
@@ -115,11 +130,8 @@ afc_status options_from_environment(context *c) {
     set(&c->engine, option, value);
   }
   if (!parse_logs(setting("AFC_LOG"), &c->engine.logs))
-    return refuse("AFC_LOG", "\"kernels\", \"formula\", \"plan\" or \"ir\", several of them with "
-                             "commas between, or empty");
-  int64_t cache_bytes = DEFAULT_CACHE_BYTES;
-  if (setting("AFC_CACHE_BYTES") && !parse_count(setting("AFC_CACHE_BYTES"), &cache_bytes))
-    return refuse("AFC_CACHE_BYTES", "a number of bytes, or 0");
-  disk_cache_init(&c->engine.disk, cache_bytes);
-  return AFC_OK;
+    return refuse("AFC_LOG",
+                  "\"kernels\", \"formula\", \"plan\", \"ir\" or \"profile\", several of them with "
+                  "commas between, or empty");
+  return cache_from_environment(&c->engine.disk);
 }

@@ -12,4 +12,7 @@ bool parse_count(const char *digits, int64_t *count);
 
 afc_status options_from_environment(context *c);
 
+/* Whether the disk cache that the environment names has any kernel for this hardware. */
+bool cache_serves(const char *hardware);
+
 #endif

@@ -2,6 +2,7 @@
  */
 #include "api/arrays.h"
 #include "api/imports.h"
+#include "api/literals.h"
 #include "core/error.h"
 
 afc_scope afc_scope_begin(afc_context *public) {
@@ -34,14 +35,14 @@ afc_status afc_scope_end(afc_scope scope) {
   error_enter(__func__);
   context *c = NULL;
   uint32_t depth = 0;
-  TRY(find_scope(scope, &c, &depth));
+  TRY(error_report(find_scope(scope, &c, &depth)));
   end_scope(c, depth);
   return AFC_OK;
 }
 
 /* Another handle to `a`, or `a` itself if it is a literal, or the call's failure. */
 static afc_array duplicate(call *c, afc_array a, operand x, uint32_t owner) {
-  if (c->status == AFC_OK && x.kind != OPERAND_ARRAY)
+  if (c->status == AFC_OK && holds_number(a))
     return a;
   return call_result_in(c, c->status == AFC_OK ? node_retain(x.array) : NULL, owner);
 }
@@ -51,7 +52,7 @@ afc_array afc_scope_return(afc_scope scope, afc_array a) {
   uint32_t depth = 0;
   if (!call_check(&c, find_scope(scope, &c.context, &depth)))
     return call_result(&c, NULL);
-  afc_array moved = duplicate(&c, a, call_operand(&c, a), depth - 1);
+  afc_array moved = holds_number(a) ? a : duplicate(&c, a, call_operand(&c, a), depth - 1);
   end_scope(c.context, depth);
   return moved;
 }
@@ -86,13 +87,13 @@ afc_status afc_release(afc_array a) {
   call_operand(&c, a);
   if (c.context)
     end_handle(c.context, a);
-  return c.status;
+  return call_end(&c, AFC_OK);
 }
 
 afc_status afc_replace(afc_array *a, afc_array value) {
   call c = call_begin(__func__);
   if (!a)
-    return fail(AFC_ERROR_ARGUMENT, "the place to store the handle is NULL");
+    return call_end(&c, fail(AFC_ERROR_ARGUMENT, "the place to store the handle is NULL"));
   afc_array old = *a;
   context *old_context = tag_of(old.opaque[0]) == TAG_ARRAY ? context_of_word(old.opaque[0]) : NULL;
   const handle_slot *slot = old_context ? handle_find(&old_context->handles, old.opaque[1]) : NULL;

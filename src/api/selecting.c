@@ -66,7 +66,9 @@ afc_array afc_extract(afc_array mask, afc_array a) {
     return call_result(&c, NULL);
   if (chosen->rank != input->rank ||
       memcmp(chosen->words, input->words, input->rank * sizeof *input->words) != 0)
-    return failed_array(fail(AFC_ERROR_SHAPE, "the mask's shape %s is not the array's, %s",
+    return failed_array(fail(AFC_ERROR_SHAPE,
+                             "the mask's shape %s is not the array's, %s; afc_broadcast_to "
+                             "stretches one, and afc_compress takes a vector",
                              SHAPE_TEXT(chosen), SHAPE_TEXT(input)));
   return call_result(&c, extract(c.context, node_retain(chosen), node_retain(input)));
 }

@@ -92,7 +92,8 @@ static afc_status check_target(const context *c, const node *target) {
     return fail(AFC_ERROR_ARGUMENT, "the target is no window; only memory from afc_wrap or "
                                     "afc_from_dlpack can be written");
   if (!target->window.writable)
-    return fail(AFC_ERROR_ARGUMENT, "the target is read-only");
+    return fail(AFC_ERROR_ARGUMENT,
+                "the target is read-only; afc_wrap makes a window that can be written");
   region written = window_region(target);
   if (region_overlaps_itself(&written))
     return fail(AFC_ERROR_ARGUMENT,
@@ -100,7 +101,9 @@ static afc_status check_target(const context *c, const node *target) {
   for (size_t i = 0; i < c->nodes.count; i++) {
     region other = window_region(c->nodes.at[i]->inputs[1]);
     if (regions_overlap(&written, &other))
-      return fail(AFC_ERROR_ARGUMENT, "two of the targets overlap");
+      return fail(AFC_ERROR_ARGUMENT,
+                  "two of the targets overlap, of shapes %s and %s; write them in separate calls",
+                  SHAPE_TEXT(c->nodes.at[i]), SHAPE_TEXT(target));
   }
   return AFC_OK;
 }
@@ -139,32 +142,34 @@ static afc_status perform_writes(context *c) {
   return status;
 }
 
-static afc_status write_all(call c, size_t count, const afc_write *writes) {
+static afc_status write_all(call *c, size_t count, const afc_write *writes) {
   if (count && !writes)
     return fail(AFC_ERROR_ARGUMENT, "the list of writes is NULL");
-  for (size_t i = 0; i < count && c.status == AFC_OK; i++) {
-    call_array(&c, writes[i].target);
-    call_operand(&c, writes[i].value);
+  for (size_t i = 0; i < count && c->status == AFC_OK; i++) {
+    call_array(c, writes[i].target);
+    call_operand(c, writes[i].value);
   }
-  if (c.status != AFC_OK || count == 0)
-    return c.status;
-  context *owner = c.context;
+  if (c->status != AFC_OK || count == 0)
+    return c->status;
+  context *owner = c->context;
   owner->nodes.count = 0;
-  for (size_t i = 0; i < count && c.status == AFC_OK; i++)
-    c.status =
-        record_write(owner, call_array(&c, writes[i].target), call_operand(&c, writes[i].value));
-  if (c.status == AFC_OK)
-    c.status = perform_writes(owner);
+  for (size_t i = 0; i < count && c->status == AFC_OK; i++)
+    c->status =
+        record_write(owner, call_array(c, writes[i].target), call_operand(c, writes[i].value));
+  if (c->status == AFC_OK)
+    c->status = perform_writes(owner);
   for (size_t i = 0; i < owner->nodes.count; i++)
     node_release(graph_of(owner), owner->nodes.at[i]);
   imports_collect(owner);
-  return c.status;
+  return c->status;
 }
 
 afc_status afc_eval_into(afc_array target, afc_array value) {
-  return write_all(call_begin(__func__), 1, &(afc_write){target, value});
+  call c = call_begin(__func__);
+  return call_end(&c, write_all(&c, 1, &(afc_write){target, value}));
 }
 
 afc_status afc_eval_many_into(size_t count, const afc_write *writes) {
-  return write_all(call_begin(__func__), count, writes);
+  call c = call_begin(__func__);
+  return call_end(&c, write_all(&c, count, writes));
 }

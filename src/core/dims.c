@@ -22,7 +22,8 @@ afc_status rank_check(int rank) {
 
 afc_status dims_check_count(const afc_dims *dims, const char *what) {
   if (dims->count < 0)
-    return fail(AFC_ERROR_ARGUMENT, "the count of %s is negative (%d)", what, dims->count);
+    return fail(AFC_ERROR_ARGUMENT, "the count of %s is negative (%d); AFC_DIMS writes a list",
+                what, dims->count);
   return rank_check(dims->count);
 }
 
@@ -33,7 +34,8 @@ afc_status shape_size(const afc_dims *shape, int64_t *size) {
   for (int axis = 0; axis < shape->count; axis++) {
     int64_t extent = shape->at[axis];
     if (extent < 0)
-      return fail(AFC_ERROR_SHAPE, "shape %s has a negative extent", DIMS_TEXT(shape));
+      return fail(AFC_ERROR_SHAPE, "shape %s has a negative extent; each must be 0 or more",
+                  DIMS_TEXT(shape));
     empty |= extent == 0;
     if (extent && (__builtin_mul_overflow(product, extent, &product) || product > MAX_ELEMENTS))
       return fail(AFC_ERROR_LIMIT, "shape %s is past the limit of 2^56 elements", DIMS_TEXT(shape));
@@ -54,8 +56,10 @@ afc_status shape_broadcast(afc_dims *shape, int rank, const int64_t *other) {
   for (int back = 1; back <= rank && back <= shape->count; back++) {
     int64_t ours = shape->at[shape->count - back], theirs = other[rank - back];
     if (ours != theirs && ours != 1 && theirs != 1)
-      return fail(AFC_ERROR_SHAPE, "shapes %s and %s do not broadcast", DIMS_TEXT(shape),
-                  dims_format(rank, other).chars);
+      return fail(AFC_ERROR_SHAPE,
+                  "shapes %s and %s do not broadcast: along axis %d they have %" PRId64
+                  " and %" PRId64 ", which must be equal, or one of them 1",
+                  DIMS_TEXT(shape), dims_format(rank, other).chars, -back, ours, theirs);
   }
   int count = rank > shape->count ? rank : shape->count;
   for (int back = 1; back <= count; back++) {
@@ -67,9 +71,13 @@ afc_status shape_broadcast(afc_dims *shape, int rank, const int64_t *other) {
 }
 
 afc_status axis_resolve(int64_t axis, int rank, int *resolved) {
+  if (rank == 0)
+    return fail(AFC_ERROR_ARGUMENT,
+                "axis %" PRId64 " is out of range for 0 dimensions; a scalar has no axis", axis);
   if (axis < -rank || axis >= rank)
-    return fail(AFC_ERROR_ARGUMENT, "axis %" PRId64 " is out of range for %d dimensions", axis,
-                rank);
+    return fail(AFC_ERROR_ARGUMENT,
+                "axis %" PRId64 " is out of range for %d dimensions; it must be from %d to %d",
+                axis, rank, -rank, rank - 1);
   *resolved = (int)(axis < 0 ? axis + rank : axis);
   return AFC_OK;
 }
@@ -84,7 +92,8 @@ afc_status axes_resolve(const afc_dims *axes, int rank, uint32_t *mask) {
     int axis;
     TRY(axis_resolve(axes->at[i], rank, &axis));
     if (*mask >> axis & 1)
-      return fail(AFC_ERROR_ARGUMENT, "axes %s name axis %d twice", DIMS_TEXT(axes), axis);
+      return fail(AFC_ERROR_ARGUMENT, "axes %s name axis %d twice; each may come once",
+                  DIMS_TEXT(axes), axis);
     *mask |= 1U << axis;
   }
   return AFC_OK;

@@ -10,7 +10,9 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a value is the first 
 static bool is_dtype(afc_dtype dtype) { return (unsigned)dtype < DTYPE_COUNT; }
 
 afc_status dtype_check(afc_dtype dtype) {
-  return is_dtype(dtype) ? AFC_OK : fail(AFC_ERROR_ARGUMENT, "%d is not a dtype", (int)dtype);
+  return is_dtype(dtype) ? AFC_OK
+                         : fail(AFC_ERROR_ARGUMENT,
+                                "%d is not a dtype; they go from AFC_BOOL to AFC_C128", (int)dtype);
 }
 
 size_t afc_dtype_size(afc_dtype dtype) { return is_dtype(dtype) ? (size_t)dtype_bytes(dtype) : 0; }

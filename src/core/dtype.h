@@ -21,6 +21,7 @@ typedef struct dtype_info {
   uint8_t significand_bits; /* of a float, with the implicit one */
   uint8_t dlpack_code;
   const char *npy_code;      /* NULL if NumPy lacks the dtype */
+  const char *c_type;        /* in afc_map, or NULL */
   const char *variable_type; /* in generated code, as are the next three */
   const char *memory_type;
   const char *pack, *unpack; /* the functions from one of these types to the other */
@@ -28,21 +29,21 @@ typedef struct dtype_info {
 
 // clang-format off
 static const dtype_info dtype_table[DTYPE_COUNT] = {
-  [AFC_BOOL] = {"bool", KIND_BOOL,     1, 0,  6, "b1", "b8",   "b8",  "", ""},
-  [AFC_I8]   = {"i8",   KIND_SIGNED,   1, 0,  0, "i1", "i8",   "i8",  "", ""},
-  [AFC_I16]  = {"i16",  KIND_SIGNED,   2, 0,  0, "i2", "i16",  "i16", "", ""},
-  [AFC_I32]  = {"i32",  KIND_SIGNED,   4, 0,  0, "i4", "i32",  "i32", "", ""},
-  [AFC_I64]  = {"i64",  KIND_SIGNED,   8, 0,  0, "i8", "i64",  "i64", "", ""},
-  [AFC_U8]   = {"u8",   KIND_UNSIGNED, 1, 0,  1, "u1", "u8",   "u8",  "", ""},
-  [AFC_U16]  = {"u16",  KIND_UNSIGNED, 2, 0,  1, "u2", "u16",  "u16", "", ""},
-  [AFC_U32]  = {"u32",  KIND_UNSIGNED, 4, 0,  1, "u4", "u32",  "u32", "", ""},
-  [AFC_U64]  = {"u64",  KIND_UNSIGNED, 8, 0,  1, "u8", "u64",  "u64", "", ""},
-  [AFC_F16]  = {"f16",  KIND_FLOAT,    2, 11, 2, "f2", "f16",  "u16", "pack_f16", "unpack_f16"},
-  [AFC_BF16] = {"bf16", KIND_FLOAT,    2, 8,  4, NULL, "bf16", "u16", "pack_bf16", "unpack_bf16"},
-  [AFC_F32]  = {"f32",  KIND_FLOAT,    4, 24, 2, "f4", "f32",  "f32", "", ""},
-  [AFC_F64]  = {"f64",  KIND_FLOAT,    8, 53, 2, "f8", "f64",  "f64", "", ""},
-  [AFC_C64]  = {"c64",  KIND_COMPLEX,  8, 24, 5, "c8", "c64",  "c64", "", ""},
-  [AFC_C128] = {"c128", KIND_COMPLEX, 16, 53, 5, "c16", "c128", "c128", "", ""},
+  [AFC_BOOL] = {"bool", KIND_BOOL,     1, 0,  6, "b1", "bool",     "b8",   "b8",  "", ""},
+  [AFC_I8]   = {"i8",   KIND_SIGNED,   1, 0,  0, "i1", "int8_t",   "i8",   "i8",  "", ""},
+  [AFC_I16]  = {"i16",  KIND_SIGNED,   2, 0,  0, "i2", "int16_t",  "i16",  "i16", "", ""},
+  [AFC_I32]  = {"i32",  KIND_SIGNED,   4, 0,  0, "i4", "int32_t",  "i32",  "i32", "", ""},
+  [AFC_I64]  = {"i64",  KIND_SIGNED,   8, 0,  0, "i8", "int64_t",  "i64",  "i64", "", ""},
+  [AFC_U8]   = {"u8",   KIND_UNSIGNED, 1, 0,  1, "u1", "uint8_t",  "u8",   "u8",  "", ""},
+  [AFC_U16]  = {"u16",  KIND_UNSIGNED, 2, 0,  1, "u2", "uint16_t", "u16",  "u16", "", ""},
+  [AFC_U32]  = {"u32",  KIND_UNSIGNED, 4, 0,  1, "u4", "uint32_t", "u32",  "u32", "", ""},
+  [AFC_U64]  = {"u64",  KIND_UNSIGNED, 8, 0,  1, "u8", "uint64_t", "u64",  "u64", "", ""},
+  [AFC_F16]  = {"f16",  KIND_FLOAT,    2, 11, 2, "f2", "float",    "f16",  "u16", "pack_f16", "unpack_f16"},
+  [AFC_BF16] = {"bf16", KIND_FLOAT,    2, 8,  4, NULL, "float",    "bf16", "u16", "pack_bf16", "unpack_bf16"},
+  [AFC_F32]  = {"f32",  KIND_FLOAT,    4, 24, 2, "f4", "float",    "f32",  "f32", "", ""},
+  [AFC_F64]  = {"f64",  KIND_FLOAT,    8, 53, 2, "f8", "double",   "f64",  "f64", "", ""},
+  [AFC_C64]  = {"c64",  KIND_COMPLEX,  8, 24, 5, "c8", NULL,       "c64",  "c64", "", ""},
+  [AFC_C128] = {"c128", KIND_COMPLEX, 16, 53, 5, "c16", NULL,      "c128", "c128", "", ""},
 };
 // clang-format on
 

@@ -7,7 +7,16 @@
 static _Thread_local const char *current_function = "afc";
 static _Thread_local char last_error[ERROR_MESSAGE_BYTES];
 
-void error_enter(const char *function) { current_function = function; }
+static _Thread_local struct {
+  afc_error_handler *handler;
+  void *data;
+  bool is_done, is_muted; /* the first for the present call */
+} reporting;
+
+void error_enter(const char *function) {
+  current_function = function;
+  reporting.is_done = false;
+}
 
 const char *error_function(void) { return current_function; }
 
@@ -21,6 +30,26 @@ void error_format(const char *format, ...) {
   error_restore(message);
 }
 
+const char *error_cause(void) {
+  const char *end_of_name = strstr(last_error, ": ");
+  return end_of_name ? end_of_name + 2 : last_error;
+}
+
 void error_restore(const char *message) { snprintf(last_error, sizeof last_error, "%s", message); }
 
 const char *afc_last_error(void) { return last_error; }
+
+void afc_set_error_handler(afc_error_handler *handler, void *data) {
+  reporting.handler = handler;
+  reporting.data = data;
+}
+
+void error_call_handler(afc_status status) {
+  bool is_new = !reporting.is_done;
+  reporting.is_done = true;
+  if (is_new && reporting.handler && !reporting.is_muted)
+    reporting.handler(status, last_error, reporting.data);
+}
+
+void error_skip_report(void) { reporting.is_done = true; }
+void error_mute(bool is_muted) { reporting.is_muted = is_muted; }

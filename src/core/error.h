@@ -13,6 +13,9 @@ const char *error_function(void);
 /* Sets the last error to "<function>: <message>". */
 void error_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* The last error without the function's name. */
+const char *error_cause(void);
+
 /* Sets the last error and yields `status`. A macro, so that analysers see the value. */
 #define fail(status, ...) (error_format(__VA_ARGS__), (afc_status)(status))
 #define fail_out_of_memory() fail(AFC_ERROR_MEMORY, "out of host memory")
@@ -23,6 +26,17 @@ void error_format(const char *format, ...) __attribute__((format(printf, 1, 2)))
 
 /* Sets the last error to a complete message that was reported before. */
 void error_restore(const char *message);
+
+/* Every public function passes its outcome through this. The first failure of a call goes to the
+ * thread's handler, unless it is skipped as an earlier call's, or public functions are muted. */
+void error_call_handler(afc_status status);
+static inline afc_status error_report(afc_status status) {
+  if (status != AFC_OK)
+    error_call_handler(status);
+  return status;
+}
+void error_skip_report(void);
+void error_mute(bool is_muted);
 
 /* Returns from the calling function unless `call` gives AFC_OK. */
 #define TRY(call)              \

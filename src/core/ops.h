@@ -107,7 +107,8 @@
   X(imag,        RULE_SAME,  0,  COMPOSED) \
   X(product,     RULE_SAME,  1,  "$0 * $1") /* which a sum need not round */ \
   X(philox_high, RULE_BITS,  40, NULL, NULL, "philox($0, $1, 0)") \
-  X(philox_low,  RULE_BITS,  40, NULL, NULL, "philox($0, $1, 2)")
+  X(philox_low,  RULE_BITS,  40, NULL, NULL, "philox($0, $1, 2)") \
+  X(scale_fraction, RULE_BITS, 16, NULL, NULL, "multiply_high_64($0, $2) + ($0 * $2 > ~multiply_high_64($1, $2))")
 // clang-format on
 
 /* How an op chooses the dtype it computes in from the promoted dtype of its operands. */
@@ -145,6 +146,13 @@ bool op_gives_bool(op op);
 
 /* From the dtype that the op computes in. */
 afc_dtype op_result(op op, afc_dtype operands);
+
+/* The caller's own op, from afc_map. */
+enum { MAX_MAPPED = 64 };
+typedef struct map_code {
+  int32_t cost, has_loop;
+  char text[]; /* a C function, from the parameters on */
+} map_code;
 
 /* REDUCE_deviations is the sum of squared distances from the mean. */
 #define REDUCTIONS(X) X(sum) X(prod) X(min) X(max) X(argmin) X(argmax) X(deviations)

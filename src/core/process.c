@@ -2,6 +2,7 @@
 
 #include <signal.h>
 #include <string.h>
+#include <time.h>
 
 #include "core/error.h"
 
@@ -45,4 +46,10 @@ afc_status process_start_thread(pthread_t *thread, void *(*run)(void *), void *a
   pthread_sigmask(SIG_SETMASK, &before, NULL);
   pthread_attr_destroy(&attributes);
   return error ? fail(AFC_ERROR_MEMORY, "cannot start a thread: %s", strerror(error)) : AFC_OK;
+}
+
+double process_seconds(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }

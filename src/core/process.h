@@ -22,4 +22,7 @@ int process_cores(void);
 /* Starts a thread that leaves signals to the host program's own threads. */
 afc_status process_start_thread(pthread_t *thread, void *(*run)(void *), void *argument);
 
+/* On a clock that only goes forward. */
+double process_seconds(void);
+
 #endif

@@ -4,7 +4,8 @@
 
 static const char reason[] = "this afc was built without the CUDA Toolkit";
 
-afc_status cuda_open(int ordinal, device **opened) {
+afc_status cuda_open(int ordinal, cache_test *is_cached, device **opened) {
+  (void)is_cached;
   (void)ordinal, (void)opened;
   return fail(AFC_ERROR_DEVICE, "%s", reason);
 }

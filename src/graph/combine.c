@@ -57,8 +57,12 @@ node *node_pad_border(graph *g, node *input, const afc_dims *before, const afc_d
   REQUIRE(g, view_pad(&v, before, after, border), input);
   for (int axis = 0; axis < input->rank; axis++)
     if (input->words[axis] == 0 && v.shape.at[axis] > 0)
-      REQUIRE(g, fail(AFC_ERROR_SHAPE, "axis %d is empty, so it has no border to extend", axis),
-              input);
+      REQUIRE(
+          g,
+          fail(AFC_ERROR_SHAPE,
+               "axis %d is empty, so it has no border to extend; only AFC_BORDER_ZERO can pad it",
+               axis),
+          input);
   return node_view(g, input, &v);
 }
 
@@ -95,7 +99,9 @@ static afc_status check_joinable(size_t count, node **inputs, int free_axis, afc
     for (int axis = 0; agrees && axis < inputs[0]->rank; axis++)
       agrees = axis == free_axis || inputs[i]->words[axis] == inputs[0]->words[axis];
     if (!agrees)
-      return fail(AFC_ERROR_SHAPE, "shape %s of array %zu does not match shape %s of array 0",
+      return fail(AFC_ERROR_SHAPE,
+                  "shape %s of array %zu does not match shape %s of array 0; they may differ only "
+                  "along the axis of a concat",
                   SHAPE_TEXT(inputs[i]), i, SHAPE_TEXT(inputs[0]));
     if (is_inexact(inputs[i]->dtype)) /* floats first, as in promote_operands */
       *dtype = promote_pair(*dtype, inputs[i]->dtype);

@@ -24,7 +24,8 @@ static afc_status check_bincount(const node *input, int64_t length) {
     return fail(AFC_ERROR_DTYPE, "counts integers, not %s; afc_histogram counts floats",
                 afc_dtype_name(input->dtype));
   if (length < 0)
-    return fail(AFC_ERROR_ARGUMENT, "the length %" PRId64 " is negative", length);
+    return fail(AFC_ERROR_ARGUMENT, "the length %" PRId64 " is negative; it must be 0 or more",
+                length);
   return AFC_OK;
 }
 

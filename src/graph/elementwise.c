@@ -1,6 +1,5 @@
 #include "graph/elementwise.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -23,23 +22,10 @@ node *node_integer(graph *g, afc_dtype dtype, int64_t value) {
   return node_constant(g, dtype, bits_from_integer(dtype, value), &no_dims);
 }
 
-static bool is_out_of_range(operand x, afc_dtype dtype) {
-  return x.kind == OPERAND_INTEGER && is_integer(dtype) && !dtype_holds(dtype, x.integer);
-}
-
 node *node_literal(graph *g, operand literal, afc_dtype dtype, const afc_dims *shape) {
-  if (is_out_of_range(literal, dtype))
-    return node_refuse(g,
-                       fail(AFC_ERROR_DTYPE, "the literal %" PRId64 " is out of range for %s",
-                            literal.integer, afc_dtype_name(dtype)),
-                       NO_INPUTS);
-  if (literal.kind == OPERAND_IMAGINARY) {
-    REQUIRE(g, check_keeps_parts(AFC_C128, dtype), NULL);
-    afc_dtype part = is_complex(dtype) ? part_dtype(dtype) : AFC_F64;
-    return node_cast(
-        g, NODE_OP(g, complex, node_constant(g, part, 0, shape), node_real(g, part, literal.real)),
-        dtype);
-  }
+  if (literal.kind == OPERAND_ARRAY || literal.kind == OPERAND_COMPLEX)
+    return node_copy(g, node_retain(literal.array), dtype, shape);
+  REQUIRE(g, check_literal_fits(literal, dtype), NULL);
   uint64_t bits = literal.kind == OPERAND_REAL ? bits_from_double(dtype, literal.real)
                                                : bits_from_integer(dtype, literal.integer);
   return node_constant(g, dtype, bits, shape);
@@ -52,6 +38,21 @@ static bool adds_nothing(const node *n, const afc_dims *shape) {
          n->words[n->rank - back] == shape->at[shape->count - back])
     back++;
   return back > n->rank;
+}
+
+afc_status broadcast_operands(int count, const operand *operands, afc_dims *shape) {
+  shape->count = 0;
+  for (int i = 0; i < count; i++) {
+    const node *n = operands[i].kind == OPERAND_ARRAY ? operands[i].array : NULL;
+    if (!n || adds_nothing(n, shape) || shape_broadcast(shape, n->rank, n->words) == AFC_OK)
+      continue;
+    for (int other = 0; other < i; other++) {
+      *shape = operands[other].kind == OPERAND_ARRAY ? node_shape(operands[other].array) : no_dims;
+      if (shape_broadcast(shape, n->rank, n->words) != AFC_OK)
+        return fail(AFC_ERROR_SHAPE, "operands %d and %d: %s", other + 1, i + 1, error_cause());
+    }
+  }
+  return AFC_OK;
 }
 
 node *node_op(graph *g, op op, node_inputs inputs) {
@@ -181,11 +182,7 @@ node *node_clip(graph *g, const operand operands[3]) {
   afc_dtype dtype = promote_operands(3, operands);
   REQUIRE(g, dtype_check_ordered(dtype), NULL);
   operand low = operands[1], high = operands[2];
-  /* A bound that the dtype never reaches clips nothing. */
-  if (is_out_of_range(low, dtype) && low.integer < 0)
-    low.integer = dtype_lowest(dtype);
-  if (is_out_of_range(high, dtype) && high.integer > 0)
-    high.integer = (int64_t)dtype_highest(dtype);
+  widen_bounds(&low, &high, dtype);
   node *raised =
       NODE_OP(g, maximum, node_convert(g, operands[0], dtype), node_convert(g, low, dtype));
   return NODE_OP(g, minimum, raised, node_convert(g, high, dtype));
@@ -207,7 +204,9 @@ node *node_assigned(graph *g, operand value, afc_dtype dtype, const afc_dims *sh
     return node_copy(g, node_convert(g, value, dtype), dtype, shape);
   if (!broadcasts_into(value.array, shape))
     return node_refuse(g,
-                       fail(AFC_ERROR_SHAPE, "shape %s does not broadcast to %s",
+                       fail(AFC_ERROR_SHAPE,
+                            "the value's shape %s does not broadcast to %s; from the end, each of "
+                            "its extents must be the same or 1",
                             SHAPE_TEXT(value.array), DIMS_TEXT(shape)),
                        NO_INPUTS);
   return node_copy(g, node_retain(value.array), dtype, shape);

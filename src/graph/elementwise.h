@@ -9,7 +9,7 @@ node *node_constant(graph *g, afc_dtype dtype, uint64_t bits, const afc_dims *sh
 node *node_real(graph *g, afc_dtype dtype, double value);
 node *node_integer(graph *g, afc_dtype dtype, int64_t value);
 
-/* Refuses an integer that the dtype cannot hold. */
+/* It may be a scalar too. Refuses an integer that the dtype cannot hold. */
 node *node_literal(graph *g, operand literal, afc_dtype dtype, const afc_dims *shape);
 
 /* The inputs have the dtype that the op computes in, except for the condition of OP_where. */
@@ -26,6 +26,9 @@ node *node_fresh(graph *g, node *input);
 
 /* Borrows the operand. A literal becomes a scalar. */
 node *node_convert(graph *g, operand x, afc_dtype dtype);
+
+/* The shape of their result. An error names two operands that do not broadcast. */
+afc_status broadcast_operands(int count, const operand *operands, afc_dims *shape);
 
 /* These borrow their operands, and promote them. */
 node *node_apply(graph *g, op op, int count, const operand *operands);

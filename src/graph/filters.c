@@ -46,7 +46,9 @@ node *node_filter(graph *g, node *input, node *weights, afc_border border, bool 
   REQUIRE(g, border_check(border), input);
   if (weights->rank > input->rank)
     REQUIRE(g,
-            fail(AFC_ERROR_SHAPE, "weights of shape %s have more axes than the array of shape %s",
+            fail(AFC_ERROR_SHAPE,
+                 "weights of shape %s have more axes than the array of shape %s; they filter its "
+                 "last axes",
                  SHAPE_TEXT(weights), SHAPE_TEXT(input)),
             input);
   afc_dtype dtype = promote_operands(2, (operand[]){array_operand(input), array_operand(weights)});
@@ -71,4 +73,19 @@ node *node_filter(graph *g, node *input, node *weights, afc_border border, bool 
   node_release(g, padded);
   node_release(g, weights);
   return node_cast(g, sum, dtype);
+}
+
+node *node_diff(graph *g, node *input, int order, int axis) {
+  REQUIRE(g, axis_resolve(axis, input->rank, &axis), input);
+  if (order < 0)
+    REQUIRE(g, fail(AFC_ERROR_ARGUMENT, "the order is %d, but must be 0 or more", order), input);
+  if (order >= input->words[axis])
+    return node_part(g, input, axis, 0, 0);
+  for (; order > 0 && input; order--) {
+    int64_t length = input->words[axis] - 1;
+    op differs = input->dtype == AFC_BOOL ? OP_not_equal : OP_subtract;
+    node *later = node_part(g, node_retain(input), axis, 1, length);
+    input = node_op(g, differs, INPUTS(later, node_part(g, input, axis, 0, length)));
+  }
+  return node_fresh(g, input);
 }

@@ -7,4 +7,6 @@
 /* It borrows the weights. */
 node *node_filter(graph *g, node *input, node *weights, afc_border border, bool flips);
 
+node *node_diff(graph *g, node *input, int order, int axis);
+
 #endif

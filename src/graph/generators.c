@@ -1,6 +1,7 @@
 /* Ranges repeat NumPy's arithmetic step for step, so that they have its bits. */
 #include "graph/generators.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 #include "core/error.h"
@@ -22,8 +23,10 @@ static node *pin(graph *g, node *values, int64_t position, double value) {
 static afc_status count_steps(double start, double stop, double step, int64_t *count) {
   double steps = (stop - start) / step;
   if (step == 0 || isnan(steps))
-    return fail(AFC_ERROR_ARGUMENT, "no range goes from %g to %g by a step of %g", start, stop,
-                step);
+    return fail(
+        AFC_ERROR_ARGUMENT,
+        "no range goes from %g to %g by a step of %g; the step may not be 0, nor any of them NaN",
+        start, stop, step);
   if (steps > (double)MAX_ELEMENTS)
     return fail(AFC_ERROR_LIMIT, "%g elements are past the limit of 2^56", steps);
   bool underflowed = steps == 0 && start != stop && !signbit(steps);
@@ -41,7 +44,8 @@ static afc_status check_integer_range(afc_dtype dtype, int64_t count, double sta
   for (int i = 0; i < count && i < 2 && is_integer(dtype); i++) {
     double value = trunc(i ? second : start);
     if (rounded(dtype, value) != value)
-      return fail(AFC_ERROR_DTYPE, "%g is out of range for %s", value, afc_dtype_name(dtype));
+      return fail(AFC_ERROR_DTYPE, "%g is out of range for %s, which holds %" PRId64 " to %" PRIu64,
+                  value, afc_dtype_name(dtype), dtype_lowest(dtype), dtype_highest(dtype));
   }
   return AFC_OK;
 }
@@ -93,11 +97,16 @@ node *node_eye(graph *g, int64_t rows, int64_t columns, afc_dtype dtype) {
   return node_cast(g, NODE_OP(g, equal, row, column), dtype);
 }
 
-/* The top `bits` of one half of each position's Philox block, as a fraction in [0, 1). */
+/* One half of each position's Philox block. */
+static node *random_word(graph *g, op half, uint64_t seed, const afc_dims *shape) {
+  node *counter = node_cast(g, node_positions(g, *shape), AFC_U64);
+  return node_op(g, half, INPUTS(node_integer(g, AFC_U64, (int64_t)seed), counter));
+}
+
+/* Its top `bits`, as a fraction in [0, 1). */
 static node *random_fraction(graph *g, op half, uint64_t seed, int bits, afc_dtype dtype,
                              const afc_dims *shape) {
-  node *counter = node_cast(g, node_positions(g, *shape), AFC_U64);
-  node *word = node_op(g, half, INPUTS(node_integer(g, AFC_U64, (int64_t)seed), counter));
+  node *word = random_word(g, half, seed, shape);
   node *top = NODE_OP(g, bitwise_right_shift, word, node_integer(g, AFC_U64, 64 - bits));
   top = node_cast(g, top, bits < 32 ? AFC_I32 : AFC_I64); /* which convert fastest */
   return NODE_OP(g, multiply, node_cast(g, top, dtype), node_real(g, dtype, ldexp(1, -bits)));
@@ -105,7 +114,8 @@ static node *random_fraction(graph *g, op half, uint64_t seed, int bits, afc_dty
 
 static afc_status check_random_dtype(afc_dtype dtype) {
   if (!is_float(dtype))
-    return fail(AFC_ERROR_DTYPE, "random numbers need a float dtype, not %s",
+    return fail(AFC_ERROR_DTYPE,
+                "random numbers need a float dtype, not %s; afc_random_integers gives integers",
                 afc_dtype_name(dtype));
   return AFC_OK;
 }
@@ -128,4 +138,29 @@ node *node_random_normal(graph *g, uint64_t seed, afc_dtype dtype, const afc_dim
   node *radius = NODE_OP(g, sqrt, NODE_OP(g, multiply, node_real(g, work, -2), logarithm));
   node *angle = NODE_OP(g, multiply, node_real(g, work, 2 * M_PI), v);
   return node_cast(g, NODE_OP(g, multiply, radius, NODE_OP(g, cos, angle)), dtype);
+}
+
+static afc_status check_random_range(int64_t low, int64_t high, afc_dtype dtype) {
+  if (is_inexact(dtype))
+    return fail(AFC_ERROR_DTYPE, "needs bool or an integer dtype, not %s", afc_dtype_name(dtype));
+  if (low >= high)
+    return fail(AFC_ERROR_ARGUMENT, "low is %" PRId64 ", but must be less than high, %" PRId64, low,
+                high);
+  if (!dtype_holds(dtype, low) || !dtype_holds(dtype, high - 1))
+    return fail(AFC_ERROR_DTYPE,
+                "[%" PRId64 ", %" PRId64 ") is out of range for %s, which holds %" PRId64
+                " to %" PRIu64,
+                low, high, afc_dtype_name(dtype), dtype_lowest(dtype), dtype_highest(dtype));
+  return AFC_OK;
+}
+
+/* The whole block is a fraction of 128 bits, so no width has a bias that could be measured. */
+node *node_random_integers(graph *g, uint64_t seed, int64_t low, int64_t high, afc_dtype dtype,
+                           const afc_dims *shape) {
+  REQUIRE(g, check_random_range(low, high, dtype), NULL);
+  node *width = node_integer(g, AFC_U64, (int64_t)((uint64_t)high - (uint64_t)low));
+  node *upper = random_word(g, OP_philox_high, seed, shape);
+  node *lower = random_word(g, OP_philox_low, seed, shape);
+  node *offset = NODE_OP(g, scale_fraction, upper, lower, width);
+  return node_cast(g, NODE_OP(g, add, offset, node_integer(g, AFC_U64, low)), dtype);
 }

@@ -12,5 +12,7 @@ node *node_linspace(graph *g, double first, double last, int64_t count, afc_dtyp
 node *node_eye(graph *g, int64_t rows, int64_t columns, afc_dtype dtype);
 node *node_random_uniform(graph *g, uint64_t seed, afc_dtype dtype, const afc_dims *shape);
 node *node_random_normal(graph *g, uint64_t seed, afc_dtype dtype, const afc_dims *shape);
+node *node_random_integers(graph *g, uint64_t seed, int64_t low, int64_t high, afc_dtype dtype,
+                           const afc_dims *shape);
 
 #endif

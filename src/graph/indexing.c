@@ -83,13 +83,15 @@ static afc_status shape_of_take(const node *input, const node *indices, take_kin
                                 afc_border border, afc_dims *shape) {
   TRY(border_check(border));
   if (is_inexact(indices->dtype))
-    return fail(AFC_ERROR_DTYPE, "indices must be integers, not %s",
+    return fail(AFC_ERROR_DTYPE,
+                "indices must be integers, not %s; use afc_astype, or afc_compress for a mask",
                 afc_dtype_name(indices->dtype));
   TRY((kind == TAKE_SLICES ? shape_of_slices : shape_along_axis)(input, indices, axis, shape));
   int64_t size;
   TRY(shape_size(shape, &size));
   if (size && !input->size && border != AFC_BORDER_ZERO)
-    return fail(AFC_ERROR_SHAPE, "cannot index axis %d, which is empty", axis);
+    return fail(AFC_ERROR_SHAPE,
+                "cannot index axis %d, which is empty, except with AFC_BORDER_ZERO", axis);
   return AFC_OK;
 }
 
@@ -185,7 +187,10 @@ static afc_status scatter_of(afc_combine combine, afc_dtype dtype, scatter *how)
                                      [AFC_COMBINE_MIN] = SCATTER_min,
                                      [AFC_COMBINE_MAX] = SCATTER_max};
   if ((unsigned)combine > AFC_COMBINE_MAX)
-    return fail(AFC_ERROR_ARGUMENT, "%d is not a way to combine values", (int)combine);
+    return fail(
+        AFC_ERROR_ARGUMENT,
+        "%d is not a way to combine values; they go from AFC_COMBINE_REPLACE to AFC_COMBINE_MAX",
+        (int)combine);
   if (combine == AFC_COMBINE_MIN || combine == AFC_COMBINE_MAX)
     TRY(dtype_check_ordered(dtype));
   *how = dtype == AFC_BOOL && combine == AFC_COMBINE_ADD ? SCATTER_max : scatters[combine];

@@ -3,6 +3,7 @@
 #include <float.h>
 #include <math.h>
 
+#include "core/error.h"
 #include "core/integers.h"
 #include "graph/combine.h"
 #include "graph/elementwise.h"
@@ -20,21 +21,32 @@ afc_dims batch_shape(const node *matrices, int count, int64_t first, int64_t sec
   return shape;
 }
 
-node *node_triangle(graph *g, node *input, triangle kept) {
+/* As in NumPy, a vector is the row of a square matrix. */
+node *node_triangle(graph *g, node *input, triangle kept, int64_t offset) {
   if (!input || kept == BOTH_TRIANGLES)
     return input;
-  node *row = node_positions(g, AFC_DIMS(rows_of(input), 1));
+  if (input->rank == 0)
+    REQUIRE(g, fail(AFC_ERROR_SHAPE, "needs matrices or a vector, not shape ()"), input);
+  int64_t rows = input->rank > 1 ? rows_of(input) : columns_of(input);
+  node *row = node_positions(g, AFC_DIMS(rows, 1));
+  node *last = node_integer(g, AFC_I64, clamp64(offset, -MAX_ELEMENTS, MAX_ELEMENTS));
   node *column = node_positions(g, AFC_DIMS(columns_of(input)));
   node *zero = node_integer(g, input->dtype, 0);
   op keeps = kept == LOWER_TRIANGLE ? OP_greater_equal : OP_less_equal;
-  return NODE_OP(g, where, node_op(g, keeps, INPUTS(row, column)), input, zero);
+  return NODE_OP(g, where, node_op(g, keeps, INPUTS(NODE_OP(g, add, row, last), column)), input,
+                 zero);
 }
 
-node *node_diagonal(graph *g, node *input) {
+node *node_diagonal(graph *g, node *input, int64_t offset) {
   if (!input)
     return NULL;
+  REQUIRE(g, check_has_matrices(input), input);
+  int64_t row = -clamp64(offset, -rows_of(input), 0),
+          column = clamp64(offset, 0, columns_of(input));
   view v = view_identity(input);
-  v.shape = batch_shape(input, 1, min64(rows_of(input), columns_of(input)), 0);
+  v.shape = batch_shape(input, 1, min64(rows_of(input) - row, columns_of(input) - column), 0);
+  v.maps[input->rank - 2].offset = row;
+  v.maps[input->rank - 1].offset = column;
   v.maps[input->rank - 1].source = input->rank - 2;
   return node_view(g, input, &v);
 }
@@ -71,7 +83,7 @@ void node_determinants(graph *g, node *factors, node *pivots, node *info, node *
   node *own_row =
       NODE_OP(g, add, node_positions(g, AFC_DIMS(rows_of(factors))), node_integer(g, AFC_I64, 1));
   node *stays = NODE_OP(g, equal, node_cast(g, node_retain(pivots), AFC_I64), own_row);
-  node *diagonal = node_cast(g, node_diagonal(g, node_retain(factors)), wide);
+  node *diagonal = node_cast(g, node_diagonal(g, node_retain(factors), 0), wide);
   node *negated = NODE_OP(g, negative, node_retain(diagonal));
   node *terms = NODE_OP(g, where, stays, diagonal, negated);
   node *sign = along_rows(g, NODE_OP(g, sign, node_retain(terms)), REDUCE_prod);

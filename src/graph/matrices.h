@@ -12,9 +12,9 @@ static inline int64_t columns_of(const node *n) { return n->words[n->rank - 1]; 
 /* The shape of the batch, followed by `count` extents. */
 afc_dims batch_shape(const node *matrices, int count, int64_t first, int64_t second);
 
-/* With the diagonal, and 0 elsewhere. */
-node *node_triangle(graph *g, node *input, triangle kept);
-node *node_diagonal(graph *g, node *input);
+/* With the diagonal that lies `offset` above the main one, and 0 elsewhere. */
+node *node_triangle(graph *g, node *input, triangle kept, int64_t offset);
+node *node_diagonal(graph *g, node *input, int64_t offset);
 node *node_adjoint(graph *g, node *input);
 
 /* The i64 row-major position of the first element that is not 0, or else the size. */

@@ -14,14 +14,15 @@ static const size_t class_words[NODE_SIZE_CLASSES] = {
 
 static node *allocate(graph *g, size_t word_count) {
   int size_class = 0;
-  while (size_class < NODE_SIZE_CLASSES - 1 && class_words[size_class] < word_count)
+  while (size_class < NODE_SIZE_CLASSES && class_words[size_class] < word_count)
     size_class++;
-  node *n = g->spare[size_class].first;
+  node *n = size_class < NODE_SIZE_CLASSES ? g->spare[size_class].first : NULL;
   if (n) {
     g->spare[size_class].first = n->next_dead;
     g->spare[size_class].count--;
   } else {
-    n = malloc(sizeof *n + class_words[size_class] * sizeof(int64_t));
+    size_t room = size_class < NODE_SIZE_CLASSES ? class_words[size_class] : word_count;
+    n = malloc(sizeof *n + room * sizeof(int64_t));
   }
   if (!n)
     return NULL;
@@ -29,12 +30,12 @@ static node *allocate(graph *g, size_t word_count) {
   memset(n, 0, offsetof(node, buffer) + sizeof n->bits);
   memset(&n->visit, 0, sizeof *n - offsetof(node, visit));
   n->size_class = (uint8_t)size_class;
-  n->word_count = (uint8_t)word_count;
+  n->word_count = (uint16_t)word_count;
   return n;
 }
 
 static void recycle(graph *g, node *n) {
-  if (g->spare[n->size_class].count == MAX_SPARE_NODES) {
+  if (n->size_class == NODE_SIZE_CLASSES || g->spare[n->size_class].count == MAX_SPARE_NODES) {
     free(n);
     return;
   }
@@ -54,8 +55,7 @@ node *node_refuse(graph *g, afc_status status, node_inputs inputs) {
   return NULL;
 }
 
-static void connect(graph *g, node *n, int which, node *input) {
-  n->inputs[which] = input;
+static void connect(graph *g, node *n, node *input) {
   n->reads_window |= input->reads_window;
   if (input->kind == NODE_WINDOW && n->kind != NODE_WRITE)
     read_windows_add(g, input);
@@ -90,13 +90,40 @@ node *node_new(graph *g, node_kind kind, int op, afc_dtype dtype, const afc_dims
   n->clock = g->clock;
   for (int axis = 0; axis < shape->count; axis++)
     n->words[axis] = shape->at[axis];
-  if (parameter_bytes)
+  if (parameters && parameter_bytes)
     memcpy(n->words + n->rank, parameters, parameter_bytes);
   if (is_empty)
     release_all(g, &inputs);
   else
     for (int i = 0; i < inputs.count; i++)
-      connect(g, n, i, inputs.at[i]);
+      connect(g, n, n->inputs[i] = inputs.at[i]);
+  return n;
+}
+
+node *node_new_map(graph *g, afc_dtype dtype, const afc_dims *shape, int count, node *const *inputs,
+                   const map_code *code, size_t code_bytes) {
+  node_inputs first = {.count = count < MAX_INPUTS ? count : MAX_INPUTS};
+  memcpy(first.at, inputs, (size_t)first.count * sizeof(node *));
+  for (int i = first.count; i < count; i++)
+    if (!inputs[i]) { /* then node_new passes the failure on */
+      node_release(g, first.at[0]);
+      first.at[0] = NULL;
+    }
+  int more = count - first.count;
+  node *n = node_new(g, NODE_MAP, 0, dtype, shape, first, NULL,
+                     (1 + (size_t)more) * sizeof(int64_t) + code_bytes);
+  if (!n || !n->size) {
+    for (int i = first.count; i < count; i++)
+      node_release(g, inputs[i]);
+    return n;
+  }
+  int64_t *words = n->words + n->rank;
+  *words++ = more;
+  for (int i = first.count; i < count; i++) {
+    *words++ = (intptr_t)inputs[i];
+    connect(g, n, inputs[i]);
+  }
+  memcpy(words, code, code_bytes);
   return n;
 }
 
@@ -126,10 +153,11 @@ void node_release(graph *g, node *n) {
   n->next_dead = NULL;
   while (n) {
     node *rest = n->next_dead;
-    for (int i = 0; i < MAX_INPUTS && n->inputs[i]; i++)
-      if (--n->inputs[i]->references == 0) {
-        n->inputs[i]->next_dead = rest;
-        rest = n->inputs[i];
+    node *input;
+    for (int i = 0; (input = node_input(n, i)); i++)
+      if (--input->references == 0) {
+        input->next_dead = rest;
+        rest = input;
       }
     if (stored_bytes(n))
       pool_release(g->pool, node_take_buffer(g, n));
@@ -152,6 +180,8 @@ void node_release_handle(graph *g, node *n) {
 }
 
 void node_store(graph *g, node *n, buffer *data) {
+  for (int i = MAX_INPUTS; node_input(n, i); i++)
+    node_release(g, node_input(n, i));
   n->kind = NODE_BUFFER;
   n->buffer = data;
   n->word_count = n->rank;

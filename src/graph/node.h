@@ -10,7 +10,7 @@
 #include "core/ops.h"
 #include "core/pool.h"
 
-enum { MAX_INPUTS = 3 };
+enum { MAX_INPUTS = 3 }; /* but for a map, which has the rest among its words */
 
 /* The table of node kinds. A node's words are its shape, then the parameters named here. A row is
  * X(kind, name, least inputs, most inputs, aligned inputs, whether it is a view, work). */
@@ -26,6 +26,8 @@ enum { MAX_INPUTS = 3 };
   X(POSITION, "position", 0, 0, 0, false, 0)                                                        \
   /* An elementwise op, which has its own work; its inputs broadcast. */                            \
   X(OP,       "op",       1, 3, 3, false, 0)                                                        \
+  /* The caller's own elementwise code; a count of further inputs, those, and a map_code. */        \
+  X(MAP,      "map",      1, MAX_MAPPED, MAX_MAPPED, false, 0)                                      \
   /* An axis_map for each axis of its input. */                                                     \
   X(VIEW,     "view",     1, 1, 0, true,  0)                                                        \
   X(RESHAPE,  "reshape",  1, 1, 0, true,  0)                                                        \
@@ -107,7 +109,8 @@ typedef struct window {
 } window;
 
 typedef struct node {
-  uint8_t kind, op, dtype, rank, word_count, size_class;
+  uint16_t word_count;
+  uint8_t kind, op, dtype, rank, size_class;
   bool reads_window;     /* its value depends on when it is evaluated */
   bool was_written;      /* afc_eval_into has computed it, and may again after its inputs change */
   bool is_slice;         /* it is from afc_slice, afc_index or afc_with_slice */
@@ -170,6 +173,10 @@ typedef struct node_inputs {
 node *node_new(graph *g, node_kind kind, int op, afc_dtype dtype, const afc_dims *shape,
                node_inputs inputs, const void *parameters, size_t parameter_bytes);
 
+/* As node_new, for a map of any number of inputs. `code` has so many bytes, a multiple of 8. */
+node *node_new_map(graph *g, afc_dtype dtype, const afc_dims *shape, int count, node *const *inputs,
+                   const map_code *code, size_t code_bytes);
+
 /* How a builder fails. */
 node *node_refuse(graph *g, afc_status status, node_inputs inputs);
 
@@ -205,6 +212,19 @@ afc_dims node_shape(const node *n);
 static inline const int64_t *node_parameters(const node *n) { return n->words + n->rank; }
 static inline int64_t node_bytes(const node *n) { return n->size * dtype_bytes(n->dtype); }
 static inline bool node_is_pending(const node *n) { return n->kind > NODE_WINDOW; }
+
+/* NULL past the last. */
+static inline node *node_input(const node *n, int which) {
+  if (which < MAX_INPUTS)
+    return n->inputs[which];
+  bool has_more = n->kind == NODE_MAP && which - MAX_INPUTS < node_parameters(n)[0];
+  return has_more ? (node *)node_parameters(n)[1 + which - MAX_INPUTS] : NULL;
+}
+
+static inline const map_code *map_code_in(const int64_t *parameters) {
+  return (const map_code *)(parameters + 1 + parameters[0]);
+}
+
 #define SHAPE_TEXT(n) (dims_format((n)->rank, (n)->words).chars)
 
 #endif

@@ -1,14 +1,11 @@
 #include "graph/parts.h"
 
-#include "core/error.h"
 #include "graph/elementwise.h"
 
 node *node_complex(graph *g, const operand operands[2]) {
-  afc_dtype dtype = promote_operands(2, operands);
-  if (is_complex(dtype))
-    REQUIRE(g, fail(AFC_ERROR_DTYPE, "the parts must be real, not %s", afc_dtype_name(dtype)),
-            NULL);
-  dtype = part_dtype(complex_holding(dtype));
+  afc_dtype dtype;
+  REQUIRE(g, promote_parts(operands, &dtype), NULL);
+  dtype = part_dtype(dtype);
   return NODE_OP(g, complex, node_convert(g, operands[0], dtype),
                  node_convert(g, operands[1], dtype));
 }

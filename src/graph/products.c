@@ -100,12 +100,15 @@ static afc_status check_matmul(const node *left, const node *right, afc_dims *ba
   int64_t columns = left->words[left->rank - 1], rows = right->words[batch_rank(right)];
   if (columns != rows)
     return fail(AFC_ERROR_SHAPE,
-                "shapes %s and %s do not multiply: %" PRId64 " columns meet %" PRId64 " rows",
+                "shapes %s and %s do not multiply: %" PRId64 " columns meet %" PRId64
+                " rows, and they must be as many",
                 SHAPE_TEXT(left), SHAPE_TEXT(right), columns, rows);
   *batch = node_shape(left);
   batch->count = batch_rank(left);
   if (shape_broadcast(batch, batch_rank(right), right->words) != AFC_OK)
-    return fail(AFC_ERROR_SHAPE, "the batches of shapes %s and %s do not broadcast",
+    return fail(AFC_ERROR_SHAPE,
+                "the batches of shapes %s and %s do not broadcast; all axes but the last two must "
+                "be equal or 1",
                 SHAPE_TEXT(left), SHAPE_TEXT(right));
   return AFC_OK;
 }

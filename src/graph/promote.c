@@ -1,5 +1,8 @@
 #include "graph/promote.h"
 
+#include <inttypes.h>
+#include <string.h>
+
 #include "core/error.h"
 #include "kernel/complex_ops.h"
 
@@ -45,7 +48,7 @@ static afc_dtype promote_arrays(afc_dtype dtype, int count, const operand *opera
 
 static afc_dtype promote_literals(afc_dtype dtype, int count, const operand *operands) {
   for (int i = 0; i < count; i++)
-    if (operands[i].kind == OPERAND_IMAGINARY)
+    if (operands[i].kind == OPERAND_COMPLEX)
       dtype = is_inexact(dtype) ? complex_holding(dtype) : AFC_C128;
     else if (operands[i].kind == OPERAND_REAL && !is_inexact(dtype))
       dtype = AFC_F64;
@@ -58,7 +61,7 @@ static afc_dtype promote_literals(afc_dtype dtype, int count, const operand *ope
 static afc_dtype only_float(int count, const operand *operands) {
   afc_dtype dtype = AFC_BOOL;
   for (int i = 0; i < count; i++) {
-    if (operands[i].kind == OPERAND_IMAGINARY)
+    if (operands[i].kind == OPERAND_COMPLEX)
       return AFC_BOOL;
     if (operands[i].kind != OPERAND_ARRAY)
       continue;
@@ -84,17 +87,35 @@ static afc_dtype promote_to_float(afc_dtype common, int count, const operand *op
   return is_literal_type ? AFC_F64 : promote_arrays(AFC_F16, count, operands);
 }
 
+typedef struct phrase {
+  char chars[96];
+} phrase;
+
+/* Names the first operand of this kind or a higher one, or else the dtypes of them all. */
+static phrase first_of_kind(int count, const operand *operands, dtype_kind kind) {
+  phrase p = {""};
+  for (int i = 0; i < count; i++) {
+    afc_dtype dtype = promote_operands(1, &operands[i]);
+    size_t used = kind_of(dtype) >= kind ? 0 : strlen(p.chars);
+    snprintf(p.chars + used, sizeof p.chars - used, "%soperand %d is %s%s", used ? " and " : "",
+             i + 1, operands[i].kind == OPERAND_ARRAY ? "" : "a literal ", afc_dtype_name(dtype));
+    if (kind_of(dtype) >= kind)
+      break;
+  }
+  return p;
+}
+
 afc_status promote_for_op(op op, int count, const operand *operands, afc_dtype *dtype) {
   afc_dtype common = promote_operands(count, operands);
   type_rule rule = op_table[op].rule;
   if ((rule == RULE_BITS || rule == RULE_SHIFT) && is_inexact(common))
-    return fail(AFC_ERROR_DTYPE, "needs integers or bool, but the operands promote to %s",
-                afc_dtype_name(common));
+    return fail(AFC_ERROR_DTYPE, "needs integers or bool, but the operands promote to %s: %s",
+                afc_dtype_name(common), first_of_kind(count, operands, KIND_FLOAT).chars);
   if (is_complex(common) && rule != RULE_LOGICAL && !has_complex_form(op))
     return fail(
         AFC_ERROR_DTYPE,
-        "needs real numbers, but the operands promote to %s; use afc_real, afc_imag or afc_abs",
-        afc_dtype_name(common));
+        "needs real numbers, but the operands promote to %s: %s; use afc_real, afc_imag or afc_abs",
+        afc_dtype_name(common), first_of_kind(count, operands, KIND_COMPLEX).chars);
   if (rule == RULE_NO_BOOL && common == AFC_BOOL)
     return fail(AFC_ERROR_DTYPE, "is not defined for bool; use a logical op, or afc_astype");
   switch (rule) {
@@ -117,12 +138,38 @@ afc_status check_keeps_parts(afc_dtype from, afc_dtype to) {
   return AFC_OK;
 }
 
+afc_status check_literal_fits(operand x, afc_dtype dtype) {
+  if (is_out_of_range(x, dtype))
+    return fail(AFC_ERROR_DTYPE,
+                "the literal %" PRId64 " is out of range for %s, which holds %" PRId64
+                " to %" PRIu64,
+                x.integer, afc_dtype_name(dtype), dtype_lowest(dtype), dtype_highest(dtype));
+  return AFC_OK;
+}
+
+void widen_bounds(operand *low, operand *high, afc_dtype dtype) {
+  if (is_out_of_range(*low, dtype) && low->integer < 0)
+    low->integer = dtype_lowest(dtype);
+  if (is_out_of_range(*high, dtype) && high->integer > 0)
+    high->integer = (int64_t)dtype_highest(dtype);
+}
+
+afc_status promote_parts(const operand parts[2], afc_dtype *dtype) {
+  afc_dtype common = promote_operands(2, parts);
+  if (is_complex(common))
+    return fail(AFC_ERROR_DTYPE, "the parts must be real, not %s; %s", afc_dtype_name(common),
+                first_of_kind(2, parts, KIND_COMPLEX).chars);
+  *dtype = complex_holding(common);
+  return AFC_OK;
+}
+
 afc_status check_assignable(operand value, afc_dtype dtype) {
   afc_dtype from =
       value.kind == OPERAND_ARRAY ? value.array->dtype : promote_literals(dtype, 1, &value);
   TRY(check_keeps_parts(from, dtype));
   if (kind_of(from) > kind_of(dtype))
-    return fail(AFC_ERROR_DTYPE, "cannot cast %s to %s by the same_kind rule; use afc_astype",
+    return fail(AFC_ERROR_DTYPE,
+                "cannot cast %s to %s by the same_kind rule, as the value needs; use afc_astype",
                 afc_dtype_name(from), afc_dtype_name(dtype));
   return AFC_OK;
 }

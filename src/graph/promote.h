@@ -6,11 +6,11 @@
 
 /* An array, or a literal that takes its type from the arrays beside it. */
 typedef struct operand {
-  enum { OPERAND_ARRAY, OPERAND_INTEGER, OPERAND_REAL, OPERAND_IMAGINARY } kind;
+  enum { OPERAND_ARRAY, OPERAND_INTEGER, OPERAND_REAL, OPERAND_COMPLEX } kind;
   union {
-    node *array; /* borrowed */
+    node *array; /* borrowed; for a complex literal, a c128 scalar */
     int64_t integer;
-    double real; /* or what multiplies the imaginary unit */
+    double real;
   };
 } operand;
 
@@ -30,6 +30,19 @@ afc_status promote_for_op(op op, int count, const operand *operands, afc_dtype *
 
 /* Refuses a cast of complex numbers to real ones. A cast to bool asks whether they are 0. */
 afc_status check_keeps_parts(afc_dtype from, afc_dtype to);
+
+/* Refuses an integer literal that the dtype cannot hold. */
+afc_status check_literal_fits(operand x, afc_dtype dtype);
+
+static inline bool is_out_of_range(operand x, afc_dtype dtype) {
+  return x.kind == OPERAND_INTEGER && is_integer(dtype) && !dtype_holds(dtype, x.integer);
+}
+
+/* A bound of afc_clip that the dtype never reaches clips nothing. */
+void widen_bounds(operand *low, operand *high, afc_dtype dtype);
+
+/* The complex dtype that is made of two parts. */
+afc_status promote_parts(const operand parts[2], afc_dtype *dtype);
 
 /* NumPy's same_kind rule, for assigning `value` to an array of this dtype. */
 afc_status check_assignable(operand value, afc_dtype dtype);

@@ -133,8 +133,10 @@ static afc_status check_choice(const node *input, reduction reduction, const afc
   if (finds_position(reduction) && axes->count != 1 && axes->count != AFC_ALL_AXES.count)
     return fail(AFC_ERROR_ARGUMENT, "takes one axis or AFC_ALL_AXES, not %s", DIMS_TEXT(axes));
   if (r->count == 0)
-    return fail(AFC_ERROR_SHAPE, "an empty axis of shape %s has no element to choose",
-                SHAPE_TEXT(input));
+    return fail(
+        AFC_ERROR_SHAPE,
+        "an empty axis of shape %s has no element to choose; each reduced axis needs at least one",
+        SHAPE_TEXT(input));
   return AFC_OK;
 }
 

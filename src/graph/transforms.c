@@ -169,7 +169,9 @@ static afc_status check_request(const node *input, transform_kind kind, const af
     r->shape.at[r->halved] = length;
   for (int axis = 0; axis < input->rank; axis++) {
     if (r->axes >> axis & 1 && r->shape.at[axis] == 0)
-      return fail(AFC_ERROR_SHAPE, "axis %d of shape %s is empty", axis, SHAPE_TEXT(input));
+      return fail(AFC_ERROR_SHAPE,
+                  "axis %d of shape %s is empty; a transform needs at least one element", axis,
+                  SHAPE_TEXT(input));
     r->axes &= ~((uint32_t)(r->shape.at[axis] == 1) << axis);
     r->size *= r->axes >> axis & 1 ? (double)r->shape.at[axis] : 1;
   }
@@ -241,7 +243,7 @@ static afc_status check_frequencies(int64_t length, double spacing, afc_dtype dt
   if (length < 1)
     return fail(AFC_ERROR_ARGUMENT, "the length %" PRId64 " is not positive", length);
   if (spacing == 0 || isnan(spacing))
-    return fail(AFC_ERROR_ARGUMENT, "the spacing is %g", spacing);
+    return fail(AFC_ERROR_ARGUMENT, "the spacing is %g, but may not be 0 or NaN", spacing);
   return AFC_OK;
 }
 

@@ -109,8 +109,10 @@ static afc_status check_broadcast(const node *input, const afc_dims *shape) {
   for (int back = 1; back <= input->rank; back++) {
     int64_t extent = input->words[input->rank - back];
     if (back > shape->count || (extent != 1 && extent != shape->at[shape->count - back]))
-      return fail(AFC_ERROR_SHAPE, "shape %s does not broadcast to %s", SHAPE_TEXT(input),
-                  DIMS_TEXT(shape));
+      return fail(AFC_ERROR_SHAPE,
+                  "shape %s does not broadcast to %s; from the end, each of its extents must be "
+                  "the same or 1",
+                  SHAPE_TEXT(input), DIMS_TEXT(shape));
   }
   return AFC_OK;
 }
@@ -156,13 +158,17 @@ static afc_status resolve_shape(const node *input, const afc_dims *asked, afc_di
   for (int axis = 0; axis < shape->count; axis++)
     if (shape->at[axis] == -1) {
       if (unknown != NO_AXIS)
-        return fail(AFC_ERROR_SHAPE, "shape %s has more than one -1", DIMS_TEXT(asked));
+        return fail(AFC_ERROR_SHAPE,
+                    "shape %s has more than one -1; only one extent can be inferred",
+                    DIMS_TEXT(asked));
       shape->at[unknown = axis] = 1;
     }
   int64_t size;
   TRY(shape_size(shape, &size));
   if (unknown == NO_AXIS ? size != input->size : size == 0 || input->size % size != 0)
-    return fail(AFC_ERROR_SHAPE, "cannot reshape %s into %s", SHAPE_TEXT(input), DIMS_TEXT(asked));
+    return fail(AFC_ERROR_SHAPE,
+                "cannot reshape %s into %s; the new shape must hold %" PRId64 " elements",
+                SHAPE_TEXT(input), DIMS_TEXT(asked), input->size);
   if (unknown != NO_AXIS)
     shape->at[unknown] = input->size / size;
   return AFC_OK;
@@ -196,7 +202,10 @@ node *node_squeeze(graph *g, node *input, const afc_dims *axes) {
     if (mask >> axis & 1 && input->words[axis] == 1)
       drop_axis(&v, input->rank, axis);
     else if (mask >> axis & 1 && axes->count != AFC_ALL_AXES.count)
-      REQUIRE(g, fail(AFC_ERROR_SHAPE, "axis %d of shape %s is not 1", axis, SHAPE_TEXT(input)),
+      REQUIRE(g,
+              fail(AFC_ERROR_SHAPE,
+                   "axis %d of shape %s is not 1, so it cannot be dropped; afc_index picks from it",
+                   axis, SHAPE_TEXT(input)),
               input);
   return strided_view(g, input, &v);
 }
@@ -209,8 +218,8 @@ node *node_permute_dims(graph *g, node *input, const afc_dims *axes) {
   REQUIRE(g, axes_resolve(axes, input->rank, &mask), input);
   if (axes->count != input->rank)
     REQUIRE(g,
-            fail(AFC_ERROR_ARGUMENT, "axes %s are not a permutation of %d axes", DIMS_TEXT(axes),
-                 input->rank),
+            fail(AFC_ERROR_ARGUMENT, "axes %s are not a permutation of %d axes; list each once",
+                 DIMS_TEXT(axes), input->rank),
             input);
   view v = view_identity(input);
   for (int axis = 0; axis < input->rank; axis++) {
@@ -221,25 +230,34 @@ node *node_permute_dims(graph *g, node *input, const afc_dims *axes) {
   return strided_view(g, input, &v);
 }
 
-node *node_matrix_transpose(graph *g, node *input) {
+afc_status check_has_matrices(const node *input) {
   if (input->rank < 2)
-    REQUIRE(g, fail(AFC_ERROR_SHAPE, "shape %s has fewer than 2 dimensions", SHAPE_TEXT(input)),
-            input);
+    return fail(AFC_ERROR_SHAPE, "shape %s has fewer than 2 dimensions, so it holds no matrix",
+                SHAPE_TEXT(input));
+  return AFC_OK;
+}
+
+node *node_matrix_transpose(graph *g, node *input) {
+  REQUIRE(g, check_has_matrices(input), input);
   afc_dims axes = {.count = input->rank};
   for (int axis = 0; axis < input->rank; axis++)
     axes.at[axis] = axis < input->rank - 2 ? axis : 2 * input->rank - 3 - axis;
   return node_permute_dims(g, input, &axes);
 }
 
-node *node_move_axis(graph *g, node *input, int from, int to) {
-  if (!input || from == to)
-    return input;
+node *node_moveaxis(graph *g, node *input, int from, int to) {
+  REQUIRE(g, axis_resolve(from, input->rank, &from), input);
+  REQUIRE(g, axis_resolve(to, input->rank, &to), input);
   afc_dims axes = {.count = input->rank};
   for (int axis = 0, other = 0; axis < input->rank; axis++) {
     other += other == from;
     axes.at[axis] = axis == to ? from : other++;
   }
   return node_permute_dims(g, input, &axes);
+}
+
+node *node_move_axis(graph *g, node *input, int from, int to) {
+  return !input || from == to ? input : node_moveaxis(g, input, from, to);
 }
 
 node *node_part(graph *g, node *input, int axis, int64_t start, int64_t length) {
@@ -282,14 +300,15 @@ static int64_t slice_bound(int64_t bound, int64_t omitted, int64_t extent, bool 
 
 afc_status view_slice(view *v, size_t count, const afc_range *ranges) {
   if (count > (size_t)v->shape.count)
-    return fail(AFC_ERROR_ARGUMENT, "%zu ranges are too many for shape %s", count,
+    return fail(AFC_ERROR_ARGUMENT,
+                "%zu ranges are too many for shape %s; there is at most one for each axis", count,
                 DIMS_TEXT(&v->shape));
   if (count && !ranges)
     return fail(AFC_ERROR_ARGUMENT, "the ranges are NULL");
   for (size_t axis = 0; axis < count; axis++) {
     const afc_range *range = &ranges[axis];
     if (range->step == 0)
-      return fail(AFC_ERROR_ARGUMENT, "the step along axis %zu is 0", axis);
+      return fail(AFC_ERROR_ARGUMENT, "the step along axis %zu is 0; 1 takes every element", axis);
     int64_t step = range->step == AFC_OMIT ? 1 : range->step, extent = v->shape.at[axis];
     int64_t start = slice_bound(range->start, step < 0 ? extent - 1 : 0, extent, step < 0);
     int64_t stop = slice_bound(range->stop, step < 0 ? -1 : extent, extent, step < 0);
@@ -312,8 +331,11 @@ node *node_index(graph *g, node *input, int64_t position, int axis) {
   int64_t extent = input->words[axis];
   if (position < -extent || position >= extent)
     REQUIRE(g,
-            fail(AFC_ERROR_ARGUMENT, "index %" PRId64 " is out of range for axis %d of shape %s",
-                 position, axis, SHAPE_TEXT(input)),
+            fail(AFC_ERROR_ARGUMENT,
+                 "index %" PRId64
+                 " is out of range for axis %d of shape %s; it must be at least %" PRId64
+                 " and less than %" PRId64,
+                 position, axis, SHAPE_TEXT(input), -extent, extent),
             input);
   view v = view_identity(input);
   v.maps[axis].offset = floor_mod(position, extent);
@@ -323,7 +345,9 @@ node *node_index(graph *g, node *input, int64_t position, int axis) {
 
 afc_status border_check(afc_border border) {
   if ((unsigned)border > AFC_BORDER_ZERO)
-    return fail(AFC_ERROR_ARGUMENT, "%d is not a border mode", (int)border);
+    return fail(AFC_ERROR_ARGUMENT,
+                "%d is not a border mode; they go from AFC_BORDER_CLAMP to AFC_BORDER_ZERO",
+                (int)border);
   return AFC_OK;
 }
 
@@ -335,7 +359,8 @@ afc_status view_pad(view *v, const afc_dims *before, const afc_dims *after, afc_
                 DIMS_TEXT(before), DIMS_TEXT(after), DIMS_TEXT(&v->shape));
   for (int axis = 0; axis < v->shape.count; axis++) {
     if (before->at[axis] < 0 || after->at[axis] < 0)
-      return fail(AFC_ERROR_SHAPE, "a width along axis %d is negative", axis);
+      return fail(AFC_ERROR_SHAPE, "a width along axis %d is negative; afc_slice removes elements",
+                  axis);
     if (before->at[axis] > MAX_ELEMENTS || after->at[axis] > MAX_ELEMENTS)
       return fail(AFC_ERROR_LIMIT, "a width along axis %d is past the limit of 2^56", axis);
     v->shape.at[axis] += before->at[axis] + after->at[axis];

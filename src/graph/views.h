@@ -12,6 +12,7 @@ node *node_expand_dims(graph *g, node *input, int axis);
 node *node_squeeze(graph *g, node *input, const afc_dims *axes);
 node *node_permute_dims(graph *g, node *input, const afc_dims *axes);
 node *node_matrix_transpose(graph *g, node *input);
+node *node_moveaxis(graph *g, node *input, int from, int to);
 node *node_flip(graph *g, node *input, const afc_dims *axes);
 node *node_roll(graph *g, node *input, int64_t shift, int axis);
 node *node_slice(graph *g, node *input, size_t count, const afc_range *ranges);
@@ -37,6 +38,7 @@ bool is_even_share(int64_t extent, int64_t length);
 view view_identity(const node *input);
 afc_status view_slice(view *v, size_t count, const afc_range *ranges);
 afc_status view_pad(view *v, const afc_dims *before, const afc_dims *after, afc_border border);
+afc_status check_has_matrices(const node *input);
 afc_status border_check(afc_border border);
 node *node_view(graph *g, node *input, const view *v);
 

@@ -48,7 +48,9 @@ static afc_status read_dtype(const tensor *t, afc_dtype *dtype) {
         t->bits == 8 * dtype_bytes(*dtype))
       return AFC_OK;
   }
-  return fail(AFC_ERROR_DTYPE, "no dtype has DLPack's type code %d with %d bits and %d lanes",
+  return fail(AFC_ERROR_DTYPE,
+              "no dtype has DLPack's type code %d with %d bits and %d lanes; afc takes bool, "
+              "integers, floats and complex numbers, in 1 lane",
               t->type_code, t->bits, t->lanes);
 }
 
@@ -154,11 +156,12 @@ static afc_status lend_memory(context *c, const node *n, loan **lent) {
 tensor *afc_to_dlpack(afc_array a) {
   call c = call_begin(__func__);
   node *n = call_array(&c, a);
-  if (!n || store_nodes(c.context, 1, &n) != AFC_OK)
+  if (call_end(&c, n ? store_nodes(c.context, 1, &n) : c.status) != AFC_OK || !n)
     return NULL;
   lent_tensor *lent = malloc(sizeof *lent);
   loan *memory;
-  if ((lent ? lend_memory(c.context, n, &memory) : fail_out_of_memory()) != AFC_OK) {
+  if (call_end(&c, lent ? lend_memory(c.context, n, &memory) : fail_out_of_memory()) != AFC_OK ||
+      !lent) {
     free(lent);
     return NULL;
   }

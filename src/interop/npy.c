@@ -162,11 +162,7 @@ static afc_status replace_file(const char *target, const char *bytes, size_t cou
   return status;
 }
 
-afc_status afc_save(afc_array a, const char *path) {
-  call c = call_begin(__func__);
-  node *n = call_array(&c, a);
-  if (!n)
-    return c.status;
+static afc_status save(context *c, node *n, const char *path) {
   if (!path)
     return fail(AFC_ERROR_ARGUMENT, "the path is NULL");
   if (!dtype_table[n->dtype].npy_code)
@@ -176,7 +172,7 @@ afc_status afc_save(afc_array a, const char *path) {
     return fail_out_of_memory();
 
   size_t header_bytes = npy_header_format(n->dtype, node_shape(n), bytes);
-  afc_status status = download(c.context, n, bytes + header_bytes);
+  afc_status status = download(c, n, bytes + header_bytes);
   if (status == AFC_OK) {
     char *resolved = realpath(path, NULL); /* a symbolic link stays, and its target is replaced */
     if (!resolved && errno == ENOMEM)
@@ -187,4 +183,10 @@ afc_status afc_save(afc_array a, const char *path) {
   }
   free(bytes);
   return status;
+}
+
+afc_status afc_save(afc_array a, const char *path) {
+  call c = call_begin(__func__);
+  node *n = call_array(&c, a);
+  return call_end(&c, n ? save(c.context, n, path) : c.status);
 }

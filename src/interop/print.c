@@ -108,23 +108,25 @@ static afc_status print_fetched(printer *p, afc_dtype dtype, const void *data, i
   return AFC_OK;
 }
 
-afc_status afc_print(afc_array a, FILE *out) {
-  call c = call_begin(__func__);
-  node *n = call_array(&c, a);
-  if (!n)
-    return c.status;
+static afc_status print_node(context *c, node *n, FILE *out) {
   if (!out)
     return fail(AFC_ERROR_ARGUMENT, "the file is NULL");
   printer p = {.out = out};
-  graph *g = graph_of(c.context);
+  graph *g = graph_of(c);
   node *shown = abridge(g, n, &p);
   if (!shown)
     return g->status;
   void *data = malloc(shown->size ? node_bytes(shown) : 1);
-  afc_status status = data ? download(c.context, shown, data) : fail_out_of_memory();
+  afc_status status = data ? download(c, shown, data) : fail_out_of_memory();
   if (status == AFC_OK)
     status = print_fetched(&p, shown->dtype, data, shown->size);
   free(data);
   node_release(g, shown);
   return status;
+}
+
+afc_status afc_print(afc_array a, FILE *out) {
+  call c = call_begin(__func__);
+  node *n = call_array(&c, a);
+  return call_end(&c, n ? print_node(c.context, n, out) : c.status);
 }

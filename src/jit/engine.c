@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "jit/run/kernel_cache.h"
+#include "jit/run/profile.h"
 
 void engine_init(engine *e, device *d) {
   e->device = d;
@@ -12,6 +13,8 @@ void engine_init(engine *e, device *d) {
 }
 
 void engine_close(engine *e) {
+  for (int which = 0; which < PROFILES; which++)
+    profile_end(e, which);
   plan_cache_clear(&e->plans);
   for (size_t i = 0; i < e->captured.count; i++)
     kernel_cache_release(e->captured.at[i]);

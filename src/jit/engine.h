@@ -9,7 +9,10 @@
 #include "kernel/table.h"
 
 /* What AFC_LOG asks for. */
-enum { LOG_KERNELS = 1, LOG_FORMULA = 2, LOG_PLAN = 4, LOG_IR = 8 };
+enum { LOG_KERNELS = 1, LOG_FORMULA = 2, LOG_PLAN = 4, LOG_IR = 8, LOG_PROFILE = 16 };
+
+/* Both may run at once. */
+enum { PROFILE_OF_CALLER, PROFILE_OF_LOG, PROFILES };
 
 /* Where a term's value is, while a plan runs. */
 typedef struct term_memory {
@@ -31,6 +34,8 @@ typedef struct engine {
   plan_cache plans;
   disk_cache disk;
   hints hints;
+  struct profile *profiles[PROFILES]; /* NULL unless running */
+  const char *why_unasked; /* the reason for this evaluation, if the caller did not ask for it */
 
   bool is_capturing;                       /* into a CUDA graph, during this evaluation */
   VECTOR(struct loaded_kernel *) captured; /* kernels that a graph may replay */

@@ -109,7 +109,10 @@ static afc_status evaluate_in_segments(evaluation *v) {
     else if (end < s.count && !v->explanation)
       engine_log(e, "cut after node %d of %d: a kernel takes at most %d nodes", end, s.count,
                  MAX_SEGMENT_NODES);
+    const char *why = e->why_unasked;
+    e->why_unasked = end < s.count ? "a long graph is cut into pieces" : why;
     status = evaluate_segment(v, &s, start, end);
+    e->why_unasked = why;
   }
   drop_temporaries(v, INT32_MAX);
   free(s.nodes);

@@ -8,32 +8,7 @@
 #include "core/integers.h"
 #include "jit/pipeline.h"
 #include "jit/plan/inspect.h"
-
-/* A phase leaves out the arrays that it has no use for. */
-static bool is_bound(const program *p, const value *access) {
-  FOR_ITEMS (b, p->bindings)
-    if (b->kind == BIND_ARRAY && b->number == access->array)
-      return true;
-  return false;
-}
-
-/* Each element that is read counts once, and so does each that is written. */
-static int64_t bytes_moved(const capture *c, const kernel_step *code) {
-  kernel k = code->scheduled;
-  kernel_step_extents(code, c->values.at, k.extents);
-  k = code->schedule.rim.value_count ? code->schedule.rim : k;
-  int64_t total = 0;
-  FOR_TERMS (id, &c->formula) {
-    int64_t size = node_bytes(captured(c, id)), loaded = 0, stored = 0;
-    FOR_VALUES (v, &k) {
-      int64_t *bytes = v->kind == VALUE_LOAD ? &loaded : &stored;
-      if (is_access(v) && k.arrays[v->array].buffer == id && is_bound(&code->program, v))
-        *bytes = min64(*bytes + access_bytes(&k, v), size);
-    }
-    total = min64(total + loaded + stored, INT64_MAX / 2);
-  }
-  return total;
-}
+#include "jit/plan/traffic.h"
 
 static afc_status explain_kernel(explanation *x, const kernel_step *k, int64_t bytes) {
   const program *p = &k->program;
@@ -60,7 +35,7 @@ afc_status explain_formula(explanation *x, const capture *c) {
   afc_status status = text_status(&x->steps);
   int64_t bytes = 0;
   FOR_KERNEL_STEPS (s, p) {
-    bytes = min64(bytes + bytes_moved(c, s->kernel), INT64_MAX / 2);
+    bytes = min64(bytes + kernel_step_bytes(c, s->kernel), INT64_MAX / 2);
     if (s->kernel->shares_launch)
       continue;
     status = status == AFC_OK ? explain_kernel(x, s->kernel, bytes) : status;

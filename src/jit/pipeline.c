@@ -4,11 +4,13 @@
 
 #include "core/error.h"
 #include "core/integers.h"
+#include "core/process.h"
 #include "jit/formula/holds.h"
 #include "jit/formula/inspect.h"
 #include "jit/plan/inspect.h"
 #include "jit/plan/planner.h"
 #include "jit/run/compile.h"
+#include "jit/run/profile.h"
 #include "jit/run/run.h"
 
 /* The whole pipeline. Before it, evaluate.c lists the pending nodes (formula/walk.c), cuts a long
@@ -78,9 +80,11 @@ static afc_status find_plan(engine *e, uint64_t hash, plan **found) {
   *found = plan_cache_find(&e->plans, &e->capture.formula, hash);
   if (*found)
     return AFC_OK;
+  double start = process_seconds();
   TRY(pipeline_plan(&e->capture.formula, e->device->target, found));
+  profile_add_time_since(e, PLANNING, start);
   plan_cache_add(&e->plans, *found, hash);
-  e->plans_made++;
+  (*found)->serial = ++e->plans_made;
   if (e->logs)
     log_plan(e, *found);
   return AFC_OK;
@@ -96,8 +100,11 @@ afc_status pipeline_run(engine *e, uint64_t hash) {
       t->hold = HOLD_NEVER;
     TRY(find_plan(e, hash, &p));
   }
-  if (!p->is_compiled)
+  if (!p->is_compiled) {
+    double start = process_seconds();
     TRY(compile_plan(e, p));
+    profile_add_time_since(e, COMPILING, start);
+  }
   e->ran_generously = p->is_generous;
   mark_passed(&e->capture, hash);
   return run_plan(e, p);

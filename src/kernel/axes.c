@@ -42,6 +42,12 @@ static int rewrite_value(rewriter *w, const value *old, const int *counters) {
     return index_of_linear(k, &sum);
   }
   case VALUE_OP: return rewrite_op(k, v);
+  case VALUE_MAP: {
+    addend arguments[MAX_MAPPED];
+    FOR_INPUTS (input, w->kernel, old)
+      arguments[which] = (addend){1, w->rewritten[input]};
+    return kernel_add(k, v, arguments);
+  }
   case VALUE_LOAD:
     v.operands[1] = v.operands[1] == ZERO_INDEX ? NO_VALUE : v.operands[1];
     return kernel_add(k, v, NULL);

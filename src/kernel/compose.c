@@ -127,6 +127,14 @@ int compose_op(kernel *k, op op, int a, int b, int c) {
   return op_gives_bool(op) ? result : compose_cast(k, result, dtype);
 }
 
+int compose_map(kernel *k, const map_code *code, afc_dtype dtype, int count, const int *elements) {
+  value v = value_of_kind(VALUE_MAP, dtype, 0);
+  addend arguments[MAX_MAPPED];
+  for (v.code = code; v.addend_count < count; v.addend_count++)
+    arguments[v.addend_count] = (addend){1, elements[v.addend_count]};
+  return kernel_add(k, v, arguments);
+}
+
 int compose_position(kernel *k, int index, afc_dtype dtype) {
   value v = value_of_kind(VALUE_POSITION, dtype, 0);
   v.operands[0] = dtype == AFC_BOOL ? index_nonzero(k, index) : index;

@@ -9,6 +9,8 @@
 enum { MAX_UNROLLED = 4, MAX_UNROLLED_PIECES = 64 };
 
 int compose_op(kernel *k, op op, int a, int b, int c);
+int compose_map(kernel *k, const map_code *code, afc_dtype dtype, int count, const int *elements);
+
 /* An f32 or an f64 that is part of the code, and an element that each launch binds. */
 int compose_number(kernel *k, afc_dtype dtype, double constant);
 int compose_literal(kernel *k, afc_dtype dtype, int binding);

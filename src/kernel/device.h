@@ -19,6 +19,12 @@ typedef struct launch {
   uint64_t *arguments;
 } launch;
 
+/* The time at which the work before it ended. A zeroed one is new, and any may be set again. */
+typedef union time_mark {
+  double seconds;
+  void *event;
+} time_mark;
+
 /* What only a device with a queue has. */
 typedef struct stream_methods {
   afc_status (*set)(device *, void *stream);
@@ -28,7 +34,10 @@ typedef struct stream_methods {
   /* A fence passes once the work queued before it is done. */
   afc_status (*place_fence)(device *, void **fence);
   bool (*has_passed)(device *, void *fence);
-  void (*remove_fence)(device *, void *fence);
+  void (*remove_fence)(device *, void *fence); /* or the event of a time_mark */
+  /* Names the work that is queued in between, for a profiler. */
+  int (*open_range)(const char *name);
+  int (*close_range)(void);
 } stream_methods;
 
 typedef struct device_methods {
@@ -41,8 +50,9 @@ typedef struct device_methods {
   /* Between the device's memory and any other, after the queued work. It waits for the copy. */
   afc_status (*copy)(device *, void *to, const void *from, size_t bytes);
   afc_status (*sync)(device *);
-  afc_status (*start_timer)(device *);
-  afc_status (*stop_timer)(device *, double *seconds);
+  afc_status (*set_mark)(device *, time_mark *);
+  afc_status (*time_between)(device *, time_mark start, time_mark end,
+                             double *seconds); /* it waits */
 } device_methods;
 
 enum { MAX_THREADS = 1024 };
@@ -62,5 +72,10 @@ struct device {
 };
 
 static inline int device_threads(const device *d) { return d->threads ? d->threads : d->cores; }
+
+static inline void device_drop_mark(device *d, time_mark mark) {
+  if (d->streams && mark.event)
+    d->streams->remove_fence(d, mark.event);
+}
 
 #endif

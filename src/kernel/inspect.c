@@ -99,7 +99,7 @@ void kernel_print(const kernel *k, text *out) {
 static bool takes_index(const value *v, int which) {
   if (v->kind == VALUE_STORE || v->kind == VALUE_REDUCE)
     return which == (v->kind == VALUE_REDUCE);
-  return v->kind != VALUE_OP && v->kind != VALUE_GATHERED && !is_rowwise(v);
+  return v->kind != VALUE_OP && v->kind != VALUE_MAP && v->kind != VALUE_GATHERED && !is_rowwise(v);
 }
 
 static const char *fault_of(const kernel *k, const value *v) {

@@ -60,6 +60,7 @@ const value *find_collective(const kernel *k) {
 const char *operation_name(const value *v) {
   switch (v->kind) {
   case VALUE_OP: return op_table[v->op].name;
+  case VALUE_MAP: return "map";
   case VALUE_REDUCE: return reduction_name(v->op);
   case VALUE_SCAN: return scan_name(v->op);
   case VALUE_SORT: return sort_name(v->op);
@@ -75,7 +76,7 @@ int input_count(const value *v) {
 }
 
 int input_at(const kernel *k, const value *v, int which) {
-  return v->kind == VALUE_SUM ? k->addends[v->first_addend + which].atom : v->operands[which];
+  return v->addend_count ? k->addends[v->first_addend + which].atom : v->operands[which];
 }
 
 static uint64_t mix(uint64_t hash, int64_t word) {
@@ -183,7 +184,7 @@ void kernel_prune(kernel *k) {
       continue;
     value v = k->values[id];
     for (int i = 0; i < input_count(&v); i++) {
-      int *input = v.kind == VALUE_SUM ? &k->addends[v.first_addend + i].atom : &v.operands[i];
+      int *input = v.addend_count ? &k->addends[v.first_addend + i].atom : &v.operands[i];
       *input = renumbered[*input];
     }
     renumbered[id] = (uint16_t)kept;
@@ -205,7 +206,7 @@ int64_t kernel_points(const kernel *k, axis_set axes) {
 int64_t kernel_cost(const kernel *k) {
   int64_t cost = 0;
   FOR_VALUES (v, k) {
-    cost += v->kind == VALUE_OP ? op_table[v->op].cost : v->kind >= VALUE_LOAD;
+    cost += arithmetic_cost(v) + (v->kind == VALUE_LOAD || v->kind > VALUE_MAP);
   }
   return cost;
 }

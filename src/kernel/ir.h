@@ -53,26 +53,27 @@ typedef struct kernel_array {
 } kernel_array;
 
 /* A row is X(kind, its name in print). The indices come first. */
-#define VALUE_KINDS(X)                                                                     \
-  X(AXIS, "axis")           /* a loop counter */                                           \
-  X(PARAMETER, "parameter") /* a number that the launch binds */                           \
-  X(SUM, "")                /* an offset plus its addends */                               \
-  X(PRODUCT, "product")     /* of an index and a parameter */                              \
-  X(QUOTIENT, "quotient")   /* of a non-negative operand and a divisor */                  \
-  X(REMAINDER, "remainder") /* likewise */                                                 \
-  X(CLAMP, "clamp")         /* operand 0 within [0, limit], or within [0, operand 1] */    \
-  X(ABS, "abs")             /* of an index */                                              \
-  X(NONZERO, "nonzero")     /* 1 or 0 */                                                   \
-  X(GATHERED, "gathered")   /* an element known to lie within its bounds */                \
-  X(POSITION, "position")   /* an index, as an element */                                  \
-  X(NUMBER, "number")       /* a small integer */                                          \
-  X(REAL, "real")           /* an f32 or an f64, as the bits of an f64 */                  \
-  X(LITERAL, "literal")     /* an element that the launch binds */                         \
-  X(LOAD, "load")           /* at operand 0; needed only where operand 1, if any, is 0 */  \
-  X(OP, "")                 /* an op of the op table */                                    \
-  X(REDUCE, "reduce")       /* operand 0; a search gives the position that is operand 1 */ \
-  X(SCAN, "scan")           /* of its operands, along the one reduced axis */              \
-  X(SORT, "sort")           /* of operand 0 likewise; only a store may read it */          \
+#define VALUE_KINDS(X)                                                                            \
+  X(AXIS, "axis")           /* a loop counter */                                                  \
+  X(PARAMETER, "parameter") /* a number that the launch binds */                                  \
+  X(SUM, "")                /* an offset plus its addends */                                      \
+  X(PRODUCT, "product")     /* of an index and a parameter */                                     \
+  X(QUOTIENT, "quotient")   /* of a non-negative operand and a divisor */                         \
+  X(REMAINDER, "remainder") /* likewise */                                                        \
+  X(CLAMP, "clamp")         /* operand 0 within [0, limit], or within [0, operand 1] */           \
+  X(ABS, "abs")             /* of an index */                                                     \
+  X(NONZERO, "nonzero")     /* 1 or 0 */                                                          \
+  X(GATHERED, "gathered")   /* an element known to lie within its bounds */                       \
+  X(POSITION, "position")   /* an index, as an element */                                         \
+  X(NUMBER, "number")       /* a small integer */                                                 \
+  X(REAL, "real")           /* an f32 or an f64, as the bits of an f64 */                         \
+  X(LITERAL, "literal")     /* an element that the launch binds */                                \
+  X(LOAD, "load")           /* at operand 0; needed only where operand 1, if any, is 0 */         \
+  X(OP, "")                 /* an op of the op table */                                           \
+  X(MAP, "map")             /* the caller's code, whose arguments are the atoms of its addends */ \
+  X(REDUCE, "reduce")       /* operand 0; a search gives the position that is operand 1 */        \
+  X(SCAN, "scan")           /* of its operands, along the one reduced axis */                     \
+  X(SORT, "sort")           /* of operand 0 likewise; only a store may read it */                 \
   X(STORE, "store")         /* operand 1 at operand 0, unless that is negative; op is a scatter */
 
 #define VALUE_ENUMERATOR(kind, name) VALUE_##kind,
@@ -89,10 +90,11 @@ typedef struct value {
   union {
     int64_t attribute; /* whichever of these the kind has, or 0 */
     int64_t axis, parameter, offset, divisor, limit, number;
-    int64_t literal;   /* its binding */
-    int64_t array;     /* of a load or a store: its place among the kernel's */
-    int64_t is_coarse; /* of an op: the result need only be as precise as a half */
-    int64_t origin;    /* of a reduction: the caller's number for it */
+    int64_t literal;      /* its binding */
+    int64_t array;        /* of a load or a store: its place among the kernel's */
+    int64_t is_coarse;    /* of an op: the result need only be as precise as a half */
+    const map_code *code; /* of a map; it is the caller's */
+    int64_t origin;       /* of a reduction: the caller's number for it */
   };
   int first_addend, addend_count;
   /* The rest follows from the above. */
@@ -213,6 +215,11 @@ value_set stores_along_reduced(const kernel *k, bool along);
 
 /* The number of points in these axes, at most. */
 int64_t kernel_points(const kernel *k, axis_set axes);
+
+/* Of an op or a map, in the op table's unit; or else 0. */
+static inline int arithmetic_cost(const value *v) {
+  return v->kind == VALUE_OP ? op_table[v->op].cost : v->kind == VALUE_MAP ? v->code->cost : 0;
+}
 
 /* The work at one point, in the op table's unit. */
 int64_t kernel_cost(const kernel *k);

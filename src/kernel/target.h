@@ -58,6 +58,7 @@ typedef struct program {
   char details[128];
   code_options options;
   text source;
+  size_t maps_end; /* of the caller's own functions, with which the source starts; or 0 */
   size_t prelude_start, prelude_end; /* the part of the source that all kernels share */
   VECTOR(uint64_t) arguments;        /* above MAX_ARGUMENTS, the program is unusable */
   VECTOR(binding) bindings;
@@ -72,14 +73,15 @@ typedef struct binary {
 
 typedef struct target target;
 struct target {
-  const char *name; /* tells apart the targets of one process */
+  const char *name;     /* tells apart the targets of one process */
+  const char *hardware; /* one line: what its compiled code needs in order to run */
   target_costs costs;
   /* Chooses the schedule's tiling. False if none stays within the hardware's limits. */
   bool (*fit)(const target *, const kernel *, schedule *);
   void (*size)(const target *, sizes *);
   afc_status (*generate)(const target *, const kernel *, schedule *, program *);
   afc_status (*compile)(const target *, const program *, binary *);
-  /* Adds everything but the source that decides what compile() makes. */
+  /* Adds, as one line, the compiler and its flags. It fails if there is no compiler. */
   afc_status (*identify)(target *, const program *, text *identity);
   /* Compiles the program for afc_explain, if that tells more. Otherwise NULL. */
   afc_status (*count_registers)(const target *, const program *, int *registers);

@@ -21,6 +21,7 @@ TINY_FLAGS = {
     "sweep": [*SMALL, "--rows=stencil,saxpy"],
     "scaling": [*SMALL, "--rows=add"],
     "library_calls": ["--depth=40", "--batch_us=50"],
+    "texts": SMALL,
     "graph_size": ["--nodes=40"],
     "loops": ["--shrink=300", "--rounds=1", "--rows=walled_64,gradients_256,light_steps_32,sweep"],
     "stream": ["--array-size=10007", "--number-runs=5"],

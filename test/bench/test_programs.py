@@ -21,6 +21,7 @@ def test_every_program_is_covered_here():
         ("index_types", 8, 8, "copy_percent"),
         ("workloads", 66, 63, "us"),
         ("library_calls", 21, 21, "us"),
+        ("texts", 3, 3, "ratio"),
         ("sweep", 16, 16, "copy_percent"),
         ("scaling", 2, 2, "us_1"),
         ("graph_size", 4, 4, "record_ns"),

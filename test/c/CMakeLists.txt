@@ -38,15 +38,16 @@ function(run_on_both name command)
 endfunction()
 
 foreach(name accuracy cache collective_costs collectives context dlpack elementwise_schedules explain
-    fusion handles huge libraries loops misuse pitfalls planner random_calls reduction_schedules regions soak
-    streams surroundings threads updates windows)
+    fusion handles huge libraries loops maps misuse observing pitfalls planner random_calls
+    reduction_schedules regions soak streams surroundings texts threads updates windows)
   add_program(${name} afc::afc)
 endforeach()
 
-foreach(name accuracy cache collective_costs context dlpack fusion handles libraries loops misuse pitfalls
-    planner random_calls regions streams surroundings updates windows)
+foreach(name accuracy cache collective_costs context dlpack fusion handles libraries loops misuse
+    observing pitfalls planner random_calls regions streams surroundings texts updates windows)
   run_on_both(${name} test_${name})
 endforeach()
+run_on_both(maps test_maps schedules)
 run_on_both(collectives test_collectives schedules)
 run_on_both(elementwise_schedules test_elementwise_schedules schedules)
 run_on_both(reduction_schedules test_reduction_schedules schedules)

@@ -123,6 +123,50 @@ TEST(another_compiler_does_not_use_the_entries) {
   assert_int_equal(compiles_of_a_new_process(), KERNELS);
 }
 
+/* ---- Shipping the cache to a machine with no compiler ---- */
+
+CHILD(map) {
+  open_context(NULL);
+  afc_array y = afc_map("x: return x / 2;", AFC_I32, AFC_ARRAYS(I32(4, 6)));
+  if (afc_eval(y) == AFC_OK)
+    assert_i32(y, 2, 3);
+  printf("%d compiles. %s", (int)counter(COMPILES), afc_last_error());
+}
+
+/* Changes the first letter of each entry's hardware. */
+static void pretend_other_hardware(const glob_t *entries) {
+  for (size_t i = 0; i < entries->gl_pathc; i++) {
+    int file = open(entries->gl_pathv[i], O_RDWR);
+    off_t binary_bytes = 0;
+    assert_int_equal(
+        pread(file, &binary_bytes, 8, status_of_file(entries->gl_pathv[i]).st_size - 16), 8);
+    assert_int_equal(pwrite(file, "X", 1, binary_bytes), 1);
+    close(file);
+  }
+}
+
+TEST(a_warm_folder_serves_without_a_c_compiler) {
+  set_variable("AFC_DEVICE", "cpu");
+  const char *warmed = use_cache_folder("warmed");
+  assert_int_equal(compiles_of_a_new_process(), KERNELS);
+  const char *compiler = getenv("AFC_CC") ? format_text("%s", getenv("AFC_CC")) : NULL;
+  set_variable("AFC_CC", "/no/such/cc");
+  assert_contains(run_child(map), "is missing from the cache folder");
+  assert_contains(run_child(map), "cannot run the C compiler");
+  set_variable("AFC_CC", compiler);
+  assert_string_equal(run_child(map), "1 compiles. ");
+
+  const char *shipped = use_cache_folder("shipped");
+  assert_int_equal(rename(warmed, shipped), 0);
+  assert_int_equal(chmod(shipped, 0555), 0);
+  set_variable("AFC_CC", "/no/such/cc");
+  assert_int_equal(compiles_of_a_new_process(), 0);
+  assert_string_equal(run_child(map), "0 compiles. ");
+  assert_int_equal(chmod(shipped, 0700), 0);
+  pretend_other_hardware(entries_in(shipped));
+  assert_contains(run_child(map), "was built for other hardware (Xibm");
+}
+
 /* ---- The log ---- */
 
 CHILD(compile_launch_and_cut) {

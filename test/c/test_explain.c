@@ -68,6 +68,21 @@ TEST(nvrtc_compiles_every_schedule) {
   }
 }
 
+TEST(nvrtc_compiles_maps_and_thin_products) {
+  open_context("cpu");
+  afc_array a = input(AFC_F32, AFC_DIMS(1000, 1000));
+  assert_compiles(
+      afc_map("x: uint64_t n = llabs(abs(-2)) + isnan(NAN) + isinf(x) + isfinite(INFINITY); bool b "
+              "= true;"
+              "while (x < n) x += fdimf(x, M_PI) + tgamma(x) + fmaf(x, x, sinf(x)); return x + b;",
+              AFC_F16, AFC_ARRAYS(a)),
+      "elementwise");
+  assert_fails(afc_explain(afc_map("x: x = 1;", AFC_F32, AFC_ARRAYS(a)), "sm_90", stdout), COMPILE,
+               "non-void function");
+  assert_compiles(afc_matmul(SLICE(a, {0, 5, 1}), input(AFC_I8, AFC_DIMS(1000, 4096))),
+                  "thin split");
+}
+
 /* Each phase is compiled, and the steps end with the last. */
 static void assert_phases_compile(afc_array a, const char *schedule, const char *method,
                                   int phases) {

@@ -200,6 +200,30 @@ static void factor(void) {
   EXPECT(y, 16);
 }
 
+/* A text, a map with more inputs than a node holds, and scalars. */
+static void read_texts(void) {
+  afc_scope scope;
+  afc_array x, y;
+  STEP(x = afc_from_host(context, (int64_t[]){1, 2}, AFC_I64, AFC_DIMS(2)));
+  STEP(y = afc_expr("x: x[0] += i8(2); concat([x, x])[:x.shape[0] + 1] * (1 + 2j).real // 1",
+                    AFC_ARRAYS(x)));
+  SCOPED(y, afc_map("a, b, c, d: return a + b + c + d;", AFC_I64,
+                    AFC_ARRAYS(afc_astype(afc_int(1), AFC_U8), y, y, afc_int(4))));
+  EXPECT(y, 11, 9, 11);
+}
+
+/* A launch that cannot be timed still runs, and the profile then has to begin afresh. */
+static void profile(void) {
+  afc_array x;
+  FILE *nowhere = fopen("/dev/null", "w");
+  STEP(x = afc_from_host(context, (int64_t[]){1, 2}, AFC_I64, AFC_DIMS(2)));
+  do {
+    STEP(afc_profile_start(context));
+    STEP(afc_eval(times(x, 2)));
+  } while (reported(HERE, afc_profile_stop(context, nowhere)));
+  fclose(nowhere);
+}
+
 static afc_array others_of(afc_array x, afc_array line) {
   afc_array parts[] = {
       afc_linear_recurrence(afc_float(0.5), afc_cumulative_prod(x, 0, true), 0),
@@ -271,8 +295,8 @@ static void fail_at_every_point(const fault *f, size_t count, void (*const *prog
   assert_between(outcome->errors, 1, INT32_MAX);
 }
 
-static void (*const programs[])(void) = {iterate,  update,  reduce,
-                                         exchange, collect, call_libraries};
+static void (*const programs[])(void) = {iterate, update,         reduce,     exchange,
+                                         collect, call_libraries, read_texts, profile};
 
 CHILD(fail_allocations) {
   fail_at_every_point(&host_allocation, COUNT_OF(programs), programs);

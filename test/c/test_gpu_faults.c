@@ -25,6 +25,8 @@ CHILD(fall_back_to_the_cpu) {
 
 static void assert_no_gpu(const char *variable, const char *value, const char *cause) {
   set_variable(variable, value);
+  if (!strstr(cause, "other hardware")) /* with kernels for the card, it would do without NVRTC */
+    set_variable("AFC_CACHE_BYTES", "0");
   const char *reasons = run_child(fall_back_to_the_cpu);
   assert_contains(strchr(reasons, '\n'), cause);
   assert_contains(format_text("%.*s", (int)strcspn(reasons, "\n"), reasons), cause);
@@ -65,6 +67,22 @@ TEST(each_card_gets_its_own_kernels_and_launch_features) {
     set_variable("STANDIN_CAPABILITY", *capability);
     run_child(evaluate_twice);
   }
+}
+
+CHILD(meet_a_kernel_that_was_not_shipped) {
+  open_context(NULL);
+  assert_contains(afc_description(context), "no NVRTC");
+  assert_fails(afc_eval(times(I32(1), 2)), COMPILE, "is missing from the cache folder");
+  assert_contains(afc_last_error(), "NVRTC was not found");
+}
+
+TEST(a_warm_folder_serves_its_card_without_nvrtc) {
+  set_variable("AFC_CACHE_DIR", scratch_path("shipped"));
+  run_child(evaluate_twice);
+  set_variable("TEST_HIDDEN_LIBRARY", "nvrtc");
+  run_child(evaluate_twice);
+  run_child(meet_a_kernel_that_was_not_shipped);
+  assert_no_gpu("STANDIN_CAPABILITY", "80", "built for other hardware than sm_80");
 }
 
 CHILD(use_two_cards) {

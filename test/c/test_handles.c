@@ -148,12 +148,25 @@ TEST(literals_keep_all_64_bits) {
   assert_i64(afc_full(context, afc_int(INT64_MAX), AFC_I64, AFC_NO_DIMS), INT64_MAX);
 }
 
-TEST(literals_need_no_context_but_an_operation_needs_an_array) {
+TEST(scalars_have_a_dtype_and_go_wherever_literals_do) {
+  afc_array one = afc_astype(afc_int(1), AFC_F32), zero = afc_astype(afc_float(0), AFC_F32);
+  assert_null(afc_context_of(one));
+  assert_f32(afc_where(ARRAY(AFC_BOOL, 1, 0), one, zero), 1, 0);
+  assert_array(afc_add(one, I32(1)), AFC_F64, 2);
+  assert_f32(afc_stack(AFC_ARRAYS(one, afc_index(F32(5), 0, 0)), 0), 1, 5);
+  assert_i32(afc_pad(I32(7), AFC_DIMS(1), AFC_DIMS(0), one), 1, 7);
+  afc_array window = guarded(F32(0)),
+            kept = afc_keep(afc_scope_return(afc_scope_begin(context), one));
+  assert_ok(afc_eval_into(window, kept));
+  assert_f32(window, 1);
+  assert_ok(afc_release(kept));
+}
+
+TEST(literals_need_no_context) {
   assert_ok(afc_int(1));
   assert_null(afc_context_of(afc_float(1)));
   assert_counter(HANDLES, 0);
-  assert_fails(afc_add(afc_int(1), afc_float(2)), ARGUMENT, "afc_add");
-  assert_fails(afc_exp(afc_float(2)), ARGUMENT, "afc_exp");
+  assert_f32(afc_multiply(F32(1), afc_sqrt(afc_add(afc_int(2), afc_float(0.25)))), 1.5);
   assert_fails(afc_eval(afc_int(1)), ARGUMENT, "afc_eval");
   assert_fails(afc_full(context, I32(1), AFC_I32, AFC_DIMS(1)), ARGUMENT, "literal");
 }

@@ -2,6 +2,12 @@
  */
 #include "support/expressions.h"
 
+/* The handler hears each new failure once, and none that is passed on. */
+static int heard;
+static void count_failure(afc_status status, const char *message, void *count) {
+  *(int *)count += status != AFC_OK && *message;
+}
+
 /* The call fails with `expected`. The message starts with the function's name, unless the failure
  * is one that was passed in. */
 static void check_refusal(place at, const char *call, afc_status status, afc_status expected,
@@ -9,13 +15,16 @@ static void check_refusal(place at, const char *call, afc_status status, afc_sta
   describe_case(call);
   check_status(at, status, expected,
                cause ? cause : format_text("%.*s: ", (int)strcspn(call, "("), call));
+  assert_between(heard, !cause, !cause || strncmp(cause, "afc_", 4) != 0);
   describe_case(NULL);
 }
-#define REFUSED(status, call) check_refusal(HERE, #call, status_of(call), AFC_ERROR_##status, NULL)
-#define REFUSES(call) check_refusal(HERE, #call, status_of(call), expected, cause);
+#define LISTENING(call) (heard = 0, afc_set_error_handler(count_failure, &heard), call)
+#define REFUSED(status, call) \
+  check_refusal(HERE, #call, LISTENING(status_of(call)), AFC_ERROR_##status, NULL)
+#define REFUSES(call) check_refusal(HERE, #call, LISTENING(status_of(call)), expected, cause);
 /* For a function that fails by returning a value. */
 #define GIVES(value, call) \
-  check_refusal(HERE, #call, (call) == (value) ? expected : AFC_OK, expected, cause);
+  check_refusal(HERE, #call, LISTENING(call) == (value) ? expected : AFC_OK, expected, cause);
 
 static reduction *const reductions[] = {
     afc_sum,    afc_prod,   afc_min,  afc_max,   afc_all,    afc_any,          afc_mean,
@@ -77,6 +86,8 @@ static void assert_combinations_refuse(afc_array bad, afc_status expected, const
   REFUSES_TERNARY(afc_where)
   REFUSES_TERNARY(afc_clip)
   REFUSES_TERNARY(afc_fma)
+  REFUSES(afc_expr("a, b: a", AFC_ARRAYS(good, bad)))
+  REFUSES(afc_map("a, b: return a;", AFC_I32, AFC_ARRAYS(bad, good)))
   REFUSES(afc_with_slice(bad, 0, NULL, good))
   REFUSES(afc_with_slice(good, 0, NULL, bad))
   REFUSES(afc_concat(AFC_ARRAYS(good, bad), 0))
@@ -104,6 +115,11 @@ static void assert_views_refuse(afc_array bad, afc_status expected, const char *
   REFUSES(afc_squeeze(bad, first))
   REFUSES(afc_permute_dims(bad, first))
   REFUSES(afc_matrix_transpose(bad))
+  REFUSES(afc_moveaxis(bad, 0, 0))
+  REFUSES(afc_diagonal(bad, 0))
+  REFUSES(afc_tril(bad, 0))
+  REFUSES(afc_triu(bad, 0))
+  REFUSES(afc_diff(bad, 1, 0))
   REFUSES(afc_flip(bad, first))
   REFUSES(afc_roll(bad, 1, 0))
   REFUSES(afc_slice(bad, AFC_RANGES(AFC_WHOLE)))
@@ -171,21 +187,25 @@ static void assert_factorizations_refuse(afc_array a, afc_status expected, const
   REFUSES(afc_svd(a).vh)
 }
 
-/* Each function that needs a real array. */
-static void assert_array_functions_refuse(afc_array bad, afc_status expected, const char *cause) {
-  double item;
+static void assert_elementwise_functions_refuse(afc_array bad, afc_status expected,
+                                                const char *cause) {
 #define REFUSES_UNARY(name) REFUSES(afc_##name(bad))
   UNARY_OPS(REFUSES_UNARY)
   REFUSES(afc_astype(bad, AFC_F32))
+  REFUSES(afc_real(bad))
+  REFUSES(afc_imag(bad))
+  REFUSES(afc_conj(bad))
+  REFUSES(afc_angle(bad))
+}
+
+/* Each function that needs a real array. */
+static void assert_array_functions_refuse(afc_array bad, afc_status expected, const char *cause) {
+  double item;
   assert_views_refuse(bad, expected, cause);
   assert_scans_and_sorts_refuse(bad, 0, expected, cause);
   assert_counts_and_selections_refuse(bad, expected, cause);
   assert_transforms_refuse(bad, AFC_ALL_AXES, expected, cause);
   assert_factorizations_refuse(bad, expected, cause);
-  REFUSES(afc_real(bad))
-  REFUSES(afc_imag(bad))
-  REFUSES(afc_conj(bad))
-  REFUSES(afc_angle(bad))
   FOR_EACH (reduce, reductions)
     check_status(HERE, afc_check((*reduce)(bad, AFC_ALL_AXES, false)), expected, "afc_");
   REFUSES(afc_eval(bad))
@@ -203,6 +223,7 @@ static void assert_array_functions_refuse(afc_array bad, afc_status expected, co
 static void assert_everything_refuses(afc_array bad, afc_status expected, const char *cause) {
   assert_combinations_refuse(bad, expected, cause);
   int64_t handles = counter(HANDLES);
+  assert_elementwise_functions_refuse(bad, expected, cause);
   assert_array_functions_refuse(bad, expected, cause);
   REFUSES(afc_check(bad))
   REFUSES(afc_alias(bad))
@@ -556,4 +577,18 @@ TEST(threads_and_contexts_have_limits) {
   assert_null(excess);
   assert_contains(afc_last_error(), "4096");
   open_context(NULL);
+}
+
+TEST(diagonals_differences_and_random_integers_check_their_arguments) {
+  afc_array line = I32(1, 2);
+  REFUSED(SHAPE, afc_diagonal(line, 0));
+  REFUSED(SHAPE, afc_tril(total(line), 0));
+  REFUSED(ARGUMENT, afc_moveaxis(line, 0, 1));
+  REFUSED(ARGUMENT, afc_diff(line, -1, 0));
+  REFUSED(ARGUMENT, afc_diff(line, 1, 1));
+  REFUSED(ARGUMENT, afc_random_integers(context, 1, 3, 3, AFC_I32, AFC_DIMS(2)));
+  REFUSED(DTYPE, afc_random_integers(context, 1, 0, 257, AFC_U8, AFC_DIMS(2)));
+  REFUSED(DTYPE, afc_random_integers(context, 1, 0, 2, AFC_F32, AFC_DIMS(2)));
+  REFUSED(SHAPE, afc_random_integers(context, 1, 0, 2, AFC_I32, AFC_DIMS(-2)));
+  REFUSED(ARGUMENT, afc_profile_start(NULL));
 }

@@ -347,3 +347,19 @@ TEST(a_capture_survives_a_write_that_was_not_warmed_up) {
   else
     assert_fails(status, DEVICE, "capture");
 }
+
+TEST(a_profile_leaves_a_capture_alone) {
+  require_gpu();
+  assert_ok(afc_set_stream(context, new_stream()));
+  afc_array window = guarded(I32(1)), next = plus(window, 1);
+  assert_ok(afc_profile_start(context));
+  assert_ok(afc_eval_into(window, next));
+  begin_capture();
+  assert_ok(afc_eval_into(window, next));
+  assert_fails(afc_profile_stop(context, stdout), DEVICE, "captured");
+  end_capture();
+  FILE *file = fopen(scratch_path("profile"), "w");
+  assert_ok(afc_profile_stop(context, file));
+  fclose(file);
+  assert_contains(read_file(scratch_path("profile")), ": 1 launches");
+}

@@ -55,7 +55,7 @@ def test_links_lead_somewhere(page):
 LOWER = {"core": set(), "kernel": {"core"}}
 LOWER |= {layer: {"core", "kernel"} for layer in ("cpu", "cuda", "graph")}
 LOWER["jit"] = {"core", "kernel", "graph"}
-LOWER["api"] = LOWER["interop"] = {*LOWER, "api", "interop"}
+LOWER |= dict.fromkeys(TOP := ["api", "interop", "language"], {*LOWER, *TOP})
 
 
 def test_includes_point_down():

@@ -58,11 +58,12 @@ def several(count):
 def handle(value):
     if isinstance(value, Array):
         return value.handle
+    if isinstance(value, bool):
+        return library.afc_astype(handle(int(value)), ALL_DTYPES.index("bool"))
     if isinstance(value, float):
         return library.afc_float(ct.c_double(value))
     if isinstance(value, complex):
-        assert value.real == 0, "a complex literal is imaginary"
-        return library.afc_imaginary(ct.c_double(value.imag))
+        return library.afc_complex(handle(value.real), handle(value.imag))
     return library.afc_int(ct.c_int64(value))
 
 
@@ -113,6 +114,11 @@ RETURN_ARRAYS = {
     **dict.fromkeys(["zeros", "ones"], "context dtype dims"),
     **dict.fromkeys(["random_uniform", "random_normal"], "context int64 dtype dims"),
     "astype": "array dtype",
+    **dict.fromkeys(["moveaxis", "diff"], "array int int"),
+    **dict.fromkeys(["diagonal", "tril", "triu"], "array int64"),
+    "random_integers": "context int64 int64 int64 dtype dims",
+    "expr": "text arrays",
+    "map": "text dtype arrays",
     "expand_dims": "array int",
     "slice": "array ranges",
     "with_slice": "array ranges array",
@@ -167,6 +173,7 @@ RETURN_OTHERS = {
     "device": (ct.c_char_p, "context"),
     "shape": (Dims, "array"),
     "dtype_of": (ct.c_int, "array"),
+    "context_of": (ct.c_void_p, "array"),
     "data": (ct.c_void_p, "array"),
     "to_dlpack": (ct.c_void_p, "array"),
     "open": (ct.c_void_p, "text"),

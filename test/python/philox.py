@@ -33,5 +33,11 @@ def uniform_at(seed, name, positions):
     return cast(((w0 << 32 | w1) >> (64 - DIGITS[name])) * 2.0 ** -DIGITS[name], NUMPY[name])
 
 
+def integers(seed, low, high, count):
+    words = block((np.arange(count), 0, 0, 0), (seed % 2**32, seed >> 32))
+    fractions = [sum(int(w[i]) << 96 - 32 * k for k, w in enumerate(words)) for i in range(count)]
+    return [low + (fraction * (high - low) >> 128) for fraction in fractions]
+
+
 def uniform(seed, name, shape):
     return uniform_at(seed, name, np.arange(math.prod(shape)).reshape(shape))

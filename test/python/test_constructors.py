@@ -103,3 +103,20 @@ def test_a_view_of_random_numbers_holds_the_same_numbers(name):
     wanted = views(model, model.asarray(dense))
     for got, want in zip(run(lambda xp: views(xp, numbers(xp))), wanted, strict=True):
         assert_same(got, want.data)
+
+
+@pytest.mark.standin
+@pytest.mark.parametrize(
+    "dtype, low, high",
+    [
+        ("bool", 0, 2),
+        ("u8", 0, 256),
+        ("i32", -3, 4),
+        ("i64", -(2**63), 2**63 - 1),
+        ("u64", 5, 3 << 61),
+    ],
+)
+def test_random_integers_scale_the_whole_block(xp, dtype, low, high):
+    got = xp.random_integers(2**40 + 7, low, high, dtype, (25, 40))
+    assert got.dtype == dtype
+    assert got.numpy().ravel().tolist() == philox.integers(2**40 + 7, low, high, 1000)

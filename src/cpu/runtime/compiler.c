@@ -33,7 +33,7 @@ static void add_words(command *c, const char *const *words) {
 
 static command compiler_with_flags(const cpu_target *t, code_options options) {
   command c = {0};
-  ADD(&c, t->compiler, "-std=gnu11", "-O3", "-march=native", "-fPIC", "-w", "-fno-math-errno",
+  ADD(&c, t->compiler, "-std=gnu11", "-O3", "-march=native", "-fPIC", "-fno-math-errno",
       "-fno-trapping-math", "-fno-strict-aliasing", t->has_libmvec ? "-DLIBMVEC=1" : "-DLIBMVEC=0");
 #ifdef __x86_64__
   ADD(&c, "-mprefer-vector-width=512");
@@ -105,6 +105,8 @@ static afc_status compile(const target *base, const program *p, binary *b) {
    */
   if (p->source.chars.count - p->prelude_end > LONG_KERNEL_BYTES)
     ADD(&c, "--param=vect-epilogues-nomask=0");
+  ADD(&c,
+      p->maps_end ? "-fno-diagnostics-show-option" : "-w"); /* which would hide a map's errors */
   ADD(&c, "-pipe", "-shared", "-nostartfiles", f.paths[FILE_SOURCE], "-lm");
   if (t->has_libmvec)
     ADD(&c, "-lmvec");
@@ -164,7 +166,7 @@ afc_status cpu_open_target(const char *compiler, target **opened) {
   if (!t)
     return fail_out_of_memory();
   memcpy(t->compiler, compiler, size);
-  t->target = (target){t->compiler, .compile = compile, .identify = identify};
+  t->target = (target){t->compiler, t->hardware, .compile = compile, .identify = identify};
   cpu_target_init(&t->target);
   t->has_libmvec = find_libmvec();
   *opened = &t->target;

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "core/error.h"
@@ -20,7 +19,6 @@ enum { HUGE_PAGE_BYTES = 2 << 20, SPARE_BYTES = 64 << 20 };
 typedef struct cpu_device {
   device device;
   workers *workers;
-  struct timespec timer_start;
 } cpu_device;
 
 /* Large blocks are mapped, so that they get huge pages and go back to the system when freed. */
@@ -101,31 +99,46 @@ static afc_status sync_device(device *base) {
   return AFC_OK;
 }
 
-static afc_status start_timer(device *base) {
-  clock_gettime(CLOCK_MONOTONIC, &((cpu_device *)base)->timer_start);
+static afc_status set_mark(device *base, time_mark *mark) {
+  (void)base;
+  mark->seconds = process_seconds();
   return AFC_OK;
 }
 
-static afc_status stop_timer(device *base, double *seconds) {
-  struct timespec now, start = ((cpu_device *)base)->timer_start;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  *seconds = (double)(now.tv_sec - start.tv_sec) + (double)(now.tv_nsec - start.tv_nsec) / 1e9;
+static afc_status time_between(device *base, time_mark start, time_mark end, double *seconds) {
+  (void)base;
+  *seconds = end.seconds - start.seconds;
   return AFC_OK;
 }
 
 static const device_methods methods = {close_device, cpu_load,    launch_kernel,
                                        queue_copy,   queue_clear, copy,
-                                       sync_device,  start_timer, stop_timer};
+                                       sync_device,  set_mark,    time_between};
+
+/* Of the processor's features, those that a compiler may use for a kernel. */
+static void list_instructions(char *features, cpu_target *t) {
+  static const char *const families[] = {"sse",   "ssse",  "avx",    "fma",  "f16c", "bmi",
+                                         "abm",   "movbe", "popcnt", "gfni", "apx",  "xop",
+                                         "asimd", "sve",   "fphp",   "bf16", "i8mm"};
+  for (const char *feature; (feature = strsep(&features, " \n"));)
+    for (int i = 0; i < COUNT_OF(families); i++)
+      if (strncmp(feature, families[i], strlen(families[i])) == 0) {
+        size_t used = strlen(t->hardware);
+        snprintf(t->hardware + used, sizeof t->hardware - used, " %s", feature);
+      }
+}
 
 static void describe(cpu_device *d) {
-  char line[160], model[128] = "CPU";
+  char line[4096], model[128] = "CPU";
+  cpu_target *t = (cpu_target *)d->device.target;
+  snprintf(t->hardware, sizeof t->hardware, "%s", t->has_libmvec ? "libmvec" : "libm");
   FILE *info = fopen("/proc/cpuinfo", "re");
-  while (info && fgets(line, sizeof line, info) &&
-         sscanf(line, "model name : %127[^\n]", model) != 1) {
-  }
+  while (info && fgets(line, sizeof line, info) && line[0] != '\n')
+    if (sscanf(line, "model name : %127[^\n]", model) != 1 &&
+        (strncmp(line, "flags", 5) == 0 || strncmp(line, "Features", 8) == 0))
+      list_instructions(line, t);
   if (info)
     fclose(info);
-  const cpu_target *t = (const cpu_target *)d->device.target;
   snprintf(d->device.description, sizeof d->device.description,
            "%s, %d cores, compiler %.100s, math from %s", model, d->device.cores, t->compiler,
            t->has_libmvec ? "libmvec" : "libm");

@@ -12,6 +12,10 @@ int run_width(const kernel *k, const schedule *s, int axis, const value_set *amo
 }
 
 int affordable_lanes(const kernel *k, int lanes) {
+  FOR_VALUES (v, k) {
+    if (v->kind == VALUE_MAP && v->code->has_loop) /* neighbours diverge least */
+      return 1;
+  }
   int64_t cost = kernel_cost(k);
   while (lanes > 1 && lanes * cost > MAX_UNROLLED_WORK)
     lanes /= 2;
@@ -28,6 +32,7 @@ void use_runs(gpu_emitter *g, const char *count, const space *s, int width, bool
   g->width = width;
   g->run_space = ragged || s->rank == 0 ? *s : (space){1, {space_inner(s)}};
   g->filled = NULL;
+  g->has_stray_runs = false;
 }
 
 static bool moves_in_runs(const gpu_emitter *g, const value *access) {
@@ -126,5 +131,14 @@ static void write_array_stores(emitter *e, const value_set *stores, text *out) {
   write_stores((gpu_emitter *)e, stores, false, out);
 }
 
-const lane_methods gpu_lanes = {form_of, true, write_array_loads, write_array_stores,
-                                .max_chain = 0};
+static bool write_real_lane_test(const emitter *e, text *out) {
+  const gpu_emitter *g = (const gpu_emitter *)e;
+  if (g->has_stray_runs)
+    text_printf(out, "%s%s", g->alive, g->filled ? " && " : "");
+  if (g->filled)
+    text_printf(out, "l %% %d < %s", g->width, g->filled);
+  return g->has_stray_runs || g->filled;
+}
+
+const lane_methods gpu_lanes = {
+    form_of, true, write_array_loads, write_array_stores, write_real_lane_test, .max_chain = 0};

@@ -13,6 +13,7 @@ typedef struct gpu_emitter {
   const char *alive;      /* whether this run stores */
   const char *filled;     /* how many lanes of this run lie inside the space; NULL for all */
   const char *all_filled; /* whether every run is full */
+  bool has_stray_runs;    /* a run that is not alive may mix the values of different points */
 } gpu_emitter;
 
 extern const lane_methods gpu_lanes;

@@ -188,6 +188,7 @@ static void fill_columns(gpu_emitter *g, const gpu_tiling *tile) {
   emit_coordinates(e, &s->outputs, "out.at[l % WIDTH][$0]", true);
   emit_coordinates(e, &s->reduced, "SMALLER(row + l / WIDTH, end - 1)", true);
   g->alive = "out.alive && row + l / WIDTH < end";
+  g->has_stray_runs = true;
   emit_scan_operands(e);
   emit_pass(e, source_hole(src, "load"));
   if (finds_totals)

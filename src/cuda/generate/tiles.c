@@ -32,6 +32,7 @@ void use_tile_runs(gpu_emitter *g, const char *count, const char *width_name, in
                   true);
   emit_coordinate(&g->core, across, snippet_printf("runs[l / %s].row", width_name).chars, true);
   g->alive = "runs[l / WIDTH].alive";
+  g->has_stray_runs = strcmp(width_name, "WIDTH") == 0;
 }
 
 void stage_tiles(emitter *e, const value_set *values, const char *width_name, bool along_rows,

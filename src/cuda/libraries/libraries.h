@@ -20,9 +20,11 @@ extern const struct factorization_methods cusolver_factorizations;
    TOOLKIT_LIBRARY(name, stem, in_12, 12, symbols, Table)}
 // clang-format on
 
-/* The one that goes with the GPU's NVRTC, which is known to suit the card and the driver. */
+/* The one that goes with the GPU's NVRTC, which is known to suit the card and the driver. With
+ * no NVRTC, the newest that the driver runs. */
 static inline library *toolkit_library(const cuda_device *d, library versions[2]) {
-  return &versions[d->gpu->target.nvrtc_major < 13];
+  const cuda_target *t = &d->gpu->target;
+  return &versions[t->nvrtc_major < 13 || (!t->nvrtc && !library_is_present(&versions[0]))];
 }
 
 static inline cudaDataType cuda_type_of(afc_dtype dtype) {

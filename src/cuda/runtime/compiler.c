@@ -142,8 +142,13 @@ static afc_status collect(compilation *c, binary *b) {
   return status;
 }
 
+static afc_status check_has_nvrtc(const cuda_target *t) {
+  return t->nvrtc ? AFC_OK : fail(AFC_ERROR_COMPILE, "%s", t->why_no_nvrtc);
+}
+
 static afc_status compile(const target *base, const program *p, binary *b) {
   const cuda_target *t = (const cuda_target *)base;
+  TRY(check_has_nvrtc(t));
   compilation c = {.nvrtc = t->nvrtc};
   choose_flags(t, p, &c.flags);
   c.result =
@@ -162,6 +167,7 @@ static afc_status compile(const target *base, const program *p, binary *b) {
 
 static afc_status identify(target *base, const program *p, text *identity) {
   const cuda_target *t = (const cuda_target *)base;
+  TRY(check_has_nvrtc(t));
   flags f;
   choose_flags(t, p, &f);
   text_printf(identity, "NVRTC %d.%d", t->nvrtc_major, t->nvrtc_minor);
@@ -180,12 +186,20 @@ static afc_status count_registers(const target *t, const program *p, int *regist
 
 afc_status cuda_target_init(cuda_target *t, int architecture, int multiprocessors, int driver_major,
                             int ordinal) {
-  *t = (cuda_target){.gpu.target = {t->name, .compile = compile, .identify = identify,
+  *t = (cuda_target){.gpu.target = {t->name, t->hardware, .compile = compile, .identify = identify,
                                     .count_registers = count_registers},
                      .architecture = architecture};
   gpu_target_init(&t->gpu, architecture, multiprocessors);
   snprintf(t->name, sizeof t->name, "cuda:%d", ordinal);
-  return choose_nvrtc(t, driver_major);
+  snprintf(t->hardware, sizeof t->hardware, "sm_%d", architecture);
+  afc_status status = choose_nvrtc(t, driver_major);
+  if (status != AFC_OK) {
+    snprintf(t->why_no_nvrtc, sizeof t->why_no_nvrtc, "%s", error_cause());
+    t->nvrtc = NULL;
+    t->nvrtc_major = driver_major;
+    t->gpu.target.count_registers = NULL;
+  }
+  return status;
 }
 
 afc_status cuda_open_target(int architecture, target **opened) {

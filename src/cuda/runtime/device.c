@@ -1,5 +1,6 @@
 #include "cuda/runtime/device.h"
 
+#include <nvtx3/nvToolsExt.h>
 #include <stdlib.h>
 
 #include "core/error.h"
@@ -21,8 +22,8 @@ static void close_device(device *base) {
   cuda_device *d = (cuda_device *)base;
   visit v;
   if (visit_begin(&v, d->gpu, true) == AFC_OK) {
-    for (int i = 0; i < EVENT_COUNT && d->events[i]; i++)
-      driver.cuEventDestroy(d->events[i]);
+    if (d->handover)
+      driver.cuEventDestroy(d->handover);
     visit_end(&v, d->own_stream ? driver.cuStreamDestroy(d->own_stream) : CUDA_SUCCESS, "close");
   }
   free(d);
@@ -100,23 +101,24 @@ static afc_status copy(device *base, void *to, const void *from, size_t bytes) {
   return visit_end(&v, THEN(result, cuStreamSynchronize(d->stream)), "copy the data");
 }
 
-static afc_status start_timer(device *base) {
+static afc_status set_mark(device *base, time_mark *mark) {
   cuda_device *d = (cuda_device *)base;
   visit v;
   TRY(visit_begin(&v, d->gpu, true));
-  return visit_end(&v, driver.cuEventRecord(d->events[TIMER_START], d->stream), "start the timer");
+  CUevent event = mark->event;
+  CUresult result = event ? CUDA_SUCCESS : driver.cuEventCreate(&event, CU_EVENT_DEFAULT);
+  mark->event = event;
+  return visit_end(&v, THEN(result, cuEventRecord(event, d->stream)), "note the time");
 }
 
-static afc_status stop_timer(device *base, double *seconds) {
-  cuda_device *d = (cuda_device *)base;
+static afc_status time_between(device *base, time_mark start, time_mark end, double *seconds) {
   visit v;
   float milliseconds = 0;
-  TRY(visit_begin(&v, d->gpu, true));
-  CUresult result = driver.cuEventRecord(d->events[TIMER_STOP], d->stream);
-  THEN(result, cuEventSynchronize(d->events[TIMER_STOP]));
-  THEN(result, cuEventElapsedTime(&milliseconds, d->events[TIMER_START], d->events[TIMER_STOP]));
+  TRY(visit_begin(&v, ((cuda_device *)base)->gpu, true));
+  CUresult result = driver.cuEventSynchronize(end.event);
+  THEN(result, cuEventElapsedTime(&milliseconds, start.event, end.event));
   *seconds = milliseconds / 1e3;
-  return visit_end(&v, result, "stop the timer");
+  return visit_end(&v, result, "read the time");
 }
 
 static afc_status ask_if_capturing(cuda_device *d, CUstream stream, bool *capturing) {
@@ -147,9 +149,8 @@ static afc_status set_stream(device *base, void *stream) {
                 "capture begins, and leave it after the capture ends");
   visit v;
   TRY(visit_begin(&v, d->gpu, true));
-  CUresult result = driver.cuEventRecord(d->events[HANDOVER], d->stream);
-  TRY(visit_end(&v, THEN(result, cuStreamWaitEvent(stream, d->events[HANDOVER], 0)),
-                "change the stream"));
+  CUresult result = driver.cuEventRecord(d->handover, d->stream);
+  TRY(visit_end(&v, THEN(result, cuStreamWaitEvent(stream, d->handover, 0)), "change the stream"));
   d->stream = stream;
   d->is_stream_shared = true;
   return AFC_OK;
@@ -214,25 +215,24 @@ static void remove_fence(device *base, void *fence) {
 
 static const device_methods methods = {close_device, load,        launch_kernel,
                                        queue_copy,   queue_clear, copy,
-                                       sync_stream,  start_timer, stop_timer};
-static const stream_methods streams = {set_stream,  get_stream, is_capturing, check_address,
-                                       place_fence, has_passed, remove_fence};
+                                       sync_stream,  set_mark,    time_between};
+static const stream_methods streams = {set_stream,    get_stream,     is_capturing,
+                                       check_address, place_fence,    has_passed,
+                                       remove_fence,  nvtxRangePushA, nvtxRangePop};
 
 /* The stream is an ordinary one, so it is ordered with the caller's work on the default stream. */
 static afc_status create_stream(cuda_device *d) {
   visit v;
   TRY(visit_begin(&v, d->gpu, true));
   CUresult result = driver.cuStreamCreate(&d->own_stream, CU_STREAM_DEFAULT);
-  for (int i = 0; i < EVENT_COUNT; i++)
-    THEN(result,
-         cuEventCreate(&d->events[i], i == HANDOVER ? CU_EVENT_DISABLE_TIMING : CU_EVENT_DEFAULT));
+  THEN(result, cuEventCreate(&d->handover, CU_EVENT_DISABLE_TIMING));
   d->stream = d->own_stream;
   return visit_end(&v, result, "create a stream");
 }
 
-static afc_status open_ordinal(int ordinal, device **opened) {
+static afc_status open_ordinal(int ordinal, cache_test *is_cached, device **opened) {
   gpu *g;
-  TRY(gpu_open(ordinal, &g));
+  TRY(gpu_open(ordinal, is_cached, &g));
   cuda_device *d = malloc(sizeof *d);
   if (!d)
     return fail_out_of_memory();
@@ -243,7 +243,7 @@ static afc_status open_ordinal(int ordinal, device **opened) {
                       &g->memory,
                       ordinal},
                      .gpu = g};
-  snprintf(d->device.name, sizeof d->device.name, "cuda:%d", ordinal);
+  snprintf(d->device.name, sizeof d->device.name, "cuda:%hu", (unsigned short)ordinal);
   snprintf(d->device.description, sizeof d->device.description, "%s", g->description);
   afc_status status = create_stream(d);
   if (status == AFC_OK)
@@ -253,15 +253,15 @@ static afc_status open_ordinal(int ordinal, device **opened) {
   return status;
 }
 
-afc_status cuda_open(int ordinal, device **opened) {
+afc_status cuda_open(int ordinal, cache_test *is_cached, device **opened) {
   int count;
   TRY(gpu_count(&count));
   if (count == 0 || ordinal >= count)
     return fail(AFC_ERROR_DEVICE, "there is no such GPU: the driver sees %d", count);
   if (ordinal != FIRST_USABLE_GPU)
-    return open_ordinal(ordinal, opened);
+    return open_ordinal(ordinal, is_cached, opened);
   afc_status status = AFC_ERROR_DEVICE;
   for (ordinal = 0; ordinal < count && status != AFC_OK; ordinal++)
-    status = open_ordinal(ordinal, opened);
+    status = open_ordinal(ordinal, is_cached, opened);
   return status;
 }

@@ -4,15 +4,13 @@
 
 #include "cuda/runtime/driver.h"
 
-enum { TIMER_START, TIMER_STOP, HANDOVER, EVENT_COUNT };
-
 typedef struct cuda_device {
   device device;
   gpu *gpu;
   CUstream stream, own_stream;
   bool is_stream_shared; /* only a stream that the caller knows can be capturing */
   bool goes_backwards;   /* the last kernel did */
-  CUevent events[EVENT_COUNT];
+  CUevent handover;      /* from one stream to the next */
 } cuda_device;
 
 #endif

@@ -126,7 +126,7 @@ static afc_status read_attribute(CUdevice handle, CUdevice_attribute attribute, 
   return check(driver.cuDeviceGetAttribute(value, attribute, handle), "describe the device");
 }
 
-static afc_status set_up(gpu *g, int ordinal) {
+static afc_status set_up(gpu *g, int ordinal, cache_test *is_cached) {
   CUdevice handle;
   int major, minor, multiprocessors;
   size_t bytes;
@@ -137,26 +137,34 @@ static afc_status set_up(gpu *g, int ordinal) {
   TRY(read_attribute(handle, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &multiprocessors));
   TRY(check(driver.cuDeviceGetName(model, sizeof model, handle), "name the device"));
   TRY(check(driver.cuDeviceTotalMem(&bytes, handle), "measure the device's memory"));
-  TRY(cuda_target_init(&g->target, 10 * major + minor, multiprocessors, driver_version / 1000,
-                       ordinal));
+  afc_status status = cuda_target_init(&g->target, 10 * major + minor, multiprocessors,
+                                       driver_version / 1000, ordinal);
+  if (status != AFC_OK && !is_cached(g->target.hardware))
+    return fail(status,
+                "%s; the cache folder's kernels, if any, were built for other hardware than %s",
+                error_cause(), g->target.hardware);
+  char compiler[32] = "no NVRTC";
+  if (g->target.nvrtc)
+    snprintf(compiler, sizeof compiler, "NVRTC %d.%d", g->target.nvrtc_major,
+             g->target.nvrtc_minor);
   /* Before CUDA 12.3, such a launch could not be captured in a graph. */
   g->overlaps_launches = major >= 9 && driver_version >= 12030;
   /* Freeing waits for the device, so a pool keeps plenty before it frees unasked. */
   g->memory = (memory_source){allocate, release, (int64_t)bytes, (int64_t)bytes / 4};
   snprintf(g->description, sizeof g->description,
-           "%s, sm_%d, %d multiprocessors, %zu MiB, driver for CUDA %d.%d, NVRTC %d.%d", model,
+           "%s, sm_%d, %d multiprocessors, %zu MiB, driver for CUDA %d.%d, %s", model,
            g->target.architecture, multiprocessors, bytes >> 20, driver_version / 1000,
-           driver_version % 1000 / 10, g->target.nvrtc_major, g->target.nvrtc_minor);
+           driver_version % 1000 / 10, compiler);
   CUcontext context;
   TRY(check(driver.cuDevicePrimaryCtxRetain(&context, handle), "create its context"));
   g->context = context;
   return AFC_OK;
 }
 
-afc_status gpu_open(int ordinal, gpu **opened) {
+afc_status gpu_open(int ordinal, cache_test *is_cached, gpu **opened) {
   *opened = &gpus[ordinal];
   pthread_mutex_lock(&opening);
-  afc_status status = gpus[ordinal].context ? AFC_OK : set_up(&gpus[ordinal], ordinal);
+  afc_status status = gpus[ordinal].context ? AFC_OK : set_up(&gpus[ordinal], ordinal, is_cached);
   pthread_mutex_unlock(&opening);
   return status;
 }

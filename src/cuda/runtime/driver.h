@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 
 #include "core/library.h"
+#include "cuda/backend.h"
 #include "cuda/runtime/compiler.h"
 
 /* New headers rename this to a version that older drivers lack. */
@@ -40,7 +41,7 @@ typedef struct gpu {
 } gpu;
 
 afc_status gpu_count(int *count);
-afc_status gpu_open(int ordinal, gpu **opened);
+afc_status gpu_open(int ordinal, cache_test *is_cached, gpu **opened);
 
 /* Fails after a fork or a sticky error. */
 afc_status gpu_check(const gpu *g);

@@ -27,12 +27,16 @@ static afc_status capture_node(capture *c, const node *n) {
               .first_word = (uint32_t)f->words.count};
   if (n->kind == NODE_WINDOW)
     t->alignment = (uint8_t)shared_power_of_two((intptr_t)n->window.address, MAX_ALIGNMENT);
-  for (int i = 0; is_computed && i < MAX_INPUTS && n->inputs[i]; i++) {
-    int input = t->inputs[i] = n->inputs[i]->slot;
-    f->terms.at[input].escapes = --c->notes.at[input].outside_references > 0;
-  }
   for (int i = 0; i < word_count; i++)
     f->words.at[f->words.count++] = n->words[i];
+  const node *input;
+  for (int i = 0; is_computed && (input = node_input(n, i)); i++) {
+    if (i < MAX_INPUTS)
+      t->inputs[i] = input->slot;
+    else
+      f->words.at[t->first_word + n->rank + 1 + i - MAX_INPUTS] = input->slot;
+    f->terms.at[input->slot].escapes = --c->notes.at[input->slot].outside_references > 0;
+  }
   return AFC_OK;
 }
 

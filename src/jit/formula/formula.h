@@ -75,6 +75,9 @@ static inline int term_count(const formula *f) { return (int)f->terms.count; }
 static inline const term *term_at(const formula *f, int id) { return &f->terms.at[id]; }
 static inline bool term_is_leaf(const term *t) { return node_kinds[t->kind].is_leaf; }
 static inline bool term_is_data(const term *t) { return t->kind <= NODE_WINDOW; }
+static inline bool term_is_elementwise(const term *t) {
+  return t->kind == NODE_OP || t->kind == NODE_MAP;
+}
 static inline bool term_is_update(const term *t) {
   return t->kind == NODE_OVERLAY && t->op == OVERLAY_UPDATE;
 }
@@ -127,9 +130,16 @@ static inline int64_t term_reduced_count(const formula *f, const term *reduction
 loop_shape term_reduced_shape(const formula *f, const term *reduction);
 bool terms_reduce_alike(const formula *f, const term *a, const term *b);
 
-#define FOR_TERM_INPUTS(input, t)                                                             \
-  for (int which = 0, input; which < MAX_INPUTS && ((input) = (t)->inputs[which]) != NO_TERM; \
-       which++)
+/* NO_TERM past the last. */
+static inline int term_input(const formula *f, const term *t, int which) {
+  if (which < MAX_INPUTS)
+    return t->inputs[which];
+  bool has_more = t->kind == NODE_MAP && which - MAX_INPUTS < term_settings(f, t)[0];
+  return has_more ? (int)term_settings(f, t)[1 + which - MAX_INPUTS] : NO_TERM;
+}
+
+#define FOR_TERM_INPUTS(input, f, t) \
+  for (int which = 0, input; ((input) = term_input(f, t, which)) != NO_TERM; which++)
 #define FOR_TERMS(id, f) for (int id = 0; (id) < term_count(f); (id)++)
 #define FOR_TERMS_BACKWARDS(id, f) for (int id = term_count(f) - 1; (id) >= 0; (id)--)
 

@@ -47,7 +47,7 @@ void mark_holds(capture *c, hints *h, uint64_t hash, bool only_chains) {
     /* A write brings new nodes of its own, though the value may be one that was written before. */
     if (n->first_passed || (only_chains && !n->handles && n->op == OP_cast))
       continue;
-    FOR_TERM_INPUTS (input, &terms[id])
+    FOR_TERM_INPUTS (input, &c->formula, &terms[id])
       if (captured(c, input)->first_passed && !term_is_leaf(&terms[input]))
         is_loop |= note_reread(h, captured(c, input), &terms[input]);
   }

@@ -71,7 +71,7 @@ static void print_settings(const formula *f, int id, text *out) {
   text_add(out, "]");
 }
 
-static const char *name_of(const formula *f, const term *t) {
+const char *term_name(const formula *f, const term *t) {
   switch (t->kind) {
   case NODE_OP: return op_table[t->op].name;
   case NODE_REDUCE: return reduction_name(t->op);
@@ -94,8 +94,8 @@ void formula_print(const formula *f, text *out) {
     const term *t = term_at(f, id);
     text_printf(out, "  t%d: ", id);
     print_shape(f, t, out);
-    text_printf(out, " = %s", name_of(f, t));
-    FOR_TERM_INPUTS (input, t)
+    text_printf(out, " = %s", term_name(f, t));
+    FOR_TERM_INPUTS (input, f, t)
       text_printf(out, "%s t%d", which ? "," : "", input);
     print_settings(f, id, out);
     text_printf(out, "%s%s%s\n", roles[t->role], holds[t->hold],
@@ -106,7 +106,7 @@ void formula_print(const formula *f, text *out) {
 static const char *fault_of(const formula *f, int id) {
   const term *t = term_at(f, id);
   int inputs = 0;
-  FOR_TERM_INPUTS (input, t) {
+  FOR_TERM_INPUTS (input, f, t) {
     if (input < 0 || input >= id)
       return "has an input that does not come before it";
     inputs++;

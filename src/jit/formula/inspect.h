@@ -5,6 +5,7 @@
 #include "core/text.h"
 #include "jit/formula/formula.h"
 
+const char *term_name(const formula *f, const term *t);
 void formula_print(const formula *f, text *out);
 afc_status formula_verify(const formula *f);
 

@@ -15,7 +15,11 @@ enum {
   HISTORY_PERIODS = 4, /* each place between two stored steps needs a kernel of its own */
 };
 
-static int work_of(const node *n) { return n->kind == NODE_OP ? op_table[n->op].cost : 0; }
+static int work_of(const node *n) {
+  return n->kind == NODE_OP    ? op_table[n->op].cost
+         : n->kind == NODE_MAP ? map_code_in(node_parameters(n))->cost
+                               : 0;
+}
 
 /* Whether the caller holds many steps, or is going back through a chain that was computed before.
  */
@@ -69,8 +73,8 @@ afc_status segments_begin(segments *s, const walk *w, size_t root_count, node *c
   for (int32_t at = s->count - 1; at >= 0; at--) {
     const listed_node *user = &s->nodes[at];
     int32_t use = user->is_cheap ? user->last_use : at;
-    for (int i = 0; i < MAX_INPUTS && user->node->inputs[i]; i++) {
-      listed_node *input = &s->nodes[user->node->inputs[i]->slot];
+    for (int i = 0; node_input(user->node, i); i++) {
+      listed_node *input = &s->nodes[node_input(user->node, i)->slot];
       input->last_use = use > input->last_use ? use : input->last_use;
     }
   }

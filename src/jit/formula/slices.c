@@ -54,7 +54,7 @@ static void link_slices(capture *c) {
     note->last_slice = NO_TERM;
     note->is_sliced = false;
     note->has_guards = t->kind == NODE_OVERLAY && !is_update_of_buffer(&c->formula, t);
-    FOR_TERM_INPUTS (input, t)
+    FOR_TERM_INPUTS (input, &c->formula, t)
       note->has_guards |= c->notes.at[input].has_guards && !(term_is_update(t) && which == 1);
     if (is_slice(c, id)) {
       note->earlier_slice = c->notes.at[t->inputs[0]].last_slice;

@@ -12,20 +12,21 @@ void walk_begin(walk *w, graph *g) {
 /* The deepest first: the others' results then wait for the shortest time, which matters where a
  * long graph is cut. */
 static node *unvisited_input(const node *n, uint64_t visit) {
-  node *deepest = NULL;
-  for (int i = 0; i < MAX_INPUTS && n->inputs[i]; i++)
-    if (n->inputs[i]->visit != visit && (!deepest || n->inputs[i]->depth > deepest->depth))
-      deepest = n->inputs[i];
+  node *deepest = NULL, *input;
+  for (int i = 0; (input = node_input(n, i)); i++)
+    if (input->visit != visit && (!deepest || input->depth > deepest->depth))
+      deepest = input;
   return deepest;
 }
 
 static afc_status check_fresh(const node *n) {
-  for (int i = 0; i < MAX_INPUTS && n->inputs[i]; i++)
-    if (n->inputs[i]->kind == NODE_WINDOW && n->inputs[i]->clock > n->clock)
+  const node *input;
+  for (int i = 0; (input = node_input(n, i)); i++)
+    if (input->kind == NODE_WINDOW && input->clock > n->clock)
       return fail(AFC_ERROR_STALE,
                   "the expression is stale: afc_eval_into overwrote its input of shape %s after it "
                   "was recorded; evaluate it before the write, or record it again",
-                  SHAPE_TEXT(n->inputs[i]));
+                  SHAPE_TEXT(input));
   return AFC_OK;
 }
 

@@ -24,7 +24,7 @@ static void find_lifetimes(const planner *p, lifetime *lives) {
   FOR_TERMS_BACKWARDS (id, p->formula) {
     const term *t = term_at(p->formula, id);
     lives[id].is_needed = t->escapes || (lives[id].is_needed && !t->is_temporary);
-    FOR_TERM_INPUTS (input, t)
+    FOR_TERM_INPUTS (input, p->formula, t)
       lives[input].is_needed |= lives[id].is_needed && !p->states[id].is_kept;
   }
 }

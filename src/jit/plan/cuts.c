@@ -18,7 +18,7 @@ void keep_held(planner *p, int id) {
 
 /* Whether the op has another operand that is no constant. */
 static bool brings_new_data(const formula *f, const term *op, int operand) {
-  FOR_TERM_INPUTS (input, op)
+  FOR_TERM_INPUTS (input, f, op)
     if (input != operand && term_at(f, input)->kind != NODE_CONSTANT)
       return true;
   return false;
@@ -29,7 +29,7 @@ int cut_reduction(planner *p, int reduction) {
   int id = reduction;
   for (int above; !p->states[id].is_stored && (above = p->states[id].consumer) >= 0; id = above) {
     const term *t = term_at(f, above);
-    if (p->states[above].is_stored || t->kind != NODE_OP ||
+    if (p->states[above].is_stored || !term_is_elementwise(t) ||
         term_size(f, t) > term_size(f, term_at(f, reduction)) ||
         (would_keep(p, id) && brings_new_data(f, t, id)))
       break;
@@ -46,7 +46,7 @@ static void weigh(const planner *p, int stored, int *weights, int *owners) {
   owners[stored] = stored;
   for (int id = stored; id >= 0; id--)
     if (owners[id] != 0 && (id == stored || !p->states[id].is_stored))
-      FOR_TERM_INPUTS (input, term_at(p->formula, id))
+      FOR_TERM_INPUTS (input, p->formula, term_at(p->formula, id))
         owners[input] = id;
   for (int id = 0; id <= stored; id++) {
     weights[id] += owners[id] != 0;

@@ -148,10 +148,7 @@ static bool find_shared_rows(const target_costs *costs, const kernel *k, schedul
       return true;
     }
     if (varies_along(v, inner) && !varies_along(v, rows))
-      shared_work += is_strided            ? STRIDED_LOAD_WORK
-                     : is_load             ? LOAD_WORK
-                     : v->kind == VALUE_OP ? op_table[v->op].cost
-                                           : 0;
+      shared_work += is_strided ? STRIDED_LOAD_WORK : is_load ? LOAD_WORK : arithmetic_cost(v);
     s->is_stencil |=
         is_load && varies_along(v, rows) && varies_along(v, inner) && has_neighbour(k, s, v, rows);
   }

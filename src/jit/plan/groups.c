@@ -183,7 +183,7 @@ static afc_status place_term(grouping *g, int id) {
   }
   FOR_READS (read, p, id)
     note_reader(g, read->term, id);
-  FOR_TERM_INPUTS (input, t)
+  FOR_TERM_INPUTS (input, p->formula, t)
     note_reader(g, input, id);
   g->last_update_time = p->states[id].is_update ? g->time : g->last_update_time;
   return AFC_OK;
@@ -214,7 +214,7 @@ static afc_status add_step(grouping *g, int which) {
   s->call = p->states[s->writes.at[0].term].call;
   if (s->call != NO_TERM) {
     s->kind = STEP_CALL;
-    FOR_TERM_INPUTS (input, term_at(p->formula, s->call))
+    FOR_TERM_INPUTS (input, p->formula, term_at(p->formula, s->call))
       TRY(vector_push(&s->reads, input));
     return AFC_OK;
   }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "core/error.h"
+#include "jit/formula/inspect.h"
 #include "kernel/compose.h"
 #include "kernel/inspect.h"
 
@@ -47,6 +48,49 @@ void plan_print(const plan *p, text *out) {
       text_printf(out, "%s t%d", released == s->releases.at ? "; frees" : ",", *released);
     text_add(out, "\n");
   }
+}
+
+/* For each term that the step computes, its name. */
+static void name_operations(const formula *f, const step *s, const char **names) {
+  FOR_ITEMS (o, s->writes)
+    names[o->term] = "";
+  FOR_TERMS_BACKWARDS (id, f) {
+    const term *t = term_at(f, id);
+    bool is_read = false;
+    FOR_ITEMS (read, s->reads)
+      is_read |= *read == id;
+    if (!names[id] || is_read || term_is_leaf(t)) {
+      names[id] = NULL;
+      continue;
+    }
+    FOR_TERM_INPUTS (input, f, t)
+      names[input] = "";
+    bool only_copies = t->kind == NODE_WRITE || (t->kind == NODE_OP && t->op == OP_cast &&
+                                                 t->dtype == term_at(f, t->inputs[0])->dtype);
+    names[id] = only_copies ? NULL : term_name(f, t);
+  }
+}
+
+void step_print_operations(const formula *f, const step *s, text *out) {
+  const char **names = calloc(f->terms.count, sizeof *names);
+  out->failed |= !names;
+  if (!names || (s->kind != STEP_KERNEL && s->kind != STEP_MERGE)) {
+    free(names);
+    return;
+  }
+  name_operations(f, s, names);
+  FOR_TERMS (id, f) {
+    const char *name = names[id];
+    int count = 0;
+    for (int other = id; name && other < term_count(f); other++)
+      if (names[other] && strcmp(names[other], name) == 0) {
+        names[other] = NULL;
+        count++;
+      }
+    if (count)
+      text_printf(out, count > 1 ? "%s%s x%d" : "%s%s", out->chars.count ? ", " : "", name, count);
+  }
+  free(names);
 }
 
 static void print_variant(const char *name, const kernel *k, text *out) {

@@ -111,7 +111,7 @@ static bool adds_sums(const traversal *walk, const frame *f) {
   const term *t = term_at(walk->formula, f->place.term);
   if (t->op != OP_add || t->inputs[0] == t->inputs[1] || !is_float(t->dtype))
     return false;
-  FOR_TERM_INPUTS (input, t) {
+  FOR_TERM_INPUTS (input, walk->formula, t) {
     const value *v = &walk->kernel->values[f->inputs[which]];
     const term_state *state = &walk->planner->states[input];
     if (v->kind != VALUE_REDUCE || v->op != REDUCE_sum || state->is_stored ||
@@ -135,6 +135,16 @@ static void note_join(lowering *l, const frame *f, int pieces) {
     code->long_join = f->place.term;
 }
 
+/* Maps with one text get one address, and so one function. */
+static const map_code *first_equal_code(const formula *f, const term *map) {
+  const map_code *own = map_code_in(term_settings(f, map));
+  for (const term *t = term_at(f, 0); t < map; t++)
+    if (t->kind == NODE_MAP && t->dtype == map->dtype &&
+        strcmp(map_code_in(term_settings(f, t))->text, own->text) == 0)
+      return map_code_in(term_settings(f, t));
+  return own;
+}
+
 static int finish(traversal *walk, const frame *f) {
   kernel *k = walk->kernel;
   const term *t = term_at(walk->formula, f->place.term);
@@ -147,6 +157,7 @@ static int finish(traversal *walk, const frame *f) {
       return sum_of_both(k, &k->values[in[0]], &k->values[in[1]]);
     return compose_op(k, t->op, in[0], f->done > 1 ? in[1] : NO_VALUE,
                       f->done > 2 ? in[2] : NO_VALUE);
+  case NODE_MAP: return compose_map(k, first_equal_code(walk->formula, t), t->dtype, f->done, in);
   case NODE_OVERLAY:
     if (t->op > OVERLAY_PAD)
       note_join((lowering *)walk, f, t->op);

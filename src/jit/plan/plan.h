@@ -41,6 +41,7 @@ typedef struct kernel_step {
   schedule schedule;
   int64_t blocks, merge_blocks; /* at the largest extents */
   int64_t cleared_bytes;
+  double bytes_per_point; /* that it moves, for a profile */
   program program;
   bool shares_launch; /* with the next step, a region with the same source */
   struct loaded_kernel *loaded;
@@ -61,6 +62,7 @@ typedef struct step {
 typedef struct plan {
   formula formula;
   uint64_t hash;
+  int64_t serial; /* among the plans of its context */
   VECTOR(step) steps;
   int64_t unasked_bytes; /* of the new buffers that stay although they were not asked for */
   bool is_generous;      /* it has buffers that a frugal plan might do without */

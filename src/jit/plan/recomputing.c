@@ -67,7 +67,7 @@ static uint64_t extend_path(const planner *p, int id, int which, uint64_t path) 
   if (join && join->op <= MAX_GUARDED_PIECES)
     return path;
   bool is_aligned = which < node_kinds[t->kind].aligned_inputs || (t->kind == NODE_TAKE && which);
-  if (is_aligned && size_of(f, id) == size_of(f, t->inputs[which]))
+  if (is_aligned && size_of(f, id) == size_of(f, term_input(f, t, which)))
     return path;
   size_t end = id + 1 < term_count(f) ? t[1].first_word : f->words.count;
   uint64_t seed = path + (t->kind == NODE_TAKE ? (uint64_t)t->inputs[1] : 0) + t->kind;
@@ -78,10 +78,10 @@ static uint64_t extend_path(const planner *p, int id, int which, uint64_t path) 
 }
 
 static bool only_shifts(const formula *f, int id, int which) {
-  const term *t = term_at(f, id), *input = term_at(f, t->inputs[which]);
+  const term *t = term_at(f, id), *input = term_at(f, term_input(f, t, which));
   if (t->kind != NODE_VIEW)
     return t->kind == NODE_OVERLAY ||
-           (t->kind == NODE_OP && term_size(f, t) == term_size(f, input));
+           (term_is_elementwise(t) && term_size(f, t) == term_size(f, input));
   for (int axis = 0; axis < input->rank; axis++) {
     const axis_map *map = (const axis_map *)term_settings(f, t) + axis;
     if (map->source != axis || map->step != 1 || map->divisor != 1 || map->window != NO_AXIS ||
@@ -106,7 +106,7 @@ static void spread_demand(const planner *p, demand *demands, int id) {
     d = &once;
   bool reads_all = t->kind == NODE_REDUCE || t->kind == NODE_CALL || term_is_rowwise(t) ||
                    p->states[id].is_update;
-  FOR_TERM_INPUTS (input, t) {
+  FOR_TERM_INPUTS (input, p->formula, t) {
     demands[input].is_scattered |= reads_all || d->is_scattered || !only_shifts(f, id, which);
     if (reads_all)
       add_path(&demands[input], DIRECT_PATH, size_of(f, input));
@@ -126,11 +126,13 @@ static void add_up_work(const planner *p, demand *demands, int id) {
     d->loads = has_loop ? COSTLY_LOADS : term_is_data(t);
     return;
   }
-  d->work = t->kind == NODE_OP ? op_table[t->op].cost : node_kinds[t->kind].work;
+  d->work = t->kind == NODE_OP    ? op_table[t->op].cost
+            : t->kind == NODE_MAP ? map_code_in(term_settings(p->formula, t))->cost
+                                  : node_kinds[t->kind].work;
   d->work *=
       t->kind == NODE_OP && is_complex(term_at(p->formula, t->inputs[0])->dtype) ? COMPLEX_WORK : 1;
   d->loads = 0;
-  FOR_TERM_INPUTS (input, t) {
+  FOR_TERM_INPUTS (input, p->formula, t) {
     bool is_cut = p->states[input].cut;
     if (size_of(p->formula, input) == 1 && term_at(p->formula, input)->kind == NODE_VIEW)
       continue; /* a weight, read once for all the elements */

@@ -34,7 +34,7 @@ static bool is_narrow(const kernel *k, int axis, int64_t length) {
 static int64_t work_of(const kernel *k, const value_set *values) {
   int64_t work = 0;
   FOR_VALUES_IN (v, k, values)
-    work += !v->axes ? 0 : v->kind == VALUE_OP ? op_table[v->op].cost : v->kind == VALUE_LOAD;
+    work += !v->axes ? 0 : arithmetic_cost(v) + (v->kind == VALUE_LOAD);
   return work;
 }
 

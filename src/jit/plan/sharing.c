@@ -10,9 +10,8 @@ static int64_t work_along(const kernel *k, axis_set along, axis_set not_along) {
   FOR_VALUES (v, k) {
     axis_set axes = v->kind == VALUE_REDUCE ? all_axes(k) : v->axes;
     if ((axes & along) == along && !(axes & not_along))
-      halves += v->kind == VALUE_OP     ? 2 * op_table[v->op].cost
-                : v->kind == VALUE_LOAD ? 3 * dtype_bytes(v->dtype)
-                                        : 2 * (v->kind == VALUE_REDUCE);
+      halves += v->kind == VALUE_LOAD ? 3 * dtype_bytes(v->dtype)
+                                      : 2 * (arithmetic_cost(v) + (v->kind == VALUE_REDUCE));
   }
   return halves / 2;
 }

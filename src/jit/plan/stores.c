@@ -18,7 +18,7 @@ static void store_what_is_asked(planner *p) {
     if ((t->kind == NODE_SORT || t->kind == NODE_SCATTER) && !t->role)
       cut_at(p, id, "sorts and scatters write their own results");
     p->states[id].is_update = t->kind == NODE_SCATTER;
-    FOR_TERM_INPUTS (input, t) {
+    FOR_TERM_INPUTS (input, p->formula, t) {
       int *consumer = &p->states[input].consumer;
       *consumer = *consumer == NO_TERM || *consumer == id ? id : SEVERAL_TERMS;
       if (t->kind == NODE_CALL)

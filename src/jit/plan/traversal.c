@@ -68,7 +68,7 @@ static int add_moving_offset(traversal *t, int id, int axis, int sign, int index
 }
 
 place place_in_operand(const traversal *t, const place *p, int which) {
-  place input = {term_at(t->formula, p->term)->inputs[which], .skip = p->skip};
+  place input = {term_input(t->formula, term_at(t->formula, p->term), which), .skip = p->skip};
   int from = rank_of(t, input.term), to = rank_of(t, p->term);
   for (int back = 1; back <= from && back <= to; back++)
     if (length_of(t, input.term, from - back) != 1)
@@ -208,7 +208,7 @@ static place next_input(traversal *t, frame *f) {
   const term *from = term_at(t->formula, p->term);
   bool is_reversed = from->kind == NODE_OVERLAY || from->kind == NODE_TAKE;
   int which = from->kind == NODE_REDUCE ? 0 : is_reversed ? 1 - f->done : f->done;
-  place input = {from->inputs[which], .skip = p->skip};
+  place input = {term_input(t->formula, from, which), .skip = p->skip};
   if (from->kind == NODE_VIEW) {
     place_in_view(t, p, &input);
   } else if (from->kind == NODE_RESHAPE) {
@@ -230,9 +230,11 @@ static place next_input(traversal *t, frame *f) {
   for (int axis = 0; axis < rank_of(t, input.term); axis++)
     if (length_of(t, input.term, axis) == 1)
       input.at[axis] = ZERO_INDEX;
-  /* What others read too is computed once, for all of them. */
+  /* What others read too is computed once, for all of them. A map may not be shown the 0
+   * of a load that was skipped. */
   const term_state *state = &t->planner->states[input.term];
-  if (state->consumer == SEVERAL_TERMS || state->is_kept || term_is_rowwise(from))
+  if (state->consumer == SEVERAL_TERMS || state->is_kept || term_is_rowwise(from) ||
+      from->kind == NODE_MAP)
     input.skip = ZERO_INDEX;
   return input;
 }
@@ -248,7 +250,7 @@ static int inputs_needed(const traversal *walk, const frame *f) {
   if (t->kind == NODE_OVERLAY && misses->low == misses->high)
     return 1;
   int count = 0;
-  FOR_TERM_INPUTS (input, t)
+  FOR_TERM_INPUTS (input, walk->formula, t)
     count++;
   return count;
 }

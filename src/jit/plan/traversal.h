@@ -21,6 +21,7 @@ typedef struct frame {
   int inputs[MAX_UNROLLED_PIECES];
   int misses; /* of an overlay: an index that is 0 where the patch lies */
 } frame;
+_Static_assert((int)MAX_MAPPED <= MAX_UNROLLED_PIECES, "a frame holds the inputs of a map");
 
 typedef struct visited_place {
   place place;

@@ -24,7 +24,7 @@ static uint32_t bit_of(const term *t, int64_t axis) {
 static uint32_t piece_axes_of(const planner *p, const notes *n, const term *t) {
   const formula *f = p->formula;
   uint32_t axes = 0;
-  FOR_TERM_INPUTS (input, t)
+  FOR_TERM_INPUTS (input, p->formula, t)
     axes |= which < node_kinds[t->kind].aligned_inputs ? n[input].piece_axes : 0;
   for (int axis = 0; t->kind == NODE_OVERLAY && !term_is_update(t) && axis < t->rank; axis++)
     if (((const placement *)term_settings(f, t))[axis].start &&
@@ -54,7 +54,7 @@ static void find_reduced_terms(const planner *p, notes *n) {
   FOR_TERMS_BACKWARDS (id, p->formula) {
     const term *t = term_at(p->formula, id);
     bool loops = t->kind == NODE_REDUCE && term_reduced_count(p->formula, t) > MAX_UNROLLED;
-    FOR_TERM_INPUTS (input, t)
+    FOR_TERM_INPUTS (input, p->formula, t)
       n[input].is_reduced |= loops || n[id].is_reduced;
   }
 }
@@ -76,7 +76,7 @@ afc_status choose_unrolled_reductions(planner *p) {
     const term *t = term_at(p->formula, id);
     n[id].piece_axes = piece_axes_of(p, n, t);
     n[id].largest_source = term_is_data(t) ? term_size(p->formula, t) : 0;
-    FOR_TERM_INPUTS (input, t)
+    FOR_TERM_INPUTS (input, p->formula, t)
       n[id].largest_source = max64(n[id].largest_source, n[input].largest_source);
     if (t->kind != NODE_REDUCE)
       continue;

@@ -58,7 +58,7 @@ static void find_readers(const planner *p, usage *usages) {
     usage *u = &usages[id];
     u->is_needed = t->escapes || (u->is_needed && !t->is_temporary);
     bool stays_pending = u->is_needed && !p->states[id].is_kept;
-    FOR_TERM_INPUTS (input, t) {
+    FOR_TERM_INPUTS (input, p->formula, t) {
       usage *under = &usages[input];
       int serves = term_changes_base(t) && which > 0 ? id : t->role ? SEVERAL_TERMS : u->serves;
       bool is_late = under->update >= 0 && under->update != id && serves != under->update;

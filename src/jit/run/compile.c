@@ -5,6 +5,7 @@
 #include "core/error.h"
 #include "core/integers.h"
 #include "core/process.h"
+#include "jit/plan/traffic.h"
 #include "jit/run/kernel_cache.h"
 
 enum { MAX_COMPILERS = 8 };
@@ -58,6 +59,8 @@ afc_status compile_plan(engine *e, plan *p) {
   TRY(load_side_by_side(e, p));
   FOR_KERNEL_STEPS (s, p) {
     kernel_step *k = s->kernel;
+    k->bytes_per_point =
+        (double)kernel_step_bytes(&e->capture, k) / kernel_step_points(&e->capture, k);
     text_free(&k->program.source);
     kernel_free(&k->lowered);
     kernel_free(&k->scheduled);

@@ -1,8 +1,8 @@
 /* Compiled kernels on disk, shared between processes.
  *
- * An entry is one file, named by the hash of its key: the binary, the key, and a trailer. It
- * appears by rename, and a reader checks all of it. Entries are code that will run, so only files
- * that nobody else could have written are read.
+ * An entry is one file, named by a hash of each part of its key: the binary, the key, and a
+ * trailer. It appears by rename, and a reader checks all of it. Entries are code that will run, so
+ * only files that nobody else could have written are read.
  *
  * The tally file grows by one byte for each block of entries written. Appending needs no lock, and
  * its length tells when the folder is worth scanning for old entries. */
@@ -21,7 +21,7 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-enum { BLOCK_BYTES = 4096, HASH_DIGITS = 32, NAME_BYTES = 48 };
+enum { BLOCK_BYTES = 4096, HASH_DIGITS = 32, SOURCE_DIGITS = 16, LINE_DIGITS = 8, NAME_BYTES = 48 };
 
 static const char entry_suffix[] = ".afc-kernel", partial_suffix[] = ".afc-partial";
 static const char tally_name[] = "afc-tally";
@@ -59,13 +59,14 @@ void disk_cache_init(disk_cache *cache, int64_t max_bytes) {
     cache->folder[0] = '\0';
 }
 
-/* Opens a file or folder of this type that no other user can change. The user's own group may
- * write to it, as it can to all that a umask of 002 creates. */
+/* Opens a file or folder of this type that no other user but root can change. The user's own group
+ * may write to it, as it can to all that a umask of 002 creates. */
 static int open_private(int folder, const char *name, int flags, mode_t type, struct stat *info) {
   int file = openat(folder, name, flags | O_CLOEXEC | O_NONBLOCK, 0600);
   if (file < 0)
     return -1;
-  if (fstat(file, info) == 0 && (info->st_mode & S_IFMT) == type && info->st_uid == geteuid() &&
+  if (fstat(file, info) == 0 && (info->st_mode & S_IFMT) == type &&
+      (info->st_uid == geteuid() || info->st_uid == 0) &&
       !(info->st_mode & (info->st_gid == getegid() ? S_IWOTH : S_IWOTH | S_IWGRP)))
     return file;
   close(file);
@@ -74,7 +75,9 @@ static int open_private(int folder, const char *name, int flags, mode_t type, st
 
 static int open_folder(const disk_cache *cache) {
   struct stat info;
-  return open_private(AT_FDCWD, cache->folder, O_RDONLY | O_DIRECTORY, S_IFDIR, &info);
+  return !cache->folder[0]
+             ? -1
+             : open_private(AT_FDCWD, cache->folder, O_RDONLY | O_DIRECTORY, S_IFDIR, &info);
 }
 
 static int open_file(int folder, const char *name, int flags, struct stat *info) {
@@ -92,9 +95,20 @@ static void make_folders(const char *path) {
   mkdir(path, 0700);
 }
 
-static void name_file(char name[NAME_BYTES], const void *data, size_t bytes, const char *suffix) {
-  XXH128_hash_t hash = XXH3_128bits(data, bytes);
-  snprintf(name, NAME_BYTES, "%016" PRIx64 "%016" PRIx64 "%s", hash.high64, hash.low64, suffix);
+static const char *after_line(const char *text) {
+  const char *end = strchrnul(text, '\n');
+  return end + (*end != '\0');
+}
+
+static uint32_t hash_line(const char *text) {
+  return (uint32_t)XXH3_64bits(text, strcspn(text, "\n"));
+}
+
+static void name_entry(char name[NAME_BYTES], const char *key) {
+  const char *compiler = after_line(key), *source = after_line(compiler);
+  snprintf(name, NAME_BYTES, "%016" PRIx64 "%08" PRIx32 "%08" PRIx32 "%s",
+           (uint64_t)XXH3_64bits(source, strlen(source)), hash_line(key), hash_line(compiler),
+           entry_suffix);
 }
 
 /* The folder may be one that the user keeps other things in. */
@@ -107,40 +121,92 @@ static trailer trailer_of(const void *binary, size_t bytes) {
   return (trailer){bytes, XXH3_64bits(binary, bytes)};
 }
 
-/* The entry's contents, which start with the binary, if they are whole and belong to `key`. */
-static void *read_entry(int file, size_t file_bytes, const char *key, size_t *binary_bytes) {
-  size_t key_bytes = strlen(key);
-  char *entry = file_bytes >= key_bytes + sizeof(trailer) ? malloc(file_bytes) : NULL;
-  if (entry && read(file, entry, file_bytes) == (ssize_t)file_bytes) {
-    size_t bytes = file_bytes - key_bytes - sizeof(trailer);
-    trailer expected = trailer_of(entry, bytes);
-    if (memcmp(entry + bytes, key, key_bytes) == 0 &&
-        memcmp(entry + bytes + key_bytes, &expected, sizeof expected) == 0) {
-      *binary_bytes = bytes;
-      return entry;
-    }
+/* The entry's contents, if they are whole: the binary, and then its key as a string. */
+static char *read_entry(const disk_cache *cache, int folder, const char *name,
+                        size_t *binary_bytes) {
+  struct stat info;
+  int file = open_file(folder, name, O_RDONLY, &info);
+  if (file < 0)
+    return NULL;
+  bool is_usable = info.st_size >= (off_t)sizeof(trailer) && info.st_size <= cache->max_bytes;
+  char *entry = is_usable ? malloc((size_t)info.st_size) : NULL;
+  is_usable = entry && read(file, entry, (size_t)info.st_size) == info.st_size;
+  size_t bytes = (size_t)info.st_size - sizeof(trailer);
+  trailer end = {0};
+  if (is_usable)
+    memcpy(&end, entry + bytes, sizeof end);
+  if (is_usable && end.binary_bytes <= bytes &&
+      trailer_of(entry, end.binary_bytes).checksum == end.checksum) {
+    entry[bytes] = '\0';
+    *binary_bytes = end.binary_bytes;
+    futimens(file, NULL); /* the time of modification is the time of last use */
+  } else {
+    free(entry);
+    entry = NULL;
   }
+  close(file);
+  return entry;
+}
+
+void *disk_cache_read(const disk_cache *cache, const char *key, size_t *bytes) {
+  int folder = open_folder(cache);
+  if (folder < 0)
+    return NULL;
+  char name[NAME_BYTES];
+  name_entry(name, key);
+  char *entry = read_entry(cache, folder, name, bytes);
+  close(folder);
+  if (entry && strcmp(entry + *bytes, key) == 0)
+    return entry;
   free(entry);
   return NULL;
 }
 
-void *disk_cache_read(const disk_cache *cache, const char *key, size_t *bytes) {
-  int folder = cache->folder[0] ? open_folder(cache) : -1;
-  if (folder < 0)
-    return NULL;
-  char name[NAME_BYTES];
-  name_file(name, key, strlen(key), entry_suffix);
-  struct stat info;
-  int file = open_file(folder, name, O_RDONLY, &info);
-  close(folder);
-  if (file < 0)
-    return NULL;
-  void *binary =
-      info.st_size <= cache->max_bytes ? read_entry(file, info.st_size, key, bytes) : NULL;
-  if (binary)
-    futimens(file, NULL); /* the time of modification is the time of last use */
-  close(file);
-  return binary;
+static DIR *list_folder(const disk_cache *cache) {
+  int folder = open_folder(cache);
+  DIR *listing = folder < 0 ? NULL : fdopendir(folder);
+  if (folder >= 0 && !listing)
+    close(folder);
+  return listing;
+}
+
+/* The next entry whose name has the same digits as `name`, from `first` on. */
+static const char *next_entry(DIR *listing, const char *name, int first, size_t digits) {
+  for (const struct dirent *item; listing && (item = readdir(listing));)
+    if (is_ours(item->d_name) && strncmp(item->d_name + first, name + first, digits) == 0)
+      return item->d_name;
+  return NULL;
+}
+
+void *disk_cache_search(const disk_cache *cache, const char *key, size_t *bytes,
+                        char other[HARDWARE_BYTES]) {
+  char wanted[NAME_BYTES], *entry = NULL;
+  name_entry(wanted, key);
+  DIR *listing = list_folder(cache);
+  for (const char *name; !entry && (name = next_entry(listing, wanted, 0, SOURCE_DIGITS));) {
+    entry = read_entry(cache, dirfd(listing), name, bytes);
+    const char *found = entry ? entry + *bytes : "";
+    bool has_source = strcmp(after_line(after_line(found)), after_line(after_line(key))) == 0;
+    if (has_source && strncmp(found, key, (size_t)(after_line(key) - key)) == 0)
+      break;
+    if (has_source)
+      snprintf(other, HARDWARE_BYTES, "%.*s", (int)strcspn(found, "\n"), found);
+    free(entry);
+    entry = NULL;
+  }
+  if (listing)
+    closedir(listing);
+  return entry;
+}
+
+bool disk_cache_serves(const disk_cache *cache, const char *hardware) {
+  char wanted[NAME_BYTES];
+  name_entry(wanted, hardware);
+  DIR *listing = list_folder(cache);
+  bool serves = next_entry(listing, wanted, SOURCE_DIGITS, LINE_DIGITS);
+  if (listing)
+    closedir(listing);
+  return serves;
 }
 
 static int64_t blocks_for(int64_t bytes) { return (bytes + BLOCK_BYTES - 1) / BLOCK_BYTES; }
@@ -213,10 +279,10 @@ static bool reserve(int folder, int64_t blocks, int64_t max_blocks) {
 static void write_entry(int folder, const char *key, const void *binary, size_t bytes) {
   struct timespec now;
   clock_gettime(CLOCK_REALTIME, &now);
-  const int64_t unique[] = {gettid(), now.tv_sec, now.tv_nsec};
   char partial[NAME_BYTES], name[NAME_BYTES];
-  name_file(partial, unique, sizeof unique, partial_suffix);
-  name_file(name, key, strlen(key), entry_suffix);
+  snprintf(partial, sizeof partial, "%08x%016" PRIx64 "%08x%s", (unsigned)gettid(),
+           (uint64_t)now.tv_sec, (unsigned)now.tv_nsec, partial_suffix);
+  name_entry(name, key);
 
   int file = openat(folder, partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
   if (file < 0)

@@ -1,7 +1,6 @@
 #include "jit/run/kernel_cache.h"
 
 #include <stdlib.h>
-#include <time.h>
 #include <xxhash.h>
 
 #include "core/error.h"
@@ -70,12 +69,6 @@ static void evict_surplus(void) {
   }
 }
 
-static long microseconds(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return now.tv_sec * 1000000 + now.tv_nsec / 1000;
-}
-
 static bool load_from_disk(engine *e, const char *key, loaded_kernel *k) {
   binary b = {0};
   b.bytes = disk_cache_read(&e->disk, key, &b.size);
@@ -86,15 +79,31 @@ static bool load_from_disk(engine *e, const char *key, loaded_kernel *k) {
   return loaded;
 }
 
+/* After a failure. If the caller's maps fail alone too, that message has nothing of the kernel. */
+static void blame_maps(const target *t, const program *p) {
+  char whole[ERROR_MESSAGE_BYTES];
+  snprintf(whole, sizeof whole, "%s", afc_last_error());
+  program alone = {"afc_map", .options = p->options, .maps_end = p->maps_end};
+  text_printf(&alone.source, "#define ALONE\n%.*s", (int)p->maps_end, text_string(&p->source));
+  alone.prelude_end = alone.source.chars.count;
+  binary b = {0};
+  if (alone.source.failed || t->compile(t, &alone, &b) != AFC_ERROR_COMPILE)
+    error_restore(whole);
+  free(b.bytes);
+  text_free(&alone.source);
+}
+
 static afc_status compile(engine *e, const program *p, const char *disk_key, loaded_kernel *k) {
   const target *t = e->device->target;
-  long start = microseconds();
+  double start = process_seconds();
   binary b = {0};
   afc_status status = t->compile(t, p, &b);
+  if (status == AFC_ERROR_COMPILE && p->maps_end)
+    blame_maps(t, p);
   if (status == AFC_OK) {
     e->compiles++;
-    engine_log(e, "compile %s (%s) for %s in %ld us", p->name, p->details, e->device->name,
-               microseconds() - start);
+    engine_log(e, "compile %s (%s) for %s in %.0f us", p->name, p->details, e->device->name,
+               1e6 * (process_seconds() - start));
     status = e->device->methods->load(e->device, &b, k->name, &k->module);
   }
   if (status == AFC_OK && disk_key)
@@ -103,17 +112,47 @@ static afc_status compile(engine *e, const program *p, const char *disk_key, loa
   return status;
 }
 
+/* The last error says why there is no compiler. */
+static afc_status load_without_compiler(engine *e, const char *key, loaded_kernel *k) {
+  const char *hardware = e->device->target->hardware;
+  char other[HARDWARE_BYTES] = "";
+  binary b = {0};
+  b.bytes = disk_cache_search(&e->disk, key, &b.size, other);
+  if (!b.bytes && other[0])
+    return fail(AFC_ERROR_COMPILE,
+                "%s in the cache folder %.150s was built for other hardware (%.280s), not for this "
+                "(%.280s), and %s",
+                k->name, e->disk.folder, other, hardware, error_cause());
+  if (!b.bytes)
+    return fail(
+        AFC_ERROR_COMPILE,
+        "%s is missing from the cache folder %.150s, or was built for other hardware, and %s",
+        k->name, e->disk.folder, error_cause());
+  engine_log(e, "load %s from the disk cache", k->name);
+  afc_status status = e->device->methods->load(e->device, &b, k->name, &k->module);
+  free(b.bytes);
+  return status;
+}
+
 static afc_status load(engine *e, const program *p, loaded_kernel *k) {
   if (!e->disk.folder[0])
     return compile(e, p, NULL, k);
+  char before[ERROR_MESSAGE_BYTES];
+  snprintf(before, sizeof before, "%s", afc_last_error());
+  target *t = e->device->target;
   text key = {0};
-  afc_status status = e->device->target->identify(e->device->target, p, &key);
+  text_printf(&key, "%s\n", t->hardware);
+  afc_status status = t->identify(t, p, &key);
   text_printf(&key, "\n%s", k->source);
-  if (status == AFC_OK)
+  if (key.failed)
     status = text_status(&key);
-  if (status == AFC_OK && !load_from_disk(e, text_string(&key), k))
+  else if (status == AFC_ERROR_COMPILE)
+    status = load_without_compiler(e, text_string(&key), k);
+  else if (status == AFC_OK && !load_from_disk(e, text_string(&key), k))
     status = compile(e, p, text_string(&key), k);
   text_free(&key);
+  if (status == AFC_OK)
+    error_restore(before);
   return status;
 }
 

@@ -3,15 +3,19 @@
 #include <inttypes.h>
 
 #include "core/error.h"
+#include "jit/plan/traffic.h"
 #include "jit/run/kernel_cache.h"
+#include "jit/run/profile.h"
 #include "kernel/table.h"
 
 /* One run of a plan. */
 typedef struct runner {
   engine *engine;
+  const plan *plan;
   term_memory *terms;
   buffer *workspace;
   int64_t merge_blocks;
+  double bytes;         /* that the next launch moves, if a profile is running */
   bool has_overwritten; /* the buffer of an array */
 } runner;
 
@@ -55,6 +59,16 @@ static void release(engine *e, buffer **b) {
 
 /* ---- The kinds of step ---- */
 
+static void begin(runner *r, const step *s, const char *name) {
+  launch_begin(r->engine, &(observed){name, r->bytes, r->plan, .step = s});
+  r->bytes = 0;
+}
+
+static afc_status end(const runner *r, afc_status status) {
+  launch_end(r->engine, status == AFC_OK);
+  return status;
+}
+
 static afc_status keep_for_replay(engine *e, loaded_kernel *k) {
   FOR_ITEMS (known, e->captured)
     if (*known == k)
@@ -89,6 +103,9 @@ static afc_status launch_kernel(runner *r, const step *s, int64_t blocks) {
   FOR_ITEMS (b, k->program.bindings)
     k->program.arguments.at[b->word] = bound_value(r, s, *b);
   uint64_t *arguments = k->program.arguments.at;
+  if (is_profiling(e))
+    r->bytes += s->kind == STEP_KERNEL ? k->bytes_per_point * kernel_step_points(&e->capture, k)
+                                       : (double)s[-1].workspace_bytes;
   if (k->program.table_rows) {
     blocks = table_add(&e->table, &k->program, blocks);
     if (k->shares_launch)
@@ -100,8 +117,10 @@ static afc_status launch_kernel(runner *r, const step *s, int64_t blocks) {
     TRY(keep_for_replay(e, k->loaded));
   engine_log(e, "launch %s on %s: %" PRId64 " blocks, %d-bit indices", k->program.name,
              e->device->name, blocks, k->schedule.options.index_bits);
-  TRY(e->device->methods->launch(e->device, &(launch){&k->loaded->module, &k->schedule.tiling,
-                                                      blocks, s->kind == STEP_MERGE, arguments}));
+  begin(r, s, k->program.name);
+  TRY(end(r, e->device->methods->launch(e->device,
+                                        &(launch){&k->loaded->module, &k->schedule.tiling, blocks,
+                                                  s->kind == STEP_MERGE, arguments})));
   e->launches++;
   e->last_index_bits = k->schedule.options.index_bits;
   return AFC_OK;
@@ -145,10 +164,14 @@ static afc_status run_call(runner *r, const step *s) {
                         e->is_capturing,
                         e->options.fast_math,
                         .pool = &e->pool};
-  for (size_t i = 0; i < s->reads.count; i++)
+  r->bytes = (double)node_bytes(written);
+  for (size_t i = 0; i < s->reads.count; i++) {
     memory.inputs[i] = r->terms[s->reads.at[i]].address;
+    r->bytes += (double)node_bytes(node_at(r, s->reads.at[i]));
+  }
   engine_log(e, "call %s on %s", call->name, e->device->name);
-  afc_status status = call->run(e->device, words + 1, &memory);
+  begin(r, s, call->name);
+  afc_status status = end(r, call->run(e->device, words + 1, &memory));
   r->workspace = memory.workspace;
   e->launches += status == AFC_OK;
   return status;
@@ -158,8 +181,10 @@ static afc_status run_copy(runner *r, const step *s) {
   engine *e = r->engine;
   int64_t bytes = node_bytes(node_at(r, s->reads.at[0]));
   engine_log(e, "copy %" PRId64 " bytes on %s", bytes, e->device->name);
-  return e->device->methods->queue_copy(e->device, r->terms[s->writes.at[0].term].address,
-                                        r->terms[s->reads.at[0]].address, (size_t)bytes);
+  r->bytes = 2 * (double)bytes;
+  begin(r, s, "afc copy");
+  return end(r, e->device->methods->queue_copy(e->device, r->terms[s->writes.at[0].term].address,
+                                               r->terms[s->reads.at[0]].address, (size_t)bytes));
 }
 
 static afc_status run_clear(runner *r, const step *s) {
@@ -167,7 +192,9 @@ static afc_status run_clear(runner *r, const step *s) {
   int id = s->writes.at[0].term;
   int64_t bytes = node_bytes(node_at(r, id));
   engine_log(e, "clear %" PRId64 " bytes on %s", bytes, e->device->name);
-  return e->device->methods->queue_clear(e->device, r->terms[id].address, (size_t)bytes);
+  r->bytes = (double)bytes;
+  begin(r, s, "afc clear");
+  return end(r, e->device->methods->queue_clear(e->device, r->terms[id].address, (size_t)bytes));
 }
 
 /* ---- Buffers ---- */
@@ -245,7 +272,7 @@ static void settle_results(runner *r, const formula *f, bool has_failed) {
 
 afc_status run_plan(engine *e, plan *p) {
   TRY(vector_reserve(&e->memory, p->formula.terms.count));
-  runner r = {e, .terms = e->memory.at};
+  runner r = {e, p, .terms = e->memory.at};
   bind_leaves(&r);
   e->table.rows = 0;
   afc_status status = AFC_OK;

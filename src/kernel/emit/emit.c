@@ -125,6 +125,15 @@ static void declare_arrays(emitter *e, text *out) {
   e->array_count = (int)max64(e->array_count, arrays);
 }
 
+static void write_map(emitter *e, int id, text *out) {
+  bool is_guarded = e->values[id].varies && e->methods->write_real_lane_test &&
+                    e->methods->write_real_lane_test(e, out);
+  text_printf(out, "%s%s(", is_guarded ? " ? " : "", source_map(&e->source, value_at(e, id)).chars);
+  FOR_USED_INPUTS (input, e, id)
+    text_printf(out, "%s%s", which ? ", " : "", name_of(e, input).chars);
+  text_add(out, is_guarded ? ") : 0" : ")");
+}
+
 static void write_definition(emitter *e, int id, const char *indent, text *out) {
   const value *v = value_at(e, id);
   const placed_value *p = &e->values[id];
@@ -142,6 +151,8 @@ static void write_definition(emitter *e, int id, const char *indent, text *out) 
     text_add(out, e->substitutes.failed ? "" : e->substitutes.chars.at + p->substitute - 1);
   else if (v->kind == VALUE_AXIS)
     text_add(out, e->lanes.coordinates[v->axis].chars);
+  else if (v->kind == VALUE_MAP)
+    write_map(e, id, out);
   else
     write_expression(&e->source, v, operands, out);
   text_add(out, ";\n");

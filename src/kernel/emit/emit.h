@@ -32,6 +32,9 @@ typedef struct lane_methods {
   /* Stores the arrays v<id> of these stores, after all the loops. If this is NULL, each lane
    * stores its element in the last loop. */
   void (*write_array_stores)(emitter *, const value_set *stores, text *);
+  /* Writes a test for lanes that hold real elements, and says whether any may not. A map could loop
+   * for ever on others. NULL if all do. */
+  bool (*write_real_lane_test)(const emitter *, text *);
   /* The most ops in one loop that wait for each other, or 0 for any number. */
   int max_chain;
 } lane_methods;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "core/error.h"
@@ -10,7 +11,7 @@
 #include "kernel/table.h"
 
 extern const char embedded_kernel_basics[], embedded_kernel_ops[], embedded_kernel_reductions[],
-    embedded_kernel_table[], embedded_kernel_complex[];
+    embedded_kernel_table[], embedded_kernel_complex[], embedded_kernel_maps[];
 
 snippet snippet_printf(const char *format, ...) {
   snippet s;
@@ -28,6 +29,19 @@ void source_constant(source *s, const char *name, int64_t constant) {
 void source_define(source *s, const char *line) {
   if (!strstr(text_string(&s->definitions), line))
     text_printf(&s->definitions, "%s\n", line);
+}
+
+snippet source_map(source *s, const value *map) {
+  size_t at = 0;
+  while (at < s->maps.count && s->maps.at[at] != map->code)
+    at++;
+  if (at == s->maps.count) {
+    s->map_functions = s->map_functions ? s->map_functions : source_hole(s, "functions");
+    s->map_functions->failed |= vector_push(&s->maps, map->code) != AFC_OK;
+    text_printf(s->map_functions, "#line 1 \"afc_map\"\nMAP %s map%zu%s\n",
+                dtype_table[map->dtype].c_type, at, map->code->text);
+  }
+  return snippet_printf("OWN(map%zu)", at);
 }
 
 void source_begin(source *s, const target *t, const kernel *k, const schedule *plan, program *p) {
@@ -196,6 +210,10 @@ afc_status source_finish(source *s, device_code code) {
   source_constant(s, "PLAIN_DIVISION", p->options.plain_division);
   source_constant(s, "SCALAR_ACCESS", p->options.scalar_access);
   source_constant(s, "FAST_MATH", p->options.fast_math);
+  fill_skeleton(s, s->map_functions ? embedded_kernel_maps : "", out);
+  p->maps_end = out->chars.count;
+  text_add(out, p->maps_end ? "#line 1 \"kernel\"\n" : "");
+  free(s->maps.at);
   text_printf(out, "#define KERNEL_NAME %s\n%s", p->name, text_string(&s->constants));
 
   p->prelude_start = out->chars.count;

@@ -11,7 +11,7 @@ typedef struct snippet {
 
 snippet snippet_printf(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-enum { MAX_HOLES = 7 };
+enum { MAX_HOLES = 8 };
 
 typedef struct source {
   const kernel *kernel; /* that is being written: the first, or one of the schedule's own */
@@ -21,6 +21,8 @@ typedef struct source {
   sizes sizes; /* at the kernel's largest extents */
   uint64_t words[MAX_ARGUMENTS];
   text constants, definitions, fields;
+  text *map_functions;
+  VECTOR(const map_code *) maps;
   int hole_count;
   struct {
     const char *name;
@@ -44,6 +46,9 @@ void source_constant(source *s, const char *name, int64_t constant);
 
 /* A line after the prelude, added once however often it is asked for. */
 void source_define(source *s, const char *line);
+
+/* Defines the function of a map, once, and gives its name. */
+snippet source_map(source *s, const value *map);
 
 /* What a kernel needs in order to be split: the constant SPLIT, and two arguments. */
 void source_split_arguments(source *s);

@@ -1,0 +1,29 @@
+/* Numbers that live in the handle itself: literals, and the scalars that afc_astype makes of them.
+ */
+#ifndef AFC_API_LITERALS_H
+#define AFC_API_LITERALS_H
+
+#include "api/context.h"
+
+/* A literal has the dtype i64, f64 or c128 until it meets an array. */
+typedef struct number {
+  afc_dtype dtype;
+  bool is_literal;
+  __int128 integer; /* of bool and the integer types */
+  double real, imag;
+} number;
+
+bool holds_number(afc_array a);
+number number_of(afc_array a);
+afc_status number_handle(number x, afc_array *a);
+
+/* As afc_astype. The caller has checked that no imaginary part is lost. */
+number number_cast(number x, afc_dtype dtype);
+
+/* Of a number that is not complex, as bits_from_double gives them. */
+uint64_t number_bits(number x);
+number number_from_bits(afc_dtype dtype, uint64_t bits);
+
+node *number_node(graph *g, number x);
+
+#endif

@@ -1,0 +1,76 @@
+/* Entry points that take a text. */
+#include "api/arrays.h"
+#include "api/literals.h"
+#include "graph/maps.h"
+#include "language/scanner.h"
+#include "language/scripts.h"
+
+/* The calls that it makes report nothing themselves. */
+static afc_status run_muted(scripts **cache, afc_context *public, const char *text, size_t count,
+                            const afc_array *arrays, afc_array *result) {
+  error_mute(true);
+  afc_status status = scripts_run(cache, public, text, count, arrays, result);
+  error_mute(false);
+  error_enter("afc_expr");
+  return status;
+}
+
+static afc_array compute_numbers(const char *text, size_t count, const afc_array *numbers) {
+  scripts *cache = NULL;
+  afc_array result;
+  afc_status status = run_muted(&cache, NULL, text, count, numbers, &result);
+  scripts_free(cache);
+  return status == AFC_OK ? result : failed_array(status);
+}
+
+afc_array afc_expr(const char *text, size_t count, const afc_array *arrays) {
+  call c = call_begin(__func__);
+  for (size_t i = 0; i < count && (i > 0 || call_check_list(&c, count, arrays)); i++)
+    call_operand(&c, arrays[i]);
+  if (c.status == AFC_OK && !c.context)
+    return compute_numbers(text, count, arrays);
+  if (c.status != AFC_OK || !call_check(&c, scope_begin(&c.context->handles, &(uint64_t){0})))
+    return call_result(&c, NULL);
+
+  handle_table *handles = &c.context->handles;
+  afc_array result;
+  bool is_sound = call_check(
+      &c, run_muted(&c.context->scripts, c.context->public, text, count, arrays, &result));
+  node *n = is_sound && !holds_number(result) ? node_retain(call_array(&c, result)) : NULL;
+  scope_end(handles, innermost_scope(handles));
+  return is_sound && !n ? result : call_result(&c, n);
+}
+
+static bool add_name(void *state, token name) {
+  map_text *map = state;
+  for (int i = 0; i < map->count; i++)
+    if (map->names[i].length == name.length &&
+        memcmp(map->text + map->names[i].start, map->text + name.start, (size_t)name.length) == 0)
+      return false;
+  map->names[map->count].start = name.start;
+  map->names[map->count++].length = name.length;
+  return true;
+}
+
+static afc_status read_map(const char *text, size_t count, map_text *map) {
+  TRY(text_measure(text, &(size_t){0}));
+  map->text = text;
+  map->count = 0;
+  scanner s = scanner_begin(text);
+  scanner_read_names(&s, count, add_name, map);
+  map->body = s.token.start + 1;
+  return s.status;
+}
+
+afc_array afc_map(const char *text, afc_dtype result, size_t count, const afc_array *arrays) {
+  call c = call_begin(__func__);
+  operand operands[MAX_MAPPED];
+  map_text map;
+  if (count > MAX_MAPPED)
+    c.status = fail(AFC_ERROR_LIMIT, "%zu arrays are past the limit of %d", count, MAX_MAPPED);
+  else if (call_check_list(&c, count, arrays))
+    call_operands(&c, count, arrays, operands);
+  bool is_ready =
+      c.status == AFC_OK && call_check(&c, read_map(text, count, &map)) && call_is_ready(&c);
+  return call_result(&c, is_ready ? node_map(graph_of(c.context), &map, result, operands) : NULL);
+}

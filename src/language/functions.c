@@ -1,0 +1,214 @@
+#include "language/functions.h"
+
+#include <inttypes.h>
+
+#include "core/ops.h"
+#include "language/items.h"
+
+/* ---- Where NumPy's form takes more than one call ---- */
+
+static afc_array flat(afc_array a) { return afc_reshape(a, AFC_DIMS(-1)); }
+static afc_array flat_unless(const argument *a, const argument *axis) {
+  return axis->is_none ? flat(a->array) : a->array;
+}
+
+static afc_array clip(const argument *x) {
+  if (x[1].is_none)
+    return x[2].is_none ? x[0].array : afc_minimum(x[0].array, x[2].array);
+  return x[2].is_none ? afc_maximum(x[0].array, x[1].array)
+                      : afc_clip(x[0].array, x[1].array, x[2].array);
+}
+
+static afc_dims reversed_axes(afc_array a) {
+  afc_dims axes = afc_shape(a);
+  for (int i = 0; i < axes.count; i++)
+    axes.at[i] = axes.count - 1 - i;
+  return axes;
+}
+
+/* A single shift or axis goes with each of the others. */
+static afc_array roll(const argument *x) {
+  afc_array a = flat_unless(&x[0], &x[2]);
+  afc_dims shifts = x[1].dims, axes = x[2].is_none ? AFC_DIMS(0) : x[2].dims;
+  if (shifts.count != axes.count && shifts.count != 1 && axes.count != 1)
+    return refused(AFC_ERROR_ARGUMENT,
+                   "roll has %d shifts for %d axes, but needs one, or one for each", shifts.count,
+                   axes.count);
+  for (int i = 0; i < (shifts.count == 1 ? axes.count : shifts.count); i++)
+    a = afc_roll(a, shifts.at[i % shifts.count], within_int(axes.at[i % axes.count]));
+  return x[2].is_none ? afc_reshape(a, afc_shape(x[0].array)) : a;
+}
+
+static afc_array pad(const argument *x) {
+  return x[2].small == AFC_BORDER_ZERO
+             ? afc_pad(x[0].array, x[1].dims, x[1].after, x[3].is_none ? afc_int(0) : x[3].array)
+             : afc_pad_border(x[0].array, x[1].dims, x[1].after, x[2].small);
+}
+
+static afc_array put(const argument *x) {
+  afc_array a = afc_put(flat_unless(&x[0], &x[3]), x[1].array, x[2].array, x[3].small, x[4].small,
+                        x[5].small);
+  return x[3].is_none ? afc_reshape(a, afc_shape(x[0].array)) : a;
+}
+
+/* The extent along the last of the axes, or -1 if there is none. */
+static int64_t last_extent(afc_array a, afc_dims axes, int *axis) {
+  afc_dims shape = afc_shape(a);
+  int64_t last = axes.count > 0 ? axes.at[axes.count - 1] : -1;
+  *axis = within_int(last < 0 ? last + shape.count : last);
+  return axes.count != 0 && *axis >= 0 && *axis < shape.count ? shape.at[*axis] : -1;
+}
+
+/* Cut, or padded with zeros, to the length of a transform. */
+static afc_array fitted(const argument *x) {
+  int axis;
+  int64_t extent = last_extent(x[0].array, x[2].dims, &axis), length = x[1].integer;
+  if (x[1].is_none || extent < 0 || extent == length)
+    return x[0].array;
+  if (length < 1)
+    return refused(AFC_ERROR_ARGUMENT,
+                   "n is %" PRId64 ", but must be at least 1; the axis comes after it", length);
+  afc_dims before = {.count = afc_shape(x[0].array).count}, after = before;
+  afc_range ranges[AFC_MAX_DIMS];
+  for (int i = 0; i <= axis; i++)
+    ranges[i] = (afc_range){AFC_OMIT, i == axis ? length : AFC_OMIT, 1};
+  after.at[axis] = length - extent;
+  return length < extent ? afc_slice(x[0].array, (size_t)axis + 1, ranges)
+                         : afc_pad(x[0].array, before, after, afc_int(0));
+}
+
+static int64_t real_length(const argument *x) {
+  return x[1].is_none ? 2 * (last_extent(x[0].array, x[2].dims, &(int){0}) - 1) : x[1].integer;
+}
+
+/* ---- The table. A row is X(name, the call on its arguments x, its parameters). ---- */
+
+// clang-format off
+#define NEEDS(kind, names) {names, TAKES_##kind, false, 0}
+#define MAY(kind, names, default_value) {names, TAKES_##kind, true, default_value}
+#define A NEEDS(ARRAY, "a x")
+#define B NEEDS(ARRAY, "b y")
+#define NONE DEFAULT_NONE
+#define AXES MAY(AXES, "axis axes", NONE)
+#define KEEPDIMS MAY(FLAG, "keepdims", 0)
+#define MODE(border) MAY(BORDER, "mode border", AFC_BORDER_##border)
+#define A0 x[0].array
+#define A1 x[1].array
+#define A2 x[2].array
+
+#define REDUCTION(X, name) X(name, afc_##name(A0, x[1].dims, x[2].small), A, AXES, KEEPDIMS)
+#define SPREAD(X, name) \
+  X(name, afc_##name(A0, x[1].dims, x[2].small, x[3].reals[0]), A, AXES, KEEPDIMS, MAY(REAL, "ddof correction", 0))
+#define SCAN(X, name, ...) X(name, afc_##name(flat_unless(&x[0], &x[1]), x[1].small, x[2].small), A, __VA_ARGS__)
+#define EXTREMES(X, name) X(name, afc_##name(flat_unless(&x[0], &x[1]), x[1].small), A, MAY(AXIS, "axis", NONE))
+#define JOIN(X, name) \
+  X(name, afc_##name(x[0].count, x[0].arrays, x[1].small), NEEDS(ARRAYS, "arrays"), MAY(INTEGER, "axis", 0))
+#define BY_OFFSET(X, name, names) X(name, afc_##name(A0, x[1].integer), A, MAY(INTEGER, names, 0))
+#define FILTER(X, name) X(name, afc_##name(A0, A1, x[2].small), A, NEEDS(ARRAY, "weights"), MODE(ZERO))
+#define GATHER(X, name, axis) X(name, afc_##name(flat_unless(&x[0], &x[2]), A1, x[2].small, x[3].small), \
+                                A, NEEDS(ARRAY, "indices"), MAY(AXIS, "axis", axis), MODE(WRAP))
+#define TRANSFORM(X, name, call) X(name, call, A, MAY(INTEGER, "n length", NONE), MAY(AXES, "axis axes", -1))
+
+#define FUNCTIONS(X) \
+  X(where, afc_where(A0, A1, A2), NEEDS(ARRAY, "condition"), A, B) \
+  X(fma, afc_fma(A0, A1, A2), A, B, NEEDS(ARRAY, "c")) \
+  X(clip, clip(x), A, MAY(ARRAY, "min a_min low", NONE), MAY(ARRAY, "max a_max high", NONE)) \
+  X(astype, afc_astype(A0, x[1].small), A, NEEDS(DTYPE, "dtype")) \
+  X(copy, afc_copy(x->context, A0), A) \
+  X(full, afc_full(x->context, A1, x[2].is_none ? afc_dtype_of(A1) : (afc_dtype)x[2].small, x[0].dims), \
+    NEEDS(DIMS, "shape"), NEEDS(ARRAY, "fill_value"), MAY(DTYPE, "dtype", NONE)) \
+  X(broadcast_to, afc_broadcast_to(A0, x[1].dims), A, NEEDS(DIMS, "shape")) \
+  X(tile, afc_tile(A0, x[1].dims), A, NEEDS(DIMS, "reps repetitions")) \
+  X(repeat, afc_repeat(flat_unless(&x[0], &x[2]), x[1].integer, x[2].small), \
+    A, NEEDS(INTEGER, "repeats"), MAY(AXIS, "axis", NONE)) \
+  X(reshape, afc_reshape(A0, x[1].dims), A, NEEDS(DIMS, "shape")) \
+  X(expand_dims, afc_expand_dims(A0, x[1].small), A, MAY(INTEGER, "axis", 0)) \
+  X(squeeze, afc_squeeze(A0, x[1].dims), A, AXES) \
+  X(permute_dims, afc_permute_dims(A0, x[1].is_none ? reversed_axes(A0) : x[1].dims), A, MAY(AXES, "axes", NONE)) \
+  X(moveaxis, afc_moveaxis(A0, x[1].small, x[2].small), A, NEEDS(INTEGER, "source"), NEEDS(INTEGER, "destination")) \
+  BY_OFFSET(X, diagonal, "offset") BY_OFFSET(X, tril, "k offset") BY_OFFSET(X, triu, "k offset") \
+  X(flip, afc_flip(A0, x[1].dims), A, AXES) \
+  X(roll, roll(x), A, NEEDS(DIMS, "shift"), AXES) \
+  X(slice, afc_slice(A0, x[1].count, x[1].ranges), A, NEEDS(RANGES, "ranges")) \
+  X(with_slice, afc_with_slice(A0, x[1].count, x[1].ranges, A2), A, NEEDS(RANGES, "ranges"), NEEDS(ARRAY, "value")) \
+  X(index, afc_index(A0, x[1].integer, x[2].small), A, NEEDS(INTEGER, "position"), MAY(INTEGER, "axis", 0)) \
+  JOIN(X, concat) JOIN(X, stack) \
+  X(pad, pad(x), A, NEEDS(WIDTHS, "pad_width"), MODE(ZERO), MAY(ARRAY, "constant_values", NONE)) \
+  X(pad_border, afc_pad_border(A0, x[1].dims, x[2].dims, x[3].small), \
+    A, NEEDS(DIMS, "before"), NEEDS(DIMS, "after"), NEEDS(BORDER, "mode border")) \
+  X(sliding_window_view, afc_sliding_window_view(A0, x[1].dims, x[2].dims), A, NEEDS(DIMS, "window_shape window"), AXES) \
+  GATHER(X, take, NONE) GATHER(X, take_along_axis, -1) \
+  FILTER(X, correlate) FILTER(X, convolve) \
+  X(diff, afc_diff(A0, x[1].small, x[2].small), A, MAY(INTEGER, "n order", 1), MAY(INTEGER, "axis", -1)) \
+  REDUCTION(X, sum) REDUCTION(X, prod) REDUCTION(X, min) REDUCTION(X, max) REDUCTION(X, all) REDUCTION(X, any) \
+  REDUCTION(X, mean) REDUCTION(X, argmin) REDUCTION(X, argmax) REDUCTION(X, count_nonzero) REDUCTION(X, median) \
+  SPREAD(X, var) SPREAD(X, std) \
+  SCAN(X, cumulative_sum, MAY(AXIS, "axis", NONE), MAY(FLAG, "include_initial", 0)) \
+  SCAN(X, cumulative_prod, MAY(AXIS, "axis", NONE), MAY(FLAG, "include_initial", 0)) \
+  EXTREMES(X, cumulative_min) EXTREMES(X, cumulative_max) \
+  X(linear_recurrence, afc_linear_recurrence(A0, A1, x[2].small), A, B, MAY(INTEGER, "axis", -1)) \
+  X(put, put(x), A, NEEDS(ARRAY, "indices ind"), NEEDS(ARRAY, "values v"), MAY(AXIS, "axis", NONE), MODE(WRAP), \
+    MAY(COMBINE, "combine", AFC_COMBINE_REPLACE)) \
+  X(bincount, afc_bincount(A0, x[1].integer), A, NEEDS(INTEGER, "length minlength")) \
+  X(histogram, afc_histogram(A0, x[1].integer, x[2].reals[0], x[2].reals[1]), \
+    A, MAY(INTEGER, "bins", 10), NEEDS(INTERVAL, "range")) \
+  X(compress, afc_compress(A0, flat_unless(&x[1], &x[2]), x[2].small), \
+    NEEDS(ARRAY, "condition mask"), A, MAY(AXIS, "axis", NONE)) \
+  SCAN(X, sort, MAY(AXIS, "axis", -1), MAY(FLAG, "descending", 0), MAY(FLAG, "stable", 1)) \
+  SCAN(X, argsort, MAY(AXIS, "axis", -1), MAY(FLAG, "descending", 0), MAY(FLAG, "stable", 1)) \
+  X(quantile, afc_quantile(A0, A1, x[2].dims, x[3].small), A, NEEDS(ARRAY, "q"), AXES, KEEPDIMS) \
+  X(searchsorted, afc_searchsorted(A0, A1, x[2].small), A, NEEDS(ARRAY, "v values"), MAY(SIDE, "side", 0)) \
+  X(einsum, afc_einsum(x[0].word, x[1].count, x[1].arrays), NEEDS(WORD, "subscripts"), NEEDS(THE_REST, "*operands")) \
+  TRANSFORM(X, fft, afc_fft(fitted(x), x[2].dims)) TRANSFORM(X, ifft, afc_ifft(fitted(x), x[2].dims)) \
+  TRANSFORM(X, rfft, afc_rfft(fitted(x), x[2].dims)) TRANSFORM(X, irfft, afc_irfft(A0, x[2].dims, real_length(x))) \
+  X(fftshift, afc_fftshift(A0, x[1].dims), A, AXES) X(ifftshift, afc_ifftshift(A0, x[1].dims), A, AXES) \
+  X(solve_triangular, afc_solve_triangular(A0, A1, x[2].small), A, B, MAY(FLAG, "lower", 0))
+
+#define OTHERS_OF_ONE(X) X(real) X(imag) X(conj) X(angle) X(matrix_transpose) X(flatnonzero) X(inv) X(cholesky) X(det)
+#define OTHERS_OF_TWO(X) X(complex) X(extract) X(matmul) X(solve) X(lstsq)
+
+#define DEFINE_CALL(name, call, ...) static afc_array call_##name(const argument *x) { return call; }
+FUNCTIONS(DEFINE_CALL)
+
+#define ROW_OF_ONE(name, ...) {#name, .of_one = afc_##name, .parameters = {A}},
+#define ROW_OF_TWO(name, ...) {#name, .of_two = afc_##name, .parameters = {A, B}},
+#define ROW(name, call, ...) {#name, .of_arguments = call_##name, {__VA_ARGS__}},
+const function functions[] = {
+  BINARY_OPS(ROW_OF_TWO) UNARY_OPS(ROW_OF_ONE) OTHERS_OF_ONE(ROW_OF_ONE) OTHERS_OF_TWO(ROW_OF_TWO) FUNCTIONS(ROW)
+  {.name = NULL}};
+// clang-format on
+
+const function cast_function = {"a cast", .parameters = {A}};
+
+/* ---- Looking things up ---- */
+
+const function *function_named(const char *name, int length) {
+  for (const function *f = functions; f->name; f++)
+    if (*f->name == *name && strncmp(f->name, name, (size_t)length) == 0 && !f->name[length])
+      return f;
+  return NULL;
+}
+
+int parameter_count(const function *f) {
+  int count = 0;
+  while (count < MAX_PARAMETERS && f->parameters[count].names)
+    count++;
+  return count;
+}
+
+int function_parameter(const function *f, const char *name, int length) {
+  for (int i = 0; i < parameter_count(f); i++)
+    if (place_among_words(f->parameters[i].names, name, (size_t)length) >= 0)
+      return i;
+  return -1;
+}
+
+signature function_signature(const function *f) {
+  signature s;
+  int used = snprintf(s.chars, sizeof s.chars, "%s(", f->name);
+  for (int i = 0; i < parameter_count(f); i++)
+    used += snprintf(s.chars + used, sizeof s.chars - (size_t)used, "%.*s%s",
+                     (int)strcspn(f->parameters[i].names, " "), f->parameters[i].names,
+                     i + 1 < parameter_count(f) ? ", " : ")");
+  return s;
+}

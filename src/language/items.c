@@ -1,0 +1,54 @@
+#include "language/items.h"
+
+#include "core/integers.h"
+
+bool item_is_integer(item x, int64_t *integer) {
+  if (x.kind != ITEM_ARRAY || !holds_number(x.array))
+    return false;
+  number n = number_of(x.array);
+  *integer = n.integer > INT64_MAX ? INT64_MAX : (int64_t)n.integer;
+  return is_integer(n.dtype);
+}
+
+bool item_is_bound(item x, int64_t *bound) {
+  bool is_integer = item_is_integer(x, bound);
+  *bound = is_integer ? max64(*bound, AFC_OMIT + 1) : AFC_OMIT;
+  return is_integer || x.kind == ITEM_NONE;
+}
+
+item_text item_describe(item x) {
+  static const char *const plain[] = {[ITEM_NONE] = "None",
+                                      [ITEM_ELLIPSIS] = "...",
+                                      [ITEM_DTYPE] = "a dtype",
+                                      [ITEM_SLICE] = "a slice"};
+  item_text t;
+  if (x.kind == ITEM_WORD) {
+    snprintf(t.chars, sizeof t.chars, "'%.40s'", x.word);
+  } else if (x.kind == ITEM_TUPLE) {
+    snprintf(t.chars, sizeof t.chars, "this tuple of %zu", x.count);
+  } else if (x.kind != ITEM_ARRAY) {
+    snprintf(t.chars, sizeof t.chars, "%s", plain[x.kind]);
+  } else if (holds_number(x.array)) {
+    afc_dtype dtype = number_of(x.array).dtype;
+    snprintf(t.chars, sizeof t.chars, "%s",
+             dtype == AFC_BOOL   ? "a bool"
+             : is_integer(dtype) ? "an integer"
+             : is_float(dtype)   ? "a float"
+                                 : "a complex number");
+  } else {
+    afc_dims shape = afc_shape(x.array);
+    snprintf(t.chars, sizeof t.chars, "an array of %s and shape %.60s",
+             afc_dtype_name(afc_dtype_of(x.array)), DIMS_TEXT(&shape));
+  }
+  return t;
+}
+
+int place_among_words(const char *list, const char *word, size_t length) {
+  for (int place = 0; *list; place++) {
+    size_t own = strcspn(list, " ");
+    if (own == length && strncmp(list, word, length) == 0)
+      return place;
+    list += own + (list[own] == ' ');
+  }
+  return -1;
+}

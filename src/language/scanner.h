@@ -1,0 +1,50 @@
+/* Cuts a text into Python's tokens, and reads the list of names that it starts with. */
+#ifndef AFC_LANGUAGE_SCANNER_H
+#define AFC_LANGUAGE_SCANNER_H
+
+#include "core/error.h"
+#include "language/mistakes.h"
+
+enum { MAX_TEXT_BYTES = 1 << 16 };
+
+typedef struct token {
+  enum { TOKEN_END, TOKEN_NAME, TOKEN_NUMBER, TOKEN_WORD, TOKEN_SYMBOL } kind;
+  int start, length;
+  afc_array number;
+} token;
+
+/* After its first failure, every token is the end. */
+typedef struct scanner {
+  const char *text;
+  token token;
+  afc_status status;
+} scanner;
+
+/* Refuses NULL, and a text that is too long, which it does not read to its end. */
+afc_status text_measure(const char *text, size_t *length);
+
+scanner scanner_begin(const char *text);
+void scanner_next(scanner *s);
+
+/* Whether the token is this symbol or name. The second then moves on. */
+bool scanner_sees(const scanner *s, const char *spelling);
+bool scanner_takes(scanner *s, const char *spelling);
+
+#define scanner_refuse(s, at, failure, ...) \
+  ((s)->status == AFC_OK ? scanner_stop(s, at, fail(failure, __VA_ARGS__)) : (void)0)
+void scanner_stop(scanner *s, int at, afc_status status);
+
+/* Refuses the token. */
+void scanner_expected(scanner *s, const char *wanted);
+
+/* Checks that the token can name a variable. */
+bool scanner_sees_variable(scanner *s);
+
+/* Reads "a, b:", for so many arrays, and stays at the colon. `add` says whether a name is new. */
+void scanner_read_names(scanner *s, size_t count, bool (*add)(void *state, token name),
+                        void *state);
+
+/* For "%.*s". */
+#define TOKEN_TEXT(s, t) ((t).length < 60 ? (t).length : 60), (s)->text + (t).start
+
+#endif

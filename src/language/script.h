@@ -1,0 +1,66 @@
+/* A parsed text: instructions for a machine with a stack of items, and a slot for each variable. */
+#ifndef AFC_LANGUAGE_SCRIPT_H
+#define AFC_LANGUAGE_SCRIPT_H
+
+#include "core/vector.h"
+
+/* What an expression can give. Numbers and bools are arrays, as literals and scalars. */
+typedef struct item {
+  enum { ITEM_ARRAY, ITEM_NONE, ITEM_ELLIPSIS, ITEM_WORD, ITEM_DTYPE, ITEM_TUPLE, ITEM_SLICE } kind;
+  union {
+    afc_array array;
+    const char *word;
+    afc_dtype dtype;
+    struct {
+      size_t first, count; /* among the machine's members; a slice has three */
+    };
+  };
+} item;
+
+static inline item array_item(afc_array a) { return (item){ITEM_ARRAY, .array = a}; }
+
+enum { MAX_PARAMETERS = 6, NOT_GIVEN = UINT8_MAX };
+
+typedef enum attribute {
+  ATTRIBUTE_T,
+  ATTRIBUTE_MT,
+  ATTRIBUTE_SHAPE,
+  ATTRIBUTE_REAL,
+  ATTRIBUTE_IMAG
+} attribute;
+
+typedef enum action {
+  DO_PUSH,      /* its constant */
+  DO_LOAD,      /* the variable with its number */
+  DO_STORE,     /* likewise */
+  DO_TUPLE,     /* of so many items */
+  DO_SLICE,     /* likewise */
+  DO_ATTRIBUTE, /* the one with its number */
+  DO_CALL,      /* its function, on so many items */
+  DO_SUBSCRIPT, /* a[index] */
+  DO_AUGMENT,   /* a after a += value, where its function is the addition */
+  DO_UPDATE,    /* a after a[index] += value, or with no function after a[index] = value */
+} action;
+
+typedef struct instruction {
+  action action;
+  int at; /* its place in the text */
+  int number;
+  union {
+    item constant;
+    struct {
+      const struct function *function;
+      uint8_t order[MAX_PARAMETERS]; /* for each parameter, which of the items it is */
+    };
+  };
+} instruction;
+
+typedef struct script {
+  uint64_t hash;
+  size_t length, array_count;
+  int variable_count; /* the arrays come first */
+  VECTOR(instruction) code;
+  char text[]; /* and then a copy, in which quoted words are strings */
+} script;
+
+#endif

@@ -1,0 +1,253 @@
+#include "language/subscripts.h"
+
+#include <inttypes.h>
+
+/* What becomes of each axis, and where new ones go. */
+typedef enum part { KEEPS, PICKS, TAKES, ADDS } part;
+
+typedef struct selection {
+  afc_dims shape;
+  int part_count, axis_count;
+  part parts[2 * AFC_MAX_DIMS];
+  afc_range ranges[AFC_MAX_DIMS]; /* whole but where it keeps an axis */
+  int64_t positions[AFC_MAX_DIMS];
+  bool has_ranges, is_whole, has_indices;
+  bool indices_go_first; /* as in NumPy, if a slice parts them from an integer */
+  afc_array indices;
+  int taken_axis; /* of the array, once the other parts are applied */
+} selection;
+
+static bool is_mask(item x) {
+  return x.kind == ITEM_ARRAY && !holds_number(x.array) && afc_dtype_of(x.array) == AFC_BOOL;
+}
+
+static bool starts_with(const afc_dims *shape, const afc_dims *start) {
+  return start->count <= shape->count &&
+         memcmp(shape->at, start->at, (size_t)start->count * sizeof(int64_t)) == 0;
+}
+
+static void add_axis(selection *s, part what) {
+  s->ranges[s->axis_count++] = (afc_range)AFC_WHOLE;
+  s->parts[s->part_count++] = what;
+}
+
+static afc_array add_range(const machine *m, selection *s, item slice) {
+  afc_range *r = &s->ranges[s->axis_count];
+  int64_t *bounds[] = {&r->start, &r->stop, &r->step};
+  add_axis(s, KEEPS);
+  for (int i = 0; i < 3; i++) {
+    item bound = members_of(m, slice)[i];
+    if (!item_is_bound(bound, bounds[i])) {
+      item_text found = item_describe(bound);
+      return refused(AFC_ERROR_ARGUMENT,
+                     "the bound of a slice must be an integer literal or None, not %s",
+                     found.chars);
+    }
+    s->has_ranges |= bound.kind != ITEM_NONE;
+  }
+  r->step = r->step == AFC_OMIT ? 1 : r->step;
+  return afc_int(0);
+}
+
+static afc_array add_indices(machine *m, selection *s, item x) {
+  if (s->has_indices)
+    return refused(AFC_ERROR_ARGUMENT,
+                   "a subscript has at most one array; see take and take_along_axis");
+  afc_dims shape = afc_shape(x.array);
+  if (is_mask(x) && (shape.count != 1 || shape.at[0] != s->shape.at[s->axis_count]))
+    return refused(AFC_ERROR_SHAPE, "a mask of shape %s does not fit axis %d of shape %s",
+                   DIMS_TEXT(&shape), s->axis_count, DIMS_TEXT(&s->shape));
+  for (int i = 0; i < s->part_count; i++)
+    s->taken_axis += s->parts[i] != PICKS;
+  add_axis(s, TAKES);
+  s->has_indices = true;
+  m->has_read_mask |= is_mask(x);
+  return s->indices = is_mask(x) ? afc_flatnonzero(x.array) : x.array;
+}
+
+/* Gives a failed array, or any other. */
+static afc_array add_part(machine *m, selection *s, item x, int left_out) {
+  int64_t position;
+  if (x.kind == ITEM_NONE) {
+    s->parts[s->part_count++] = ADDS;
+  } else if (x.kind == ITEM_ELLIPSIS) {
+    while (left_out-- > 0)
+      add_axis(s, KEEPS);
+  } else if (x.kind == ITEM_SLICE) {
+    return add_range(m, s, x);
+  } else if (item_is_integer(x, &position)) {
+    int64_t extent = s->shape.at[s->axis_count];
+    if (position < -extent || position >= extent)
+      return refused(AFC_ERROR_ARGUMENT,
+                     "index %" PRId64 " is out of range for axis %d of shape %s", position,
+                     s->axis_count, DIMS_TEXT(&s->shape));
+    s->positions[s->axis_count] = position < 0 ? position + extent : position;
+    add_axis(s, PICKS);
+  } else if (x.kind == ITEM_ARRAY && !holds_number(x.array)) {
+    return add_indices(m, s, x);
+  } else {
+    item_text found = item_describe(x);
+    return refused(AFC_ERROR_ARGUMENT,
+                   "a subscript must be an integer, a slice, None, ... or an array, not %s",
+                   found.chars);
+  }
+  return afc_int(0);
+}
+
+/* Gives `a`, or a failed array. */
+static afc_array choose(machine *m, afc_array a, item index, selection *s) {
+  size_t count = index.kind == ITEM_TUPLE ? index.count : 1, added = 0, ellipses = 0;
+  const item *items = index.kind == ITEM_TUPLE ? members_of(m, index) : &index;
+  *s = (selection){.shape = afc_shape(a)};
+  for (size_t i = 0; i < count; i++) {
+    added += items[i].kind == ITEM_NONE;
+    ellipses += items[i].kind == ITEM_ELLIPSIS;
+  }
+  size_t used = count - added - ellipses, runs = 0;
+  if (ellipses > 1)
+    return refused(AFC_ERROR_ARGUMENT, "a subscript has at most one ...");
+  if (used > (size_t)s->shape.count)
+    return refused(AFC_ERROR_ARGUMENT, "%zu subscripts are too many for shape %s", used,
+                   DIMS_TEXT(&s->shape));
+  if (added > AFC_MAX_DIMS)
+    return refused(AFC_ERROR_LIMIT, "%zu new axes are more than the limit of %d", added,
+                   AFC_MAX_DIMS);
+  for (size_t i = 0; i < count; i++) {
+    afc_array outcome = add_part(m, s, items[i], s->shape.count - (int)used);
+    if (is_failed_array(outcome))
+      return outcome;
+    runs += items[i].kind == ITEM_ARRAY && (i == 0 || items[i - 1].kind != ITEM_ARRAY);
+  }
+  while (s->axis_count < s->shape.count)
+    add_axis(s, KEEPS);
+  s->indices_go_first = runs > 1;
+  s->is_whole = !s->has_ranges;
+  for (int i = 0; i < s->part_count; i++)
+    s->is_whole &= s->parts[i] == KEEPS || s->parts[i] == TAKES;
+  return a;
+}
+
+/* ---- Reading ---- */
+
+/* All but the take. */
+static afc_array view_of(afc_array a, const selection *s) {
+  a = s->has_ranges ? afc_slice(a, (size_t)s->axis_count, s->ranges) : a;
+  for (int i = 0, from = 0, axis = 0; i < s->part_count; i++) {
+    if (s->parts[i] == PICKS)
+      a = afc_index(a, s->positions[from], axis);
+    else if (s->parts[i] == ADDS)
+      a = afc_expand_dims(a, axis);
+    from += s->parts[i] != ADDS;
+    axis += s->parts[i] != PICKS;
+  }
+  return a;
+}
+
+static int moved_axes(const selection *s) {
+  return s->indices_go_first ? afc_shape(s->indices).count : 0;
+}
+
+static afc_array selected(afc_array a, const selection *s) {
+  a = view_of(a, s);
+  if (!s->has_indices)
+    return a;
+  a = afc_take(a, s->indices, s->taken_axis, AFC_BORDER_WRAP);
+  for (int i = 0; i < moved_axes(s); i++)
+    a = afc_moveaxis(a, s->taken_axis + i, i);
+  return a;
+}
+
+/* Gives the mask, or a failed array. */
+static afc_array check_mask(afc_array a, afc_array mask) {
+  afc_dims shape = afc_shape(a), own = afc_shape(mask);
+  return starts_with(&shape, &own)
+             ? mask
+             : refused(AFC_ERROR_SHAPE,
+                       "a mask of shape %s does not fit the first axes of shape %s",
+                       DIMS_TEXT(&own), DIMS_TEXT(&shape));
+}
+
+static afc_array masked(afc_array a, afc_array mask) {
+  afc_dims shape = afc_shape(a), rows = AFC_DIMS(afc_size(mask));
+  int rank = afc_shape(mask).count;
+  if (is_failed_array(mask) || rank == shape.count)
+    return afc_extract(mask, a);
+  for (int axis = rank; axis < shape.count && rows.count < AFC_MAX_DIMS; axis++)
+    rows.at[rows.count++] = shape.at[axis];
+  return afc_compress(afc_reshape(mask, AFC_DIMS(-1)), afc_reshape(a, rows), 0);
+}
+
+afc_array subscript_read(machine *m, afc_array a, item index) {
+  if (is_mask(index)) {
+    m->has_read_mask = true;
+    return masked(a, check_mask(a, index.array));
+  }
+  selection s;
+  a = choose(m, a, index, &s);
+  return is_failed_array(a) ? a : selected(a, &s);
+}
+
+/* ---- Writing ---- */
+
+afc_array conformed(afc_array a, afc_array value) {
+  afc_dims shape = afc_shape(a), own = afc_shape(value);
+  bool is_alike = own.count == shape.count && starts_with(&shape, &own) &&
+                  afc_dtype_of(a) == afc_dtype_of(value);
+  return is_alike ? value : afc_with_slice(a, 0, NULL, value);
+}
+
+/* The value gets an axis where one is picked, and loses one where one is added. */
+static afc_array with_view(afc_array a, const selection *s, afc_array value) {
+  afc_range ranges[AFC_MAX_DIMS];
+  int rank = afc_shape(value).count;
+  for (int i = s->part_count - 1, axis = s->axis_count, behind = 0; i >= 0; i--) {
+    if (s->parts[i] == ADDS) {
+      value = behind < rank ? afc_squeeze(value, AFC_DIMS(--rank - behind)) : value;
+      continue;
+    }
+    axis--;
+    ranges[axis] = s->parts[i] == PICKS ? (afc_range){s->positions[axis], s->positions[axis] + 1, 1}
+                                        : s->ranges[axis];
+    if (s->parts[i] == PICKS && behind < rank)
+      value = afc_expand_dims(value, rank++ - behind);
+    behind++;
+  }
+  return afc_with_slice(a, (size_t)s->axis_count, ranges, value);
+}
+
+static afc_array with_selected(afc_array a, const selection *s, afc_array value) {
+  if (!s->has_indices)
+    return with_view(a, s, value);
+  if (moved_axes(s) && afc_shape(value).count > 0) {
+    afc_array places = selected(a, s);
+    value = is_failed_array(places) ? places : afc_broadcast_to(value, afc_shape(places));
+    for (int i = moved_axes(s); i-- > 0;)
+      value = afc_moveaxis(value, i, s->taken_axis + i);
+  }
+  afc_array changed = afc_put(view_of(a, s), s->indices, value, s->taken_axis, AFC_BORDER_WRAP,
+                              AFC_COMBINE_REPLACE);
+  return s->is_whole ? changed : with_view(a, s, changed);
+}
+
+static afc_array with_masked(const machine *m, afc_array a, afc_array mask, const function *combine,
+                             afc_array value) {
+  afc_dims shape = afc_shape(a), own = afc_shape(value);
+  if (m->has_read_mask && afc_size(value) != 1 &&
+      (own.count != shape.count || !starts_with(&shape, &own)))
+    return refused(AFC_ERROR_SHAPE,
+                   "a[mask] = b stands for where(mask, b, a), so write b, not b[mask]");
+  for (int axis = afc_shape(mask).count; axis >= 0 && axis < shape.count; axis++)
+    mask = afc_expand_dims(mask, axis);
+  return conformed(a, afc_where(mask, combine ? combine->of_two(a, value) : value, a));
+}
+
+afc_array subscript_write(machine *m, afc_array a, item index, const function *combine,
+                          afc_array value) {
+  if (is_mask(index))
+    return with_masked(m, a, check_mask(a, index.array), combine, value);
+  selection s;
+  a = choose(m, a, index, &s);
+  if (is_failed_array(a))
+    return a;
+  return with_selected(a, &s, combine ? combine->of_two(selected(a, &s), value) : value);
+}
