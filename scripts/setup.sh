@@ -3,7 +3,7 @@
 cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 
 # What every build needs, what afc opens on the CPU, and what the tests add.
-build_packages=(build-essential cmake ninja-build libxxhash-dev)
+build_packages=(build-essential cmake ninja-build libxxhash-dev libjansson-dev)
 build_packages+=(libopenblas0 libfftw3-single3 libfftw3-double3)
 test_packages=(git pkg-config libcmocka-dev libbenchmark-dev libopenmpi-dev openmpi-bin)
 

@@ -5,6 +5,12 @@ if(NOT XXHASH_INCLUDE_DIR)
   message(FATAL_ERROR "afc needs the header xxhash.h. On Debian and Ubuntu it is in libxxhash-dev.")
 endif()
 
+find_path(JANSSON_INCLUDE_DIR jansson.h)
+find_library(JANSSON_LIBRARY jansson)
+if(NOT JANSSON_INCLUDE_DIR OR NOT JANSSON_LIBRARY)
+  message(FATAL_ERROR "afc needs Jansson. On Debian and Ubuntu it is in libjansson-dev.")
+endif()
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
 if(CUDAToolkit_FOUND)
   message(STATUS "afc: building for CUDA ${CUDAToolkit_VERSION} and the CPU")
@@ -16,13 +22,13 @@ else()
 endif()
 afc_embed(sources */device/*.*)
 
-set(system_libraries m dl pthread)
+set(system_libraries $<BUILD_INTERFACE:${JANSSON_LIBRARY}> $<INSTALL_INTERFACE:jansson> m dl pthread)
 
 # Unit tests link this target to reach inside the library.
 add_library(afc_objects OBJECT ${sources})
 set_target_properties(afc_objects PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 target_include_directories(afc_objects PUBLIC ${PROJECT_SOURCE_DIR}/include .)
-target_include_directories(afc_objects SYSTEM PUBLIC ${XXHASH_INCLUDE_DIR})
+target_include_directories(afc_objects SYSTEM PUBLIC ${XXHASH_INCLUDE_DIR} ${JANSSON_INCLUDE_DIR})
 target_compile_definitions(afc_objects PUBLIC _GNU_SOURCE XXH_INLINE_ALL AFC_VERSION="${PROJECT_VERSION}")
 # No link-time optimization: the static library is made from machine code, below.
 target_compile_options(afc_objects PRIVATE -ffp-contract=off -fno-semantic-interposition -fno-lto)

@@ -12,7 +12,7 @@ add_subdirectory(c)
 add_subdirectory(unit)
 
 # test/fuzz/run builds and runs the fuzzers with clang. Here they are only kept compiling.
-add_library(fuzzers OBJECT fuzz/expr_fuzzer.c fuzz/npy_fuzzer.c)
+add_library(fuzzers OBJECT fuzz/expr_fuzzer.c fuzz/npy_fuzzer.c fuzz/safetensors_fuzzer.c)
 target_link_libraries(fuzzers PRIVATE afc_objects)
 
 # These test what is delivered, which a sanitized build is not.

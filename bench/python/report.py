@@ -22,7 +22,8 @@ td:first-child, th:first-child { text-align: left; }
 def section(run: Record) -> str:
     plot = plots.plot_of(run)
     notes = "".join(f"<li>{html.escape(note)}" for note in tables.notes_of(run))
-    about = f"afc {run['version']}, {run['build_type']} build. {hardware(run)}"
+    build = f", {run['build_type']} build" if "build_type" in run else ""
+    about = f"afc {run['version']}{build}. {hardware(run)}"
     return "\n".join(
         [
             f"<h2>{html.escape(run['benchmark'])} on the {'GPU' if on_gpu(run) else 'CPU'}</h2>",

@@ -25,6 +25,8 @@ def on_gpu(run: Record) -> bool:
 
 
 def hardware(run: Record) -> str:
+    if "copy_gbps" not in run:
+        return str(run["description"])
     limit = "device copy" if on_gpu(run) else f"memcpy on {run['threads']} threads"
     return f"{run['description']}; {limit}: {run['copy_gbps']:.0f} GB/s"
 

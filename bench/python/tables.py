@@ -127,6 +127,13 @@ def texts(rows: list[Record]) -> list[Table]:
     return [listing("Texts", rows, name="case", us="µs", plain_us="plain, µs", ratio="ratio")]
 
 
+def transfers(rows: list[Record]) -> list[Table]:
+    return [
+        listing("Transfers", rows, name="case", us="µs", gbps="GB/s", peer="best peer",
+                peer_gbps="its GB/s", lead="lead")
+    ]  # fmt: skip
+
+
 def loops(rows: list[Record]) -> list[Table]:
     return [
         listing("Loops with no afc_eval", rows, name="program", us="µs a pass", best_us="best µs",
@@ -225,6 +232,7 @@ TABLES: dict[str, Callable[[list[Record]], list[Table]]] = {
         loops,
         library_calls,
         texts,
+        transfers,
         stream,
         saxpy,
         op_costs,

@@ -22,7 +22,8 @@ afc_array afc_zeros(afc_context *context, afc_dtype dtype, afc_dims shape);
 /* Every element is 1. */
 afc_array afc_ones(afc_context *context, afc_dtype dtype, afc_dims shape);
 
-/* start, start + step, and so on, up to but not including `stop`. */
+/* start, start + step, and so on, up to but not including `stop`. Integers are stepped
+ * exactly, past 2^53 too. */
 afc_array afc_arange(afc_context *context, double start, double stop, double step, afc_dtype dtype);
 
 /* `count` evenly spaced values, both ends included. */

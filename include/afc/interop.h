@@ -72,6 +72,15 @@ afc_array afc_load(afc_context *context, const char *path);
  * one whole. bf16 has no .npy form: convert it with afc_astype. */
 afc_status afc_save(afc_array a, const char *path);
 
+/* Reads one tensor of a safetensors file, and nothing else but the header. A name that the file
+ * lacks gives AFC_ERROR_FILE, with the nearest names that it has. */
+afc_array afc_load_tensor(afc_context *context, const char *path, const char *name);
+
+/* Evaluates the arrays together, and writes a safetensors file, atomically as afc_save does. The
+ * names are distinct, and in UTF-8. The format has no c128. */
+afc_status afc_save_tensors(const char *path, const char *const *names, size_t count,
+                            const afc_array *arrays);
+
 #pragma GCC visibility pop
 #ifdef __cplusplus
 }

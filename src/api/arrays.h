@@ -4,6 +4,7 @@
 
 #include "api/context.h"
 #include "api/failure.h"
+#include "core/float_mode.h"
 #include "graph/promote.h"
 
 /* One call of an entry point. After its first failure the rest of it does nothing. */
@@ -17,6 +18,15 @@ typedef struct call {
 
 call call_begin(const char *function);
 call call_in_context(const char *function, const afc_context *public);
+
+/* These declare the call `c`, for an entry point that may compute with floats, or call a library
+ * that does. */
+#define BEGIN_CALL(function) \
+  USE_DEFAULT_FLOAT_MODE();  \
+  call c = call_begin(function)
+#define BEGIN_CALL_IN(public) \
+  USE_DEFAULT_FLOAT_MODE();   \
+  call c = call_in_context(__func__, public)
 
 /* Records a status, and says whether the call is still sound. */
 bool call_check(call *c, afc_status status);
@@ -47,8 +57,8 @@ void call_results(call *c, int count, node *const *results, afc_array *const *ha
 
 /* The body of an entry point that records `build`, in which `g` is the graph and `input` is a new
  * reference to the array. Further arguments can be read first through the call `c`. */
-#define BEGIN_RECORDING(array)   \
-  call c = call_begin(__func__); \
+#define BEGIN_RECORDING(array) \
+  BEGIN_CALL(__func__);        \
   node *input = call_array(&c, array)
 
 #define RECORDED(build)           \

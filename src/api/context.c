@@ -3,13 +3,16 @@
 
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
 
 #include "api/imports.h"
 #include "api/options.h"
 #include "core/error.h"
+#include "core/float_mode.h"
 #include "core/process.h"
 #include "cpu/backend.h"
 #include "cuda/backend.h"
+#include "interop/safetensors.h"
 #include "jit/run/profile.h"
 #include "language/scripts.h"
 
@@ -76,8 +79,9 @@ static afc_status claim_slot(context *c) {
 }
 
 static afc_status open_cpu(device **opened) {
-  const char *compiler = setting("AFC_CC");
-  return cpu_open(compiler ? compiler : "cc", opened);
+  const char *compiler = process_setting("AFC_CC");
+  const char *usual = getauxval(AT_SECURE) ? "/usr/bin/cc" : "cc"; /* the user sets PATH */
+  return cpu_open(compiler ? compiler : usual, opened);
 }
 
 static afc_status open_best(device **opened) {
@@ -96,7 +100,7 @@ static afc_status open_best(device **opened) {
 
 static afc_status open_device(const char *name, device **opened) {
   const char *source = name ? "device" : "AFC_DEVICE";
-  name = name ? name : setting("AFC_DEVICE");
+  name = name ? name : process_setting("AFC_DEVICE");
   int64_t ordinal;
   if (!name)
     return open_best(opened);
@@ -125,6 +129,7 @@ static void dispose(context *c) {
   free(c->nodes.at);
   free(c->scalars.at);
   scripts_free(c->scripts);
+  known_files_free(c->known_files);
   free(c);
 }
 
@@ -137,6 +142,7 @@ static afc_status set_up(context *c) {
 }
 
 afc_context *afc_open(const char *name) {
+  USE_DEFAULT_FLOAT_MODE();
   error_enter(__func__);
   context *c = calloc(1, sizeof *c);
   device *d;
@@ -154,6 +160,7 @@ afc_context *afc_open(const char *name) {
 }
 
 void afc_close(afc_context *public) {
+  USE_DEFAULT_FLOAT_MODE();
   context *c;
   if (!public || context_enter(__func__, public, &c) != AFC_OK)
     return;

@@ -21,9 +21,10 @@ typedef struct context {
   chains chains;
   bool is_timing;
   time_mark timer_start, timer_stop;
-  VECTOR(node *) nodes;    /* for the arguments of one call */
-  VECTOR(node *) scalars;  /* made of its numbers, each with a reference */
-  struct scripts *scripts; /* those of afc_expr, or NULL */
+  VECTOR(node *) nodes;            /* for the arguments of one call */
+  VECTOR(node *) scalars;          /* made of its numbers, each with a reference */
+  struct scripts *scripts;         /* those of afc_expr, or NULL */
+  struct known_files *known_files; /* to afc_load_tensor, or NULL */
 } context;
 
 /* Names the calling function for errors, and checks the pointer. */

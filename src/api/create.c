@@ -7,7 +7,7 @@
 #include "graph/transforms.h"
 
 #define CREATE(build)                                            \
-  call c = call_in_context(__func__, public);                    \
+  BEGIN_CALL_IN(public);                                         \
   if (c.status != AFC_OK || !call_check(&c, dtype_check(dtype))) \
     return call_result(&c, NULL);                                \
   graph *g = graph_of(c.context);                                \

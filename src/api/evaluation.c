@@ -13,20 +13,18 @@
 #include "jit/evaluate.h"
 
 afc_status afc_eval(afc_array a) {
-  call c = call_begin(__func__);
+  BEGIN_CALL(__func__);
   node *n = call_array(&c, a);
   return call_end(&c, n ? store_nodes(c.context, 1, &n) : c.status);
 }
 
 afc_status afc_eval_many(size_t count, const afc_array *arrays) {
-  call c = call_begin(__func__);
+  BEGIN_CALL(__func__);
   node **nodes = count ? call_arrays(&c, count, arrays) : NULL;
   return call_end(&c, nodes ? store_nodes(c.context, count, nodes) : c.status);
 }
 
-/* A new reference to the array's values as dense data: itself, or a snapshot of a strided window.
- */
-static node *dense_form(context *c, node *n) {
+node *dense_form(context *c, node *n) {
   REQUIRE(graph_of(c), context_check_not_capturing(c), NULL);
   if (n->kind == NODE_WINDOW && !window_is_dense(n))
     return store_snapshot(c, n);
@@ -56,7 +54,7 @@ static afc_status copy_out(context *c, node *n, void *out, size_t bytes) {
 }
 
 afc_status afc_to_host(afc_array a, void *out, size_t bytes) {
-  call c = call_begin(__func__);
+  BEGIN_CALL(__func__);
   node *n = call_array(&c, a);
   return call_end(&c, n ? copy_out(c.context, n, out, bytes) : c.status);
 }
@@ -81,7 +79,7 @@ static afc_status read_scalar(number x, double *out) {
 }
 
 afc_status afc_item(afc_array a, double *out) {
-  call c = call_begin(__func__);
+  BEGIN_CALL(__func__);
   if (out && holds_number(a) && !number_of(a).is_literal)
     return call_end(&c, read_scalar(number_of(a), out));
   node *n = call_array(&c, a);
@@ -89,7 +87,7 @@ afc_status afc_item(afc_array a, double *out) {
 }
 
 const void *afc_data(afc_array a) {
-  call c = call_begin(__func__);
+  BEGIN_CALL(__func__);
   node *n = call_array(&c, a);
   if (n && n->kind == NODE_WINDOW && !window_is_dense(n))
     call_check(&c, fail(AFC_ERROR_ARGUMENT,
@@ -116,6 +114,7 @@ static node *copy_across(context *to, context *from, node *n) {
 }
 
 afc_array afc_copy(afc_context *public, afc_array a) {
+  USE_DEFAULT_FLOAT_MODE();
   call from = call_begin(__func__);
   node *n = call_array(&from, a);
   if (!n)
@@ -150,7 +149,7 @@ static afc_status explain(context *c, node *n, const char *target_name, FILE *ou
 }
 
 afc_status afc_explain(afc_array a, const char *target_name, FILE *out) {
-  call c = call_begin(__func__);
+  BEGIN_CALL(__func__);
   node *n = call_array(&c, a);
   return call_end(&c, n ? explain(c.context, n, target_name, out) : c.status);
 }

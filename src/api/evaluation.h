@@ -4,6 +4,10 @@
 
 #include "api/context.h"
 
+/* A new reference to the array's values as dense data: itself, or a snapshot of a strided window.
+ */
+node *dense_form(context *c, node *n);
+
 /* Evaluates, waits, and copies the dense data to the host. */
 afc_status download(context *c, node *n, void *out);
 

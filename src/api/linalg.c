@@ -163,14 +163,14 @@ static node *solve(factoring *f, const equations *s) {
 }
 
 afc_array afc_solve(afc_array a, afc_array b) {
-  call c = call_begin(__func__);
+  BEGIN_CALL(__func__);
   factoring f;
   equations s;
   return finish_one(&f, begin_system(&f, &c, a, b, true, &s) ? solve(&f, &s) : NULL);
 }
 
 afc_array afc_inv(afc_array a) {
-  call c = call_begin(__func__);
+  BEGIN_CALL(__func__);
   factoring f;
   equations s;
   node *m = begin(&f, &c, a, true);
@@ -190,7 +190,7 @@ static node *solve_triangular(factoring *f, const equations *s, bool lower) {
 }
 
 afc_array afc_solve_triangular(afc_array a, afc_array b, bool lower) {
-  call c = call_begin(__func__);
+  BEGIN_CALL(__func__);
   factoring f;
   equations s;
   return finish_one(&f,
@@ -209,7 +209,7 @@ static void find_determinants(factoring *f, node *a, node *results[3]) {
 }
 
 afc_array afc_det(afc_array a) {
-  call c = call_begin(__func__);
+  BEGIN_CALL(__func__);
   factoring f;
   node *results[3] = {NULL};
   find_determinants(&f, begin(&f, &c, a, true), results);
@@ -217,7 +217,7 @@ afc_array afc_det(afc_array a) {
 }
 
 afc_signed_log afc_slogdet(afc_array a) {
-  call c = call_begin(__func__);
+  BEGIN_CALL(__func__);
   factoring f;
   node *results[3] = {NULL};
   afc_signed_log d;
@@ -229,7 +229,7 @@ afc_signed_log afc_slogdet(afc_array a) {
 /* ---- Factorizations ---- */
 
 afc_array afc_cholesky(afc_array a) {
-  call c = call_begin(__func__);
+  BEGIN_CALL(__func__);
   factoring f;
   node *lower = NULL;
   if (factoring_load(&f, begin(&f, &c, a, true), LOWER_TRIANGLE, ROUTINE_cholesky) &&
@@ -246,7 +246,7 @@ static node *leading_part(factoring *f, int axis_from_end) {
 }
 
 afc_qr_factors afc_qr(afc_array a) {
-  call c = call_begin(__func__);
+  BEGIN_CALL(__func__);
   factoring f;
   node *q = NULL, *r = NULL;
   if (factoring_load(&f, begin(&f, &c, a, false), BOTH_TRIANGLES, ROUTINE_qr) &&
@@ -280,7 +280,7 @@ static bool find_svd(factoring *f, node *a, node *factors[3]) {
 }
 
 afc_svd_factors afc_svd(afc_array a) {
-  call c = call_begin(__func__);
+  BEGIN_CALL(__func__);
   factoring f;
   node *results[3] = {NULL};
   afc_svd_factors factors;
@@ -290,7 +290,7 @@ afc_svd_factors afc_svd(afc_array a) {
 }
 
 afc_array afc_lstsq(afc_array a, afc_array b) {
-  call c = call_begin(__func__);
+  BEGIN_CALL(__func__);
   factoring f;
   equations s;
   node *svd[3], *x = NULL;
@@ -300,7 +300,7 @@ afc_array afc_lstsq(afc_array a, afc_array b) {
 }
 
 afc_eigen afc_eigh(afc_array a) {
-  call c = call_begin(__func__);
+  BEGIN_CALL(__func__);
   factoring f;
   node *values = NULL, *vectors = NULL;
   if (factoring_load(&f, begin(&f, &c, a, true), LOWER_TRIANGLE, ROUTINE_eigh))

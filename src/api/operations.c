@@ -24,7 +24,7 @@ static bool are_ready(call *c, int count, const operand *operands) {
 }
 
 static afc_array apply(const char *function, op op, int count, const afc_array *arrays) {
-  call c = call_begin(function);
+  BEGIN_CALL(function);
   operand operands[MAX_INPUTS];
   call_operands(&c, (size_t)count, arrays, operands);
   if (has_only_numbers(&c))
@@ -50,7 +50,7 @@ afc_array afc_fma(afc_array a, afc_array b, afc_array c) {
 static afc_array apply_to_all(const char *function, node *(*build)(graph *, const operand *),
                               afc_array (*fold)(const afc_array *), size_t count,
                               const afc_array *arrays) {
-  call c = call_begin(function);
+  BEGIN_CALL(function);
   operand operands[MAX_INPUTS];
   call_operands(&c, count, arrays, operands);
   if (has_only_numbers(&c))
@@ -68,8 +68,10 @@ afc_array afc_clip(afc_array a, afc_array low, afc_array high) {
 }
 
 #define FOLD_OR_RECORD(a, fold, build)  \
-  if (holds_number(a))                  \
+  if (holds_number(a)) {                \
+    USE_DEFAULT_FLOAT_MODE();           \
     return error_enter(__func__), fold; \
+  }                                     \
   RECORD(a, build)
 
 static node *astype(graph *g, node *input, afc_dtype dtype) {
@@ -167,13 +169,13 @@ afc_array afc_take_along_axis(afc_array a, afc_array indices, int axis, afc_bord
 }
 
 afc_array afc_concat(size_t count, const afc_array *arrays, int axis) {
-  call c = call_begin(__func__);
+  BEGIN_CALL(__func__);
   node **inputs = call_arrays(&c, count, arrays);
   return call_result(&c, inputs ? node_concat(graph_of(c.context), count, inputs, axis) : NULL);
 }
 
 afc_array afc_stack(size_t count, const afc_array *arrays, int axis) {
-  call c = call_begin(__func__);
+  BEGIN_CALL(__func__);
   node **inputs = call_arrays(&c, count, arrays);
   return call_result(&c, inputs ? node_stack(graph_of(c.context), count, inputs, axis) : NULL);
 }
@@ -242,7 +244,7 @@ afc_array afc_cumulative_max(afc_array a, int axis) {
 }
 
 afc_array afc_linear_recurrence(afc_array a, afc_array b, int axis) {
-  call c = call_begin(__func__);
+  BEGIN_CALL(__func__);
   operand operands[2];
   call_operands(&c, AFC_ARRAYS(a, b), operands);
   return call_result(

@@ -6,6 +6,7 @@
 
 #include "core/error.h"
 #include "core/integers.h"
+#include "core/process.h"
 
 enum { DEFAULT_CACHE_BYTES = 1 << 30 };
 
@@ -74,11 +75,6 @@ int64_t afc_get_option(const afc_context *public, afc_option option) {
   }
 }
 
-const char *setting(const char *variable) {
-  const char *value = getenv(variable);
-  return value && *value ? value : NULL;
-}
-
 bool parse_count(const char *digits, int64_t *count) {
   errno = 0;
   *count = strtoll(digits, NULL, 10);
@@ -87,7 +83,7 @@ bool parse_count(const char *digits, int64_t *count) {
 
 static afc_status refuse(const char *variable, const char *allowed) {
   return fail(AFC_ERROR_ARGUMENT, "%s must be %s, not \"%.100s\"", variable, allowed,
-              setting(variable));
+              process_setting(variable));
 }
 
 static bool parse_logs(const char *list, unsigned *logs) {
@@ -109,7 +105,8 @@ static bool parse_logs(const char *list, unsigned *logs) {
 
 static afc_status cache_from_environment(disk_cache *cache) {
   int64_t bytes = DEFAULT_CACHE_BYTES;
-  if (setting("AFC_CACHE_BYTES") && !parse_count(setting("AFC_CACHE_BYTES"), &bytes))
+  if (process_setting("AFC_CACHE_BYTES") &&
+      !parse_count(process_setting("AFC_CACHE_BYTES"), &bytes))
     return refuse("AFC_CACHE_BYTES", "a number of bytes, or 0");
   disk_cache_init(cache, bytes);
   return AFC_OK;
@@ -125,11 +122,12 @@ afc_status options_from_environment(context *c) {
     char variable[32];
     int64_t value = 0;
     snprintf(variable, sizeof variable, "AFC_%s", options[option].name);
-    if (setting(variable) && !(parse_count(setting(variable), &value) && is_allowed(option, value)))
+    if (process_setting(variable) &&
+        !(parse_count(process_setting(variable), &value) && is_allowed(option, value)))
       return refuse(variable, options[option].allowed);
     set(&c->engine, option, value);
   }
-  if (!parse_logs(setting("AFC_LOG"), &c->engine.logs))
+  if (!parse_logs(process_setting("AFC_LOG"), &c->engine.logs))
     return refuse("AFC_LOG",
                   "\"kernels\", \"formula\", \"plan\", \"ir\" or \"profile\", several of them with "
                   "commas between, or empty");

@@ -4,9 +4,6 @@
 
 #include "api/context.h"
 
-/* NULL if the variable is unset or empty. */
-const char *setting(const char *variable);
-
 /* Decimal digits and nothing else. */
 bool parse_count(const char *digits, int64_t *count);
 

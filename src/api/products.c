@@ -5,13 +5,13 @@
 #include "graph/transforms.h"
 
 afc_array afc_matmul(afc_array a, afc_array b) {
-  call c = call_begin(__func__);
+  BEGIN_CALL(__func__);
   node *left = call_array(&c, a), *right = call_array(&c, b);
   return call_result(&c, left && right ? node_matmul(graph_of(c.context), left, right) : NULL);
 }
 
 afc_array afc_einsum(const char *subscripts, size_t count, const afc_array *arrays) {
-  call c = call_begin(__func__);
+  BEGIN_CALL(__func__);
   node **inputs = call_arrays(&c, count, arrays);
   return call_result(&c,
                      inputs ? node_einsum(graph_of(c.context), subscripts, count, inputs) : NULL);

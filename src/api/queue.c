@@ -1,6 +1,7 @@
 /* Entry points for a context's queue of work: waiting, timing, profiling, trimming and streams. */
 #include "api/imports.h"
 #include "core/error.h"
+#include "core/float_mode.h"
 #include "jit/run/profile.h"
 
 static afc_status enter_to_wait(const char *function, afc_context *public, context **c) {
@@ -16,12 +17,14 @@ static afc_status finish_work(context *c) {
 }
 
 afc_status afc_sync(afc_context *public) {
+  USE_DEFAULT_FLOAT_MODE();
   context *c;
   TRY(enter_to_wait(__func__, public, &c));
   return finish_work(c);
 }
 
 afc_status afc_trim(afc_context *public) {
+  USE_DEFAULT_FLOAT_MODE();
   context *c;
   TRY(enter_to_wait(__func__, public, &c));
   TRY(finish_work(c));
@@ -30,6 +33,7 @@ afc_status afc_trim(afc_context *public) {
 }
 
 afc_status afc_timer_start(afc_context *public) {
+  USE_DEFAULT_FLOAT_MODE();
   context *c;
   TRY(enter_to_wait(__func__, public, &c));
   TRY(error_report(c->engine.device->methods->set_mark(c->engine.device, &c->timer_start)));
@@ -50,12 +54,14 @@ static afc_status stop_timer(context *c, double *seconds) {
 }
 
 afc_status afc_timer_stop(afc_context *public, double *seconds) {
+  USE_DEFAULT_FLOAT_MODE();
   context *c;
   TRY(enter_to_wait(__func__, public, &c));
   return error_report(stop_timer(c, seconds));
 }
 
 afc_status afc_profile_start(afc_context *public) {
+  USE_DEFAULT_FLOAT_MODE();
   context *c;
   TRY(enter_to_wait(__func__, public, &c));
   return error_report(profile_start(&c->engine, PROFILE_OF_CALLER));
@@ -72,6 +78,7 @@ static afc_status stop_profile(engine *e, FILE *out) {
 }
 
 afc_status afc_profile_stop(afc_context *public, FILE *out) {
+  USE_DEFAULT_FLOAT_MODE();
   context *c;
   TRY(enter_to_wait(__func__, public, &c));
   TRY(finish_work(c));

@@ -60,7 +60,7 @@ afc_array afc_flatnonzero(afc_array a) {
 }
 
 afc_array afc_extract(afc_array mask, afc_array a) {
-  call c = call_begin(__func__);
+  BEGIN_CALL(__func__);
   node *chosen = call_array(&c, mask), *input = call_array(&c, a);
   if (!chosen || !input)
     return call_result(&c, NULL);
@@ -93,7 +93,7 @@ static node *compress(context *c, node *mask, node *input, int axis) {
 }
 
 afc_array afc_compress(afc_array mask, afc_array a, int axis) {
-  call c = call_begin(__func__);
+  BEGIN_CALL(__func__);
   node *chosen = call_array(&c, mask), *input = call_array(&c, a);
   return call_result(&c, chosen && input
                              ? compress(c.context, node_retain(chosen), node_retain(input), axis)

@@ -24,7 +24,7 @@ static afc_array compute_numbers(const char *text, size_t count, const afc_array
 }
 
 afc_array afc_expr(const char *text, size_t count, const afc_array *arrays) {
-  call c = call_begin(__func__);
+  BEGIN_CALL(__func__);
   for (size_t i = 0; i < count && (i > 0 || call_check_list(&c, count, arrays)); i++)
     call_operand(&c, arrays[i]);
   if (c.status == AFC_OK && !c.context)
@@ -63,7 +63,7 @@ static afc_status read_map(const char *text, size_t count, map_text *map) {
 }
 
 afc_array afc_map(const char *text, afc_dtype result, size_t count, const afc_array *arrays) {
-  call c = call_begin(__func__);
+  BEGIN_CALL(__func__);
   operand operands[MAX_MAPPED];
   map_text map;
   if (count > MAX_MAPPED)

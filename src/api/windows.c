@@ -165,11 +165,11 @@ static afc_status write_all(call *c, size_t count, const afc_write *writes) {
 }
 
 afc_status afc_eval_into(afc_array target, afc_array value) {
-  call c = call_begin(__func__);
+  BEGIN_CALL(__func__);
   return call_end(&c, write_all(&c, 1, &(afc_write){target, value}));
 }
 
 afc_status afc_eval_many_into(size_t count, const afc_write *writes) {
-  call c = call_begin(__func__);
+  BEGIN_CALL(__func__);
   return call_end(&c, write_all(&c, count, writes));
 }

@@ -1,10 +1,15 @@
 #include "core/process.h"
 
+#include <errno.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <time.h>
 
 #include "core/error.h"
+#include "core/integers.h"
+#include "core/quota.h"
 
 enum { THREAD_STACK_BYTES = 16 << 20 }; /* NVRTC recurses deeply */
 
@@ -30,7 +35,21 @@ __attribute__((constructor)) static void watch_forks(void) {
 
 int process_cores(void) {
   cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : CPU_SETSIZE;
+  int allowed = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : CPU_SETSIZE;
+  return (int)min64(allowed, quota_cores(""));
+}
+
+const char *process_setting(const char *variable) {
+  const char *value = secure_getenv(variable);
+  return value && *value ? value : NULL;
+}
+
+bool process_may_write(int64_t file_bytes) {
+  struct rlimit limit;
+  if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || (rlim_t)file_bytes <= limit.rlim_cur)
+    return true;
+  errno = EFBIG;
+  return false;
 }
 
 afc_status process_start_thread(pthread_t *thread, void *(*run)(void *), void *argument) {

@@ -16,8 +16,15 @@ void process_notify(void);
 /* Changes in the child of a fork, where the parent's threads and GPU are gone. */
 unsigned process_generation(void);
 
-/* How many cores the calling thread may use. */
+/* How many cores the calling thread may use, and the process has the time for. It reads files. */
 int process_cores(void);
+
+/* An environment variable. NULL if it is unset or empty, or if the program has raised privileges.
+ */
+const char *process_setting(const char *variable);
+
+/* Whether a file may be so long: writing past the limit raises SIGXFSZ. It sets errno if not. */
+bool process_may_write(int64_t file_bytes);
 
 /* Starts a thread that leaves signals to the host program's own threads. */
 afc_status process_start_thread(pthread_t *thread, void *(*run)(void *), void *argument);

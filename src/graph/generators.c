@@ -38,16 +38,34 @@ static double rounded(afc_dtype dtype, double value) {
   return bits_to_double(dtype, bits_from_double(dtype, value));
 }
 
-static afc_status check_integer_range(afc_dtype dtype, int64_t count, double start, double second) {
-  if (dtype == AFC_BOOL && count > 2)
-    return fail(AFC_ERROR_DTYPE, "a range of bool has at most 2 elements");
-  for (int i = 0; i < count && i < 2 && is_integer(dtype); i++) {
-    double value = trunc(i ? second : start);
-    if (rounded(dtype, value) != value)
-      return fail(AFC_ERROR_DTYPE, "%g is out of range for %s, which holds %" PRId64 " to %" PRIu64,
-                  value, afc_dtype_name(dtype), dtype_lowest(dtype), dtype_highest(dtype));
-  }
+/* Past this a double skips integers, and the arithmetic of NumPy's ranges would step unevenly. */
+static const double exact_integers = 0x1p53;
+
+static __int128 truncated(double x) { return (__int128)fmax(-0x1p100, fmin(x, 0x1p100)); }
+
+static afc_status check_holds(afc_dtype dtype, __int128 value) {
+  if (value < dtype_lowest(dtype) || value > dtype_highest(dtype))
+    return fail(AFC_ERROR_DTYPE, "%g is out of range for %s, which holds %" PRId64 " to %" PRIu64,
+                (double)value, afc_dtype_name(dtype), dtype_lowest(dtype), dtype_highest(dtype));
   return AFC_OK;
+}
+
+static node *steps_from(graph *g, __int128 first, __int128 delta, int64_t count, afc_dtype dtype) {
+  node *index = node_cast(g, node_positions(g, AFC_DIMS(count)), dtype);
+  node *offsets = NODE_OP(g, multiply, index, node_integer(g, dtype, (int64_t)delta));
+  return NODE_OP(g, add, offsets, node_integer(g, dtype, (int64_t)first));
+}
+
+static node *integer_range(graph *g, double start, double stop, double step, int64_t count,
+                           afc_dtype dtype) {
+  __int128 first = truncated(start), whole_step = truncated(step), span = truncated(stop) - first;
+  if (count && start == (double)first && step == (double)whole_step && stop == truncated(stop))
+    count = (int64_t)(span / whole_step + (span % whole_step != 0));
+  __int128 second =
+      fabs(start + step) < exact_integers ? truncated(start + step) : first + whole_step;
+  REQUIRE(g, check_holds(dtype, count > 0 ? first : 0), NULL);
+  REQUIRE(g, check_holds(dtype, count > 1 ? second : 0), NULL);
+  return steps_from(g, first, second - first, count, dtype);
 }
 
 node *node_arange(graph *g, double start, double stop, double step, afc_dtype dtype) {
@@ -55,15 +73,14 @@ node *node_arange(graph *g, double start, double stop, double step, afc_dtype dt
     return node_cast(g, node_arange(g, start, stop, step, part_dtype(dtype)), dtype);
   int64_t count;
   REQUIRE(g, count_steps(start, stop, step, &count), NULL);
-  REQUIRE(g, check_integer_range(dtype, count, start, start + step), NULL);
+  if (is_integer(dtype))
+    return integer_range(g, start, stop, step, count, dtype);
+  if (dtype == AFC_BOOL && count > 2)
+    REQUIRE(g, fail(AFC_ERROR_DTYPE, "a range of bool has at most 2 elements"), NULL);
+  if (dtype == AFC_BOOL)
+    return node_cast(
+        g, steps_from(g, start != 0, (start + step != 0) - (start != 0), count, AFC_I8), dtype);
   node *index = node_positions(g, AFC_DIMS(count));
-  if (!is_float(dtype)) {
-    afc_dtype work = dtype == AFC_BOOL ? AFC_I8 : dtype;
-    uint64_t first = bits_from_double(dtype, start), second = bits_from_double(dtype, start + step);
-    node *delta = node_integer(g, work, (int64_t)(second - first));
-    node *offsets = NODE_OP(g, multiply, node_cast(g, index, work), delta);
-    return node_cast(g, NODE_OP(g, add, offsets, node_integer(g, work, (int64_t)first)), dtype);
-  }
   afc_dtype work = is_half(dtype) ? AFC_F32 : dtype;
   double first = rounded(dtype, start), second = rounded(dtype, start + step);
   double delta = rounded(work, second - first);
@@ -77,7 +94,16 @@ node *node_arange(graph *g, double start, double stop, double step, afc_dtype dt
   return node_cast(g, values, dtype);
 }
 
+static bool is_large_integer(afc_dtype dtype, double x) {
+  return is_integer(dtype) && fabs(x) >= exact_integers / 2 &&
+         truncated(x) >= dtype_lowest(dtype) && truncated(x) <= dtype_highest(dtype);
+}
+
 node *node_linspace(graph *g, double first, double last, int64_t count, afc_dtype dtype) {
+  if (is_large_integer(dtype, first) && is_large_integer(dtype, last) &&
+      fabs(last - first) < exact_integers / 2)
+    return NODE_OP(g, add, node_cast(g, node_linspace(g, 0, last - first, count, AFC_I64), dtype),
+                   node_integer(g, dtype, (int64_t)truncated(first)));
   node *values = node_cast(g, node_positions(g, AFC_DIMS(count)), AFC_F64);
   double intervals = count > 1 ? (double)(count - 1) : 1, step = (last - first) / intervals;
   if (step == 0 && first != last) { /* the step underflowed */

@@ -12,23 +12,23 @@ static bool is_word(const char *start, size_t length, const char *word) {
 }
 
 /* A guess from its operators, calls and loops. It decides only how the kernel is scheduled. */
-static map_code weigh(const char *body) {
+static void weigh(const char *body, map_code *code) {
   static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
-  map_code code = {.cost = 1};
+  *code = (map_code){.cost = 1};
   for (const char *at = body; *at;) {
     size_t length = strspn(at, letters);
     bool loops =
         is_word(at, length, "for") || is_word(at, length, "while") || is_word(at, length, "goto");
-    code.has_loop |= loops;
+    code->has_loop |= loops;
     if (length)
-      code.cost += at[length] == '(' && !loops && !is_word(at, length, "if") ? CALL_COST : 0;
+      code->cost += at[length] == '(' && !loops && !is_word(at, length, "if") ? CALL_COST : 0;
     else
-      code.cost +=
+      code->cost +=
           *at == '/' || *at == '%' ? op_table[OP_divide].cost : strchr("+-*<>&|^?", *at) != NULL;
     at += length ? length : 1;
   }
-  code.cost = (int32_t)min64((int64_t)code.cost * (code.has_loop ? GUESSED_PASSES : 1), MAX_COST);
-  return code;
+  code->cost =
+      (int32_t)min64((int64_t)code->cost * (code->has_loop ? GUESSED_PASSES : 1), MAX_COST);
 }
 
 static afc_status check_has_c_type(afc_dtype dtype, const char *what, int length) {
@@ -41,7 +41,8 @@ static afc_status check_has_c_type(afc_dtype dtype, const char *what, int length
 
 /* The body keeps its lines and columns, for the compiler's messages. */
 static afc_status write_code(const map_text *map, const operand *operands, text *out) {
-  map_code header = weigh(map->text + map->body);
+  map_code header;
+  weigh(map->text + map->body, &header);
   text_append(out, (const char *)&header, sizeof header);
   for (int i = 0; i < map->count; i++) {
     afc_dtype dtype = promote_operands(1, &operands[i]);

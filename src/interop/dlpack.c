@@ -125,7 +125,7 @@ static node *import_tensor(context *c, tensor *t) {
 }
 
 afc_array afc_from_dlpack(afc_context *public, tensor *t) {
-  call c = call_in_context(__func__, public);
+  BEGIN_CALL_IN(public);
   node *n = c.status == AFC_OK ? import_tensor(c.context, t) : NULL;
   afc_array result = call_result(&c, n);
   if (n)
@@ -154,7 +154,7 @@ static afc_status lend_memory(context *c, const node *n, loan **lent) {
 }
 
 tensor *afc_to_dlpack(afc_array a) {
-  call c = call_begin(__func__);
+  BEGIN_CALL(__func__);
   node *n = call_array(&c, a);
   if (call_end(&c, n ? store_nodes(c.context, 1, &n) : c.status) != AFC_OK || !n)
     return NULL;

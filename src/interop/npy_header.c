@@ -5,9 +5,12 @@
 #include "interop/npy_header.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "core/dtype.h"
+#include "core/error.h"
+#include "core/integers.h"
 
 static const char magic[] = "\x93NUMPY";
 enum { MAGIC_BYTES = sizeof magic - 1, LENGTH_OFFSET = MAGIC_BYTES + 2, DATA_ALIGNMENT = 64 };
@@ -53,6 +56,7 @@ static bool take(text *t, const char *word) {
 }
 
 static bool take_string(text *t, text *contents) {
+  take(t, "u"); /* written by Python 2 */
   if (!take(t, "'") && !take(t, "\""))
     return false;
   *contents = (text){t->at, memchr(t->at, t->at[-1], t->end - t->at)};
@@ -73,6 +77,32 @@ static const char *unsupported_kind(char kind) {
   return "holds a dtype that afc does not have";
 }
 
+/* What numpy.dtype takes on a 64-bit Linux, besides the code that NumPy writes. */
+static bool is_spelling(text code, afc_dtype dtype) {
+  static const char *const spellings[DTYPE_COUNT] = {
+      [AFC_BOOL] = "? bool bool_",
+      [AFC_I8] = "b int8 byte",
+      [AFC_I16] = "h int16 short",
+      [AFC_I32] = "i int32 intc",
+      [AFC_I64] = "l q n p int64 int int_ intp long longlong",
+      [AFC_U8] = "B uint8 ubyte",
+      [AFC_U16] = "H uint16 ushort",
+      [AFC_U32] = "I uint32 uintc",
+      [AFC_U64] = "L Q N P uint64 uint uintp ulong ulonglong",
+      [AFC_F16] = "e float16 half",
+      [AFC_F32] = "f float32 single",
+      [AFC_F64] = "d float64 float double",
+      [AFC_C64] = "F complex64 csingle",
+      [AFC_C128] = "D complex128 complex cdouble"};
+  for (const char *word = spellings[dtype]; word && *word; word += strspn(word, " ")) {
+    size_t length = strcspn(word, " ");
+    if ((size_t)(code.end - code.at) == length && memcmp(code.at, word, length) == 0)
+      return true;
+    word += length;
+  }
+  return dtype_table[dtype].npy_code && equals(code, dtype_table[dtype].npy_code);
+}
+
 static bool parse_dtype(parser *p) {
   text code;
   if (take(&p->rest, "[") || take(&p->rest, "{") || take(&p->rest, "("))
@@ -83,7 +113,7 @@ static bool parse_dtype(parser *p) {
   p->header->big_endian = *code.at == '>';
   code.at += is_one_of(*code.at, "<>|=");
   for (afc_dtype dtype = AFC_BOOL; (int)dtype < DTYPE_COUNT; dtype++)
-    if (dtype_table[dtype].npy_code && equals(code, dtype_table[dtype].npy_code)) {
+    if (is_spelling(code, dtype)) {
       p->header->dtype = dtype;
       return true;
     }
@@ -161,8 +191,9 @@ static bool parse_dict(parser *p) {
 static bool parse_prefix(parser *p, int64_t file_bytes) {
   static const char cut_short[] = "is cut short in its header";
   const unsigned char *bytes = (const unsigned char *)p->rest.at;
-  if (starts_with(p->rest, "PK"))
-    return refuse(p, AFC_ERROR_FILE, "is a .npz (zip) archive: extract its .npy files first");
+  const char *impostor = file_impostor(p->rest.at, (size_t)(p->rest.end - p->rest.at));
+  if (impostor)
+    return refuse(p, AFC_ERROR_FILE, impostor);
   if (memcmp(bytes, magic, file_bytes < MAGIC_BYTES ? file_bytes : MAGIC_BYTES) != 0)
     return refuse(p, AFC_ERROR_FILE, "is not a .npy file: the magic string is missing");
   if (file_bytes < LENGTH_OFFSET + 4)
@@ -203,6 +234,46 @@ afc_status npy_header_parse(const char *bytes, int64_t file_bytes, npy_header *h
     return AFC_OK;
   *problem = p.problem;
   return p.status;
+}
+
+afc_status npy_header_read(const open_file *f, int64_t file_bytes, npy_header *header) {
+  size_t count = (size_t)min64(file_bytes, NPY_MAX_HEADER_BYTES);
+  char *bytes = malloc(count + 1);
+  if (!bytes)
+    return fail_out_of_memory();
+  const char *problem = "";
+  afc_status status = file_check(f, "read", file_read(f, 0, bytes, count));
+  if (status == AFC_OK &&
+      (status = npy_header_parse(bytes, file_bytes, header, &problem)) != AFC_OK)
+    error_format("%s %s", f->path, problem);
+  free(bytes);
+  return status;
+}
+
+void npy_make_native(afc_dtype dtype, bool big_endian, char *data, size_t bytes) {
+  int width = dtype_bytes(part_dtype(dtype));
+#define SWAP_EACH(bits)                                   \
+  for (char *at = data; at < data + bytes; at += width) { \
+    uint##bits##_t element;                               \
+    memcpy(&element, at, sizeof element);                 \
+    element = __builtin_bswap##bits(element);             \
+    memcpy(at, &element, sizeof element);                 \
+  }
+  switch (big_endian ? width : 1) {
+  case 2: SWAP_EACH(16) break;
+  case 4: SWAP_EACH(32) break;
+  case 8: SWAP_EACH(64) break;
+  default:
+    for (size_t i = 0; dtype == AFC_BOOL && i < bytes; i++)
+      data[i] = (char)(data[i] != 0);
+  }
+}
+
+afc_status npy_check_dtype(afc_dtype dtype) {
+  return dtype_table[dtype].npy_code
+             ? AFC_OK
+             : fail(AFC_ERROR_DTYPE,
+                    "bf16 has no .npy form: convert it with afc_astype, or use afc_save_tensors");
 }
 
 size_t npy_header_format(afc_dtype dtype, afc_dims shape, char out[NPY_WRITTEN_HEADER_BYTES]) {

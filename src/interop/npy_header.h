@@ -1,8 +1,8 @@
-/* The header of a .npy file, to and from bytes. It touches no file and allocates nothing. */
+/* The header of a .npy file, and what it says of the elements. */
 #ifndef AFC_INTEROP_NPY_HEADER_H
 #define AFC_INTEROP_NPY_HEADER_H
 
-#include <afc/afc.h>
+#include "interop/files.h"
 
 enum {
   NPY_MAX_HEADER_BYTES = 65536,   /* the most that is read */
@@ -22,7 +22,15 @@ typedef struct npy_header {
 afc_status npy_header_parse(const char *bytes, int64_t file_bytes, npy_header *header,
                             const char **problem);
 
-/* Writes the header of a row-major, little-endian array, and returns its size. Not for bf16. */
+afc_status npy_header_read(const open_file *f, int64_t file_bytes, npy_header *header);
+
+/* Mends the byte order of elements that were read, and makes each bool 0 or 1. */
+void npy_make_native(afc_dtype dtype, bool big_endian, char *data, size_t bytes);
+
+/* Refuses the one that NumPy lacks. */
+afc_status npy_check_dtype(afc_dtype dtype);
+
+/* Writes the header of a row-major, little-endian array, and returns its size. */
 size_t npy_header_format(afc_dtype dtype, afc_dims shape, char out[NPY_WRITTEN_HEADER_BYTES]);
 
 #endif

@@ -126,7 +126,7 @@ static afc_status print_node(context *c, node *n, FILE *out) {
 }
 
 afc_status afc_print(afc_array a, FILE *out) {
-  call c = call_begin(__func__);
+  BEGIN_CALL(__func__);
   node *n = call_array(&c, a);
   return call_end(&c, n ? print_node(c.context, n, out) : c.status);
 }

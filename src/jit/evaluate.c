@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "core/error.h"
+#include "core/float_mode.h"
 #include "jit/formula/segments.h"
 #include "jit/pipeline.h"
 
@@ -147,6 +148,7 @@ static afc_status attempt(evaluation *v) {
 }
 
 afc_status evaluate(engine *e, size_t count, node *const *roots, explanation *x) {
+  USE_DEFAULT_FLOAT_MODE();
   bool writes = count && roots[0]->kind == NODE_WRITE;
   evaluation v = {e, count,  roots,
                   x, writes, .latitude = writes ? LATITUDE_USUAL : LATITUDE_KEEPS_CUTS};

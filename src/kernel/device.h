@@ -40,6 +40,20 @@ typedef struct stream_methods {
   int (*close_range)(void);
 } stream_methods;
 
+/* Dense data on the device that is filled from, or drained to, something else such as a file. It
+ * goes in pieces of whole elements, on several threads at once. */
+typedef struct transfer {
+  char *data;
+  int64_t bytes;
+  bool is_upload;
+  /* Fills or drains host memory that stands for a piece. It gives 0, or a code for the caller. */
+  int (*move)(const void *state, int64_t offset, char *piece, size_t bytes);
+  const void *state;
+  _Atomic int error; /* such a code, after which the other pieces may be left out */
+} transfer;
+
+enum { PIECE_BYTES = 2 << 20 };
+
 typedef struct device_methods {
   void (*close)(device *);
   afc_status (*load)(device *, const binary *, const char *name, module *);
@@ -49,6 +63,7 @@ typedef struct device_methods {
   afc_status (*queue_clear)(device *, void *to, size_t bytes);
   /* Between the device's memory and any other, after the queued work. It waits for the copy. */
   afc_status (*copy)(device *, void *to, const void *from, size_t bytes);
+  afc_status (*transfer)(device *, transfer *); /* likewise */
   afc_status (*sync)(device *);
   afc_status (*set_mark)(device *, time_mark *);
   afc_status (*time_between)(device *, time_mark start, time_mark end,
@@ -65,7 +80,7 @@ struct device {
   target *target;
   memory_source *memory;
   int ordinal; /* of a GPU */
-  int cores;   /* of a CPU, that the process may use */
+  int cores;   /* of the host, that the process may use */
   int threads; /* as AFC_OPTION_THREADS */
   char name[16];
   char description[768];

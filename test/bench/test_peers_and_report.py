@@ -155,3 +155,12 @@ def test_the_script_lists_its_benchmarks_and_refuses_others():
     assert "tropical" in execute(ROOT / "scripts" / "bench", "--help").stdout
     refused = execute(ROOT / "scripts" / "bench", "frobnicate")
     assert refused.returncode == 2 and "frobnicate" in refused.stderr
+
+
+def test_transfers_are_timed_and_reported(tmp_path):
+    flags = ["--build", BUILD, "--device=cpu", "--mib=3", "--save", tmp_path / "run"]
+    process = python_tool("transfers", *flags)
+    assert process.returncode == 0, process.stderr
+    rows = json.loads((tmp_path / "run.json").read_text())["rows"]
+    assert [row["lead"] > 0 for row in rows] == [True] * 7
+    assert "| afc_load_tensor |" in python_tool("report", tmp_path, "--markdown").stdout

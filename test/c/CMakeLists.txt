@@ -38,13 +38,13 @@ function(run_on_both name command)
 endfunction()
 
 foreach(name accuracy cache collective_costs collectives context dlpack elementwise_schedules explain
-    fusion handles huge libraries loops maps misuse observing pitfalls planner random_calls
+    files float_modes fusion handles huge libraries loops maps misuse observing pitfalls planner random_calls
     reduction_schedules regions soak streams surroundings texts threads updates windows)
   add_program(${name} afc::afc)
 endforeach()
 
-foreach(name accuracy cache collective_costs context dlpack fusion handles libraries loops misuse
-    observing pitfalls planner random_calls regions streams surroundings texts updates windows)
+foreach(name accuracy cache collective_costs context dlpack files float_modes fusion handles
+    libraries loops misuse observing pitfalls planner random_calls regions streams surroundings texts updates windows)
   run_on_both(${name} test_${name})
 endforeach()
 run_on_both(maps test_maps schedules)

@@ -26,6 +26,17 @@ TEST(the_variance_of_values_far_from_zero_is_accurate) {
                    sqrtl(plain_variance(values + i, COUNT / 96, 96)));
 }
 
+TEST(a_variance_that_overflows_is_infinite) {
+  afc_array x = afc_multiply(plus(count_to(1000, AFC_F64), 1), afc_float(1e153));
+  afc_array far_apart = afc_multiply(ARRAY(AFC_F64, 1, -1, 1), afc_float(1e308));
+  assert_each(afc_std(x, AFC_ALL_AXES, false, 0), INFINITY);
+  assert_each(afc_var(RESHAPE(x, -1, 40), AFC_DIMS(0), false, 0), INFINITY);
+  assert_each(afc_var(afc_tile(x, AFC_DIMS(100)), AFC_ALL_AXES, false, 0), INFINITY);
+  assert_each(afc_var(far_apart, AFC_ALL_AXES, false, 0), INFINITY);
+  afc_array unbounded = RESHAPE(ARRAY(AFC_F64, 1, INFINITY, -INFINITY, 1, 1, NAN), 3, 2);
+  assert_each(afc_var(unbounded, AFC_DIMS(1), false, 0), NAN);
+}
+
 /* Adding a constant one by one is the worst case: every rounding goes the same way. */
 static void check_long_sum(afc_array sum, const char *schedule, int64_t count, double element) {
   describe_case(format_text("%s, %s", schedule, afc_dtype_name(afc_dtype_of(sum))));
@@ -53,7 +64,7 @@ TEST_AT_BOTH_WIDTHS(long_sums_are_accurate_in_every_schedule) {
     if (on_standin())
       continue;
     afc_array wide =
-        afc_broadcast_to(SLICE(row, {0, 1, 1}, {0, 8192, 1}), AFC_DIMS(64, 2048, 8192));
+        afc_broadcast_to(SLICE(row, {0, 1, 1}, {0, 1024, 1}), AFC_DIMS(512, 2048, 1024));
     check_long_sum(afc_sum(wide, AFC_DIMS(1), false), "columns", 2048, tenth);
   }
 }

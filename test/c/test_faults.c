@@ -138,6 +138,8 @@ static void exchange(void) {
   STEP(afc_timer_start(context));
   STEP(afc_save(afc_from_host(context, (int64_t[]){1, 2, 3}, AFC_I64, AFC_DIMS(3)), saved_path));
   STEP(stored = afc_load(context, saved_path));
+  STEP(afc_save_tensors(saved_path, (const char *[]){"a"}, AFC_ARRAYS(stored)));
+  STEP(stored = afc_load_tensor(context, saved_path, "a"));
   STEP(window = afc_wrap(context, memory, AFC_I64, AFC_DIMS(3), NULL));
   STEP(afc_eval_into(window, stored));
   STEP(afc_eval_into(window, afc_flip(window, AFC_ALL_AXES)));
@@ -203,13 +205,13 @@ static void factor(void) {
 /* A text, a map with more inputs than a node holds, and scalars. */
 static void read_texts(void) {
   afc_scope scope;
-  afc_array x, y;
+  afc_array x, y, z;
   STEP(x = afc_from_host(context, (int64_t[]){1, 2}, AFC_I64, AFC_DIMS(2)));
   STEP(y = afc_expr("x: x[0] += i8(2); concat([x, x])[:x.shape[0] + 1] * (1 + 2j).real // 1",
                     AFC_ARRAYS(x)));
-  SCOPED(y, afc_map("a, b, c, d: return a + b + c + d;", AFC_I64,
+  SCOPED(z, afc_map("a, b, c, d: return a + b + c + d;", AFC_I64,
                     AFC_ARRAYS(afc_astype(afc_int(1), AFC_U8), y, y, afc_int(4))));
-  EXPECT(y, 11, 9, 11);
+  EXPECT(z, 11, 9, 11);
 }
 
 /* A launch that cannot be timed still runs, and the profile then has to begin afresh. */

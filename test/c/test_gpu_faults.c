@@ -8,7 +8,9 @@ void *__real_dlopen(const char *path, int flags);
 
 void *__wrap_dlopen(const char *path, int flags) {
   const char *hidden = getenv("TEST_HIDDEN_LIBRARY");
-  return __real_dlopen(hidden && strstr(path, hidden) ? "libhidden-by-the-test.so" : path, flags);
+  bool is_hidden =
+      hidden && (*hidden == '^' ? strstr(path, hidden + 1) == path : !!strstr(path, hidden));
+  return __real_dlopen(is_hidden ? "libhidden-by-the-test.so" : path, flags);
 }
 
 /* ---- No usable GPU ---- */
@@ -34,6 +36,7 @@ static void assert_no_gpu(const char *variable, const char *value, const char *c
 
 TEST(a_missing_driver_is_named) { assert_no_gpu("TEST_HIDDEN_LIBRARY", "libcuda", "driver"); }
 TEST(a_missing_nvrtc_is_named) { assert_no_gpu("TEST_HIDDEN_LIBRARY", "nvrtc", "NVRTC"); }
+TEST(missing_builtins_are_named) { assert_no_gpu("TEST_HIDDEN_LIBRARY", "builtins", "builtins"); }
 TEST(a_missing_card_is_named) { assert_no_gpu("STANDIN_DEVICES", "0", "NO_DEVICE"); }
 
 TEST(an_nvrtc_newer_than_the_driver_is_named) {
@@ -52,6 +55,38 @@ CHILD(explain_without_nvrtc) {
 TEST(explaining_for_a_gpu_needs_nvrtc) {
   set_variable("TEST_HIDDEN_LIBRARY", "nvrtc");
   run_child(explain_without_nvrtc);
+}
+
+/* The toolkit's own NVRTC, which is not on the loader's path while its bare name is hidden. */
+CHILD(explain_with_the_toolkit) {
+  open_context("cpu");
+  assert_contains(explanation(plus(I32(1), 1), "sm_90"), "registers");
+}
+
+TEST(nvrtc_and_its_builtins_are_found_in_the_toolkit) {
+  set_variable("TEST_HIDDEN_LIBRARY", "^libnvrtc");
+  run_child(explain_with_the_toolkit);
+}
+
+CHILD(plan_a_long_softmax) {
+  open_context(NULL);
+  afc_array y = softmax(samples(AFC_F32, 1, AFC_DIMS(2, 65536)));
+  fputs(strstr(explanation(y, NULL), "st.async") ? "clusters" : "none", stdout);
+  assert_each_near(total(y), 1e-5, 2);
+}
+
+TEST(nvrtc_12_0_gets_no_clusters) {
+  set_variable("STANDIN_MULTIPROCESSORS", "132");
+  assert_string_equal(run_child(plan_a_long_softmax), "clusters");
+  set_variable("STANDIN_NVRTC_VERSION", "1200");
+  assert_string_equal(run_child(plan_a_long_softmax), "none");
+}
+
+TEST(a_failed_compile_gives_the_error_and_not_the_warnings) {
+  enum { COMPILATION = 6 };
+  forget_disk_cache();
+  STANDIN(fail)("nvrtcCompileProgram", 1, 1, COMPILATION);
+  assert_fails(afc_eval(afc_cbrt(F32(8))), COMPILE, "COMPILATION: error: a planned failure");
 }
 
 /* ---- Other GPUs ---- */
@@ -95,6 +130,8 @@ CHILD(use_two_cards) {
   leave_cuda(HERE, 0);
   assert_fails(afc_wrap_const(second, afc_data(here), AFC_I32, AFC_DIMS(3), NULL), ARGUMENT, "");
   assert_null(afc_open("cuda:2"));
+  assert_fails(afc_set_stream(context, afc_stream(second)), ARGUMENT, "another GPU");
+  assert_i32(plus(here, 1), 3, 4, 5);
 }
 
 TEST(two_cards_work_side_by_side) {
@@ -140,6 +177,26 @@ CHILD(break_the_card) {
 }
 
 TEST(a_sticky_error_is_reported_by_every_later_call) { run_child(break_the_card); }
+
+CHILD(meet_an_error) {
+  open_context(NULL);
+  STANDIN(fail)("cuStreamSynchronize", 1, 1, (int)strtol(getenv("TEST_ERROR"), NULL, 10));
+  assert_fails(afc_sync(context), DEVICE, "");
+  fputs(afc_sync(context) == AFC_OK ? "passed" : strstr(afc_last_error(), "sticky"), stdout);
+}
+
+TEST(errors_are_sticky_where_cuda_says_so) {
+  const char *sticky[] = {"226", "702", "719", "721", "810", "911"},
+             *passing[] = {"1", "701", "720"};
+  FOR_EACH (code, sticky) {
+    set_variable("TEST_ERROR", *code);
+    assert_contains(run_child(meet_an_error), "sticky");
+  }
+  FOR_EACH (code, passing) {
+    set_variable("TEST_ERROR", *code);
+    assert_string_equal(run_child(meet_an_error), "passed");
+  }
+}
 
 /* ---- Missing libraries ---- */
 

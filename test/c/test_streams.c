@@ -2,6 +2,8 @@
 #include "support/expressions.h"
 #include "support/gpu.h"
 
+#include <pthread.h>
+
 static void *use_new_stream(void) {
   require_gpu();
   void *stream = new_stream();
@@ -362,4 +364,64 @@ TEST(a_profile_leaves_a_capture_alone) {
   assert_ok(afc_profile_stop(context, file));
   fclose(file);
   assert_contains(read_file(scratch_path("profile")), ": 1 launches");
+}
+
+static void *add_one_in_place(void *array) {
+  afc_array *a = array;
+  *a = evaluated(plus(*a, 1));
+  return NULL;
+}
+
+TEST(the_stream_of_each_thread_follows_the_context) {
+  require_gpu();
+  assert_ok(afc_set_stream(context, (void *)STREAM_PER_THREAD));
+  afc_array a = evaluated(count_to(on_standin() ? 100 : 4 * MIB, AFC_I32));
+  for (int turn = 0; turn < 3; turn++) {
+    pthread_t thread;
+    add_one_in_place(&a);
+    assert_int_equal(pthread_create(&thread, NULL, add_one_in_place, &a), 0);
+    pthread_join(thread, NULL);
+  }
+  assert_each(a, i + 6);
+}
+
+CHILD(use_a_stream_of_another_cuda_context) {
+  open_context(NULL);
+  int (*create)(void **, unsigned, int) = driver_symbol("cuCtxCreate_v2");
+  void *other = NULL, *stream = NULL;
+  assert_int_equal(create(&other, 0, 0), 0);
+  assert_int_equal(driver()->cuStreamCreate(&stream, 0), 0);
+  assert_fails(afc_set_stream(context, stream), ARGUMENT, "another GPU or CUDA context");
+  assert_i32(plus(I32(1), 1), 2);
+}
+
+TEST(a_foreign_stream_is_refused) {
+  if (!on_gpu() || on_standin()) /* which tries a second card instead */
+    skip();
+  run_child(use_a_stream_of_another_cuda_context);
+}
+
+CHILD(reset_the_device) {
+  afc_context *old[2];
+  FOR_EACH (each, old) {
+    *each = context = afc_open("cuda:0");
+    afc_array a = I32(1, 2);
+    assert_i32(plus(a, 1), 2, 3);
+    assert_each(afc_matmul(evaluated(afc_ones(context, AFC_F32, AFC_DIMS(64, 64))),
+                           evaluated(afc_ones(context, AFC_F32, AFC_DIMS(64, 64)))),
+                64);
+    assert_int_equal(driver()->cuDevicePrimaryCtxReset_v2(0), 0);
+    assert_fails(afc_eval(plus(a, 1)), DEVICE, "reset");
+  }
+  context = afc_open("cuda:0");
+  FOR_EACH (each, old) {
+    assert_fails(afc_sync(*each), DEVICE, "reset");
+    afc_close(*each);
+  }
+  assert_i32(plus(I32(1, 2), 1), 2, 3);
+}
+
+TEST(after_a_reset_old_contexts_fail_and_new_ones_work) {
+  require_gpu();
+  run_child(reset_the_device);
 }

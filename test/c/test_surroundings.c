@@ -5,6 +5,7 @@
 #include <locale.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -27,9 +28,14 @@ static void assert_compiling_works(void) {
 
 /* ---- The C compiler ---- */
 
+static void open_cpu_with_empty_cache(void) {
+  set_variable("AFC_CACHE_DIR", scratch_path("empty"));
+  open_context("cpu");
+}
+
 TEST(a_missing_compiler_is_named_and_stored_arrays_still_work) {
   set_variable("AFC_CC", scratch_path("no-such-cc"));
-  open_context("cpu");
+  open_cpu_with_empty_cache();
   assert_fails(afc_eval(new_kernel()), COMPILE, "no-such-cc");
   assert_contains(afc_last_error(), "AFC_CC");
   assert_i32(I32(1, 2), 1, 2);
@@ -38,20 +44,112 @@ TEST(a_missing_compiler_is_named_and_stored_arrays_still_work) {
 TEST(a_failing_compiler_is_quoted_and_tried_again) {
   const char *switch_file = write_file("broken", "");
   wrap_compiler("cc", format_text("[ -e '%s' ] && echo out of ink >&2 && exit 1", switch_file));
-  open_context("cpu");
+  open_cpu_with_empty_cache();
   afc_array a = new_kernel();
   assert_fails(afc_eval(a), COMPILE, "out of ink");
   assert_int_equal(unlink(switch_file), 0);
   assert_f32(a, 1.5, 3);
 }
 
-TEST(a_compiler_that_writes_nothing_or_dies_is_an_error) {
-  const char *scripts[] = {"exit 0", "kill -9 $$"};
+TEST(a_compiler_that_ends_with_no_words_is_explained) {
+  const char *scripts[][2] = {{"exit 0", "wrote nothing"},
+                              {"exit 3", "exit status 3"},
+                              {"kill -9 $$", "signal 9"},
+                              {"ulimit -f 0; echo words", "signal 25"}};
   FOR_EACH (script, scripts) {
-    set_variable("AFC_CC", write_file("cc", format_text("#!/bin/sh\n%s\n", *script)));
-    open_context("cpu");
-    assert_fails(afc_eval(new_kernel()), COMPILE, "afc_eval");
+    set_variable("AFC_CC", write_file("cc", format_text("#!/bin/sh\n%s\n", (*script)[0])));
+    open_cpu_with_empty_cache();
+    assert_fails(afc_eval(new_kernel()), COMPILE, (*script)[1]);
   }
+}
+
+TEST(warnings_do_not_displace_the_error) {
+  wrap_compiler("cc",
+                "seq -f 'k.c:%g: warning: dull' 200; echo 'k.c:201: error: the cause'; exit 1");
+  open_cpu_with_empty_cache();
+  assert_fails(afc_eval(new_kernel()), COMPILE, "status 1: k.c:201: error: the cause");
+}
+
+CHILD(compile_under_nohup) {
+  signal(SIGHUP, SIG_IGN);
+  open_context("cpu");
+  assert_compiling_works();
+}
+
+TEST(the_compiler_ignores_the_signals_that_the_host_does) {
+  set_variable("AFC_CACHE_BYTES", "0");
+  wrap_compiler("cc", "kill -HUP $$");
+  run_child(compile_under_nohup);
+}
+
+static void assert_math_is_right(double cosine_added) {
+  afc_array x = times(count_to(100, AFC_F64), 1);
+  assert_each_near(afc_cos(x), 1e-15, cosl(i) + cosine_added);
+  assert_each_near(afc_atan2(afc_tanh(x), x), 1e-15, atan2l(tanhl(i), i));
+  assert_each_near(afc_log1p(afc_astype(x, AFC_F32)), 1e-6, log1pl(i));
+}
+
+TEST(a_compiler_that_lacks_libmvec_does_without) {
+  wrap_compiler("cc", "for word; do\n"
+                      "  [ \"$word\" = -lmvec ] && echo 'ld: cannot find -lmvec' && exit 1\n"
+                      "done");
+  open_cpu_with_empty_cache();
+  assert_math_is_right(0);
+}
+
+CHILD(use_a_sparse_libmvec) {
+  open_context("cpu");
+  assert_math_is_right(1000);
+}
+
+/* It has only the cosine of f64, which gives itself away by adding 1000. */
+TEST(each_function_that_libmvec_has_is_used) {
+  const char *source =
+      write_file("sparse.c",
+                 "double cos(double);\n"
+                 "#define COSINE(isa, n) typedef double v##isa __attribute__((vector_size(8 * n)));"
+                 "v##isa _ZGV##isa##N##n##v_cos(v##isa x) {"
+                 "for (int l = 0; l < n; l++) x[l] = cos(x[l]) + 1000; return x; }\n"
+                 "COSINE(b, 2) COSINE(d, 4) COSINE(e, 8) COSINE(n, 2)\n");
+  const char *command[] = {"cc",
+                           "-shared",
+                           "-fPIC",
+                           "-march=native",
+                           "-Wl,-soname,libmvec.so.1",
+                           source,
+                           "-lm",
+                           "-o",
+                           scratch_path("libmvec.so"),
+                           NULL};
+  finish(start_program(command), 0);
+  assert_int_equal(symlink("libmvec.so", scratch_path("libmvec.so.1")), 0);
+  wrap_compiler("cc", format_text("set -- -L'%s' \"$@\"", scratch_path("")));
+  set_variable("LD_LIBRARY_PATH", scratch_path(""));
+  set_variable("AFC_CACHE_BYTES", "0");
+  run_child(use_a_sparse_libmvec);
+}
+
+CHILD(die_while_compiling) {
+  open_context("cpu");
+  afc_eval(new_kernel());
+}
+
+TEST(killed_compiles_do_not_pile_up) {
+  const char *folder = scratch_path("tmp"), *switch_file = write_file("fatal", "");
+  assert_int_equal(mkdir(folder, 0700), 0);
+  wrap_compiler("cc", format_text("[ -e '%s' ] && : > \"$TMPDIR/part.o\" && kill -9 $PPID && exit",
+                                  switch_file));
+  set_variable("TMPDIR", folder);
+  set_variable("AFC_CACHE_BYTES", "0");
+  for (int death = 0; death < 4; death++) {
+    int status = 0;
+    waitpid(start_child("die_while_compiling").id, &status, 0);
+    assert_int_equal(status, SIGKILL);
+    assert_int_equal(count_of_files(folder), 1);
+  }
+  assert_int_equal(unlink(switch_file), 0);
+  run_child(die_while_compiling);
+  assert_int_equal(count_of_files(folder), 0);
 }
 
 TEST(a_missing_temporary_folder_is_named) {
@@ -118,6 +216,45 @@ TEST(the_host_may_ignore_sigchld) {
   at_test_end(restore_sigchld, NULL);
   assert_compiling_works();
 }
+
+CHILD(work_where_no_file_may_grow) {
+  open_context("cpu");
+  assert_int_equal(setrlimit(RLIMIT_FSIZE, &(struct rlimit){0, 0}), 0);
+  bool is_refused = afc_eval(new_kernel()) == AFC_ERROR_COMPILE &&
+                    afc_save(I32(1), getenv("TEST_SAVED_PATH")) == AFC_ERROR_FILE &&
+                    strstr(afc_last_error(), "too large");
+  _exit(!is_refused);
+}
+
+TEST(a_limit_on_files_raises_no_signal) {
+  set_variable("AFC_CACHE_BYTES", "0");
+  set_variable("TEST_SAVED_PATH", scratch_path("saved.npy"));
+  run_child(work_where_no_file_may_grow);
+}
+
+static void *watch_the_stack_limit(void *state) {
+  _Atomic rlim_t *seen = state;
+  for (struct rlimit now; seen[0] && getrlimit(RLIMIT_STACK, &now) == 0; usleep(200))
+    seen[1] = now.rlim_cur > seen[1] ? now.rlim_cur : seen[1];
+  return NULL;
+}
+
+CHILD(compile_for_a_gpu) {
+  struct rlimit limit;
+  assert_int_equal(getrlimit(RLIMIT_STACK, &limit), 0);
+  limit.rlim_cur = (rlim_t)4 * MIB;
+  assert_int_equal(setrlimit(RLIMIT_STACK, &limit), 0);
+  _Atomic rlim_t seen[2] = {true, limit.rlim_cur};
+  pthread_t watcher;
+  assert_int_equal(pthread_create(&watcher, NULL, watch_the_stack_limit, seen), 0);
+  open_context("cpu");
+  afc_explain(new_kernel(), "sm_90", stdout); /* it fails where there is no NVRTC */
+  seen[0] = false;
+  pthread_join(watcher, NULL);
+  assert_int_equal(seen[1], limit.rlim_cur);
+}
+
+TEST(nvrtc_leaves_the_stack_limit_alone) { run_child(compile_for_a_gpu); }
 
 static void *work_on_a_small_stack(void *unused) {
   open_context(NULL);

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import os
 import re
 import shlex
 import shutil
@@ -14,6 +15,15 @@ PROGRAM = c_samples(ROOT / "README.md")[0][1]
 OPEN_CUDA = """
 #include <afc/afc.h>
 int main(void) { return afc_open("cuda") || puts(afc_last_error()) < 0; }
+"""
+ADD_AS_ANOTHER = """
+#include <afc/afc.h>
+#include <sys/auxv.h>
+int main(void) {
+  if (!getauxval(AT_SECURE))
+    return puts("ordinary") < 0;
+  return afc_print(afc_add(afc_ones(afc_open("cpu"), AFC_I8, AFC_DIMS(2)), afc_int(1)), stdout);
+}
 """
 
 
@@ -102,10 +112,27 @@ def test_fetch_content_without_the_toolkit(check, tmp_path):
     assert "toolkit" in run(program).lower()
 
 
-def test_the_library_needs_only_the_c_library():
+def test_the_library_needs_only_the_c_library_and_jansson():
     needed = {name for name in needed_libraries(BUILD / "libafc.so") if name.startswith("lib")}
     assert "libc" in needed
-    assert needed <= {"libc", "libm", "libdl", "libpthread"}
+    assert needed <= {"libc", "libjansson", "libm", "libdl", "libpthread"}
+
+
+def test_raised_privileges_ignore_the_variables(tmp_path):
+    if os.geteuid() != 0 or os.statvfs(tmp_path).f_flag & os.ST_NOSUID:
+        pytest.skip("a set-group-id program cannot be made here")
+    trap = tmp_path / "cc"
+    trap.write_text(f"#!/bin/sh\n: > '{tmp_path}/ran'\n")
+    trap.chmod(0o755)
+    (tmp_path / "as").symlink_to(trap)
+    program = linked_in_place(ADD_AS_ANOTHER, BUILD, tmp_path / "program")
+    os.chown(program, 0, 12345)
+    program.chmod(0o2755)
+    output = run(program, AFC_CC=trap, AFC_THREADS="wrong", PATH=tmp_path, COMPILER_PATH=tmp_path)
+    if "ordinary" in output:
+        pytest.skip("this process may not gain privileges")
+    assert output == "[2 2]\n"
+    assert not (tmp_path / "ran").exists()
 
 
 @pytest.mark.skipif(not CUDA_INCLUDE, reason="built without the CUDA Toolkit")

@@ -60,7 +60,7 @@ def test_the_headers_declare_what_is_recorded(tmp_path):
 )
 def test_only_the_public_functions_are_exported(library, table):
     symbols = run("nm", table, "--defined-only", BUILD / library)
-    public = re.findall(r"\b(afc_\w+)\(", "\n".join(RECORDED))
+    public = re.findall(r"^(?!typedef).*\b(afc_\w+)\(", "\n".join(RECORDED), re.M)
     assert set(re.findall(r"^\w+ \w (\S+)$", symbols, re.M)) == set(public)
 
 

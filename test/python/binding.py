@@ -37,7 +37,7 @@ Status = enum.IntEnum(
 class Error(Exception):
     def __init__(self, status):
         self.status = Status(status)
-        super().__init__(f"{self.status.name}: {library.afc_last_error().decode()}")
+        super().__init__(f"{self.status.name}: {library.afc_last_error().decode(errors='replace')}")
 
 
 class Handle(ct.Structure):
@@ -95,6 +95,7 @@ CONVERT = {
     "option": lambda name: [ct.c_int(OPTIONS.index(name))],
     "counter": lambda name: [ct.c_int(COUNTERS.index(name))],
     "text": lambda text: [None if text is None else os.fsencode(text)],
+    "texts": lambda texts: [(ct.c_char_p * len(texts))(*map(os.fsencode, texts))],
     "pointer": lambda address: [ct.c_void_p(address)],
     "bool": lambda value: [ct.c_bool(value)],
     "int": lambda value: [ct.c_int(value)],
@@ -153,6 +154,7 @@ RETURN_ARRAYS = {
     "wrap": "context pointer dtype dims strides",
     "from_dlpack": "context pointer",
     "load": "context text",
+    "load_tensor": "context text text",
 }
 RETURN_SEVERAL = {"top_k": (2, "array int64 int bool"), "unique": (4, "array")}
 RETURN_SEVERAL |= {"svd": (3, "array"), **dict.fromkeys(["slogdet", "qr", "eigh"], (2, "array"))}
@@ -165,6 +167,7 @@ RETURN_STATUSES = {
     "print": "array pointer",
     "explain": "array text pointer",
     "save": "array text",
+    "save_tensors": "text texts arrays",
     "sync": "context",
     "set_option": "context option int64",
 }

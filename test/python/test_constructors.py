@@ -36,8 +36,25 @@ def test_arange_of_every_dtype():
     check_calls([("arange", *span, dtype) for span in spans for dtype in INTEGERS + FLOATS])
 
 
-def test_arange_past_the_integers_that_a_double_holds():
-    check_calls([("arange", 2.0**53 - 4, 2.0**53 + 40, 3.0, dtype) for dtype in ("i64", "u64")])
+@pytest.mark.parametrize(
+    "start, stop, step, dtype",
+    [
+        (2**53 - 4, 2**53 + 40, 3, "u64"),
+        (17 * 10**17, 17 * 10**17 + 64 * 10**6, 10**6, "i64"),
+        (-(2**62), -(2**62) - 4096, -7, "i64"),
+        (2**64 - 4096, 2**64, 1001, "u64"),
+        (-1, 2**62, 2**58, "i64"),
+    ],
+)
+def test_ranges_past_the_integers_that_a_double_holds(xp, start, stop, step, dtype):
+    assert xp.arange(start, stop, step, dtype).numpy().tolist() == list(range(start, stop, step))
+
+
+def test_linspace_past_the_integers_that_a_double_holds(xp):
+    start = 17 * 10**17
+    want = [start + 10**6 * i for i in range(65)]
+    assert xp.linspace(start, want[-1], 65, "i64").numpy().tolist() == want
+    assert xp.linspace(want[-1], start, 65, "u64").numpy().tolist() == want[::-1]
 
 
 @pytest.mark.parametrize("dtype", ["i32", *FLOATS])

@@ -13,6 +13,8 @@ from differential import assert_same
 from dtypes import NUMPY, NUMPY_DTYPES, sample
 
 SHAPES = [(), (3,), (0, 3), (2, 3), (4, 1, 5), (1, 2) * 8]
+KINDS = {np.longlong, np.ulonglong, np.complex64, np.complex128}
+KINDS |= {NUMPY[name].type for name in NUMPY_DTYPES}
 SIX_FLOATS = np.arange(6, dtype="<f4").tobytes()
 
 
@@ -37,6 +39,7 @@ USABLE = {
     "double quotes": handmade(header().replace("'", '"')),
     "16-byte alignment": handmade(header() + " " * 7, alignment=16),
     "bool bytes above 1": handmade(header("|b1"), bytes([0, 1, 2, 128, 255, 0])),
+    "unicode strings": handmade(header().replace("'descr': '", "u'descr': u'")),
     "bytes after the data": handmade(header()) + b"more",
 }
 # The file, and a pattern for the cause that the message must name.
@@ -49,6 +52,7 @@ UNUSABLE = {
     "long complex": (saved(np.ones(2, np.clongdouble)), "dtype"),
     "strings": (saved(np.array(["a"])), "U1|string|text"),
     "archive": (saved(np.ones(2), np.savez), "npz"),
+    "pointer": (b"version https://git-lfs.github.com/spec/v1\noid sha256:1\nsize 9\n", "Git LFS"),
     "larger than the file": (handmade(header(shape=f"({2**40},)")), "short|bytes"),
     "17 dimensions": (saved(np.ones((1,) * 17)), "dimensions"),
 }
@@ -83,6 +87,23 @@ def test_afc_loads_what_numpy_saves(xp, path, dtype):
 def test_unusual_files(xp, path, name):
     path.write_bytes(USABLE[name])
     assert_loads_as_numpy(xp, path)
+
+
+def test_every_spelling_of_a_dtype(xp, path):
+    codes = [order + code for code in "?bBhHiIlLqQnNpPefdFD" for order in ("", "<", ">", "=")]
+    names = [
+        name for name, kind in np.sctypeDict.items() if isinstance(name, str) and kind in KINDS
+    ]
+    assert "float32" in names
+    for descr in codes + names:
+        path.write_bytes(handmade(header(descr), bytes(range(96))))
+        assert_loads_as_numpy(xp, path)
+
+
+def test_large_files_of_the_other_byte_order(xp, path):
+    for dtype in "u2", "c8", "f8":
+        np.save(path, np.arange(2**21 + 3).astype(f">{dtype}"))
+        assert_loads_as_numpy(xp, path)
 
 
 @pytest.mark.parametrize("name", UNUSABLE)

@@ -19,6 +19,10 @@ if(AFC_SANITIZE MATCHES address)
   target_compile_definitions(standin_nvrtc PRIVATE STANDIN_SANITIZE_KERNELS)
 endif()
 
+foreach(version 12.0 13.98 13.99) # afc opens this library, but needs nothing in it
+  file(CREATE_LINK libnvrtc.so.13 ${folder}/libnvrtc-builtins.so.${version} SYMBOLIC)
+endforeach()
+
 add_library(standin_cublas SHARED cublas.c)
 set_target_properties(standin_cublas PROPERTIES OUTPUT_NAME cublas SOVERSION 13)
 add_library(standin_cufft SHARED cufft.c)

@@ -153,8 +153,23 @@ CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev) 
 CUresult cuDevicePrimaryCtxRetain(CUcontext *pctx, CUdevice dev) {
   ENTER(NEEDS_INIT);
   TRY(check_device(dev));
+  static unsigned long long last_id;
   *pctx = &primary_contexts[dev];
+  (*pctx)->id = (*pctx)->id ? (*pctx)->id : ++last_id;
   return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxReset(CUdevice dev) {
+  ENTER(NEEDS_INIT);
+  finish_all_streams();
+  primary_contexts[dev].id = 0;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetId(CUcontext ctx, unsigned long long *ctxId) {
+  ENTER(NEEDS_INIT);
+  *ctxId = ctx->id;
+  return ctx->id ? CUDA_SUCCESS : CUDA_ERROR_CONTEXT_IS_DESTROYED;
 }
 
 CUresult cuCtxGetCurrent(CUcontext *pctx) {

@@ -41,6 +41,7 @@ extern long live_resources[STANDIN_RESOURCES];
 
 struct CUctx_st {
   int device;
+  unsigned long long id; /* 0 until it is retained, and after a reset */
   size_t bytes_allocated;
   CUstream default_stream;
 };

@@ -9,7 +9,7 @@ enum { MAX_BLOCK_THREADS = 1024, USUAL_SHARED_BYTES = 48 << 10 };
 
 struct CUfunc_st {
   standin_kernel *code;
-  CUcontext context;
+  unsigned long long context_id;
   unsigned shared_bytes; /* that a launch may ask for */
 };
 
@@ -42,7 +42,7 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image) {
   if (!code)
     standin_abort("cannot load a kernel: %s", dlerror());
   *module = standin_allocate(sizeof **module);
-  **module = (struct CUmod_st){library, {code, current_context(), USUAL_SHARED_BYTES}};
+  **module = (struct CUmod_st){library, {code, current_context()->id, USUAL_SHARED_BYTES}};
   live_resources[STANDIN_MODULES]++;
   return CUDA_SUCCESS;
 }
@@ -99,7 +99,7 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **ker
   ENTER(NEEDS_CONTEXT);
   CUstream stream = config->hStream;
   TRY(resolve_stream(&stream));
-  if (!f || f->context != current_context() || f->context != stream->context)
+  if (!f || f->context_id != current_context()->id || stream->context != current_context())
     return CUDA_ERROR_INVALID_HANDLE;
   if (!kernelParams || extra || config->sharedMemBytes > f->shared_bytes)
     return CUDA_ERROR_INVALID_VALUE;

@@ -145,7 +145,7 @@ static void set_log(nvrtcProgram program, const char *text) {
 nvrtcResult nvrtcCompileProgram(nvrtcProgram prog, int numOptions, const char *const *options) {
   int planned_error = standin_planned_error(__func__);
   if (planned_error) {
-    set_log(prog, "error: a planned failure\n");
+    set_log(prog, "kernel(1): warning #177-D: a variable is unused\nerror: a planned failure\n");
     return (nvrtcResult)planned_error;
   }
   prog->header.architecture = find_architecture(numOptions, options);
@@ -214,8 +214,9 @@ nvrtcResult nvrtcGetCUBIN(nvrtcProgram prog, char *cubin) {
 }
 
 nvrtcResult nvrtcVersion(int *major, int *minor) {
-  *major = MAJOR_VERSION;
-  *minor = MINOR_VERSION;
+  long version = standin_setting("STANDIN_NVRTC_VERSION", 100 * MAJOR_VERSION + MINOR_VERSION);
+  *major = (int)version / 100;
+  *minor = (int)version % 100;
   return NVRTC_SUCCESS;
 }
 

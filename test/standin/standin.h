@@ -9,6 +9,7 @@
  *   STANDIN_MEMORY          their bytes of memory (default 8 GiB)
  *   STANDIN_MULTIPROCESSORS how many each claims to have (default 4, too few for clusters)
  *   STANDIN_DRIVER_VERSION  as cuDriverGetVersion gives it (default 13000)
+ *   STANDIN_NVRTC_VERSION   1200 makes NVRTC claim to be 12.0
  *   STANDIN_QUEUE_DEPTH     how much work a stream may hold back (default 1024; 0 runs it at once)
  *   STANDIN_KEEP            1: keep each kernel's source and object, with line numbers, in $TMPDIR
  *

@@ -114,7 +114,10 @@ static CUstream new_stream(bool blocking) {
 
 CUresult resolve_stream(CUstream *stream) {
   CUcontext context = current_context();
-  if (!*stream || *stream == CU_STREAM_LEGACY || *stream == CU_STREAM_PER_THREAD) {
+  static _Thread_local CUstream of_thread;
+  if (*stream == CU_STREAM_PER_THREAD)
+    *stream = of_thread = of_thread ? of_thread : new_stream(true);
+  if (!*stream || *stream == CU_STREAM_LEGACY) {
     if (!context->default_stream)
       context->default_stream = new_stream(true);
     *stream = context->default_stream;

@@ -141,8 +141,8 @@ static void a_kernel_has_one_scan_and_a_sort_writes_its_own_result(void **state)
 static void the_target_decides_what_fits(void **state) {
   (void)state;
   gpu_target ampere = {0}, hopper = {0};
-  gpu_target_init(&ampere, 80, 108);
-  gpu_target_init(&hopper, 90, 132);
+  gpu_target_init(&ampere, 80, 108, true);
+  gpu_target_init(&hopper, 90, 132, true);
   afc_array x = centred(zeros(AFC_DIMS(2, 20000)), 1);
   assert_printed(plan_for(&hopper.target, AFC_ARRAYS(x)),
                  "  1. resident kernel: reads t0; writes t2\n");

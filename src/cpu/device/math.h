@@ -4,7 +4,7 @@
 
 #define FOR_HALF(function) function
 
-#if LIBMVEC
+#ifdef LIBMVEC
 #define PER_VECTOR(T) (VECTOR_BYTES / (int)sizeof(T))
 #define SPREAD(T, x) ((x) - (vector_##T){0}) /* subtracting keeps -0 */
 #define VECTOR_AT(T, array) (*(vector_##T *)((array) + l))
@@ -28,23 +28,43 @@
   UNLESS(T, (x < (sizeof(T) == 4 ? -151 : -1076)) | (x > 1025), call, x, \
          CHOOSE(T, x < 0, NUMBER(T, 0), NUMBER(T, F32_INFINITY)))
 
-#define DEFINE_MATH1(name, T, function, TREAT)                                                 \
-  vector_##T MVEC_##T(v, function)(vector_##T);                                                \
-  INLINE vector_##T name##_vector(vector_##T x) { return TREAT(T, MVEC_##T(v, function), x); } \
-  INLINE T name(T x) { return name##_vector(SPREAD(T, x))[0]; }                                \
-  static __attribute__((noinline)) void name##_lanes(T *out, T *x, index_t count) {            \
-    PAD(T, x, count);                                                                          \
-    for (index_t l = 0; l < count; l += PER_VECTOR(T))                                         \
-      VECTOR_AT(T, out) = name##_vector(VECTOR_AT(T, x));                                      \
+/* Each glibc has its own choice of vector functions. A weak one that is missing is null, and its
+ * lanes then go to the scalar function, which ignores a second operand that it does not take. */
+#define DEFINE_EACH_LANE(T)                                              \
+  static __attribute__((noinline, cold))                                 \
+  vector_##T each_lane_##T(void *function, vector_##T x, vector_##T y) { \
+    for (int l = 0; l < PER_VECTOR(T); l++)                              \
+      x[l] = ((T(*)(T, T))function)(x[l], y[l]);                         \
+    return x;                                                            \
   }
-#define DEFINE_MATH2(name, T, function)                                                     \
-  vector_##T MVEC_##T(vv, function)(vector_##T, vector_##T);                                \
-  INLINE T name(T x, T y) { return MVEC_##T(vv, function)(SPREAD(T, x), SPREAD(T, y))[0]; } \
-  static __attribute__((noinline)) void name##_lanes(T *out, T *x, T *y, index_t count) {   \
-    PAD(T, x, count);                                                                       \
-    PAD(T, y, count);                                                                       \
-    for (index_t l = 0; l < count; l += PER_VECTOR(T))                                      \
-      VECTOR_AT(T, out) = MVEC_##T(vv, function)(VECTOR_AT(T, x), VECTOR_AT(T, y));         \
+DEFINE_EACH_LANE(f32)
+DEFINE_EACH_LANE(f64)
+
+#define DEFINE_MATH1(name, T, function, TREAT)                                               \
+  T function(T);                                                                             \
+  __attribute__((weak)) vector_##T MVEC_##T(v, function)(vector_##T);                        \
+  INLINE vector_##T name##_call(vector_##T x) {                                              \
+    return MVEC_##T(v, function) ? MVEC_##T(v, function)(x) : each_lane_##T(function, x, x); \
+  }                                                                                          \
+  INLINE vector_##T name##_vector(vector_##T x) { return TREAT(T, name##_call, x); }         \
+  INLINE T name(T x) { return name##_vector(SPREAD(T, x))[0]; }                              \
+  static __attribute__((noinline)) void name##_lanes(T *out, T *x, index_t count) {          \
+    PAD(T, x, count);                                                                        \
+    for (index_t l = 0; l < count; l += PER_VECTOR(T))                                       \
+      VECTOR_AT(T, out) = name##_vector(VECTOR_AT(T, x));                                    \
+  }
+#define DEFINE_MATH2(name, T, function)                                                           \
+  T function(T, T);                                                                               \
+  __attribute__((weak)) vector_##T MVEC_##T(vv, function)(vector_##T, vector_##T);                \
+  INLINE vector_##T name##_call(vector_##T x, vector_##T y) {                                     \
+    return MVEC_##T(vv, function) ? MVEC_##T(vv, function)(x, y) : each_lane_##T(function, x, y); \
+  }                                                                                               \
+  INLINE T name(T x, T y) { return name##_call(SPREAD(T, x), SPREAD(T, y))[0]; }                  \
+  static __attribute__((noinline)) void name##_lanes(T *out, T *x, T *y, index_t count) {         \
+    PAD(T, x, count);                                                                             \
+    PAD(T, y, count);                                                                             \
+    for (index_t l = 0; l < count; l += PER_VECTOR(T))                                            \
+      VECTOR_AT(T, out) = name##_call(VECTOR_AT(T, x), VECTOR_AT(T, y));                          \
   }
 #else
 #define DEFINE_MATH1(name, T, function, TREAT)            \

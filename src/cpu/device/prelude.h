@@ -80,6 +80,10 @@ typedef f32 bf16;
 #define VECTOR_BYTES 32
 #define MVEC_f32(kinds, function) _ZGVdN8##kinds##_##function
 #define MVEC_f64(kinds, function) _ZGVdN4##kinds##_##function
+#elif defined(__aarch64__)
+#define VECTOR_BYTES 16
+#define MVEC_f32(kinds, function) _ZGVnN4##kinds##_##function
+#define MVEC_f64(kinds, function) _ZGVnN2##kinds##_##function
 #else
 #define VECTOR_BYTES 16
 #define MVEC_f32(kinds, function) _ZGVbN4##kinds##_##function

@@ -2,10 +2,8 @@
 #ifndef AFC_CPU_GENERATE_COSTS_H
 #define AFC_CPU_GENERATE_COSTS_H
 
+#include "core/workers.h"
 #include "kernel/target.h"
-
-/* The limit of the hardware: of a cache line. Buffers and scratch memory are aligned to it. */
-enum { LINE_BYTES = 64 };
 
 /* How work is cut up. Each figure was chosen with the workloads and the sweep, on Xeons with
  * AVX-512 and on an EPYC. None may depend on the number of threads, or sums would not repeat. */

@@ -7,6 +7,7 @@
 typedef struct cpu_target {
   target target;
   bool has_libmvec;
+  _Atomic bool cannot_link_libmvec;
   char fingerprint[33]; /* of the compiler's version and the processor, once it has been asked */
   char hardware[400];
   char compiler[];

@@ -89,9 +89,29 @@ static afc_status queue_clear(device *base, void *to, size_t bytes) {
 }
 
 static afc_status copy(device *base, void *to, const void *from, size_t bytes) {
-  (void)base;
+  bool overlaps =
+      (uintptr_t)to - (uintptr_t)from < bytes || (uintptr_t)from - (uintptr_t)to < bytes;
+  if (bytes > COPY_TASK_BYTES && !overlaps)
+    return queue_copy(base, to, from, bytes);
   memmove(to, from, bytes);
   return AFC_OK;
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): it is a task_function */
+static void transfer_task(const uint64_t *arguments, int64_t task, char *scratch) {
+  (void)scratch;
+  transfer *t = (transfer *)(uintptr_t)arguments[0];
+  int64_t done = task * PIECE_BYTES;
+  int error = t->error ? 0
+                       : t->move(t->state, done, t->data + done,
+                                 (size_t)min64(t->bytes - done, PIECE_BYTES));
+  if (error)
+    t->error = error;
+}
+
+static afc_status transfer_in_place(device *base, transfer *t) {
+  return cpu_run(base, transfer_task, &(uint64_t){(uintptr_t)t}, ceil_div(t->bytes, PIECE_BYTES),
+                 0);
 }
 
 static afc_status sync_device(device *base) {
@@ -111,9 +131,9 @@ static afc_status time_between(device *base, time_mark start, time_mark end, dou
   return AFC_OK;
 }
 
-static const device_methods methods = {close_device, cpu_load,    launch_kernel,
-                                       queue_copy,   queue_clear, copy,
-                                       sync_device,  set_mark,    time_between};
+static const device_methods methods = {close_device, cpu_load,    launch_kernel,     queue_copy,
+                                       queue_clear,  copy,        transfer_in_place, sync_device,
+                                       set_mark,     time_between};
 
 /* Of the processor's features, those that a compiler may use for a kernel. */
 static void list_instructions(char *features, cpu_target *t) {

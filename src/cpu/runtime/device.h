@@ -2,7 +2,7 @@
 #ifndef AFC_CPU_RUNTIME_DEVICE_H
 #define AFC_CPU_RUNTIME_DEVICE_H
 
-#include "cpu/runtime/workers.h"
+#include "core/workers.h"
 #include "kernel/device.h"
 
 /* On the device's threads, in IEEE's default mode. Scratch memory is whole cache lines. */

@@ -8,6 +8,8 @@ typedef enum folder_file { FILE_SOURCE, FILE_OUTPUT, FILE_LOG, FILE_COUNT } fold
 
 typedef struct folder {
   char *path, *paths[FILE_COUNT];
+  char *variable; /* sets TMPDIR to it */
+  int lock;
 } folder;
 
 /* No two folders of a process have the same path: dlopen would take them for the same library. */
@@ -15,6 +17,7 @@ afc_status folder_create(folder *f);
 void folder_remove(folder *f);
 
 afc_status folder_write(const folder *f, folder_file file, const void *bytes, size_t size);
+/* A zero follows the contents. */
 afc_status folder_read(const folder *f, folder_file file, binary *contents);
 
 #endif

@@ -61,6 +61,6 @@ typedef struct gpu_target {
   int dynamic_bytes;  /* of shared memory, that a launch may ask for */
 } gpu_target;
 
-void gpu_set_costs(gpu_target *t, int architecture, int multiprocessors);
+void gpu_set_costs(gpu_target *t, int architecture, int multiprocessors, bool has_clusters);
 
 #endif

@@ -65,8 +65,8 @@ static afc_status generate(const target *t, const kernel *k, schedule *s, progra
   return AFC_OK;
 }
 
-void gpu_target_init(gpu_target *t, int architecture, int multiprocessors) {
-  gpu_set_costs(t, architecture, multiprocessors);
+void gpu_target_init(gpu_target *t, int architecture, int multiprocessors, bool has_clusters) {
+  gpu_set_costs(t, architecture, multiprocessors, has_clusters);
   t->target.fit = fit;
   t->target.size = size;
   t->target.generate = generate;

@@ -5,7 +5,7 @@
 #include "cuda/generate/costs.h"
 
 /* Fills in all but the target's name and its compiler. */
-void gpu_target_init(gpu_target *t, int architecture, int multiprocessors);
+void gpu_target_init(gpu_target *t, int architecture, int multiprocessors, bool has_clusters);
 
 /* Every kernel's first argument says whether its blocks go backwards. */
 enum { BACKWARDS_WORD = 0 };

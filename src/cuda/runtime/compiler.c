@@ -10,6 +10,7 @@
 #include "core/library.h"
 #include "core/process.h"
 #include "cuda/backend.h"
+#include "kernel/diagnostics.h"
 
 #define NVRTC_FUNCTIONS(X)     \
   X(nvrtcVersion)              \
@@ -55,6 +56,17 @@ static bool supports(const nvrtc *n, int architecture) {
   return count > 0;
 }
 
+/* NVRTC opens this by its name as it compiles, so one outside the loader's path must be open first.
+ */
+static bool open_builtins(const cuda_target *t) {
+  char name[64], path[PATH_MAX];
+  snprintf(name, sizeof name, "libnvrtc-builtins.so.%d.%d", t->nvrtc_major, t->nvrtc_minor);
+  Dl_info found;
+  const char *file = dladdr(t->nvrtc->nvrtcVersion, &found) ? found.dli_fname : "";
+  snprintf(path, sizeof path, "%.*s%s", (int)(basename(file) - file), file, name);
+  return dlopen(path, RTLD_LAZY) || dlopen(name, RTLD_LAZY);
+}
+
 static afc_status choose_nvrtc(cuda_target *t, int driver_major) {
   bool is_explained = false;
   for (int which = 0; which < COUNT_OF(libraries); which++) {
@@ -71,6 +83,9 @@ static afc_status choose_nvrtc(cuda_target *t, int driver_major) {
           "NVRTC %d.%d cannot compile for sm_%d; cards before sm_75 need NVRTC 12, and new "
           "ones a newer NVRTC",
           t->nvrtc_major, t->nvrtc_minor, t->architecture);
+    else if (!open_builtins(t))
+      error_format("NVRTC %d.%d lacks its library of builtins: %s", t->nvrtc_major, t->nvrtc_minor,
+                   dlerror());
     else
       return AFC_OK;
     is_explained = true;
@@ -90,7 +105,8 @@ static void choose_flags(const cuda_target *t, const program *p, flags *f) {
   snprintf(f->architecture, sizeof f->architecture, "--gpu-architecture=sm_%d", t->architecture);
   f->count = 0;
   f->at[f->count++] = f->architecture;
-  f->at[f->count++] = "--ptxas-options=-v"; /* reports the registers */
+  f->at[f->count++] = "--ptxas-options=-v";         /* reports the registers */
+  f->at[f->count++] = "--modify-stack-limit=false"; /* that is the whole process's */
   f->at[f->count++] = p->options.fast_math ? "--fmad=true" : "--fmad=false";
   if (p->options.fast_math) {
     f->at[f->count++] = "--prec-div=false";
@@ -117,7 +133,8 @@ static void *run_compilation(void *argument) {
 
 static afc_status report(const compilation *c, const char *log) {
   return fail(c->result == NVRTC_ERROR_OUT_OF_MEMORY ? AFC_ERROR_MEMORY : AFC_ERROR_COMPILE,
-              "NVRTC failed with %s: %s", c->nvrtc->nvrtcGetErrorString(c->result), log);
+              "NVRTC failed with %s: %s", c->nvrtc->nvrtcGetErrorString(c->result),
+              past_warnings(log));
 }
 
 static afc_status collect(compilation *c, binary *b) {
@@ -184,13 +201,13 @@ static afc_status count_registers(const target *t, const program *p, int *regist
   return status;
 }
 
-afc_status cuda_target_init(cuda_target *t, int architecture, int multiprocessors, int driver_major,
-                            int ordinal) {
+afc_status cuda_target_init(cuda_target *t, int architecture, int multiprocessors,
+                            int driver_major) {
+  static atomic_int made;
   *t = (cuda_target){.gpu.target = {t->name, t->hardware, .compile = compile, .identify = identify,
                                     .count_registers = count_registers},
                      .architecture = architecture};
-  gpu_target_init(&t->gpu, architecture, multiprocessors);
-  snprintf(t->name, sizeof t->name, "cuda:%d", ordinal);
+  snprintf(t->name, sizeof t->name, "GPU target %d", made++);
   snprintf(t->hardware, sizeof t->hardware, "sm_%d", architecture);
   afc_status status = choose_nvrtc(t, driver_major);
   if (status != AFC_OK) {
@@ -199,6 +216,9 @@ afc_status cuda_target_init(cuda_target *t, int architecture, int multiprocessor
     t->nvrtc_major = driver_major;
     t->gpu.target.count_registers = NULL;
   }
+  /* A cluster's blocks meet by st.async, which came with 12.1. */
+  bool has_clusters = !t->nvrtc || t->nvrtc_major > 12 || t->nvrtc_minor > 0;
+  gpu_target_init(&t->gpu, architecture, multiprocessors, has_clusters);
   return status;
 }
 
@@ -207,8 +227,7 @@ afc_status cuda_open_target(int architecture, target **opened) {
   cuda_target *t = malloc(sizeof *t);
   if (!t)
     return fail_out_of_memory();
-  afc_status status =
-      cuda_target_init(t, architecture, TYPICAL_MULTIPROCESSORS, INT_MAX, FIRST_USABLE_GPU);
+  afc_status status = cuda_target_init(t, architecture, TYPICAL_MULTIPROCESSORS, INT_MAX);
   if (status == AFC_OK)
     *opened = &t->gpu.target;
   else

@@ -16,7 +16,7 @@ typedef struct cuda_target {
 
 /* Chooses the newest NVRTC that knows the architecture and is not ahead of the driver. If that
  * fails, the target can still run kernels from a cache. */
-afc_status cuda_target_init(cuda_target *t, int architecture, int multiprocessors, int driver_major,
-                            int ordinal);
+afc_status cuda_target_init(cuda_target *t, int architecture, int multiprocessors,
+                            int driver_major);
 
 #endif

@@ -4,12 +4,12 @@
 #include <stdlib.h>
 
 #include "core/error.h"
+#include "core/integers.h"
+#include "core/process.h"
 #include "cuda/backend.h"
 #include "cuda/generate/skeleton.h"
 #include "cuda/libraries/libraries.h"
-
-/* Runs the next driver call only if all before it succeeded. */
-#define THEN(result, call) ((result) = (result) == CUDA_SUCCESS ? driver.call : (result))
+#include "cuda/runtime/staging.h"
 
 static afc_status sync_stream(device *base) {
   cuda_device *d = (cuda_device *)base;
@@ -20,6 +20,7 @@ static afc_status sync_stream(device *base) {
 
 static void close_device(device *base) {
   cuda_device *d = (cuda_device *)base;
+  staging_close(d);
   visit v;
   if (visit_begin(&v, d->gpu, true) == AFC_OK) {
     if (d->handover)
@@ -93,14 +94,6 @@ static afc_status queue_clear(device *base, void *to, size_t bytes) {
   return visit_end(&v, driver.cuMemsetD8Async((uintptr_t)to, 0, bytes, d->stream), "clear memory");
 }
 
-static afc_status copy(device *base, void *to, const void *from, size_t bytes) {
-  cuda_device *d = (cuda_device *)base;
-  visit v;
-  TRY(visit_begin(&v, d->gpu, true));
-  CUresult result = driver.cuMemcpyAsync((uintptr_t)to, (uintptr_t)from, bytes, d->stream);
-  return visit_end(&v, THEN(result, cuStreamSynchronize(d->stream)), "copy the data");
-}
-
 static afc_status set_mark(device *base, time_mark *mark) {
   cuda_device *d = (cuda_device *)base;
   visit v;
@@ -130,9 +123,30 @@ static afc_status ask_if_capturing(cuda_device *d, CUstream stream, bool *captur
   return visit_end(&v, result, "use the stream");
 }
 
+/* Unlike a pthread_t, it is never used again. */
+static uint64_t thread_number(void) {
+  static _Atomic uint64_t threads;
+  static _Thread_local uint64_t number;
+  return number ? number : (number = ++threads);
+}
+
+/* cudaStreamPerThread is another stream in each thread, and no thread can name another's. So when
+ * the context changes hands, the whole GPU is waited for. */
+static afc_status follow_thread(cuda_device *d) {
+  if (d->stream != CU_STREAM_PER_THREAD || d->thread == thread_number())
+    return AFC_OK;
+  visit v;
+  TRY(visit_begin(&v, d->gpu, true));
+  TRY(visit_end(&v, driver.cuCtxSynchronize(), "wait for the stream of another thread"));
+  d->thread = thread_number();
+  return AFC_OK;
+}
+
+/* Every call asks this before it queues work. */
 static afc_status is_capturing(device *base, bool *capturing) {
   cuda_device *d = (cuda_device *)base;
   *capturing = false;
+  TRY(follow_thread(d));
   return d->is_stream_shared ? ask_if_capturing(d, d->stream, capturing) : gpu_check(d->gpu);
 }
 
@@ -149,9 +163,17 @@ static afc_status set_stream(device *base, void *stream) {
                 "capture begins, and leave it after the capture ends");
   visit v;
   TRY(visit_begin(&v, d->gpu, true));
-  CUresult result = driver.cuEventRecord(d->handover, d->stream);
+  CUresult result = driver.cuEventRecord(d->handover, stream); /* only within one CUDA context */
+  if (result == CUDA_ERROR_INVALID_HANDLE || result == CUDA_ERROR_INVALID_CONTEXT) {
+    visit_leave(&v);
+    return fail(AFC_ERROR_ARGUMENT,
+                "the stream belongs to another GPU or CUDA context than the primary one of %s",
+                base->name);
+  }
+  THEN(result, cuEventRecord(d->handover, d->stream));
   TRY(visit_end(&v, THEN(result, cuStreamWaitEvent(stream, d->handover, 0)), "change the stream"));
   d->stream = stream;
+  d->thread = thread_number();
   d->is_stream_shared = true;
   return AFC_OK;
 }
@@ -189,6 +211,7 @@ static afc_status place_fence(device *base, void **fence) {
   cuda_device *d = (cuda_device *)base;
   visit v;
   CUevent event = NULL;
+  TRY(follow_thread(d));
   TRY(visit_begin(&v, d->gpu, true));
   CUresult result = driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING);
   if (THEN(result, cuEventRecord(event, d->stream)) == CUDA_SUCCESS)
@@ -213,9 +236,9 @@ static void remove_fence(device *base, void *fence) {
     visit_end(&v, driver.cuEventDestroy(fence), "destroy an event");
 }
 
-static const device_methods methods = {close_device, load,        launch_kernel,
-                                       queue_copy,   queue_clear, copy,
-                                       sync_stream,  set_mark,    time_between};
+static const device_methods methods = {close_device, load,        launch_kernel, queue_copy,
+                                       queue_clear,  cuda_copy,   cuda_transfer, sync_stream,
+                                       set_mark,     time_between};
 static const stream_methods streams = {set_stream,    get_stream,     is_capturing,
                                        check_address, place_fence,    has_passed,
                                        remove_fence,  nvtxRangePushA, nvtxRangePop};
@@ -241,7 +264,8 @@ static afc_status open_ordinal(int ordinal, cache_test *is_cached, device **open
                       {&cublas_products, &cufft_transforms, &cusolver_factorizations},
                       .target = &g->target.gpu.target,
                       &g->memory,
-                      ordinal},
+                      ordinal,
+                      (int)min64(process_cores(), MAX_THREADS)},
                      .gpu = g};
   snprintf(d->device.name, sizeof d->device.name, "cuda:%hu", (unsigned short)ordinal);
   snprintf(d->device.description, sizeof d->device.description, "%s", g->description);

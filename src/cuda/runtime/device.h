@@ -11,6 +11,8 @@ typedef struct cuda_device {
   bool is_stream_shared; /* only a stream that the caller knows can be capturing */
   bool goes_backwards;   /* the last kernel did */
   CUevent handover;      /* from one stream to the next */
+  uint64_t thread;       /* whose stream it is, if each has its own */
+  struct staging *staging;
 } cuda_device;
 
 #endif

@@ -15,7 +15,7 @@ static library driver_library = {"the NVIDIA driver", "one for CUDA 12 or later"
 static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER; /* guards the next three */
 static bool is_initialized;
 static int driver_version;
-static gpu gpus[MAX_GPUS];
+static gpu *gpus[MAX_GPUS];
 
 /* One more than the generation of the process that first touched the driver, or 0. */
 static atomic_uint owner;
@@ -29,9 +29,19 @@ static afc_status check_not_forked(void) {
 
 /* After one of these, every call in the context fails until the process ends. */
 static bool is_sticky(CUresult result) {
-  return result == CUDA_ERROR_ILLEGAL_ADDRESS || result == CUDA_ERROR_LAUNCH_TIMEOUT ||
-         result == CUDA_ERROR_ASSERT || result == CUDA_ERROR_ECC_UNCORRECTABLE ||
-         (result >= CUDA_ERROR_HARDWARE_STACK_ERROR && result <= CUDA_ERROR_LAUNCH_FAILED);
+  /* Older headers lack these. */
+  enum { CONTAINED = 226, TENSOR_MEMORY_LEAK = 721, MPS_CLIENT_TERMINATED = 810 };
+  switch ((int)result) {
+  case CONTAINED:
+  case TENSOR_MEMORY_LEAK:
+  case MPS_CLIENT_TERMINATED:
+  case CUDA_ERROR_EXTERNAL_DEVICE:
+  case CUDA_ERROR_ILLEGAL_ADDRESS:
+  case CUDA_ERROR_LAUNCH_TIMEOUT:
+  case CUDA_ERROR_ASSERT:
+  case CUDA_ERROR_ECC_UNCORRECTABLE: return true;
+  default: return result >= CUDA_ERROR_HARDWARE_STACK_ERROR && result <= CUDA_ERROR_LAUNCH_FAILED;
+  }
 }
 
 static afc_status check(CUresult result, const char *action) {
@@ -47,8 +57,20 @@ static afc_status check(CUresult result, const char *action) {
                                 : "");
 }
 
+/* A reset destroys all that the primary context held. Its handle stays, but its id does not. */
+static bool was_reset(const gpu *g) {
+  unsigned long long id;
+  CUresult result = driver.cuCtxGetId(g->context, &id);
+  return result == CUDA_SUCCESS
+             ? id != g->context_id
+             : result == CUDA_ERROR_CONTEXT_IS_DESTROYED || result == CUDA_ERROR_INVALID_CONTEXT;
+}
+
 afc_status gpu_check(const gpu *g) {
   TRY(check_not_forked());
+  if (was_reset(g))
+    return fail(AFC_ERROR_DEVICE, "the GPU was reset, as by cudaDeviceReset, and this context's "
+                                  "arrays are lost; close it, and open a new one");
   return check((CUresult)atomic_load_explicit(&g->sticky, memory_order_relaxed), "go on");
 }
 
@@ -137,8 +159,8 @@ static afc_status set_up(gpu *g, int ordinal, cache_test *is_cached) {
   TRY(read_attribute(handle, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &multiprocessors));
   TRY(check(driver.cuDeviceGetName(model, sizeof model, handle), "name the device"));
   TRY(check(driver.cuDeviceTotalMem(&bytes, handle), "measure the device's memory"));
-  afc_status status = cuda_target_init(&g->target, 10 * major + minor, multiprocessors,
-                                       driver_version / 1000, ordinal);
+  afc_status status =
+      cuda_target_init(&g->target, 10 * major + minor, multiprocessors, driver_version / 1000);
   if (status != AFC_OK && !is_cached(g->target.hardware))
     return fail(status,
                 "%s; the cache folder's kernels, if any, were built for other hardware than %s",
@@ -155,16 +177,28 @@ static afc_status set_up(gpu *g, int ordinal, cache_test *is_cached) {
            "%s, sm_%d, %d multiprocessors, %zu MiB, driver for CUDA %d.%d, %s", model,
            g->target.architecture, multiprocessors, bytes >> 20, driver_version / 1000,
            driver_version % 1000 / 10, compiler);
-  CUcontext context;
-  TRY(check(driver.cuDevicePrimaryCtxRetain(&context, handle), "create its context"));
-  g->context = context;
+  TRY(check(driver.cuDevicePrimaryCtxRetain(&g->context, handle), "create its context"));
+  return check(driver.cuCtxGetId(g->context, &g->context_id), "identify its context");
+}
+
+/* What came before a reset stays allocated, since contexts and kernels may point to it. */
+static afc_status renew(gpu **slot, int ordinal, cache_test *is_cached) {
+  gpu *g = calloc(1, sizeof *g);
+  afc_status status = g ? set_up(g, ordinal, is_cached) : fail_out_of_memory();
+  if (status != AFC_OK) {
+    free(g);
+    return status;
+  }
+  g->before_reset = *slot;
+  *slot = g;
   return AFC_OK;
 }
 
 afc_status gpu_open(int ordinal, cache_test *is_cached, gpu **opened) {
-  *opened = &gpus[ordinal];
   pthread_mutex_lock(&opening);
-  afc_status status = gpus[ordinal].context ? AFC_OK : set_up(&gpus[ordinal], ordinal, is_cached);
+  gpu **slot = &gpus[ordinal];
+  afc_status status = *slot && !was_reset(*slot) ? AFC_OK : renew(slot, ordinal, is_cached);
+  *opened = *slot;
   pthread_mutex_unlock(&opening);
   return status;
 }

@@ -22,7 +22,8 @@ CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end);
   X(cuThreadExchangeStreamCaptureMode) X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord)         \
   X(cuEventQuery) X(cuEventSynchronize) X(cuEventElapsedTime) X(cuMemAlloc) X(cuMemFree)           \
   X(cuMemcpyAsync) X(cuPointerGetAttributes) X(cuModuleLoadData) X(cuModuleUnload)                 \
-  X(cuModuleGetFunction) X(cuFuncSetAttribute) X(cuLaunchKernelEx) X(cuMemsetD8Async)
+  X(cuModuleGetFunction) X(cuFuncSetAttribute) X(cuLaunchKernelEx) X(cuMemsetD8Async)                \
+  X(cuCtxGetId) X(cuCtxSynchronize) X(cuMemAllocHost) X(cuMemFreeHost)
 // clang-format on
 
 typedef struct driver_functions {
@@ -31,10 +32,15 @@ typedef struct driver_functions {
 
 extern driver_functions driver;
 
+/* Runs the next driver call only if all before it succeeded. */
+#define THEN(result, call) ((result) = (result) == CUDA_SUCCESS ? driver.call : (result))
+
 typedef struct gpu {
   memory_source memory;
   cuda_target target;
   CUcontext context; /* the primary one, shared with the CUDA runtime */
+  unsigned long long context_id;
+  struct gpu *before_reset;
   bool overlaps_launches;
   atomic_int sticky; /* the CUresult that ended the context, if any */
   char description[384];
@@ -43,7 +49,7 @@ typedef struct gpu {
 afc_status gpu_count(int *count);
 afc_status gpu_open(int ordinal, cache_test *is_cached, gpu **opened);
 
-/* Fails after a fork or a sticky error. */
+/* Fails after a fork, a reset or a sticky error. */
 afc_status gpu_check(const gpu *g);
 
 /* A stretch of driver calls, with the GPU's context current in place of the caller's. */

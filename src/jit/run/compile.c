@@ -44,7 +44,7 @@ static afc_status load_side_by_side(engine *e, plan *p) {
   FOR_ITEMS (s, p->steps)
     missing += is_wanted(s) && !kernel_cache_has(e, &s->kernel->program);
   pthread_t helpers[MAX_COMPILERS];
-  while (started + 1 < min64(missing, min64(process_cores(), MAX_COMPILERS)) &&
+  while (started + 1 < min64(missing, min64(e->device->cores, MAX_COMPILERS)) &&
          process_start_thread(&helpers[started], load_kernels, &b) == AFC_OK)
     started++;
   load_kernels(&b);

@@ -16,10 +16,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <time.h>
 #include <unistd.h>
 #include <xxhash.h>
+
+#include "core/process.h"
 
 enum { BLOCK_BYTES = 4096, HASH_DIGITS = 32, SOURCE_DIGITS = 16, LINE_DIGITS = 8, NAME_BYTES = 48 };
 
@@ -30,18 +33,13 @@ typedef struct trailer {
   uint64_t binary_bytes, checksum;
 } trailer;
 
-static const char *variable(const char *name) {
-  const char *value = secure_getenv(name);
-  return value && *value ? value : NULL;
-}
-
 void disk_cache_init(disk_cache *cache, int64_t max_bytes) {
-  const char *base = variable("AFC_CACHE_DIR"), *below = "";
+  const char *base = process_setting("AFC_CACHE_DIR"), *below = "";
   if (!base) {
-    base = variable("XDG_CACHE_HOME");
+    base = process_setting("XDG_CACHE_HOME");
     below = "/afc";
     if (!base || *base != '/') { /* the XDG specification has relative paths ignored */
-      base = variable("HOME");
+      base = process_setting("HOME");
       below = "/.cache/afc";
     }
   }
@@ -271,7 +269,8 @@ static bool reserve(int folder, int64_t blocks, int64_t max_blocks) {
     int64_t kept = evict(folder, max_blocks - (blocks > max_blocks / 4 ? blocks : max_blocks / 4));
     has_room = kept >= 0 && ftruncate(tally, kept) == 0;
   }
-  has_room = has_room && dprintf(tally, "%*s", (int)blocks, "") == blocks;
+  has_room = has_room && process_may_write(info.st_size + blocks) &&
+             dprintf(tally, "%*s", (int)blocks, "") == blocks;
   close(tally);
   return has_room;
 }
@@ -280,7 +279,7 @@ static void write_entry(int folder, const char *key, const void *binary, size_t 
   struct timespec now;
   clock_gettime(CLOCK_REALTIME, &now);
   char partial[NAME_BYTES], name[NAME_BYTES];
-  snprintf(partial, sizeof partial, "%08x%016" PRIx64 "%08x%s", (unsigned)gettid(),
+  snprintf(partial, sizeof partial, "%08x%016" PRIx64 "%08x%s", (unsigned)syscall(SYS_gettid),
            (uint64_t)now.tv_sec, (unsigned)now.tv_nsec, partial_suffix);
   name_entry(name, key);
 
@@ -297,7 +296,7 @@ static void write_entry(int folder, const char *key, const void *binary, size_t 
 void disk_cache_write(const disk_cache *cache, const char *key, const void *binary, size_t bytes) {
   int64_t blocks = blocks_for((int64_t)(bytes + strlen(key) + sizeof(trailer)));
   int64_t max_blocks = cache->max_bytes / (BLOCK_BYTES + 1); /* each has its byte in the tally */
-  if (!cache->folder[0] || blocks > max_blocks)
+  if (!cache->folder[0] || blocks > max_blocks || !process_may_write(blocks * BLOCK_BYTES))
     return;
   make_folders(cache->folder);
   int folder = open_folder(cache);

@@ -95,10 +95,11 @@ typedef struct spread {
   f64 count, centre, sum, squares;
 } spread;
 
-INLINE spread spread_step(spread s, f64 x) {
+/* Sums of f64 elements can overflow. The count is then NaN only if an element was not finite. */
+INLINE spread spread_step(spread s, f64 x, int is_narrow) {
   s.centre = s.count == 0 ? x : s.centre;
   f64 distance = x - s.centre;
-  s.count += 1;
+  s.count += is_narrow ? 1 : multiply_add_f64(x, 0, 1);
   s.sum += distance;
   s.squares += distance * distance;
   return s;
@@ -126,12 +127,20 @@ INLINE spread spread_merge(spread a, spread b, int is_narrow) {
   return both;
 }
 
-#define DEFINE_DEVIATIONS(r, is_narrow)                                                   \
-  typedef spread r##_state;                                                               \
-  INLINE spread r##_start(void) {                                                         \
-    spread s = {0, 0, 0, 0};                                                              \
-    return s;                                                                             \
-  }                                                                                       \
-  INLINE spread r##_step(spread s, f64 x, index_t position) { return spread_step(s, x); } \
-  INLINE spread r##_merge(spread a, spread b) { return spread_merge(a, b, is_narrow); }   \
-  INLINE f64 r##_finish(spread s) { return maximum_f64(s.squares - s.sum * (s.sum / s.count), 0); }
+INLINE f64 spread_finish(spread s, int is_narrow) {
+  f64 deviations = s.squares - s.sum * (s.sum / s.count);
+  int has_overflowed = !is_narrow & (s.count > 0) & (deviations - deviations != 0);
+  return has_overflowed ? F32_INFINITY : maximum_f64(deviations, 0);
+}
+
+#define DEFINE_DEVIATIONS(r, is_narrow)                                                 \
+  typedef spread r##_state;                                                             \
+  INLINE spread r##_start(void) {                                                       \
+    spread s = {0, 0, 0, 0};                                                            \
+    return s;                                                                           \
+  }                                                                                     \
+  INLINE spread r##_step(spread s, f64 x, index_t position) {                           \
+    return spread_step(s, x, is_narrow);                                                \
+  }                                                                                     \
+  INLINE spread r##_merge(spread a, spread b) { return spread_merge(a, b, is_narrow); } \
+  INLINE f64 r##_finish(spread s) { return spread_finish(s, is_narrow); }

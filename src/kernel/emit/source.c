@@ -13,11 +13,15 @@
 extern const char embedded_kernel_basics[], embedded_kernel_ops[], embedded_kernel_reductions[],
     embedded_kernel_table[], embedded_kernel_complex[], embedded_kernel_maps[];
 
+/* Takes the place of a snippet that does not fit, and so reaches source_finish. */
+static const snippet too_long = {"\a"};
+
 snippet snippet_printf(const char *format, ...) {
   snippet s;
   va_list arguments;
   va_start(arguments, format);
-  vsnprintf(s.chars, sizeof s.chars, format, arguments);
+  if (vsnprintf(s.chars, sizeof s.chars, format, arguments) >= (int)sizeof s.chars)
+    s = too_long;
   va_end(arguments);
   return s;
 }
@@ -134,7 +138,8 @@ void source_describe(source *s, const char *format, ...) {
 }
 
 text *source_hole(source *s, const char *name) {
-  s->holes[s->hole_count].name = name;
+  s->hole_count -= s->hole_count == MAX_HOLES; /* the last one's code is then never placed */
+  s->holes[s->hole_count].name = s->holes[s->hole_count].name ? "that is one too many" : name;
   return &s->holes[s->hole_count++].code;
 }
 
@@ -168,16 +173,18 @@ static void add_indented(text *out, const char *code, int indent) {
 static void fill_skeleton(source *s, const char *line, text *out) {
   for (const char *end; (end = strchr(line, '\n')); line = end + 1) {
     size_t indent = strspn(line, " ");
-    const text *code = NULL;
+    source_piece *hole = NULL;
     for (int i = 0; i < s->hole_count && line[indent] == 'H'; i++) {
       snippet marker = snippet_printf("HOLE(%s)", s->holes[i].name);
       if (strncmp(line + indent, marker.chars, strlen(marker.chars)) == 0)
-        code = &s->holes[i].code;
+        hole = &s->holes[i];
     }
-    if (code)
-      add_indented(out, text_string(code), (int)indent);
-    else
+    if (hole) {
+      add_indented(out, text_string(&hole->code), (int)indent);
+      hole->is_placed = true;
+    } else {
       text_append(out, line, (size_t)(end + 1 - line));
+    }
   }
 }
 
@@ -192,6 +199,17 @@ static bool has_complex_values(const kernel *k) {
       return true;
   }
   return false;
+}
+
+static afc_status check_is_whole(const source *s) {
+  const program *p = s->program;
+  TRY(text_status(&p->source));
+  if (strchr(text_string(&p->source) + p->maps_end, too_long.chars[0]))
+    return fail_internally("a piece of %s is longer than %zu bytes", p->name, sizeof too_long - 1);
+  for (const source_piece *hole = s->holes; hole < s->holes + s->hole_count; hole++)
+    if (hole->code.chars.count && !hole->is_placed)
+      return fail_internally("the skeleton of %s lacks the hole %s", p->name, hole->name);
+  return AFC_OK;
 }
 
 afc_status source_finish(source *s, device_code code) {
@@ -236,7 +254,8 @@ afc_status source_finish(source *s, device_code code) {
   consume(&s->constants, out);
   consume(&s->definitions, out);
   consume(&s->fields, out);
+  afc_status status = check_is_whole(s);
   for (int i = 0; i < s->hole_count; i++)
     consume(&s->holes[i].code, out);
-  return text_status(out);
+  return out->failed ? text_status(out) : status;
 }

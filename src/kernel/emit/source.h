@@ -4,7 +4,7 @@
 
 #include "kernel/target.h"
 
-/* A short piece of code. */
+/* A short piece of code. One that does not fit makes source_finish fail. */
 typedef struct snippet {
   char chars[160];
 } snippet;
@@ -12,6 +12,12 @@ typedef struct snippet {
 snippet snippet_printf(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 enum { MAX_HOLES = 8 };
+
+typedef struct source_piece {
+  const char *name;
+  text code;
+  bool is_placed;
+} source_piece;
 
 typedef struct source {
   const kernel *kernel; /* that is being written: the first, or one of the schedule's own */
@@ -24,10 +30,7 @@ typedef struct source {
   text *map_functions;
   VECTOR(const map_code *) maps;
   int hole_count;
-  struct {
-    const char *name;
-    text code;
-  } holes[MAX_HOLES];
+  source_piece holes[MAX_HOLES];
   struct {
     const char *role;
     int id;

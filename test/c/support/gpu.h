@@ -5,13 +5,14 @@
 
 #include "test.h"
 
-enum { STREAM_NON_BLOCKING = 1, CAPTURE_MODE_GLOBAL = 0 };
+enum { STREAM_NON_BLOCKING = 1, STREAM_PER_THREAD = 2, CAPTURE_MODE_GLOBAL = 0 };
 
 /* Handles and device pointers are void pointers; each function returns 0 on success. */
 #define DRIVER_FUNCTIONS(X)                                                                \
   X(cuCtxGetCurrent, void **context)                                                       \
   X(cuCtxPopCurrent_v2, void **context)                                                    \
   X(cuCtxPushCurrent_v2, void *context)                                                    \
+  X(cuDevicePrimaryCtxReset_v2, int device)                                                \
   X(cuDevicePrimaryCtxRetain, void **context, int device)                                  \
   X(cuGraphDestroy, void *graph)                                                           \
   X(cuGraphExecDestroy, void *executable)                                                  \

@@ -1,6 +1,7 @@
 /* Environment variables, scratch files and other processes, each undone when the test ends. */
 #include "test.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <ftw.h>
 #include <spawn.h>
@@ -69,6 +70,15 @@ const char *read_file(const char *path) {
   assert_int_equal(read(file, text, info.st_size), info.st_size);
   close(file);
   return text;
+}
+
+int count_of_files(const char *folder) {
+  DIR *listing = opendir(folder);
+  int count = -2; /* itself and its parent */
+  while (listing && readdir(listing))
+    count++;
+  assert_true(listing && closedir(listing) == 0);
+  return count;
 }
 
 void wrap_compiler(const char *name, const char *commands) {

@@ -80,6 +80,7 @@ void set_variable(const char *name, const char *value);
 const char *scratch_path(const char *name);
 const char *write_file(const char *name, const char *text); /* executable, at scratch_path(name) */
 const char *read_file(const char *path);
+int count_of_files(const char *folder);
 /* Sets AFC_CC to a script that runs the shell `commands` and then the usual compiler. */
 void wrap_compiler(const char *name, const char *commands);
 

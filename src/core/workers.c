@@ -1,4 +1,4 @@
-#include "cpu/runtime/workers.h"
+#include "core/workers.h"
 
 #include <limits.h>
 #include <linux/futex.h>
@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "core/error.h"
+#include "core/float_mode.h"
 #include "core/integers.h"
 #include "core/process.h"
 
@@ -50,27 +51,14 @@ static void wake(atomic_uint *word) {
   syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
 }
 
-/* A host built with -ffast-math flushes subnormals to zero, and one may trap or round otherwise. */
-static unsigned swap_float_mode(unsigned mode) {
-#ifdef __x86_64__
-  unsigned before = __builtin_ia32_stmxcsr();
-  __builtin_ia32_ldmxcsr(mode);
-  return before;
-#else
-  return mode;
-#endif
-}
-
 static void work(worker *self) {
-  enum { IEEE_MODE = 0x1f80 };
+  USE_DEFAULT_FLOAT_MODE();
   workers *w = self->team;
-  unsigned host_mode = swap_float_mode(IEEE_MODE);
   for (int i = 0; i < w->active; i++) {
     worker *owner = &w->members[(self - w->members + i) % w->active];
     for (int64_t task; (task = atomic_fetch_add(&owner->next, 1)) < owner->end;)
       w->function(w->arguments, task, self->scratch);
   }
-  swap_float_mode(host_mode);
 }
 
 static void *serve(void *argument) {

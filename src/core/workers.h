@@ -1,8 +1,12 @@
-/* The threads that run a CPU kernel's tasks. The calling thread is one of them. */
-#ifndef AFC_CPU_RUNTIME_WORKERS_H
-#define AFC_CPU_RUNTIME_WORKERS_H
+/* The threads that run the tasks of a CPU kernel or of a transfer. The calling thread is one of
+ * them. */
+#ifndef AFC_CORE_WORKERS_H
+#define AFC_CORE_WORKERS_H
 
-#include "cpu/generate/costs.h"
+#include <afc/afc.h>
+
+/* Of a cache line. Buffers and scratch memory are aligned to it. */
+enum { LINE_BYTES = 64 };
 
 typedef void task_function(const uint64_t *arguments, int64_t task, char *scratch);
 typedef struct workers workers;

@@ -1,0 +1,24 @@
+#include "core/spelling.h"
+
+#include <ctype.h>
+
+#include "core/integers.h"
+
+int spelling_distance(const char *a, int a_length, const char *b, int b_length) {
+  uint8_t rows[3][UINT8_MAX + 1] = {{0}};
+  a_length = (int)min64(a_length, UINT8_MAX);
+  b_length = (int)min64(b_length, UINT8_MAX);
+  for (int i = 0; i <= a_length; i++) {
+    uint8_t *row = rows[i % 3], *last = rows[(i + 2) % 3], *before_last = rows[(i + 1) % 3];
+    for (int j = 0; j <= b_length; j++) {
+      int64_t least = i + j;
+      if (i && j)
+        least = min64(last[j - 1] + (tolower((uint8_t)a[i - 1]) != tolower((uint8_t)b[j - 1])),
+                      min64(last[j], row[j - 1]) + 1);
+      if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+        least = min64(least, before_last[j - 2] + 1);
+      row[j] = (uint8_t)least;
+    }
+  }
+  return rows[a_length % 3][b_length];
+}

@@ -1,0 +1,37 @@
+/* Opening a file to read it, and replacing one so that a failure leaves the old one whole. */
+#ifndef AFC_INTEROP_FILES_H
+#define AFC_INTEROP_FILES_H
+
+#include <afc/afc.h>
+#include <sys/stat.h>
+
+typedef struct open_file {
+  const char *path; /* for messages */
+  int descriptor;
+} open_file;
+
+/* The caller closes the descriptor, unless this fails. */
+afc_status file_open(const char *path, open_file *f, struct stat *info);
+
+/* These give 0, an errno or FILE_ENDED, for file_check. Any thread may call them. */
+enum { FILE_ENDED = -1 };
+int file_read(const open_file *f, int64_t offset, char *bytes, size_t count);
+int file_write(const open_file *f, int64_t offset, const char *bytes, size_t count);
+afc_status file_check(const open_file *f, const char *verb, int error);
+
+/* What a file with this beginning is, if it is often met in place of an array; else NULL. The
+ * words follow the file's name. */
+const char *file_impostor(const char *bytes, size_t count);
+
+typedef struct replacement {
+  open_file file;         /* the new one, to write */
+  char *target, *partial; /* its name to be, past any links, and its name meanwhile */
+} replacement;
+
+/* Unless it fails, replacement_end must follow. */
+afc_status replacement_begin(const char *path, int64_t bytes, replacement *r);
+
+/* Puts the new file in place if `status` is AFC_OK, or else removes it. */
+afc_status replacement_end(replacement *r, afc_status status);
+
+#endif

@@ -1,0 +1,259 @@
+#include "interop/tensor_index.h"
+
+#include <inttypes.h>
+#include <jansson.h>
+#include <stdlib.h>
+
+#include "core/dtype.h"
+#include "core/error.h"
+#include "core/integers.h"
+#include "core/spelling.h"
+#include "interop/files.h"
+
+enum { LENGTH_BYTES = 8, MAX_HEADER_BYTES = 100000000 /* the format's */, SUGGESTED_NAMES = 3 };
+static const char metadata[] = "__metadata__";
+
+typedef struct dtype_code {
+  char chars[8];
+} dtype_code;
+
+/* afc's own name in capitals. The format has no C128, so that one is never written. */
+static dtype_code code_of(afc_dtype dtype) {
+  dtype_code code = {""};
+  for (const char *name = dtype_table[dtype].name; *name; name++)
+    code.chars[name - dtype_table[dtype].name] = (char)(*name >= 'a' ? *name - 'a' + 'A' : *name);
+  return code;
+}
+
+static bool find_dtype(const char *code, afc_dtype *dtype) {
+  for (*dtype = AFC_BOOL; (int)*dtype < DTYPE_COUNT; ++*dtype)
+    if (strcmp(code, code_of(*dtype).chars) == 0)
+      return true;
+  return false;
+}
+
+/* ---- Reading ---- */
+
+typedef struct entry {
+  const char *name, *code;
+  json_t *shape;
+  json_int_t begin, end;
+} entry;
+
+static bool unpack(const char *name, const json_t *value, entry *e) {
+  const json_t *offsets = json_object_get(value, "data_offsets");
+  const json_t *begin = json_array_get(offsets, 0), *end = json_array_get(offsets, 1);
+  *e = (entry){name, json_string_value(json_object_get(value, "dtype")),
+               json_object_get(value, "shape"), json_integer_value(begin), json_integer_value(end)};
+  return e->code && json_is_array(e->shape) && json_array_size(offsets) == 2 &&
+         json_is_integer(begin) && json_is_integer(end);
+}
+
+#define REFUSE(format, ...) \
+  fail(AFC_ERROR_FILE, "%s is damaged: the tensor \"%.200s\" " format, path, name, ##__VA_ARGS__)
+
+static afc_status check_entry(const char *path, const char *name, json_t *value, int64_t data_bytes,
+                              entry *e) {
+  if (!unpack(name, value, e))
+    return REFUSE("needs a dtype, a shape and two data_offsets");
+  if (e->begin < 0 || e->end < e->begin)
+    return REFUSE("has the offsets %lld and %lld, which are negative or out of order", e->begin,
+                  e->end);
+  afc_dtype dtype;
+  bool is_known = find_dtype(e->code, &dtype);
+  int64_t bytes = is_known ? dtype_bytes(dtype) : 0;
+  for (size_t axis = 0; axis < json_array_size(e->shape); axis++) {
+    const json_t *extent = json_array_get(e->shape, axis);
+    if (!json_is_integer(extent) || json_integer_value(extent) < 0)
+      return REFUSE("has an extent in its shape that is negative, or no integer");
+    if (__builtin_mul_overflow(bytes, json_integer_value(extent), &bytes))
+      bytes = INT64_MAX; /* a later extent of 0 still makes it empty */
+  }
+  if (is_known && bytes != e->end - e->begin)
+    return REFUSE("has a size of %lld bytes, but its shape needs %" PRId64 "%s", e->end - e->begin,
+                  bytes, bytes == INT64_MAX ? " or more" : "");
+  if (e->end > data_bytes)
+    return fail(AFC_ERROR_FILE,
+                "%s is cut short: the tensor \"%.200s\" needs %lld bytes more than the file has",
+                path, name, e->end - data_bytes);
+  return AFC_OK;
+}
+
+static int by_place(const void *left, const void *right) {
+  const entry *a = left, *b = right;
+  return (a->begin > b->begin) - (a->begin < b->begin);
+}
+
+static afc_status check_entries(const char *path, json_t *object, int64_t data_bytes,
+                                entry *entries) {
+  size_t count = 0;
+  const char *name;
+  json_t *value;
+  json_object_foreach (object, name, value) {
+    TRY(check_entry(path, name, value, data_bytes, &entries[count]));
+    count += entries[count].end > entries[count].begin;
+  }
+  qsort(entries, count, sizeof *entries, by_place);
+  for (size_t i = 1; i < count; i++) {
+    name = entries[i].name;
+    if (entries[i].begin < entries[i - 1].end)
+      return REFUSE("has offsets that overlap those of \"%.200s\"", entries[i - 1].name);
+  }
+  return AFC_OK;
+}
+
+static afc_status read_length(FILE *in, const char *path, int64_t file_bytes, uint64_t *length) {
+  char start[32] = "";
+  size_t count = fread(start, 1, sizeof start, in);
+  if (ferror(in) || fseek(in, (long)min64(LENGTH_BYTES, file_bytes), SEEK_SET) != 0)
+    return fail(AFC_ERROR_FILE, "cannot read %s: %m", path);
+  memcpy(length, start, sizeof *length);
+  if (count < LENGTH_BYTES)
+    return fail(AFC_ERROR_FILE, "%s is empty, or is cut short in its header", path);
+  if (*length > MAX_HEADER_BYTES && file_impostor(start, count))
+    return fail(AFC_ERROR_FILE, "%s %s", path, file_impostor(start, count));
+  if (*length > MAX_HEADER_BYTES)
+    return fail(AFC_ERROR_FILE,
+                "%s is no safetensors file, or is damaged: its header would have %" PRIu64
+                " bytes, past the limit of %d",
+                path, *length, MAX_HEADER_BYTES);
+  if ((int64_t)*length > file_bytes - LENGTH_BYTES)
+    return fail(AFC_ERROR_FILE, "%s is cut short in its header, which has %" PRIu64 " bytes", path,
+                *length);
+  return AFC_OK;
+}
+
+typedef struct header_text {
+  FILE *in;
+  uint64_t left;
+} header_text;
+
+/* As the parser asks, so that a huge header of nonsense is refused at its first bytes. */
+static size_t read_more(void *buffer, size_t room, void *state) {
+  header_text *h = state;
+  size_t count = fread(buffer, 1, room < h->left ? room : h->left, h->in);
+  h->left -= count;
+  return count;
+}
+
+afc_status tensor_index_read(FILE *in, const char *path, int64_t file_bytes, tensor_index *index) {
+  header_text header = {.in = in};
+  TRY(read_length(in, path, file_bytes, &header.left));
+  index->data_offset = LENGTH_BYTES + (int64_t)header.left;
+  json_error_t error;
+  index->entries = json_load_callback(read_more, &header, JSON_REJECT_DUPLICATES, &error);
+  if (!index->entries && json_error_code(&error) == json_error_out_of_memory)
+    return fail_out_of_memory();
+  json_object_del(index->entries, metadata);
+  entry *entries = malloc((json_object_size(index->entries) + 1) * sizeof *entries);
+  afc_status status =
+      !json_is_object(index->entries)
+          ? fail(AFC_ERROR_FILE, "%s has a malformed header, which must be a JSON object: %s", path,
+                 index->entries ? "it is an array" : error.text)
+      : entries ? check_entries(path, index->entries, file_bytes - index->data_offset, entries)
+                : fail_out_of_memory();
+  free(entries);
+  if (status != AFC_OK)
+    tensor_index_free(index);
+  return status;
+}
+
+static afc_status suggest_names(const tensor_index *index, const char *path, const char *wanted) {
+  struct suggestion {
+    const char *name;
+    int distance;
+  } nearest[SUGGESTED_NAMES + 1];
+  int count = 0;
+  const char *name;
+  json_t *value;
+  json_object_foreach (index->entries, name, value) {
+    int distance = spelling_distance(wanted, (int)strlen(wanted), name, (int)strlen(name));
+    /* Models often differ only by a prefix, such as "transformer.". */
+    distance = *wanted && (strstr(name, wanted) || strstr(wanted, name)) ? distance / 8 : distance;
+    int at = count;
+    for (; at > 0 && nearest[at - 1].distance > distance; at--)
+      nearest[at] = nearest[at - 1];
+    nearest[at] = (struct suggestion){name, distance};
+    count += count < SUGGESTED_NAMES;
+  }
+  error_format("%s has no tensor \"%.200s\"; %s", path, wanted,
+               count ? "the nearest names are" : "it has none at all");
+  for (int i = 0; i < count; i++)
+    error_format("%s%s \"%.200s\"", error_cause(), i ? "," : "", nearest[i].name);
+  return AFC_ERROR_FILE;
+}
+
+afc_status tensor_index_find(const tensor_index *index, const char *path, const char *name,
+                             tensor *found) {
+  entry e;
+  json_t *value = json_object_get(index->entries, name);
+  if (!value || !unpack(name, value, &e))
+    return suggest_names(index, path, name);
+  if (!find_dtype(e.code, &found->dtype))
+    return fail(AFC_ERROR_FILE, "the tensor \"%.200s\" of %s has the dtype %.40s, which afc lacks",
+                name, path, e.code);
+  if (json_array_size(e.shape) > AFC_MAX_DIMS)
+    return fail(AFC_ERROR_LIMIT,
+                "the tensor \"%.200s\" of %s has %zu dimensions, past the limit of %d", name, path,
+                json_array_size(e.shape), AFC_MAX_DIMS);
+  found->shape.count = (int)json_array_size(e.shape);
+  for (int axis = 0; axis < found->shape.count; axis++)
+    found->shape.at[axis] = json_integer_value(json_array_get(e.shape, (size_t)axis));
+  found->offset = index->data_offset + e.begin;
+  return AFC_OK;
+}
+
+void tensor_index_free(tensor_index *index) {
+  json_decref(index->entries);
+  index->entries = NULL;
+}
+
+/* ---- Writing ---- */
+
+static afc_status check_name(const tensor_index *index, const char *name) {
+  if (!name)
+    return fail(AFC_ERROR_ARGUMENT, "a name is NULL");
+  json_error_t error;
+  json_t *checked = json_pack_ex(&error, 0, "s", name);
+  json_decref(checked);
+  const char *fault = !checked && json_error_code(&error) == json_error_invalid_utf8
+                          ? "is not UTF-8"
+                      : strcmp(name, metadata) == 0           ? "is reserved by the format"
+                      : json_object_get(index->entries, name) ? "is given twice"
+                                                              : NULL;
+  return fault ? fail(AFC_ERROR_ARGUMENT, "the name \"%.200s\" %s", name, fault) : AFC_OK;
+}
+
+afc_status tensor_index_add(tensor_index *index, const char *name, const tensor *t, int64_t bytes) {
+  TRY(check_name(index, name));
+  if (t->dtype == AFC_C128)
+    return fail(AFC_ERROR_DTYPE,
+                "\"%.200s\" is c128, which safetensors lacks: convert it with afc_astype", name);
+  index->entries = index->entries ? index->entries : json_object();
+  json_t *shape = json_array();
+  int failures = 0;
+  for (int axis = 0; axis < t->shape.count; axis++)
+    failures |= json_array_append_new(shape, json_integer(t->shape.at[axis]));
+  failures |= json_object_set_new(index->entries, name,
+                                  json_pack("{s:s, s:o, s:[II]}", "dtype", code_of(t->dtype).chars,
+                                            "shape", shape, "data_offsets", (json_int_t)t->offset,
+                                            (json_int_t)t->offset + bytes));
+  return failures ? fail_out_of_memory() : AFC_OK;
+}
+
+static int append(const char *chars, size_t count, void *out) {
+  text_append(out, chars, count);
+  return 0;
+}
+
+afc_status tensor_index_write(const tensor_index *index, text *out) {
+  text_printf(out, "%*s%s", LENGTH_BYTES, "", index->entries ? "" : "{}");
+  out->failed |= index->entries && json_dump_callback(index->entries, append, out, JSON_COMPACT);
+  text_printf(out, "%*s", (int)(-out->chars.count % LENGTH_BYTES), ""); /* aligns the data */
+  TRY(text_status(out));
+  uint64_t length = out->chars.count - LENGTH_BYTES;
+  if (length > MAX_HEADER_BYTES)
+    return fail(AFC_ERROR_LIMIT, "the header is past the limit of %d bytes", MAX_HEADER_BYTES);
+  memcpy(out->chars.at, &length, sizeof length);
+  return AFC_OK;
+}
