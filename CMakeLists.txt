@@ -24,6 +24,7 @@ endif()
 include(GNUInstallDirs)
 include(cmake/embed_sources.cmake)
 find_package(CUDAToolkit 12 QUIET)
+find_package(MPI 3.1 QUIET COMPONENTS C)
 add_subdirectory(src)
 include(cmake/install.cmake)
 

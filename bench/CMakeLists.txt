@@ -8,6 +8,7 @@ if(NOT benchmark_FOUND OR NOT OpenMP_C_FOUND)
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS */*.c)
+list(FILTER sources EXCLUDE REGEX /mpi/ranks.c$)
 afc_embed(sources */*.cu)
 
 add_library(bench_common STATIC ${sources})
@@ -30,3 +31,10 @@ endforeach()
 
 target_sources(bench_batched_add PRIVATE google_benchmark.cpp)
 target_link_libraries(bench_batched_add PRIVATE benchmark::benchmark)
+
+if(TARGET afc::mpi)
+  add_executable(bench_ranks mpi/ranks.c)
+  set_target_properties(bench_ranks PROPERTIES OUTPUT_NAME ranks)
+  target_link_libraries(bench_ranks PRIVATE bench_common afc::mpi)
+  add_dependencies(benchmarks bench_ranks)
+endif()

@@ -1,10 +1,10 @@
-# What `cmake --install` and CPack deliver: headers, both libraries, afc.pc and the CMake package.
+# What `cmake --install` and CPack deliver: headers, libraries, pkg-config files and the CMake package.
 # Every path is relative to the prefix, so an installation can be moved.
 
 include(CMakePackageConfigHelpers)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/afc)
 
-install(DIRECTORY include/afc TYPE INCLUDE)
+install(DIRECTORY include/afc TYPE INCLUDE PATTERN mpi.h EXCLUDE)
 install(TARGETS afc afc_static EXPORT afc INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(EXPORT afc NAMESPACE afc:: FILE afc-targets.cmake DESTINATION ${package_folder})
 write_basic_package_version_file(afc-config-version.cmake COMPATIBILITY SameMajorVersion)
@@ -15,6 +15,13 @@ file(RELATIVE_PATH include_from_pc
   ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(cmake/afc.pc.in afc.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/afc.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+if(TARGET afc_mpi)
+  install(FILES include/afc/mpi.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/afc)
+  install(TARGETS afc_mpi EXPORT afc)
+  configure_file(cmake/afc_mpi.pc.in afc_mpi.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/afc_mpi.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endif()
 
 if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_GENERATOR TGZ)

@@ -15,6 +15,12 @@ if(AFC_SANITIZE)
     UBSAN_OPTIONS=print_stacktrace=1)
 endif()
 
+# Open MPI: run in containers, with more ranks than cores, and over shared memory alone.
+list(APPEND test_environment OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+  OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
+  OMPI_MCA_hwloc_base_binding_policy=none OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_pml=ob1
+  OMPI_MCA_btl=self,vader)
+
 # afc_add_test(<name> COMMAND <command>... [LABELS <label>...] [ENVIRONMENT <name=value>...])
 # A test that exits with status 77 counts as skipped.
 function(afc_add_test name)

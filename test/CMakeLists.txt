@@ -10,6 +10,9 @@ target_link_libraries(cmocka INTERFACE ${CMOCKA_LIBRARY})
 add_subdirectory(standin)
 add_subdirectory(c)
 add_subdirectory(unit)
+if(TARGET afc::mpi)
+  add_subdirectory(mpi)
+endif()
 
 # test/fuzz/run builds and runs the fuzzers with clang. Here they are only kept compiling.
 add_library(fuzzers OBJECT fuzz/expr_fuzzer.c fuzz/npy_fuzzer.c fuzz/safetensors_fuzzer.c)

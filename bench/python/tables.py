@@ -134,6 +134,13 @@ def transfers(rows: list[Record]) -> list[Table]:
     ]  # fmt: skip
 
 
+def ranks(rows: list[Record]) -> list[Table]:
+    return [
+        listing("Arrays over MPI", rows, name="case", ranks="ranks", us="µs",
+                bare_us="bare MPI, µs", alone_us="one process, µs")
+    ]  # fmt: skip
+
+
 def loops(rows: list[Record]) -> list[Table]:
     return [
         listing("Loops with no afc_eval", rows, name="program", us="µs a pass", best_us="best µs",
@@ -233,6 +240,7 @@ TABLES: dict[str, Callable[[list[Record]], list[Table]]] = {
         library_calls,
         texts,
         transfers,
+        ranks,
         stream,
         saxpy,
         op_costs,

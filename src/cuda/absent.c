@@ -4,6 +4,11 @@
 
 static const char reason[] = "this afc was built without the CUDA Toolkit";
 
+afc_status cuda_count(int *count) {
+  *count = 0;
+  return fail(AFC_ERROR_DEVICE, "%s", reason);
+}
+
 afc_status cuda_open(int ordinal, cache_test *is_cached, device **opened) {
   (void)is_cached;
   (void)ordinal, (void)opened;

@@ -10,6 +10,7 @@ enum { FIRST_USABLE_GPU = -1 };
 typedef bool cache_test(const char *hardware);
 
 /* An error says what is missing. */
+afc_status cuda_count(int *count);
 afc_status cuda_open(int ordinal, cache_test *is_cached, device **opened);
 
 /* Code generation for an architecture such as 90, which needs NVRTC but no GPU. Free the result. */

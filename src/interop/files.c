@@ -92,6 +92,10 @@ static int follow_links(const char *path, char target[PATH_MAX], char next[PATH_
   return ELOOP;
 }
 
+/* A shared file has the name of its marker, and one more letter. */
+static void name_shared(char *partial) { strcat(partial, "s"); }
+static void name_marker(char *partial) { partial[strlen(partial) - 1] = '\0'; }
+
 /* Takes the first of a few names that no live process has, so that those which were abandoned are
  * cleared with no search of the folder. mkstemp would also ignore the umask. */
 static int create_partial(replacement *r, mode_t mode) {
@@ -100,6 +104,9 @@ static int create_partial(replacement *r, mode_t mode) {
              folder_length(r->target), r->target, leftover_machine(), slot);
     int abandoned = leftover_take(AT_FDCWD, r->partial);
     if (abandoned >= 0) {
+      name_shared(r->partial);
+      unlink(r->partial);
+      name_marker(r->partial);
       unlink(r->partial);
       close(abandoned);
     }
@@ -132,7 +139,7 @@ static afc_status prepare(replacement *r, int64_t bytes) {
 
 afc_status replacement_begin(const char *path, int64_t bytes, replacement *r) {
   TRY(check_path(path));
-  *r = (replacement){{path, -1}, .target = malloc(2 * PATH_MAX + PARTIAL_NAME_BYTES)};
+  *r = (replacement){{path, -1}, .target = malloc(2 * PATH_MAX + PARTIAL_NAME_BYTES), .marker = -1};
   if (!r->target)
     return fail_out_of_memory();
   r->partial = r->target + PATH_MAX;
@@ -142,12 +149,30 @@ afc_status replacement_begin(const char *path, int64_t bytes, replacement *r) {
   return status;
 }
 
+afc_status replacement_share(replacement *r, int64_t bytes) {
+  struct stat info;
+  TRY(file_check(&r->file, "create", fstat(r->file.descriptor, &info) == 0 ? 0 : errno));
+  r->marker = r->file.descriptor;
+  name_shared(r->partial);
+  int file = r->file.descriptor = open(r->partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+  TRY(file_check(&r->file, "create", file < 0 ? errno : 0));
+  fchmod(file, info.st_mode & 0777);
+  return file_check(&r->file, "write",
+                    fallocate(file, 0, 0, bytes) == 0 || errno == EOPNOTSUPP ? 0 : errno);
+}
+
 afc_status replacement_end(replacement *r, afc_status status) {
   if (status == AFC_OK && (fsync(r->file.descriptor) != 0 || rename(r->partial, r->target) != 0))
     status = file_check(&r->file, "write", errno);
   if (status != AFC_OK)
     unlink(r->partial);
-  close(r->file.descriptor);
+  if (r->file.descriptor >= 0)
+    close(r->file.descriptor);
+  if (r->marker >= 0) {
+    name_marker(r->partial);
+    unlink(r->partial);
+    close(r->marker);
+  }
   free(r->target);
   return status;
 }

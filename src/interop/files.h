@@ -26,10 +26,15 @@ const char *file_impostor(const char *bytes, size_t count);
 typedef struct replacement {
   open_file file;         /* the new one, to write */
   char *target, *partial; /* its name to be, past any links, and its name meanwhile */
+  int marker;             /* the locked file that stands for a shared one, or -1 */
 } replacement;
 
 /* Unless it fails, replacement_end must follow. */
 afc_status replacement_begin(const char *path, int64_t bytes, replacement *r);
+
+/* Makes the new file one that is not locked, since on NFS the lock would stop other writers, and
+ * reserves its bytes. */
+afc_status replacement_share(replacement *r, int64_t bytes);
 
 /* Puts the new file in place if `status` is AFC_OK, or else removes it. */
 afc_status replacement_end(replacement *r, afc_status status);

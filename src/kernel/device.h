@@ -35,6 +35,9 @@ typedef struct stream_methods {
   afc_status (*place_fence)(device *, void **fence);
   bool (*has_passed)(device *, void *fence);
   void (*remove_fence)(device *, void *fence); /* or the event of a time_mark */
+  /* For a library that moves the device's data: host memory, and the thread's CUDA context. */
+  afc_status (*pinned_scratch)(device *, char **memory);
+  afc_status (*make_current)(device *, bool is_current);
   /* Names the work that is queued in between, for a profiler. */
   int (*open_range)(const char *name);
   int (*close_range)(void);
@@ -52,7 +55,7 @@ typedef struct transfer {
   _Atomic int error; /* such a code, after which the other pieces may be left out */
 } transfer;
 
-enum { PIECE_BYTES = 2 << 20 };
+enum { PIECE_BYTES = 2 << 20, PINNED_BYTES = 16 << 20 };
 
 typedef struct device_methods {
   void (*close)(device *);

@@ -165,3 +165,15 @@ def test_op_costs_measures_a_gpu_or_says_that_there_is_none():
 def test_the_compiler_keeps_the_operations_of_op_costs():
     process = execute(BUILD / "bench" / "op_costs", "--sass=90")
     assert process.returncode == 0, process.stderr
+
+
+@pytest.mark.skipif(not (BUILD / "bench" / "ranks").exists(), reason="built without MPI")
+def test_ranks_runs_and_notices_a_wrong_result(tmp_path):
+    command = ["mpirun", "-n", "2", BUILD / "bench" / "ranks", "--side=64", "--copy_mib=1"]
+    process = execute(*command, f"--save={tmp_path}/run")
+    assert process.returncode == 0, process.stderr
+    rows = json.loads((tmp_path / "run.json").read_text())["rows"]
+    assert [row["ranks"] for row in rows if row["us"] > 0] == [1, 1, 2, 2, 2, 2, 2]
+    library = str(BUILD / "test" / "bench" / "libbench_faults.so")
+    broken = execute(*command, f"--save={tmp_path}/run", LD_PRELOAD=library, BENCH_FAULT="afc_add")
+    assert broken.returncode != 0 and "wrong result" in broken.stderr

@@ -46,18 +46,25 @@ def test_heat(plate):
     assert Path("heat.ppm").read_bytes() == b"P6\n256 256\n255\n" + pixels
 
 
-def test_heat_over_mpi_equals_one_process(plate, monkeypatch):
+def mpirun(ranks):
     if not (shutil.which("mpirun") and (EXAMPLES / "heat_mpi").exists()):
         pytest.skip("MPI is not installed")
-    # Open MPI: run in containers, on one core, and over shared memory alone.
-    monkeypatch.setenv("OMPI_ALLOW_RUN_AS_ROOT", "1")
-    monkeypatch.setenv("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1")
-    monkeypatch.setenv("OMPI_MCA_rmaps_base_oversubscribe", "1")
-    monkeypatch.setenv("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe")
-    monkeypatch.setenv("OMPI_MCA_mpi_yield_when_idle", "1")
-    monkeypatch.setenv("OMPI_MCA_btl", "^tcp")
-    assert "2 ranks" in run("heat_mpi", launcher=["mpirun", "-n", "2"])
+    return ["mpirun", "-n", str(ranks)]
+
+
+def test_heat_over_mpi_equals_one_process(plate):
+    assert "3 ranks" in run("heat_mpi", launcher=mpirun(3))
     np.testing.assert_array_equal(np.load("heat_mpi.npy"), plate, strict=True)
+
+
+def test_fft_over_mpi():
+    field = np.random.default_rng(0).normal(size=(9, 7, 12))
+    for saved in field, np.asfortranarray(field.astype(">f8")):
+        np.save("in at 12:00.npy", saved)
+        run("fft_mpi", "in at 12:00.npy", "out.npy", launcher=mpirun(2))
+        np.testing.assert_allclose(np.load("out.npy"), np.fft.fftn(field), atol=1e-11)
+    assert "missing.npy" in run("fft_mpi", "missing.npy", "out.npy", launcher=mpirun(2), status=1)
+    assert "Usage" in run("fft_mpi", launcher=mpirun(1), status=1)
 
 
 def test_kmeans():

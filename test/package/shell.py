@@ -5,11 +5,14 @@ import re
 import subprocess
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("AFC_BUILD_DIR", ROOT / "build/release")).resolve()
 CUDA_INCLUDE = os.environ.get("CUDA_INCLUDE_DIR")  # set by CTest if the build has the toolkit
 COMPILERS = {"c": ["cc", "-std=c11"], "c++": ["c++", "-std=c++17"]}
 STRICT = ["-Wall", "-Wextra", "-Werror"]
+needs_mpi = pytest.mark.skipif(not (BUILD / "libafc_mpi.so").exists(), reason="built without MPI")
 
 
 def run(*command, stdin=None, **environment):

@@ -9,12 +9,19 @@ import shutil
 
 import pytest
 
-from shell import BUILD, CUDA_INCLUDE, ROOT, c_samples, compile_text, run
+from shell import BUILD, CUDA_INCLUDE, ROOT, c_samples, compile_text, needs_mpi, run
 
 PROGRAM = c_samples(ROOT / "README.md")[0][1]
 OPEN_CUDA = """
 #include <afc/afc.h>
 int main(void) { return afc_open("cuda") || puts(afc_last_error()) < 0; }
+"""
+MPI_PROJECT = """
+cmake_minimum_required(VERSION 3.22)
+project(consumer C)
+find_package(afc 0.1 REQUIRED COMPONENTS mpi)
+add_executable(heat_mpi heat_mpi.c)
+target_link_libraries(heat_mpi PRIVATE afc::mpi)
 """
 ADD_AS_ANOTHER = """
 #include <afc/afc.h>
@@ -89,6 +96,28 @@ def test_find_package(prefix, check, tmp_path, language):
     build_consumer(tmp_path, language, check, f"-DCMAKE_PREFIX_PATH={prefix}")
 
 
+@needs_mpi
+@pytest.mark.parametrize("route", ["pkg-config", "cmake"])
+def test_the_mpi_library_installs(prefix, tmp_path, monkeypatch, route):
+    monkeypatch.chdir(tmp_path)
+    for name in "heat_mpi.c", "plate.h":
+        shutil.copy(ROOT / "examples" / name, tmp_path)
+    (description,) = prefix.rglob("afc_mpi.pc")
+    if route == "pkg-config":
+        flags = run(
+            "pkg-config", "--cflags", "--libs", "afc_mpi", PKG_CONFIG_PATH=description.parent
+        )
+        run("mpicc", "heat_mpi.c", *shlex.split(flags), "-o", "heat_mpi")
+    else:
+        (tmp_path / "CMakeLists.txt").write_text(MPI_PROJECT)
+        run("cmake", ".", f"-DCMAKE_PREFIX_PATH={prefix}")
+        run("cmake", "--build", ".")
+    path = description.parents[1]
+    assert "2 ranks" in run(
+        "mpirun", "-n", "2", "./heat_mpi", AFC_DEVICE="cpu", LD_LIBRARY_PATH=path
+    )
+
+
 def test_cpack(check, tmp_path):
     run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path / "packages")
     (archive,) = (tmp_path / "packages").glob("afc-*.tar.gz")
@@ -97,7 +126,7 @@ def test_cpack(check, tmp_path):
     build_consumer(tmp_path, "C", check, f"-DCMAKE_PREFIX_PATH={tmp_path}/prefix")
 
 
-def test_fetch_content_without_the_toolkit(check, tmp_path):
+def test_fetch_content_without_the_toolkit_or_mpi(check, tmp_path):
     repository = tmp_path / "repository"
     for folder in "cmake", "include", "src":
         shutil.copytree(ROOT / folder, repository / folder)
@@ -107,7 +136,10 @@ def test_fetch_content_without_the_toolkit(check, tmp_path):
         run(*git, *command, GIT_CONFIG_GLOBAL="/dev/null")
 
     settings = f"-DGIT_URL=file://{repository}", "-DCMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit=ON"
-    assert "CPU only" in build_consumer(tmp_path, "C", check, *settings)
+    messages = build_consumer(
+        tmp_path, "C", check, *settings, "-DCMAKE_DISABLE_FIND_PACKAGE_MPI=ON"
+    )
+    assert "CPU only" in messages and "without libafc_mpi" in messages
     program = linked_in_place(OPEN_CUDA, tmp_path / "_deps/afc-build", tmp_path / "open_cuda")
     assert "toolkit" in run(program).lower()
 

@@ -7,10 +7,11 @@ import re
 
 import pytest
 
-from shell import BUILD, COMPILERS, ROOT, compile_text, run
+from shell import BUILD, COMPILERS, ROOT, compile_text, needs_mpi, run
 
 INCLUDE = f"-I{ROOT}/include"
-HEADERS = sorted(path.name for path in (ROOT / "include/afc").iterdir())
+HEADERS = sorted({path.name for path in (ROOT / "include/afc").iterdir()} - {"mpi.h"})
+FOR_MPI_ALONE = "afc_private_services_1"
 RECORDED = (ROOT / "test/package/interface.txt").read_text().splitlines()
 
 
@@ -61,7 +62,18 @@ def test_the_headers_declare_what_is_recorded(tmp_path):
 def test_only_the_public_functions_are_exported(library, table):
     symbols = run("nm", table, "--defined-only", BUILD / library)
     public = re.findall(r"^(?!typedef).*\b(afc_\w+)\(", "\n".join(RECORDED), re.M)
-    assert set(re.findall(r"^\w+ \w (\S+)$", symbols, re.M)) == set(public)
+    assert set(re.findall(r"^\w+ \w (\S+)$", symbols, re.M)) == {*public, FOR_MPI_ALONE}
+
+
+@needs_mpi
+def test_the_mpi_library_has_what_is_recorded():
+    recorded = (ROOT / "test/package/interface_mpi.txt").read_text()
+    header = run("mpicc", INCLUDE, "-E", "-P", ROOT / "include/afc/mpi.h")
+    assert sorted(f for f in functions(header) if "afc_mpi_" in f) == recorded.splitlines()
+    symbols = run("nm", "--dynamic", "--defined-only", BUILD / "libafc_mpi.so")
+    assert set(re.findall(r"^\w+ \w (\S+)$", symbols, re.M)) == set(
+        re.findall(r"afc_mpi_\w+", recorded)
+    )
 
 
 @pytest.mark.parametrize("language", COMPILERS)

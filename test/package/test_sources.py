@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from shell import BUILD, CUDA_INCLUDE, ROOT, c_samples, compile_text
+from shell import BUILD, CUDA_INCLUDE, ROOT, c_samples, compile_text, run
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SAMPLES = {
@@ -25,6 +25,11 @@ def test_sample_compiles(name):
             pytest.skip("built without the CUDA Toolkit")
         headers = [*HEADERS, "cuda_runtime_api.h", "cublas_v2.h"]
         flags += ["-isystem", CUDA_INCLUDE]
+    if "afc_mpi_" in text:
+        if not (BUILD / "libafc_mpi.so").exists():
+            pytest.skip("built without MPI")
+        headers = [*HEADERS, "afc/mpi.h"]
+        flags += run("mpicc", "--showme:compile").split()
     body = f'\n#line {line} "{page}"\n{text}'
     if not re.search(r"^(#include|(?!(for|if|while|switch)\b)\w[\w *]*\([^;]*\) \{)", text, re.M):
         body = f"void sample(void) {{{body}}}"
@@ -56,6 +61,7 @@ LOWER = {"core": set(), "kernel": {"core"}}
 LOWER |= {layer: {"core", "kernel"} for layer in ("cpu", "cuda", "graph")}
 LOWER["jit"] = {"core", "kernel", "graph"}
 LOWER |= dict.fromkeys(TOP := ["api", "interop", "language"], {*LOWER, *TOP})
+LOWER["mpi"] = {"core", "interop"}
 
 
 def test_includes_point_down():

@@ -23,6 +23,8 @@ static void close_device(device *base) {
   staging_close(d);
   visit v;
   if (visit_begin(&v, d->gpu, true) == AFC_OK) {
+    if (d->scratch)
+      driver.cuMemFreeHost(d->scratch);
     if (d->handover)
       driver.cuEventDestroy(d->handover);
     visit_end(&v, d->own_stream ? driver.cuStreamDestroy(d->own_stream) : CUDA_SUCCESS, "close");
@@ -236,12 +238,28 @@ static void remove_fence(device *base, void *fence) {
     visit_end(&v, driver.cuEventDestroy(fence), "destroy an event");
 }
 
+static afc_status pinned_scratch(device *base, char **memory) {
+  cuda_device *d = (cuda_device *)base;
+  visit v;
+  TRY(visit_begin(&v, d->gpu, true));
+  CUresult result = d->scratch ? CUDA_SUCCESS : driver.cuMemAllocHost(&d->scratch, PINNED_BYTES);
+  *memory = d->scratch;
+  return visit_end(&v, result, "pin host memory");
+}
+
+static afc_status make_current(device *base, bool is_current) {
+  gpu *g = ((cuda_device *)base)->gpu;
+  CUresult result =
+      is_current ? driver.cuCtxPushCurrent(g->context) : driver.cuCtxPopCurrent(&(CUcontext){0});
+  return visit_end(&(visit){.gpu = g}, result, "switch contexts");
+}
+
 static const device_methods methods = {close_device, load,        launch_kernel, queue_copy,
                                        queue_clear,  cuda_copy,   cuda_transfer, sync_stream,
                                        set_mark,     time_between};
-static const stream_methods streams = {set_stream,    get_stream,     is_capturing,
-                                       check_address, place_fence,    has_passed,
-                                       remove_fence,  nvtxRangePushA, nvtxRangePop};
+static const stream_methods streams = {set_stream,   get_stream,     is_capturing, check_address,
+                                       place_fence,  has_passed,     remove_fence, pinned_scratch,
+                                       make_current, nvtxRangePushA, nvtxRangePop};
 
 /* The stream is an ordinary one, so it is ordered with the caller's work on the default stream. */
 static afc_status create_stream(cuda_device *d) {
@@ -276,6 +294,8 @@ static afc_status open_ordinal(int ordinal, cache_test *is_cached, device **open
     close_device(&d->device);
   return status;
 }
+
+afc_status cuda_count(int *count) { return gpu_count(count); }
 
 afc_status cuda_open(int ordinal, cache_test *is_cached, device **opened) {
   int count;

@@ -13,6 +13,7 @@ typedef struct cuda_device {
   CUevent handover;      /* from one stream to the next */
   uint64_t thread;       /* whose stream it is, if each has its own */
   struct staging *staging;
+  void *scratch; /* pinned, or NULL */
 } cuda_device;
 
 #endif

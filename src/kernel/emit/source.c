@@ -194,10 +194,9 @@ static void consume(text *part, text *whole) {
 }
 
 static bool has_complex_values(const kernel *k) {
-  FOR_VALUES (v, k) {
-    if (is_complex(v->dtype))
+  for (int id = 0; id < k->value_count; id++) /* a rim may have no list at all */
+    if (is_complex(k->values[id].dtype))
       return true;
-  }
   return false;
 }
 

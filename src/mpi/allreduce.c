@@ -1,0 +1,116 @@
+/* afc_mpi_allreduce. MPI's own has no halves, lets a NaN lose, and need not give each rank the same
+ * bits. So afc does the arithmetic, and each element is combined in one order, wherever that is. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "mpi/messages.h"
+#include "mpi/slabs.h"
+
+enum { GATHERED_BYTES = 16 << 10, GATHERED_OF_A_RANK = 64 };
+
+/* ---- A few elements: every rank gathers them all, and combines them on the host ---- */
+
+static number combined(afc_combine combine, number a, number b) {
+  if (combine == AFC_COMBINE_ADD)
+    return (number){a.dtype,
+                    .integer = a.dtype == AFC_BOOL ? a.integer | b.integer : a.integer + b.integer,
+                    a.real + b.real};
+  bool is_less = a.integer < b.integer || a.real < b.real;
+  return isnan(a.real) || (!isnan(b.real) && is_less == (combine == AFC_COMBINE_MIN)) ? a : b;
+}
+
+/* The result takes the place of the first rank's elements. */
+static void combine_on_host(const meeting *m, afc_combine combine, char *all, size_t bytes) {
+  afc_dtype part = part_dtype(m->dtype);
+  size_t width = (size_t)dtype_bytes(part);
+  for (size_t at = 0; at < bytes; at += width) {
+    number total = {0};
+    uint64_t bits = 0;
+    for (int rank = 0; rank < m->size; rank++) {
+      memcpy(&bits, all + (size_t)rank * bytes + at, width);
+      number next = CORE.number_from_bits(part, bits);
+      total = rank ? combined(combine, total, next) : next;
+    }
+    bits = CORE.number_bits(total);
+    memcpy(all + at, &bits, width);
+  }
+}
+
+static void reduce_few(meeting *m, afc_combine combine, char *result, size_t bytes) {
+  char *all = malloc(bytes * (size_t)m->size + 1);
+  if (!all)
+    REFUSE(m, AFC_ERROR_MEMORY, "out of host memory");
+  else
+    meeting_check(m, CORE.copy_and_wait(m->context, all + (size_t)m->rank * bytes, m->data, bytes));
+  if (meeting_agree(m) && all &&
+      meeting_check_mpi(
+          m, MPI_Allgather(MPI_IN_PLACE, 0, MPI_BYTE, all, (int)bytes, MPI_BYTE, m->comm),
+          AFC_ERROR_DEVICE, "move the data")) {
+    combine_on_host(m, combine, all, bytes);
+    meeting_check(m, CORE.copy_and_wait(m->context, result, all, bytes));
+  }
+  free(all);
+  if (m->is_any_staged)
+    meeting_agree(m);
+}
+
+/* ---- Many: each rank combines its share on its device, and then hands it round ---- */
+
+static message share_of(const meeting *m, char *data, int owner, int peer) {
+  afc_range share = even_share(elements_of(m->shape, 0, m->shape.count), owner, m->size);
+  int64_t width = dtype_bytes(m->dtype);
+  return (message){data + share.start * width, length_of(share) * width, peer};
+}
+
+static afc_array combine_on_device(afc_combine combine, afc_array own, afc_array others) {
+  afc_dtype dtype = afc_dtype_of(own);
+  if (combine == AFC_COMBINE_MIN)
+    return afc_minimum(own, afc_min(others, AFC_DIMS(0), false));
+  if (combine == AFC_COMBINE_MAX || dtype == AFC_BOOL)
+    return afc_maximum(own, afc_max(others, AFC_DIMS(0), false));
+  if (afc_shape(others).at[0] == 1)
+    return afc_add(own, afc_index(others, 0, 0));
+  afc_dtype wide = is_complex(dtype) ? AFC_C128 : is_float(dtype) ? AFC_F64 : dtype;
+  return afc_astype(afc_add(own, afc_sum(afc_astype(others, wide), AFC_DIMS(0), false)), dtype);
+}
+
+static void reduce_many(meeting *m, afc_combine combine, char *result) {
+  message own = share_of(m, m->data, m->rank, m->rank);
+  int64_t count = own.bytes / dtype_bytes(m->dtype);
+  char *rows;
+  afc_array others = meeting_blank(m, AFC_DIMS(m->size - 1, count), &rows);
+  if (!meeting_agree(m))
+    return;
+  for (int step = 1; step < m->size; step++)
+    exchange(m, share_of(m, m->data, rank_after(m, step), rank_after(m, step)),
+             (message){rows + (step - 1) * own.bytes, own.bytes, rank_before(m, step)});
+  afc_array mine = afc_wrap_const(m->context, own.data, m->dtype, AFC_DIMS(count), NULL);
+  write_to(m, share_of(m, result, m->rank, m->rank).data,
+           m->size > 1 ? combine_on_device(combine, mine, others) : mine);
+  for (int step = 1; step < m->size; step++)
+    exchange(m, share_of(m, result, m->rank, rank_after(m, step)),
+             share_of(m, result, rank_before(m, step), rank_before(m, step)));
+  meeting_agree(m);
+}
+
+afc_array afc_mpi_allreduce(afc_array a, afc_combine combine, MPI_Comm comm) {
+  BEGIN_MEETING(comm);
+  if (combine == AFC_COMBINE_REPLACE || (unsigned)combine > AFC_COMBINE_MAX)
+    REFUSE(&m, AFC_ERROR_ARGUMENT, "needs AFC_COMBINE_ADD, _MIN or _MAX, not %s",
+           combine == AFC_COMBINE_REPLACE ? "AFC_COMBINE_REPLACE" : "a number outside afc_combine");
+  meeting_take_number(&m, "way of combining", combine);
+  meeting_take_array(&m, a, NO_AXIS);
+  if (is_sound(&m) && is_complex(m.dtype) && combine != AFC_COMBINE_ADD)
+    REFUSE(&m, AFC_ERROR_DTYPE, "%s numbers have no order", afc_dtype_name(m.dtype));
+  meeting_make_dense(&m);
+  char *data;
+  afc_array result = meeting_blank(&m, m.shape, &data);
+  int64_t bytes = bytes_in(&m, m.shape);
+  if (!is_sound(&m))
+    meeting_agree(&m);
+  else if (bytes <= max64(GATHERED_OF_A_RANK, GATHERED_BYTES / m.size))
+    reduce_few(&m, combine, data, (size_t)bytes);
+  else
+    reduce_many(&m, combine, data);
+  return meeting_result(&m, result);
+}

@@ -1,0 +1,66 @@
+/* Messages go in pieces: MPI's counts are int, and a staged piece is copied while the one before it
+ * travels. Pieces take turns with two requests, and with two pinned buffers in each direction. */
+#include "mpi/messages.h"
+
+enum { STAGED_PIECE_BYTES = PINNED_BYTES / 4, DIRECT_PIECE_BYTES = 1 << 30 };
+
+typedef struct piece {
+  char *data, *for_mpi;
+  int bytes;
+} piece;
+
+static int64_t piece_bytes(const meeting *m) {
+  return m->is_any_staged ? STAGED_PIECE_BYTES : DIRECT_PIECE_BYTES;
+}
+
+static piece piece_of(const meeting *m, message whole, int64_t number, bool is_incoming) {
+  int64_t offset = number * piece_bytes(m);
+  if (offset < 0 || offset >= whole.bytes)
+    return (piece){0};
+  char *data = whole.data + offset;
+  int64_t buffer = 2 * is_incoming + number % 2;
+  return (piece){data, m->staging ? m->staging + buffer * STAGED_PIECE_BYTES : data,
+                 (int)min64(whole.bytes - offset, piece_bytes(m))};
+}
+
+static void stage(meeting *m, piece p, bool is_incoming) {
+  if (p.data != p.for_mpi && is_sound(m))
+    meeting_check(m, CORE.copy_and_wait(m->context, is_incoming ? p.data : p.for_mpi,
+                                        is_incoming ? p.for_mpi : p.data, (size_t)p.bytes));
+}
+
+static void check(meeting *m, int code) {
+  meeting_check_mpi(m, code, AFC_ERROR_DEVICE, "move the data");
+}
+
+void exchange(meeting *m, message out, message in) {
+  MPI_Request sends[2] = {MPI_REQUEST_NULL, MPI_REQUEST_NULL},
+              receives[2] = {MPI_REQUEST_NULL, MPI_REQUEST_NULL};
+  for (int64_t k = 0; k <= ceil_div(max64(out.bytes, in.bytes), piece_bytes(m)); k++) {
+    piece coming = piece_of(m, in, k, true), going = piece_of(m, out, k, false);
+    if (coming.bytes)
+      check(m, MPI_Irecv(coming.for_mpi, coming.bytes, MPI_BYTE, in.peer, 0, m->comm,
+                         &receives[k % 2]));
+    stage(m, going, false);
+    if (going.bytes)
+      check(m,
+            MPI_Isend(going.for_mpi, going.bytes, MPI_BYTE, out.peer, 0, m->comm, &sends[k % 2]));
+    check(m, MPI_Wait(&receives[1 - k % 2], MPI_STATUS_IGNORE));
+    stage(m, piece_of(m, in, k - 1, true), true);
+    check(m, MPI_Wait(&sends[1 - k % 2], MPI_STATUS_IGNORE));
+  }
+}
+
+void broadcast(meeting *m, message shared) {
+  MPI_Request requests[2] = {MPI_REQUEST_NULL, MPI_REQUEST_NULL};
+  for (int64_t k = 0; k <= ceil_div(shared.bytes, piece_bytes(m)); k++) {
+    piece p = piece_of(m, shared, k, false);
+    if (m->rank == shared.peer)
+      stage(m, p, false);
+    if (p.bytes)
+      check(m, MPI_Ibcast(p.for_mpi, p.bytes, MPI_BYTE, shared.peer, m->comm, &requests[k % 2]));
+    check(m, MPI_Wait(&requests[1 - k % 2], MPI_STATUS_IGNORE));
+    if (m->rank != shared.peer)
+      stage(m, piece_of(m, shared, k - 1, false), true);
+  }
+}

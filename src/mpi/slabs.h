@@ -1,0 +1,26 @@
+/* How an array is split along an axis, and the parts that result. */
+#ifndef AFC_MPI_SLABS_H
+#define AFC_MPI_SLABS_H
+
+#include "mpi/meeting.h"
+
+afc_range even_share(int64_t extent, int rank, int size);
+static inline int64_t length_of(afc_range r) { return r.stop - r.start; }
+
+/* Collective, with an agreement. Where each rank's slab starts, and then the whole extent; to be
+ * freed. NULL on every rank if one has failed. */
+int64_t *gather_starts(meeting *m);
+
+afc_dims with_extent(afc_dims shape, int axis, int64_t extent);
+int64_t elements_of(afc_dims shape, int first_axis, int end_axis);
+int64_t bytes_in(const meeting *m, afc_dims shape);
+
+afc_array part_of(afc_array a, int axis, afc_range range);
+
+/* Where that part of dense data starts, if it is in one piece. Else NULL, as for no data. */
+char *address_of_part(const meeting *m, char *data, afc_dims shape, int axis, afc_range range);
+
+/* Evaluates `value` into dense memory of its shape. */
+void write_to(meeting *m, char *data, afc_array value);
+
+#endif
