@@ -3,6 +3,7 @@ project(afc VERSION 0.1.0 LANGUAGES C
   DESCRIPTION "Arrays for C whose expressions run as fused GPU or CPU kernels")
 
 option(AFC_BUILD_TESTS "Build the tests and examples (needs cmocka)" ${PROJECT_IS_TOP_LEVEL})
+option(AFC_BUILD_EXAMPLES "Build the examples, also without the tests" OFF)
 option(AFC_BUILD_BENCHMARKS "Build the benchmarks (needs Google Benchmark and C++)"
   ${PROJECT_IS_TOP_LEVEL})
 set(AFC_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
@@ -38,7 +39,7 @@ if(AFC_BUILD_TESTS)
   enable_testing()
   include(cmake/testing.cmake)
   add_subdirectory(test)
-  if(NOT AFC_SANITIZE)
-    add_subdirectory(examples)
-  endif()
+endif()
+if(AFC_BUILD_EXAMPLES OR (AFC_BUILD_TESTS AND NOT AFC_SANITIZE))
+  add_subdirectory(examples)
 endif()

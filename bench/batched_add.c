@@ -190,17 +190,64 @@ static void print_summary(const bench *b, add_case cases[VARIANTS][SIZES]) {
   bench_print(b, "\n");
 }
 
+static afc_status iterate_job(void *s) { return iterate(s); }
+
+/* The fused tile at both index widths, in turns. Each keeps its fastest round. */
+static void time_widths(session *s, add_case *c, double seconds[2]) {
+  s->current = NULL;
+  begin_case(s, c);
+  for (int turn = 0; turn < 6; turn++) {
+    double own;
+    require(afc_set_option(s->bench.context, AFC_OPTION_INDEX_BITS, turn % 2 ? 64 : 32));
+    require(time_batch(&s->bench, (job){iterate_job, s, false}, 3, &own));
+    seconds[turn % 2] = turn < 2 || own < seconds[turn % 2] ? own : seconds[turn % 2];
+  }
+}
+
+/* For the largest size at which every variant ran. */
+static void print_answer(session *s, add_case cases[VARIANTS][SIZES]) {
+  static const char *const ways[] = {[MATERIALIZED] = "tile(B) stored first, as in NumPy",
+                                     [TILE] = "tile(B) fused into the add",
+                                     [BROADCAST] = "B broadcast, with no tile"};
+  int size = SIZES - 1;
+  while (size >= 0 &&
+         !(cases[MATERIALIZED][size].ran && cases[TILE][size].ran && cases[BROADCAST][size].ran))
+    size--;
+  if (size < 0)
+    return;
+  const bench *b = &s->bench;
+  const add_case *stored = &cases[MATERIALIZED][size], *fused = &cases[TILE][size];
+  bench_print(b,
+              "\nA + tile(B), where A is %d matrices of %d x %d f32 (%.0f MB) and B is one row:\n",
+              (int)fused->batch, (int)fused->n, (int)fused->n, array_bytes(fused) / 1e6);
+  for (variant v = MATERIALIZED; v > PLAIN; v--)
+    bench_print(b, "  %-34s %9.3f ms %6.0f MB besides the arrays\n", ways[v],
+                1e3 * cases[v][size].seconds, cases[v][size].grown_bytes / 1e6);
+  bench_print(b, "Fusing the tile is %.2f times as fast, and saves %.0f MB.\n",
+              stored->seconds / fused->seconds, (stored->grown_bytes - fused->grown_bytes) / 1e6);
+  double seconds[2];
+  time_widths(s, &cases[TILE][size], seconds);
+  bench_print(b, "With 64-bit indices it takes %.2f times as long as with 32-bit ones.\n",
+              seconds[1] / seconds[0]);
+  bench_print(b, "`scripts/bench report` has all %d sizes.\n", SIZES);
+}
+
 int main(int argc, char **argv) {
-  session s = {.bench = {.name = "batched_add",
-                         .summary =
-                             "Adds B to a batch of N x N matrices: whole, broadcast, tiled, and\n"
-                             "tiled into a buffer. Google Benchmark's flags work too, such as\n"
-                             "--benchmark_filter=REGEX and --benchmark_min_time=SECONDS.",
-                         .columns = columns,
-                         .foreign_flags = "--benchmark_"}};
-  for (int i = 1; i < argc; i++)
+  session s = {
+      .bench = {.name = "batched_add",
+                .summary =
+                    "Adds B to a batch of N x N matrices: whole, broadcast, tiled, and\n"
+                    "tiled into a buffer. Google Benchmark's flags work too, such as\n"
+                    "--benchmark_filter=REGEX and --benchmark_min_time=SECONDS. With any of\n"
+                    "them it prints every case, and not just the largest.",
+                .columns = columns,
+                .foreign_flags = "--benchmark_"}};
+  bool is_brief = true;
+  for (int i = 1; i < argc; i++) {
+    is_brief &= !strstr(argv[i], "--benchmark_");
     if (strstr(argv[i], "--benchmark_format=") || strstr(argv[i], "--benchmark_list_tests"))
       s.bench.text_to_stderr = true;
+  }
   const flag flags[] = {INDEX_BITS_FLAG(s.bench), END_OF_FLAGS};
   bench_parse(&s.bench, flags, argc, argv);
   if (s.bench.csv)
@@ -218,11 +265,13 @@ int main(int argc, char **argv) {
                       .batch = batches[size % COUNT(batches)]};
       snprintf(c->name, sizeof c->name, "A[N,N,batch]+%s/f32/N:%d/batch:%d", variants[v].operand,
                (int)c->n, (int)c->batch);
-      gbench_register(c->name, run_case, c);
+      gbench_register(c->name, run_case, c, is_brief ? 0.05 : 0);
     }
-  s.bench.failures += !gbench_run();
+  s.bench.failures += !gbench_run(is_brief);
   end_case(&s);
-  if (s.current)
+  if (is_brief)
+    print_answer(&s, cases);
+  else if (s.current)
     print_summary(&s.bench, cases);
   return bench_finish(&s.bench);
 }

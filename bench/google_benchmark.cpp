@@ -9,17 +9,27 @@ struct gbench_state {
 
 void gbench_initialize(int *argc, char **argv) { benchmark::Initialize(argc, argv); }
 
-void gbench_register(const char *name, void (*run)(gbench_state *, void *), void *argument) {
+void gbench_register(const char *name, void (*run)(gbench_state *, void *), void *argument,
+                     double min_seconds) {
   auto body = [=](benchmark::State &state) {
     gbench_state wrapped{state};
     run(&wrapped, argument);
   };
   // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the library owns what it allocates
-  benchmark::RegisterBenchmark(name, body)->Unit(benchmark::kMicrosecond);
+  auto *registered = benchmark::RegisterBenchmark(name, body)->Unit(benchmark::kMicrosecond);
+  if (min_seconds > 0)
+    registered->MinTime(min_seconds);
 }
 
-bool gbench_run() {
-  size_t matched = benchmark::RunSpecifiedBenchmarks();
+struct silence : benchmark::BenchmarkReporter {
+  bool ReportContext(const Context &) override { return true; }
+  void ReportRuns(const std::vector<Run> &) override {}
+};
+
+bool gbench_run(bool is_quiet) {
+  silence quiet;
+  size_t matched =
+      is_quiet ? benchmark::RunSpecifiedBenchmarks(&quiet) : benchmark::RunSpecifiedBenchmarks();
   benchmark::Shutdown();
   return matched > 0;
 }

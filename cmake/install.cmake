@@ -1,10 +1,12 @@
-# What `cmake --install` and CPack deliver: headers, libraries, pkg-config files and the CMake package.
+# What `cmake --install` and CPack deliver: headers, libraries, pkg-config files, the CMake package
+# and the examples.
 # Every path is relative to the prefix, so an installation can be moved.
 
 include(CMakePackageConfigHelpers)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/afc)
 
 install(DIRECTORY include/afc TYPE INCLUDE PATTERN mpi.h EXCLUDE)
+install(DIRECTORY examples DESTINATION ${CMAKE_INSTALL_DATADIR}/afc PATTERN __pycache__ EXCLUDE)
 install(TARGETS afc afc_static EXPORT afc INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(EXPORT afc NAMESPACE afc:: FILE afc-targets.cmake DESTINATION ${package_folder})
 write_basic_package_version_file(afc-config-version.cmake COMPATIBILITY SameMajorVersion)

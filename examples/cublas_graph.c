@@ -63,7 +63,12 @@ static bool is_right(matrix queries, matrix keys, matrix values, matrix output) 
   return true;
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+  (void)argv;
+  if (argc > 1) {
+    fputs("Usage: cublas_graph\n", stderr);
+    return 1;
+  }
   afc_context *context = afc_open("cuda:0");
   if (!context) {
     fprintf(stderr, "%s\n", afc_last_error());

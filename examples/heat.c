@@ -1,51 +1,33 @@
 /* Heat diffusion in constant memory. Writes the temperatures to heat.npy, and a picture of them to
  * heat.ppm. */
+#include "picture.h"
 #include "plate.h"
 
-/* From black through red and yellow to white: each channel lights up in its third of the range. */
+/* From black through red and yellow to white: each channel lights up in its third of the range. The
+ * cast saturates. */
 static afc_array colours(afc_array u) {
-  afc_array channel = afc_arange(afc_context_of(u), 0, 3, 1, AFC_F32);
-  afc_array level = afc_subtract(afc_multiply(afc_expand_dims(u, 2), afc_float(3)), channel);
-  return afc_astype(afc_multiply(level, afc_float(255)), AFC_U8); /* the cast saturates */
+  return afc_expr("u, channel: u8((u[..., None] * 3 - channel) * 255)",
+                  AFC_ARRAYS(u, afc_arange(afc_context_of(u), 0, 3, 1, AFC_F32)));
 }
 
-static bool write_picture(const unsigned char *pixels, size_t bytes, const char *path) {
-  FILE *file = fopen(path, "wb");
-  if (!file)
-    return false;
-  fprintf(file, "P6\n%d %d\n255\n", SIDE, SIDE);
-  bool whole = fwrite(pixels, 1, bytes, file) == bytes;
-  return fclose(file) == 0 && whole;
-}
-
-int main(void) {
-  afc_context *context = afc_open(NULL);
-  if (!context) {
-    fprintf(stderr, "%s\n", afc_last_error());
-    return 1;
-  }
-
+int main(int argc, char **argv) {
+  (void)argv;
+  if (argc > 1)
+    stop("Usage: heat");
+  afc_context *context = start();
   afc_array u = initial_plate(context);
-  afc_status status = afc_eval(u);
-  for (int step = 0; step < STEPS && status == AFC_OK; step++) {
+  for (int step = 0; step < STEPS; step++) {
     afc_scope scope = afc_scope_begin(context); /* owns the handles that one step makes */
     afc_replace(&u, diffuse(u));
     afc_scope_end(scope);
-    status = afc_eval(u);
   }
 
-  static unsigned char pixels[SIDE * SIDE * 3];
-  int exit_code = 1;
-  if (status != AFC_OK || afc_save(u, "heat.npy") != AFC_OK ||
-      afc_to_host(colours(u), pixels, sizeof pixels) != AFC_OK) {
-    fprintf(stderr, "%s\n", afc_last_error());
-  } else if (!write_picture(pixels, sizeof pixels, "heat.ppm")) {
-    perror("heat.ppm");
-  } else {
-    printf("Wrote heat.npy and heat.ppm after %d steps on %s, in at most %lld bytes.\n", STEPS,
-           afc_device(context), (long long)afc_get_counter(context, AFC_COUNTER_BYTES_PEAK));
-    exit_code = 0;
-  }
+  afc_save(u, "heat.npy");
+  picture p = picture_of(colours(u));
+  write_picture(context, p, "heat.ppm");
+  free(p.pixels);
+  printf("Wrote heat.npy and heat.ppm after %d steps on %s, in at most %lld bytes.\n", STEPS,
+         afc_device(context), (long long)afc_get_counter(context, AFC_COUNTER_BYTES_PEAK));
   afc_close(context);
-  return exit_code;
+  return 0;
 }

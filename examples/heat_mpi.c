@@ -5,9 +5,9 @@
 
 int main(int argc, char **argv) {
   MPI_Init(&argc, &argv);
-  afc_context *context = afc_mpi_open(MPI_COMM_WORLD);
+  afc_context *context = argc == 1 ? afc_mpi_open(MPI_COMM_WORLD) : NULL;
   if (!context) {
-    fprintf(stderr, "%s\n", afc_last_error());
+    fprintf(stderr, "%s\n", argc == 1 ? afc_last_error() : "Usage: heat_mpi");
     MPI_Finalize();
     return 1;
   }

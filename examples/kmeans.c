@@ -41,7 +41,7 @@ static afc_status cluster(afc_array points, int k, const char *labels_path) {
 
 int main(int argc, char **argv) {
   if (argc != 4) {
-    fprintf(stderr, "usage: kmeans POINTS.npy K LABELS.npy\n");
+    fprintf(stderr, "Usage: kmeans POINTS.npy K LABELS.npy\n");
     return 2;
   }
   afc_context *context = afc_open(NULL);

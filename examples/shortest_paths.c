@@ -23,7 +23,7 @@ static afc_array shortest_paths(afc_context *context, afc_array lengths) {
 
 int main(int argc, char **argv) {
   if (argc != 3) {
-    fprintf(stderr, "usage: shortest_paths LENGTHS.npy DISTANCES.npy\n");
+    fprintf(stderr, "Usage: shortest_paths LENGTHS.npy DISTANCES.npy\n");
     return 2;
   }
   afc_context *context = afc_open(NULL);

@@ -20,6 +20,12 @@ def load(path: Path) -> Record:
     return run
 
 
+def save(run: Record, prefix: Path | None, build: Path) -> None:
+    prefix = prefix or build / "results" / f"{run['benchmark']}-{run['device'].split(':')[0]}"
+    prefix.parent.mkdir(parents=True, exist_ok=True)
+    Path(f"{prefix}.json").write_text(json.dumps(run))
+
+
 def on_gpu(run: Record) -> bool:
     return bool(run["device"] != "cpu")
 

@@ -141,6 +141,14 @@ def ranks(rows: list[Record]) -> list[Table]:
     ]  # fmt: skip
 
 
+def programs(rows: list[Record]) -> list[Table]:
+    return [
+        listing("Whole programs", rows, name="program", size="size", ms="ms", peer="best peer",
+                peer_ms="its ms", lead="lead", megabytes="MB", peer_megabytes="its MB",
+                first_ms="first, ms", peer_first_ms="JAX's or torch's")
+    ]  # fmt: skip
+
+
 def loops(rows: list[Record]) -> list[Table]:
     return [
         listing("Loops with no afc_eval", rows, name="program", us="µs a pass", best_us="best µs",
@@ -241,6 +249,7 @@ TABLES: dict[str, Callable[[list[Record]], list[Table]]] = {
         texts,
         transfers,
         ranks,
+        programs,
         stream,
         saxpy,
         op_costs,

@@ -110,7 +110,29 @@ void chains_check_held(context *c) {
     store_held(c, is_deep);
   }
   forget_settled(c);
+  all->earlier = all->extended.count;
   all->seen_orphans = c->engine.graph.orphaned_bytes;
+}
+
+/* Elementwise passes gain from sharing a kernel. In any other, fusing with the pass before would
+ * compute that one again and again, in a kernel that is slow to compile. */
+void chains_end_pass(context *c, node *old, const node *value) {
+  engine *e = &c->engine;
+  if (!can_store(old) || value->mixings <= old->mixings || value->size != old->size ||
+      !is_affordable(e, old) || c->chains.skipped++ < c->chains.patience)
+    return;
+  char error[ERROR_MESSAGE_BYTES];
+  snprintf(error, sizeof error, "%s", afc_last_error());
+  node_list chosen = {0};
+  choose(e, old, "a loop has replaced it, and is about to build on it again", &chosen);
+  for (size_t i = 0; i < c->chains.earlier; i++) {
+    node *n = node_of(c, c->chains.extended.at[i]);
+    if (n && n != old && is_affordable(e, n))
+      choose(e, n, "it is held in the same loop", &chosen);
+  }
+  c->chains.skipped = 0;
+  c->chains.patience = store_chosen(c, &chosen) ? 0 : 2 * c->chains.patience + 1;
+  error_restore(error);
 }
 
 void chains_note_held(context *c, uint64_t handle) {

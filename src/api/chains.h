@@ -11,10 +11,14 @@ struct context;
 
 typedef struct chains {
   VECTOR(uint64_t) extended; /* handles from afc_keep and afc_replace, that may be pending */
-  int64_t seen_orphans;      /* the graph's orphaned bytes at the last check */
+  size_t earlier;       /* so many of those came before the last check, and so before this pass */
+  int64_t seen_orphans; /* the graph's orphaned bytes at the last check */
   int64_t tolerated_orphans; /* bytes that evaluating all pending work did not free */
   int64_t skipped, patience; /* checks to let pass after a failure, which double with each */
 } chains;
+
+/* For afc_replace in a loop, before the variable lets go of `old`. */
+void chains_end_pass(struct context *c, node *old, const node *value);
 
 void chains_note_held(struct context *c, uint64_t handle);
 

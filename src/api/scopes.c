@@ -100,7 +100,11 @@ afc_status afc_replace(afc_array *a, afc_array value) {
   bool was_live = slot != NULL;
   operand x = call_operand(&c, value);
   bool is_usable = c.status == AFC_OK;
-  afc_array fresh = duplicate(&c, value, x, was_live && old_context == c.context ? slot->owner : 0);
+  uint32_t owner = was_live && old_context == c.context ? slot->owner : 0;
+  if (is_usable && was_live && old_context == c.context && !holds_number(value) &&
+      (slot->node->holders || owner < innermost_scope(&c.context->handles)))
+    chains_end_pass(c.context, slot->node, x.array);
+  afc_array fresh = duplicate(&c, value, x, owner);
   if (is_usable && c.status != AFC_OK) /* no room for the handle: keep what there is */
     return c.status;
   *a = fresh;

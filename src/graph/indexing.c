@@ -1,6 +1,7 @@
 #include "graph/indexing.h"
 
 #include "core/error.h"
+#include "core/integers.h"
 #include "graph/elementwise.h"
 #include "graph/views.h"
 
@@ -17,8 +18,12 @@ static afc_dtype border_dtype(afc_dtype indices, int64_t extent) {
 /* Brings any integers into [0, extent). */
 static node *apply_border(graph *g, node *indices, int64_t extent, afc_border border) {
   afc_dtype work = border_dtype(indices->dtype, extent);
+  if (kind_of(indices->dtype) <= KIND_UNSIGNED && dtype_highest(indices->dtype) < (uint64_t)extent)
+    return node_cast(g, indices, AFC_I64); /* as bytes into a table of 256 */
   indices = node_cast(g, indices, work);
-  if (border == AFC_BORDER_WRAP) {
+  if (border == AFC_BORDER_WRAP && extent == ceil_power_of_two(extent)) {
+    indices = NODE_OP(g, bitwise_and, indices, node_integer(g, work, extent - 1));
+  } else if (border == AFC_BORDER_WRAP) {
     indices = NODE_OP(g, remainder, indices, node_integer(g, work, extent));
   } else if (border == AFC_BORDER_REFLECT) {
     node *period = node_integer(g, work, 2 * (extent - 1));

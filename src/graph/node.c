@@ -61,6 +61,9 @@ static void connect(graph *g, node *n, node *input) {
     read_windows_add(g, input);
   if (input->depth >= n->depth)
     n->depth = input->depth + 1;
+  bool mixes = n->kind != NODE_OP && n->kind != NODE_MAP && n->kind != NODE_OVERLAY;
+  if (input->inputs[0] && input->mixings + mixes > n->mixings)
+    n->mixings = input->mixings + mixes;
   int reruns = input->inputs[0] ? input->reruns + (input->first_passed != 0) : 0;
   if (reruns > n->reruns)
     n->reruns = reruns < MAX_RERUNS ? (uint8_t)reruns : MAX_RERUNS;

@@ -117,6 +117,7 @@ typedef struct node {
   bool was_reread;       /* new work has read it after an evaluation passed it */
   uint8_t reruns;        /* how many evaluations in a row have left the chain under it pending */
   uint32_t depth;        /* of the pending nodes under it when it was recorded */
+  uint32_t mixings;      /* likewise, but only those that move or combine pending elements */
   uint32_t first_passed; /* its place in the first formula that computed it, or 0 */
   uint32_t holders;      /* the handles that are from afc_keep or afc_replace */
   int64_t references, handles; /* the references include the handles */

@@ -9,7 +9,7 @@
 
 static afc_array flat(afc_array a) { return afc_reshape(a, AFC_DIMS(-1)); }
 static afc_array flat_unless(const argument *a, const argument *axis) {
-  return axis->is_none ? flat(a->array) : a->array;
+  return axis->is_none && afc_shape(a->array).count != 1 ? flat(a->array) : a->array;
 }
 
 static afc_array clip(const argument *x) {
@@ -48,7 +48,8 @@ static afc_array pad(const argument *x) {
 static afc_array put(const argument *x) {
   afc_array a = afc_put(flat_unless(&x[0], &x[3]), x[1].array, x[2].array, x[3].small, x[4].small,
                         x[5].small);
-  return x[3].is_none ? afc_reshape(a, afc_shape(x[0].array)) : a;
+  afc_dims shape = afc_shape(x[0].array);
+  return x[3].is_none && shape.count != 1 ? afc_reshape(a, shape) : a;
 }
 
 /* The extent along the last of the axes, or -1 if there is none. */

@@ -164,3 +164,16 @@ def test_transfers_are_timed_and_reported(tmp_path):
     rows = json.loads((tmp_path / "run.json").read_text())["rows"]
     assert [row["lead"] > 0 for row in rows] == [True] * 7
     assert "| afc_load_tensor |" in python_tool("report", tmp_path, "--markdown").stdout
+
+
+def test_programs_are_timed_and_a_peer_that_disagrees_fails_the_run(tmp_path):
+    flags = ["--build", BUILD, "--device=cpu", "--sizes", "tiny", "--programs", "photo", "gpt2"]
+    flags += ["--save", tmp_path / "run", "--peers", "numpy"]
+    (tmp_path / "jax.py").write_text("raise ImportError('no JAX today')")
+    process = python_tool("programs", *flags, "jax", PYTHONPATH=str(tmp_path))
+    assert process.returncode == 0, process.stderr
+    assert "jax is missing" in process.stdout
+    assert "| gpt2 | tiny |" in python_tool("report", tmp_path / "run.json", "--markdown").stdout
+    (tmp_path / "sitecustomize.py").write_text("import numpy; numpy.sqrt = numpy.cbrt")
+    process = python_tool("programs", *flags, PYTHONPATH=str(tmp_path))
+    assert process.returncode == 1 and "numpy on photo, tiny: wrong" in process.stdout

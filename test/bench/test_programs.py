@@ -112,6 +112,13 @@ def test_only_the_materialized_tile_allocates():
     assert allocated == {"plain": 0, "broadcast": 0, "tile": 0, "eval(tile)": one_array}
 
 
+def test_batched_add_answers_in_a_few_lines():
+    process = run("batched_add", AFC_MEMORY_LIMIT="7000000")
+    assert process.returncode == 0, process.stderr
+    assert len(process.stdout.splitlines()) <= 12 and len(process.saved["rows"]) == 72
+    assert "and saves 2 MB" in process.stdout and "With 64-bit indices" in process.stdout
+
+
 def test_batched_add_prints_google_benchmarks_json():
     flags = [*TINY_FLAGS["batched_add"], "--benchmark_format=json", "--index_bits=64"]
     cases = json.loads(run("batched_add", *flags).stdout)["benchmarks"]

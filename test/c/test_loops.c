@@ -290,3 +290,30 @@ TEST(a_moving_slice_of_a_huge_view_keeps_narrow_indices) {
   afc_array huge = count_to(1LL << 40, AFC_I64);
   assert_i64(SLICE(huge, {7, 9, 1}), 7, 8);
 }
+
+/* Nothing is read until the end, and fusing the passes would compute each again and again. */
+TEST(passes_that_gather_and_scatter_are_not_fused_with_each_other) {
+  afc_array x = afc_alias(samples(AFC_I32, 1, AFC_DIMS(1000))), v = afc_alias(x);
+  int64_t plans = 0;
+  cost start = start_cost();
+  FOR_PASSES (pass_number, 40) {
+    afc_array counts = afc_expr("x: i32(bincount(x & 127, 128))", AFC_ARRAYS(x));
+    assert_ok(afc_replace(&v, afc_expr("v, x, c: (v + c[x]) & 1023", AFC_ARRAYS(v, x, counts))));
+    assert_ok(afc_replace(&x, afc_add(x, v)));
+    plans = pass_number == 5 ? counter(PLANS) : plans;
+  }
+  assert_ok(afc_eval_many(AFC_ARRAYS(x, v)));
+  assert_between(counter(PLANS), plans, plans + 1);
+  assert_between(cost_since(start).launches, 80, 40 * 3);
+  int32_t places[1000], speeds[1000];
+  for (int i = 0; i < 1000; i++)
+    places[i] = speeds[i] = (int32_t)sample(1, i);
+  for (int step = 0; step < 40; step++) {
+    int32_t counts[128] = {0};
+    for (int i = 0; i < 1000; i++)
+      counts[places[i] & 127]++;
+    for (int i = 0; i < 1000; i++)
+      places[i] += speeds[i] = (speeds[i] + counts[places[i] & 127]) & 1023;
+  }
+  assert_each(x, places[i]);
+}

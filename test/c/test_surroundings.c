@@ -124,7 +124,8 @@ TEST(each_function_that_libmvec_has_is_used) {
   finish(start_program(command), 0);
   assert_int_equal(symlink("libmvec.so", scratch_path("libmvec.so.1")), 0);
   wrap_compiler("cc", format_text("set -- -L'%s' \"$@\"", scratch_path("")));
-  set_variable("LD_LIBRARY_PATH", scratch_path(""));
+  const char *usual = getenv("LD_LIBRARY_PATH");
+  set_variable("LD_LIBRARY_PATH", format_text("%s:%s", scratch_path(""), usual ? usual : "/"));
   set_variable("AFC_CACHE_BYTES", "0");
   run_child(use_a_sparse_libmvec);
 }

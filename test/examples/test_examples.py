@@ -1,30 +1,15 @@
 """Each example runs as a user would run it, and its result is compared with NumPy's."""
 
-import os
 import re
 import shutil
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-EXAMPLES = Path(os.environ.get("AFC_BUILD_DIR", "build/release")).resolve() / "examples"
+from running import EXAMPLES, run
+
 SIDE, STEPS = 256, 500
-
-
-@pytest.fixture(autouse=True)
-def in_new_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-def run(name, *arguments, launcher=(), status=0):
-    command = [*launcher, EXAMPLES / name, *arguments]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
-    if done.returncode == 77 and not os.environ.get("AFC_DEVICE", "").startswith("cuda"):
-        pytest.skip(done.stderr)
-    assert done.returncode == status, done.stdout + done.stderr
-    return done.stderr if status else done.stdout
 
 
 @pytest.fixture(scope="module")

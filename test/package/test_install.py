@@ -6,7 +6,9 @@ import os
 import re
 import shlex
 import shutil
+import subprocess
 
+import numpy as np
 import pytest
 
 from shell import BUILD, CUDA_INCLUDE, ROOT, c_samples, compile_text, needs_mpi, run
@@ -16,13 +18,7 @@ OPEN_CUDA = """
 #include <afc/afc.h>
 int main(void) { return afc_open("cuda") || puts(afc_last_error()) < 0; }
 """
-MPI_PROJECT = """
-cmake_minimum_required(VERSION 3.22)
-project(consumer C)
-find_package(afc 0.1 REQUIRED COMPONENTS mpi)
-add_executable(heat_mpi heat_mpi.c)
-target_link_libraries(heat_mpi PRIVATE afc::mpi)
-"""
+FIRST_RELEASE = "c5a6b07"
 ADD_AS_ANOTHER = """
 #include <afc/afc.h>
 #include <sys/auxv.h>
@@ -97,25 +93,62 @@ def test_find_package(prefix, check, tmp_path, language):
 
 
 @needs_mpi
-@pytest.mark.parametrize("route", ["pkg-config", "cmake"])
-def test_the_mpi_library_installs(prefix, tmp_path, monkeypatch, route):
+def test_pkg_config_finds_the_mpi_library(prefix, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name in "heat_mpi.c", "plate.h":
-        shutil.copy(ROOT / "examples" / name, tmp_path)
     (description,) = prefix.rglob("afc_mpi.pc")
-    if route == "pkg-config":
-        flags = run(
-            "pkg-config", "--cflags", "--libs", "afc_mpi", PKG_CONFIG_PATH=description.parent
-        )
-        run("mpicc", "heat_mpi.c", *shlex.split(flags), "-o", "heat_mpi")
-    else:
-        (tmp_path / "CMakeLists.txt").write_text(MPI_PROJECT)
-        run("cmake", ".", f"-DCMAKE_PREFIX_PATH={prefix}")
-        run("cmake", "--build", ".")
-    path = description.parents[1]
+    flags = run("pkg-config", "--cflags", "--libs", "afc_mpi", PKG_CONFIG_PATH=description.parent)
+    run("mpicc", *prefix.rglob("heat_mpi.c"), *shlex.split(flags), "-o", "heat_mpi")
+    path = f"{description.parents[1]}:{os.environ.get('LD_LIBRARY_PATH', '/')}"
     assert "2 ranks" in run(
         "mpirun", "-n", "2", "./heat_mpi", AFC_DEVICE="cpu", LD_LIBRARY_PATH=path
     )
+
+
+def test_the_installed_examples_build_and_run(prefix, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run("cmake", prefix / "share/afc/examples", f"-DCMAKE_PREFIX_PATH={prefix}")
+    run("cmake", "--build", ".", "--parallel", "2")
+    assert str(prefix) in run("ldd", "heat")
+    assert "Wrote heat.npy" in run("./heat")
+    run("./photo", "heat.ppm", "edges.pgm")
+    assert (tmp_path / "edges.pgm").read_bytes().startswith(b"P5\n256 256\n")
+    assert (tmp_path / "gpt2_tokens.py").exists()
+    if (BUILD / "libafc_mpi.so").exists():
+        assert "2 ranks" in run("mpirun", "-n", "2", "./heat_mpi")
+
+
+def test_programs_of_the_first_release_run_unchanged(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    wanted = ["include", "examples", "README.md"]
+    archive = ["git", "-C", ROOT, "archive", "-o", tmp_path / "old.tar", FIRST_RELEASE, *wanted]
+    if not shutil.which("git") or subprocess.run(archive, capture_output=True).returncode:
+        pytest.skip("the sources have no history")
+    run("tar", "-xf", "old.tar")
+    (tmp_path / "examples/readme.c").write_text(c_samples(tmp_path / "README.md")[0][1])
+    for name in "readme", "heat", "kmeans", "shortest_paths":
+        run(
+            "cc",
+            f"examples/{name}.c",
+            "-Iinclude",
+            f"-L{BUILD}",
+            f"-Wl,-rpath,{BUILD}",
+            "-lafc",
+            "-o",
+            name,
+        )
+    assert run("./readme") == run(linked_in_place(PROGRAM, BUILD, tmp_path / "current"))
+    points = np.random.default_rng(0).random((40, 40), np.float32)
+    np.save("in.npy", points)
+    for name, *arguments in (
+        ["heat"],
+        ["kmeans", "in.npy", "3", "kmeans.npy"],
+        ["shortest_paths", "in.npy", "shortest_paths.npy"],
+    ):
+        run(f"./{name}", *arguments)
+        old = np.load(f"{name}.npy")
+        os.remove(f"{name}.npy")
+        run(BUILD / "examples" / name, *arguments)
+        np.testing.assert_array_equal(old, np.load(f"{name}.npy"), strict=True)
 
 
 def test_cpack(check, tmp_path):
@@ -128,7 +161,7 @@ def test_cpack(check, tmp_path):
 
 def test_fetch_content_without_the_toolkit_or_mpi(check, tmp_path):
     repository = tmp_path / "repository"
-    for folder in "cmake", "include", "src":
+    for folder in "cmake", "examples", "include", "src":
         shutil.copytree(ROOT / folder, repository / folder)
     shutil.copy(ROOT / "CMakeLists.txt", repository)
     git = ["git", "-C", repository, "-c", "user.name=test", "-c", "user.email=test@example.com"]

@@ -152,7 +152,7 @@ def test_a_failed_save_leaves_the_old_file(xp, path):
         (["__metadata__"], [x], "reserved"),
         ([b"\xff"], [x], "UTF-8"),
         (["a", "z"], [x, xp.astype(x, "c128")], '"z" is c128'),
-        (["a", "vast"], [x, xp.broadcast_to(x, (2**30, 2**12))], "MEMORY"),
+        (["a", "vast"], [x, xp.broadcast_to(x, (2**26, 2**12))], "MEMORY"),
     ]:
         with pytest.raises(Error, match=cause):
             xp.save_tensors(path, names, arrays)

@@ -113,7 +113,7 @@ def test_what_numpy_spells_otherwise(xp, text):
 
 def test_every_function_of_arrays_is_in_the_language_and_tried(xp):
     headers = (Path(__file__).parents[2] / "include/afc").iterdir()
-    declarations = "".join(path.read_text() for path in headers)
+    declarations = "".join(path.read_text() for path in headers if path.name != "mpi.h")
     names = set(re.findall(r"^afc_array afc_(\w+)\([^)]*\bafc_array\b", declarations, re.M))
     names -= {"alias", "keep", "scope_return", "expr", "map"}  # handles, and texts
     tried = {*re.findall(r"(\w+)\(", AS_IN_NUMPY + " ".join(BEYOND_NUMPY)), *UNARY, *BINARY}

@@ -127,6 +127,22 @@ INLINE void combine_lanes(const arguments *a, target *targets, const index_t *pl
     *s = slot_with(*s, shares[l]);
   }
 #else
+  index_t changes = 0;
+  for (index_t l = 1; ADDS_FLOATS && l < count; l++)
+    changes += places[l] != places[l - 1];
+  /* In long runs of one place, each addition would wait for the one before to pass through memory.
+   */
+  if (ADDS_FLOATS && changes < count / 16) {
+    for (index_t l = 0; l < count;) {
+      const index_t place = places[l];
+      target held = targets[place];
+      do
+        held = COMBINE(held, SHARE(l));
+      while (++l < count && places[l] == place);
+      targets[place] = held;
+    }
+    return;
+  }
   UNROLL_BY_4 for (index_t l = 0; l < count; l++) {
     targets[places[l]] = COMBINE(targets[places[l]], SHARE(l));
   }

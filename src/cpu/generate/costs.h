@@ -14,12 +14,13 @@ enum {
   STREAMING_BLOCK = 256, /* short bursts of stores, or of prefetches, overlap with the rest */
   ROW_BLOCK = 256,
   COLUMN_BLOCK = 2048,
-  STREAMED_COLUMN_BLOCK = 8192,
+  WIDE_COLUMN_BLOCK = 8192,
   COLUMN_STREAMS = 4,
   TRANSPOSED_ROWS = 128,
   TRANSPOSED_BLOCK = 256,
   CONTRACTION_SIDE = 64,
   WANTED_SPLIT_ITEMS = 128,
+  FEW_SPLIT_ITEMS = 16,
   MIN_SPLIT_WORK = 1 << 18,
   MIN_SPLIT_STEPS = 256,  /* of a block of columns, each of which leaves a state */
   MIN_SPLIT_DEPTH = 2048, /* of a contraction */

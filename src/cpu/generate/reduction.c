@@ -23,17 +23,21 @@ static bool only_folds_integers(const kernel *k, const schedule *s) {
   return s->kind == SCHEDULE_ROWS;
 }
 
-/* One core reads memory fastest in several long streams. */
-static bool has_streams(const kernel *k, const schedule *s) {
+/* One core reads memory fastest in long stretches, and if they are many, in several at once. */
+static bool has_wide_blocks(const kernel *k, const schedule *s) {
   return s->kind == SCHEDULE_COLUMNS && !s->runs_both_ways && !s->interior.value_count &&
          k->extents[s->inner_axis] > COLUMN_BLOCK &&
-         space_points(k, &s->reduced) >= 8L * MIN_SPLIT_STEPS;
+         space_points(k, &s->reduced) >= 2L * MIN_SPLIT_STEPS;
+}
+
+static bool is_deep(const kernel *k, const schedule *s) {
+  return space_points(k, &s->reduced) >= 8L * MIN_SPLIT_STEPS;
 }
 
 static cpu_tiling fit(const kernel *k, const schedule *s) {
   int block = s->kind == SCHEDULE_ROWS ? ROW_BLOCK
               : s->runs_both_ways      ? ROW_BLOCK / 2
-              : has_streams(k, s)      ? STREAMED_COLUMN_BLOCK
+              : has_wide_blocks(k, s)  ? WIDE_COLUMN_BLOCK
                                        : COLUMN_BLOCK;
   return (cpu_tiling){block, .state_bytes = measure_states(k, s, loop_summation(k)).all_bytes};
 }
@@ -47,6 +51,8 @@ static void size(const cpu_tiling *tile, sizes *s) {
   sizes_index(s, "group_size", group_size);
   sizes_index(s, "steps", steps);
   int64_t least_steps = group_size > 1 ? MIN_SPLIT_STEPS : MIN_SPLIT_STEPS / 8;
+  if (groups * (steps / least_steps) < FEW_SPLIT_ITEMS) /* as in a vector times a layer's weights */
+    least_steps = min64(least_steps, MIN_SPLIT_STEPS / 4);
   int64_t worthwhile = steps / max64(MIN_SPLIT_WORK / (lanes * tile->work), least_steps);
   sizes_splits(s, steps, min64(WANTED_SPLIT_ITEMS / groups, worthwhile), 1, groups,
                group_size * tile->state_bytes);
@@ -84,7 +90,8 @@ static bool emit_step(emitter *e, int64_t block) {
   lanes whole_block = e->lanes;
   int64_t length = src->kernel->extents[src->schedule->inner_axis];
   emit_rim(e, request_step);
-  int streams = block == STREAMED_COLUMN_BLOCK ? COLUMN_STREAMS : 1;
+  int streams =
+      block == WIDE_COLUMN_BLOCK && is_deep(src->first, src->schedule) ? COLUMN_STREAMS : 1;
   bool prefetches = prefetch_steps(e, min64(length, block), streams, source_hole(src, "prefetch"));
   source_constant(src, "STREAMS", streams);
   source_constant(src, "STRIP", prefetches || streams > 1 ? STREAMING_BLOCK : block);

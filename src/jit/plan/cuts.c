@@ -29,9 +29,11 @@ int cut_reduction(planner *p, int reduction) {
   int id = reduction;
   for (int above; !p->states[id].is_stored && (above = p->states[id].consumer) >= 0; id = above) {
     const term *t = term_at(f, above);
+    /* A running sum of layers would otherwise be added up anew, ever longer, by each reader. */
+    bool is_shared = p->states[above].consumer == SEVERAL_TERMS && term_size(f, t) > 1;
     if (p->states[above].is_stored || !term_is_elementwise(t) ||
         term_size(f, t) > term_size(f, term_at(f, reduction)) ||
-        (would_keep(p, id) && brings_new_data(f, t, id)))
+        (would_keep(p, id) && brings_new_data(f, t, id) && !is_shared))
       break;
   }
   cut_at(p, id,

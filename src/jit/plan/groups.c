@@ -29,12 +29,14 @@ typedef struct group {
   int time;         /* its place among the groups */
   bool is_closed;   /* an update, a call, a scan or a sort, which shares with nothing */
   bool has_readers; /* in other groups */
+  bool joins;       /* a member computes a join, whose guards a reduction would have to keep */
   bool recomputes;  /* one member reads another at other places, and so computes it again */
 } group;
 
 typedef struct member {
   int group;
   uint32_t reduced_axes;
+  bool joins;
 } member;
 
 typedef struct grouping {
@@ -142,8 +144,8 @@ static bool join(grouping *g, int which, int id, const loops *own) {
       other->family != state->family)
     return false;
   joining j = fit_loops(g, which, id, own);
-  if (j.term_axes == NO_FIT || !can_read_members(g, which, id, own, &j) ||
-      !order_after_reads(g, which, id))
+  if (j.term_axes == NO_FIT || (j.adds_loops && j.group_axes && other->joins) ||
+      !can_read_members(g, which, id, own, &j) || !order_after_reads(g, which, id))
     return false;
   if (j.adds_loops) {
     other->loops = (loops){own->outputs, own->reduction, (uint32_t)j.group_axes};
@@ -155,7 +157,9 @@ static bool join(grouping *g, int which, int id, const loops *own) {
     other->loops.reduced_axes = (uint32_t)j.term_axes;
   other->recomputes |= j.recomputes;
   other->size++;
-  g->members[id] = (member){which, (uint32_t)j.term_axes};
+  other->joins |= g->members[id].joins;
+  g->members[id].group = which;
+  g->members[id].reduced_axes = (uint32_t)j.term_axes;
   return true;
 }
 
@@ -177,9 +181,10 @@ static afc_status place_term(grouping *g, int id) {
   for (int which = 0; which < (int)g->groups.count && !is_closed && !has_joined; which++)
     has_joined = join(g, which, id, &own);
   if (!has_joined) {
-    g->members[id] = (member){(int)g->groups.count, own.reduced_axes};
+    g->members[id].group = (int)g->groups.count;
+    g->members[id].reduced_axes = own.reduced_axes;
     TRY(vector_push(&g->groups, (group){own, phase_of(p, id), p->states[id].family, 1, ++g->time,
-                                        .is_closed = is_closed}));
+                                        .is_closed = is_closed, .joins = g->members[id].joins}));
   }
   FOR_READS (read, p, id)
     note_reader(g, read->term, id);
@@ -229,8 +234,12 @@ static afc_status add_step(grouping *g, int which) {
 
 static afc_status group_all(grouping *g) {
   const planner *p = g->planner;
-  FOR_TERMS (id, p->formula)
-    g->members[id] = (member){.group = NO_GROUP};
+  FOR_TERMS (id, p->formula) {
+    const term *t = term_at(p->formula, id);
+    g->members[id] = (member){NO_GROUP, .joins = t->kind == NODE_OVERLAY && t->op > FEW_PIECES};
+    FOR_TERM_INPUTS (input, p->formula, t)
+      g->members[id].joins |= g->members[input].joins && !p->states[input].is_stored;
+  }
   for (phase now = 0; now < PHASE_COUNT; now++)
     FOR_TERMS (id, p->formula) {
       if (!p->states[id].is_stored || phase_of(p, id) != now || g->members[id].group != NO_GROUP)

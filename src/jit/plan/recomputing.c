@@ -12,8 +12,9 @@ enum {
   MAX_PATHS = 17,
   MAX_COUNTED_PATHS = 8, /* more than so many overlap enough for compilers and caches to help */
   DIRECT_PATH = 0,
-  COMPLEX_WORK = 4, /* about so many real ops make a complex one */
-  COSTLY_LOADS = 4, /* with so many, computing a value twice moves more than storing it does */
+  COMPLEX_WORK = 4,     /* about so many real ops make a complex one */
+  MIN_TABLE_READS = 16, /* of each element, for a table of any cost to be stored */
+  COSTLY_LOADS = 4,     /* with so many, computing a value twice moves more than storing it does */
 };
 
 /* A path stands for the views between a term and what is stored. Different paths read different
@@ -23,6 +24,7 @@ typedef struct demand {
   uint64_t paths[MAX_PATHS];
   double path_points[MAX_PATHS];
   bool is_scattered;  /* some path does more than shift the elements */
+  bool is_table;      /* a gather reads it */
   double work, loads; /* for one element */
 } demand;
 
@@ -108,6 +110,7 @@ static void spread_demand(const planner *p, demand *demands, int id) {
                    p->states[id].is_update;
   FOR_TERM_INPUTS (input, p->formula, t) {
     demands[input].is_scattered |= reads_all || d->is_scattered || !only_shifts(f, id, which);
+    demands[input].is_table |= t->kind == NODE_TAKE && which == 0;
     if (reads_all)
       add_path(&demands[input], DIRECT_PATH, size_of(f, input));
     for (int i = 0; !reads_all && i < d->path_count; i++)
@@ -155,6 +158,9 @@ static const char *reason_to_cut(const target_costs *costs, const demand *d, dou
   double points = demanded_points(d), times = points / size;
   if ((repeats_of(costs, d, size) - 1) * d->work > costs->buffer_work)
     return "several views would each compute it again";
+  if (d->is_table && times >= MIN_TABLE_READS &&
+      (points - size) * d->work >= (double)costs->launch_work)
+    return "a gather would compute it again and again";
   bool is_unrolled = times <= MAX_SHORT_AXIS && times * d->work <= MAX_SHORT_AXIS_WORK;
   if (times >= 2 && !is_unrolled && d->work >= costs->hidden_work &&
       (points - size) * d->work >= (double)costs->launch_work)
@@ -189,7 +195,7 @@ afc_status cut_what_is_recomputed(planner *p) {
     spread_demand(p, demands, id);
   FOR_TERMS (id, f) {
     add_up_work(p, demands, id);
-    const char *reason = node_kinds[term_at(f, id)->kind].is_view
+    const char *reason = node_kinds[term_at(f, id)->kind].is_view || term_is_data(term_at(f, id))
                              ? NULL
                              : reason_to_cut(&p->target->costs, &demands[id], size_of(f, id));
     if (is_worth_holding(p, demands, id))

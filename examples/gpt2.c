@@ -1,0 +1,190 @@
+/* Continues a text with GPT-2, from a folder with config.json, model.safetensors and
+ * tokenizer.json. Each token is drawn from the K most likely. gpt2_tokens.py must lie beside the
+ * program. */
+#include <err.h>
+#include <jansson.h>
+#include <libgen.h>
+#include <limits.h>
+
+#include "program.h"
+
+static const char usage[] = "Usage: gpt2 FOLDER PROMPT [TOKENS [K [SEED]]]";
+
+enum { MAX_LAYERS = 96, MAX_TOKENS = 8192 };
+
+typedef struct weights {
+  afc_array weight, bias;
+} weights;
+
+typedef struct layer {
+  weights before_attention, into_attention, out_of_attention, before_mlp, into_mlp, out_of_mlp;
+  afc_array keys, values; /* of the tokens so far, in arrays of (heads, room, width / heads) */
+} layer;
+
+typedef struct model {
+  int layer_count, heads, positions, end_of_text;
+  double epsilon;
+  afc_array tokens, places; /* their embeddings */
+  layer layers[MAX_LAYERS];
+  weights last_norm;
+} model;
+
+/* Some files have a prefix before every name. */
+static const char *prefix_in(afc_context *context, const char *path) {
+  afc_set_error_handler(NULL, NULL);
+  bool has_prefix = afc_check(afc_load_tensor(context, path, "transformer.ln_f.bias")) == AFC_OK;
+  afc_set_error_handler(stop_at_failure, NULL);
+  return has_prefix ? "transformer." : "";
+}
+
+static afc_array load(afc_context *context, const char *path, const char *prefix, const char *part,
+                      const char *kind) {
+  char name[128];
+  snprintf(name, sizeof name, "%s%s.%s", prefix, part, kind);
+  return afc_load_tensor(context, path, name);
+}
+
+static void load_model(afc_context *context, const char *folder, model *m) {
+  char path[PATH_MAX];
+  snprintf(path, sizeof path, "%s/config.json", folder);
+  json_error_t error;
+  json_t *config = json_load_file(path, 0, &error);
+  if (!config || json_unpack_ex(config, &error, 0, "{s:i, s:i, s:i, s:i, s:F}", "n_layer",
+                                &m->layer_count, "n_head", &m->heads, "n_positions", &m->positions,
+                                "eos_token_id", &m->end_of_text, "layer_norm_epsilon", &m->epsilon))
+    errx(1, "%s: %s", path, error.text);
+  if (m->layer_count > MAX_LAYERS || m->heads < 1)
+    errx(1, "%s: needs some heads, and at most %d layers", path, MAX_LAYERS);
+  json_decref(config);
+
+  snprintf(path, sizeof path, "%s/model.safetensors", folder);
+  const char *top = prefix_in(context, path);
+#define LOAD(prefix, part)                                                                 \
+  (weights) {                                                                              \
+    load(context, path, prefix, part, "weight"), load(context, path, prefix, part, "bias") \
+  }
+  for (int n = 0; n < m->layer_count; n++) {
+    char own[32];
+    snprintf(own, sizeof own, "%sh.%d.", top, n);
+    m->layers[n] =
+        (layer){LOAD(own, "ln_1"), LOAD(own, "attn.c_attn"), LOAD(own, "attn.c_proj"),
+                LOAD(own, "ln_2"), LOAD(own, "mlp.c_fc"),    .out_of_mlp = LOAD(own, "mlp.c_proj")};
+  }
+  m->last_norm = LOAD(top, "ln_f");
+  m->tokens = load(context, path, top, "wte", "weight");
+  m->places = load(context, path, top, "wpe", "weight");
+}
+
+static afc_array norm(const model *m, afc_array x, weights w) {
+  return afc_expr(
+      "x, w, b, e: d = x - mean(x, -1, True); d * rsqrt(mean(d * d, -1, True) + e) * w + b",
+      AFC_ARRAYS(x, w.weight, w.bias, afc_float(m->epsilon)));
+}
+
+static afc_array linear(afc_array x, weights w) {
+  return afc_expr("x, w, b: x @ w + b", AFC_ARRAYS(x, w.weight, w.bias));
+}
+
+/* `x` has a row for each new token, and `seen` tokens came before. */
+static afc_array attend(const model *m, layer *l, afc_array x, int64_t seen) {
+  afc_array parts =
+      afc_expr("x, heads: permute_dims(reshape(x, (x.shape[0], 3, heads, -1)), (1, 2, 0, 3))",
+               AFC_ARRAYS(linear(x, l->into_attention), afc_int(m->heads)));
+  const char *append = "cache, new, at: cache[:, at:at + new.shape[1]] = new; cache";
+  afc_replace(&l->keys,
+              afc_expr(append, AFC_ARRAYS(l->keys, afc_index(parts, 1, 0), afc_int(seen))));
+  afc_replace(&l->values,
+              afc_expr(append, AFC_ARRAYS(l->values, afc_index(parts, 2, 0), afc_int(seen))));
+  afc_array place = afc_arange(afc_context_of(x), 0, (double)afc_shape(l->keys).at[1], 1, AFC_I32);
+  afc_array mixed =
+      afc_expr("q, k, v, place, seen: n = q.shape[1];"
+               "s = where(place <= seen + place[:n, None], q @ k.mT * q.shape[2]**-0.5, -inf);"
+               "e = exp(s - max(s, -1, True));"
+               "reshape(moveaxis(e / sum(e, -1, True) @ v, 0, 1), (n, -1))",
+               AFC_ARRAYS(afc_index(parts, 0, 0), l->keys, l->values, place, afc_int(seen)));
+  return linear(mixed, l->out_of_attention);
+}
+
+static afc_array gelu(afc_array x) {
+  return afc_expr("x: 0.5 * x * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x * x * x)))",
+                  AFC_ARRAYS(x));
+}
+
+/* How likely each token is to come next, as a logarithm. */
+static afc_array predict(model *m, afc_array new_tokens, int64_t seen) {
+  afc_array x =
+      afc_expr("tokens, places, new, seen: tokens[new] + places[seen:seen + new.shape[0]]",
+               AFC_ARRAYS(m->tokens, m->places, new_tokens, afc_int(seen)));
+  for (layer *l = m->layers; l < m->layers + m->layer_count; l++) {
+    x = afc_add(x, attend(m, l, norm(m, x, l->before_attention), seen));
+    x = afc_add(x, linear(gelu(linear(norm(m, x, l->before_mlp), l->into_mlp)), l->out_of_mlp));
+  }
+  return afc_matmul(m->tokens, norm(m, afc_index(x, -1, 0), m->last_norm));
+}
+
+/* The greatest, after Gumbel's noise is added, is a draw from the softmax. */
+static afc_array draw(afc_array scores, int64_t k, uint64_t seed) {
+  if (k == 1)
+    return afc_argmax(scores, AFC_ALL_AXES, false);
+  afc_selection best = afc_top_k(scores, k, 0, true);
+  afc_array noise = afc_random_uniform(afc_context_of(scores), seed, AFC_F32, AFC_DIMS(k));
+  return afc_expr("s, i, u: i[argmax(s - log(-log(u)))]",
+                  AFC_ARRAYS(best.values, best.indices, noise));
+}
+
+/* The shell takes the paths and the text from variables, so they need no quoting. */
+static FILE *start_tokenizer(const char *folder, const char *text) {
+  char program[PATH_MAX] = "";
+  if (!realpath("/proc/self/exe", program) || setenv("GPT2_HOME", dirname(program), 1) ||
+      setenv("GPT2_FOLDER", folder, 1) || setenv("GPT2_TEXT", text ? text : "", 1))
+    err(1, "cannot start the tokenizer");
+#define TOKENIZER "python3 \"$GPT2_HOME/gpt2_tokens.py\" \"$GPT2_FOLDER\""
+  FILE *pipe = text ? popen(TOKENIZER " \"$GPT2_TEXT\"", "r") : popen(TOKENIZER, "w");
+  if (!pipe)
+    err(1, "cannot start the tokenizer");
+  return pipe;
+}
+
+int main(int argc, char **argv) {
+  if (argc < 3 || argc > 6)
+    stop(usage);
+  int64_t wanted = argument(argc, argv, 3, 60, 1, usage), k = argument(argc, argv, 4, 40, 1, usage);
+  uint64_t seed = (uint64_t)argument(argc, argv, 5, 0, 0, usage) * MAX_TOKENS;
+  afc_context *context = start();
+  static model m;
+  load_model(context, argv[1], &m);
+
+  static int32_t tokens[MAX_TOKENS];
+  int64_t count = 0, seen = 0;
+  FILE *pipe = start_tokenizer(argv[1], argv[2]);
+  while (count < MAX_TOKENS && fscanf(pipe, "%d", &tokens[count]) == 1)
+    count++;
+  if (pclose(pipe) != 0)
+    return 1;
+  if (!count)
+    tokens[count++] = m.end_of_text;
+  int64_t room = count + wanted;
+  if (room > m.positions || room > MAX_TOKENS)
+    errx(1, "%lld tokens are more than the model has places for", (long long)room);
+
+  afc_dims cache = AFC_DIMS(m.heads, room, afc_shape(m.tokens).at[1] / m.heads);
+  for (layer *l = m.layers; l < m.layers + m.layer_count; l++) {
+    l->keys = afc_zeros(context, afc_dtype_of(m.tokens), cache);
+    l->values = afc_zeros(context, afc_dtype_of(m.tokens), cache);
+  }
+  stopwatch watch = {.start = milliseconds()};
+  do {
+    afc_scope scope = afc_scope_begin(context);
+    afc_array scores =
+        predict(&m, afc_from_host(context, tokens + seen, AFC_I32, AFC_DIMS(count - seen)), seen);
+    seen = count;
+    tokens[count++] = (int32_t)item(draw(scores, k, seed + (uint64_t)seen));
+    afc_scope_end(scope);
+    end_round(&watch);
+  } while (count < room && tokens[count - 1] != m.end_of_text);
+
+  pipe = start_tokenizer(argv[1], NULL);
+  for (int64_t i = 0; i < count; i++)
+    fprintf(pipe, "%d\n", tokens[i]);
+  return pclose(pipe) != 0 || finish(context, &watch, "A token");
+}
