@@ -124,6 +124,14 @@ TEST(rows_with_consumers_are_one_launch_that_reads_once) {
   }
 }
 
+TEST(a_norm_of_a_product_is_one_launch_more) {
+  afc_array x = samples(AFC_F32, 1, AFC_DIMS(40, 1)), w = samples(AFC_F32, 2, AFC_DIMS(40, 96));
+  afc_array normed = afc_expr("x, w: d = sum(x * w, 0) + w[0]; d = d - mean(d); d / max(abs(d))",
+                              AFC_ARRAYS(x, w));
+  assert_int_equal(cost_of(normed).launches, 2);
+  assert_f32(afc_max(afc_abs(normed), AFC_ALL_AXES, false), 1);
+}
+
 TEST(a_contraction_stores_no_cube) {
   afc_array a = samples(AFC_F32, 1, AFC_DIMS(64, 64)), b = samples(AFC_F32, 2, AFC_DIMS(64, 64));
   assert_fused(contract(afc_max, afc_add, a, b));

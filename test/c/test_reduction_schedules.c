@@ -111,7 +111,7 @@ TEST(long_wide_columns_are_read_in_several_streams) {
 TEST(a_large_input_is_prefetched) {
   if (on_gpu())
     skip();
-  enum { ROWS = 1301, COLUMNS = 6563 }; /* blocks and strips both end short */
+  enum { ROWS = 901, COLUMNS = 9563 }; /* blocks and strips both end short */
   afc_array x = guarded(samples(AFC_F64, 1, AFC_DIMS(ROWS, COLUMNS)));
   for (int axis = 0; axis < 2; axis++) {
     axis_case c = {

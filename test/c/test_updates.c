@@ -188,7 +188,7 @@ TEST(a_factorization_takes_no_second_matrix) {
     }
   }
   assert_each(a, host[i / N][i % N]);
-  assert_counter(BYTES_PEAK, bytes_of(a));
+  assert_between(counter(BYTES_PEAK), bytes_of(a), bytes_of(a) + N * 8); /* and the column */
 }
 
 TEST(a_long_sum_goes_straight_into_its_element) {

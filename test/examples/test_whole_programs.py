@@ -114,7 +114,7 @@ def test_gpt2_draws_by_its_seed_and_stops_planning():
 
 @pytest.mark.parametrize("name, sizes", [("lattice", ["40"]), ("plasma", ["16", "100"])])
 def test_a_longer_run_plans_no_more(name, sizes):
-    assert plans_made(name, *sizes, "6") == plans_made(name, *sizes, "2") <= 8
+    assert plans_made(name, *sizes, "12") == plans_made(name, *sizes, "4") <= 8
 
 
 BAD_INPUT = [
@@ -149,4 +149,5 @@ def test_bad_input_gets_a_usage_line_or_its_cause(command, cause):
         write_model(Path(folder), 2, 4, 32, 200)
     Path("pointer/model.safetensors").write_text("version https://git-lfs.github.com/spec/v1\n")
     Path("wordless/tokenizer.json").unlink()
-    assert re.search(cause, run(*command, status=1))
+    status = 2 if cause == "Usage" and command[0] in ("kmeans", "shortest_paths") else 1
+    assert re.search(cause, run(*command, status=status))

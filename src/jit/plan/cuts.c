@@ -43,6 +43,16 @@ int cut_reduction(planner *p, int reduction) {
   return id;
 }
 
+bool would_compute(planner *p, int reader, int id) {
+  for (int at = id; at <= reader; at++) {
+    bool *computes = &p->states[at].computes_sought;
+    *computes = at == id;
+    FOR_TERM_INPUTS (input, p->formula, term_at(p->formula, at))
+      *computes |= input >= id && p->states[input].computes_sought && !p->states[input].is_stored;
+  }
+  return reader > id && p->states[reader].computes_sought;
+}
+
 /* How many terms each is the first to need, among those that the stored term computes itself. */
 static void weigh(const planner *p, int stored, int *weights, int *owners) {
   owners[stored] = stored;

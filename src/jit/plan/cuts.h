@@ -12,6 +12,9 @@ void keep_held(planner *p, int id);
 /* Stores a reduction, or the work on its result that is no larger, and says which term that is. */
 int cut_reduction(planner *p, int reduction);
 
+/* Whether a kernel for `reader` would compute the term `id` too. */
+bool would_compute(planner *p, int reader, int id);
+
 /* Puts about half of what one stored term needs into an earlier step. */
 afc_status cut_in_half(planner *p, int stored);
 

@@ -21,6 +21,7 @@ typedef struct tracer {
   int reduction_count;
   place rowwise;        /* where the kernel reads its scan or sort, if it has one */
   bool is_at_positions; /* of a scatter, whose values are done */
+  bool is_outdated;     /* the kernel's own reduction has been cut */
   bool has_cut;         /* so footprints that were found before may be wrong */
   afc_status status;
   VECTOR(shared_target) shared;
@@ -120,6 +121,22 @@ static bool refuse_loop(tracer *t, const place *p) {
     return !accept_rowwise(t, p);
   return here->kind == NODE_REDUCE && !is_unrolled(t->traversal.planner, p->term) &&
          !accept_reduction(t, p);
+}
+
+/* A reduction that feeds one of another kind, as a product feeds a norm, must be stored in any
+ * case. The kernel's loops are then free for the second. */
+static void cut_one_reduction(tracer *t, int refused) {
+  planner *p = t->traversal.planner;
+  const formula *f = p->formula;
+  int own = t->footprint->reduction;
+  t->has_cut = true;
+  if (t->is_outdated)
+    return;
+  t->is_outdated = own != NO_TERM && term_at(f, own)->kind == NODE_REDUCE &&
+                   term_at(f, refused)->kind == NODE_REDUCE &&
+                   !terms_reduce_alike(f, term_at(f, own), term_at(f, refused)) &&
+                   would_compute(p, refused, own);
+  cut_reduction(p, t->is_outdated ? own : refused);
 }
 
 /* ---- Reads ---- */
@@ -266,8 +283,7 @@ static int stop(traversal *walk, const place *p) {
   } else if (here->kind == NODE_WINDOW && stored->kind == NODE_WRITE) {
     t->status = t->status == AFC_OK ? check_window(t, p) : t->status;
   } else if (refuse_loop(t, p)) {
-    cut_reduction(plan, p->term);
-    t->has_cut = true;
+    cut_one_reduction(t, p->term);
   } else if (!term_is_leaf(here)) {
     return NO_VALUE;
   }
@@ -280,6 +296,7 @@ static afc_status trace_kernel(tracer *t, const term *stored) {
   TRY(traversal_begin(walk));
   t->shape = term_loop_shape(p->formula, region_of(p, t->stored));
   t->reduction_count = 0;
+  t->is_outdated = false;
   for (int axis = 0; axis < t->shape.rank; axis++)
     t->counters[axis] = index_new_axis(walk->kernel, t->shape.at[axis], false);
   int top = stored->kind == NODE_WRITE       ? stored->inputs[0]
