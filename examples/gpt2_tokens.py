@@ -1,4 +1,4 @@
-"""The tokenizer of gpt2.c: it prints the tokens of a text, or else the text of the tokens that it reads."""
+"""The tokenizer of gpt2.c: prints the tokens of a text, or else the text of the tokens it reads."""
 
 import sys
 from pathlib import Path

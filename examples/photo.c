@@ -41,8 +41,8 @@ int main(int argc, char **argv) {
     watch.start = milliseconds();
     afc_array result =
         edges(blurred(equalized(gray_of(afc_from_host(context, p.pixels, AFC_U8, p.shape)))));
+    afc_to_host(result, p.pixels, (size_t)afc_size(result));
     p.shape = afc_shape(result);
-    afc_to_host(result, p.pixels, picture_bytes(p));
     end_round(&watch);
     write_picture(context, p, argv[i + 1]);
     free(p.pixels);

@@ -33,7 +33,7 @@ SIZES: dict[str, list[tuple[int, ...]]] = {
 }
 ROUNDS = {"poisson": 4, "lattice": 4, "plasma": 6, "photo": 6, "gpt2": 48}
 # Of the answer's largest element.
-TOLERANCES = {"poisson": 1e-6, "lattice": 1e-3, "plasma": 1e-5, "photo": 1.5 / 255, "gpt2": 0}
+TOLERANCES = {"poisson": 1e-6, "lattice": 1e-3, "plasma": 1e-5, "photo": 0, "gpt2": 0}
 
 
 @dataclass
@@ -68,7 +68,7 @@ def prepare(name: str, size: str, numbers: tuple[int, ...], folder: Path) -> Cas
 
 
 def run_example(case: Case, build: Path, environment: dict[str, str]) -> None:
-    command = [build / "examples" / case.name, *map(str, case.command)]
+    command = [str(word) for word in (build / "examples" / case.name, *case.command)]
     own = environment | {"AFC_CACHE_DIR": str(case.folder / "kernels")}
     done = subprocess.run(command, cwd=case.folder, env=own, capture_output=True, text=True)
     found = re.search(r"(\S+) ms at first, (\S+) ms at best; at most (\d+) bytes", done.stderr)
@@ -90,8 +90,10 @@ class Worker:
             "TRITON_CACHE_DIR": str(case.folder / "triton"),
         }
         with self.log.open("w") as log:
-            self.process = subprocess.Popen(command, cwd=case.folder, env=own, text=True, stderr=log,
-                                            stdin=subprocess.PIPE, stdout=subprocess.PIPE)  # fmt: skip
+            pipe = subprocess.PIPE
+            self.process = subprocess.Popen(
+                command, stdin=pipe, stdout=pipe, stderr=log, cwd=case.folder, env=own, text=True
+            )
 
     def note(self, line: str) -> None:
         last_words = self.log.read_text().strip().splitlines()[-1:]
@@ -111,9 +113,8 @@ class Worker:
                 for path in (self.case.folder / f"{self.case.name}.npy", self.answer)
             )
             allowed = TOLERANCES[self.case.name] * abs(ours).max()
-            if ours.shape != theirs.shape or not abs(ours - theirs).max() <= max(
-                allowed, self.case.name == "photo"
-            ):
+            allowed += self.case.name == "photo"  # a level may round either way
+            if ours.shape != theirs.shape or not abs(ours - theirs).max() <= allowed:
                 self.figures["wrong"] = self.figures.pop("ms")
 
 
@@ -126,6 +127,20 @@ def judge(row: Record) -> None:
         compilers = [figures["first_ms"] for name, figures in timed.items() if name != "numpy"]
         row["peer_first_ms"] = min(compilers, default=None)
     row["megabytes"] = row["bytes"] / 1e6
+
+
+def troubles_in(rows: list[Record]) -> list[str]:
+    lines = set()
+    for row in rows:
+        for peer, figures in row["peers"].items():
+            place = f"{peer} on {row['name']}, {row['size']}"
+            if "missing" in figures:
+                lines.add(f"{peer} is missing")
+            if "failed" in figures:
+                lines.add(f"{place}: failed: {figures['failed']}")
+            if "wrong" in figures:
+                lines.add(f"{place}: wrong: its answer differs from the example's")
+    return sorted(lines)
 
 
 def parse_options() -> argparse.Namespace:
@@ -177,29 +192,12 @@ def main() -> None:
     run["rows"] = rows = [case.row for case in cases]
     for row in rows:
         judge(row)
-    print(
-        f"programs, on {device}: {run['description']}", tables.programs(rows)[0].as_text(), sep="\n"
-    )
-    troubles = sorted(
-        {
-            (
-                kind,
-                f"{peer} is missing"
-                if kind == "missing"
-                else f"{peer} on {row['name']}, {row['size']}: {kind}: {figures[kind]}",
-            )
-            for row in rows
-            for peer, figures in row["peers"].items()
-            for kind in ("missing", "failed", "wrong")
-            if kind in figures
-        }
-    )
-    for _, trouble in troubles:
-        print(trouble)
+    print(f"programs, on {device}: {run['description']}")
+    print(tables.programs(rows)[0].as_text(), *troubles_in(rows), sep="\n")
     if leads := [row["lead"] for row in rows if "lead" in row]:
         print(f"The geometric mean of the lead is {statistics.geometric_mean(leads):.2f}.")
     save(run, options.save, build)
-    sys.exit(any(kind == "wrong" for kind, _ in troubles))
+    sys.exit(any("wrong" in figures for row in rows for figures in row["peers"].values()))
 
 
 if __name__ == "__main__":

@@ -108,9 +108,10 @@ node *node_new_map(graph *g, afc_dtype dtype, const afc_dims *shape, int count, 
   node_inputs first = {.count = count < MAX_INPUTS ? count : MAX_INPUTS};
   memcpy(first.at, inputs, (size_t)first.count * sizeof(node *));
   for (int i = first.count; i < count; i++)
-    if (!inputs[i]) { /* then node_new passes the failure on */
-      node_release(g, first.at[0]);
-      first.at[0] = NULL;
+    if (!inputs[i]) {
+      while (count--)
+        node_release(g, inputs[count]);
+      return NULL;
     }
   int more = count - first.count;
   node *n = node_new(g, NODE_MAP, 0, dtype, shape, first, NULL,

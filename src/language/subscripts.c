@@ -202,7 +202,10 @@ static afc_array with_view(afc_array a, const selection *s, afc_array value) {
   int rank = afc_shape(value).count;
   for (int i = s->part_count - 1, axis = s->axis_count, behind = 0; i >= 0; i--) {
     if (s->parts[i] == ADDS) {
-      value = behind < rank ? afc_squeeze(value, AFC_DIMS(--rank - behind)) : value;
+      if (behind < rank) {
+        rank--;
+        value = afc_squeeze(value, AFC_DIMS(rank - behind));
+      }
       continue;
     }
     axis--;

@@ -180,7 +180,8 @@ TEST(a_sticky_error_is_reported_by_every_later_call) { run_child(break_the_card)
 
 CHILD(meet_an_error) {
   open_context(NULL);
-  STANDIN(fail)("cuStreamSynchronize", 1, 1, (int)strtol(getenv("TEST_ERROR"), NULL, 10));
+  const char *code = getenv("TEST_ERROR");
+  STANDIN(fail)("cuStreamSynchronize", 1, 1, code ? (int)strtol(code, NULL, 10) : 0);
   assert_fails(afc_sync(context), DEVICE, "");
   fputs(afc_sync(context) == AFC_OK ? "passed" : strstr(afc_last_error(), "sticky"), stdout);
 }
@@ -210,8 +211,9 @@ CHILD(work_without_libraries) {
       puts(afc_last_error());
     if (afc_check(afc_inv(a)) == AFC_ERROR_DEVICE)
       puts(afc_last_error());
+    const char *hidden = getenv("TEST_HIDDEN_LIBRARY");
     assert_contains(explanation(afc_matmul(a, a), NULL),
-                    strstr(getenv("TEST_HIDDEN_LIBRARY"), "blas") ? "contraction" : "BLAS");
+                    hidden && strstr(hidden, "blas") ? "contraction" : "BLAS");
   }
 }
 

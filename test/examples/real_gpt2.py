@@ -1,4 +1,4 @@
-"""gpt2 with the real weights of distilgpt2, against the transformers package. It needs the network."""
+"""gpt2 with the weights of distilgpt2, against the transformers package. It needs the network."""
 
 import pytest
 from huggingface_hub import snapshot_download

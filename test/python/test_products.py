@@ -75,7 +75,8 @@ def test_empty_and_unfit_shapes():
 EXTENTS = dict(zip("ijklbhA", [9, 12, 10, 11, 3, 2, 6], strict=True))
 SUBSCRIPTS = """ij,jk ij,kj->ki ii ii->i ji iij->j ij-> i,i i,j ij,ij->i ij,j bij,bjk->bik
     bihj,bkhj->bhik ijb,jkb->ikb ijk,kjl->il ijk,jkl->li ij,kl->ikjl iij,jkk->ik ijl,jk->ik
-    ij,jk,kl->il ij,jk,kl,l->i bi,ij,bj->b Aj,ji ij,jk,ki ibj,jhk->bkih i,ij,jk,kl,lb,bh,h""".split()
+    ij,jk,kl->il ij,jk,kl,l->i bi,ij,bj->b Aj,ji ij,jk,ki ibj,jhk->bkih
+    i,ij,jk,kl,lb,bh,h""".split()
 
 
 def summed(draw, subscripts, operands, xp):

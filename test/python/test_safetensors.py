@@ -1,4 +1,4 @@
-"""afc loads what the safetensors package saves and the reverse, and names what is wrong with a file."""
+"""afc and the safetensors package load each other's files, and afc names what is wrong with one."""
 
 import json
 import resource

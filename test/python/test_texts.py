@@ -54,9 +54,11 @@ def check(xp, body, reference=None):
 
 
 AS_IN_NUMPY = """
-    where(y > 0, f32(1), f32(0)) | clip(k, -1, 2) + clip(k, None, 0) + clip(k, min=1) | astype(k, f32)
+    where(y > 0, f32(1), f32(0)) | clip(k, -1, 2) + clip(k, None, 0) + clip(k, min=1)
+    astype(k, f32)
     real(y + 2j) + imag(y * (1 + 2j)) + angle(conj(y + 1j)) + (y * 1j).imag + (y + 1j).real
-    copy(y) + full((5, 1), 2.5) + full(6, 3, i8) | broadcast_to(v, (2, 5)) | tile(v, 2) | tile(v, (2, 1))
+    copy(y) + full((5, 1), 2.5) + full(6, 3, i8) | broadcast_to(v, (2, 5)) | tile(v, 2)
+    tile(v, (2, 1))
     repeat(i, 2) | repeat(i, 2, axis=1) | reshape(x, x.shape[:1] + (-1,)) | expand_dims(v, -1)
     squeeze(x[:1, :, None]) | permute_dims(x, (1, 0, 2)) | permute_dims(x) | x.T | x.mT | v.T
     matrix_transpose(y) | moveaxis(x, 0, -1) | diagonal(x, offset=-1) | tril(y, -1) + triu(y, k=2)
@@ -68,17 +70,25 @@ AS_IN_NUMPY = """
     correlate(v, v[:3], mode='nearest') + convolve(v, v[:3], mode='constant')
     sum(x) + prod(v) + min(y) + max(k) + mean(y) + argmin(y) + argmax(v) + count_nonzero(k)
     sum(x, (0, -1), keepdims=True) | all(k, 0) ^ any(k, axis=0) | var(x, 0, ddof=1) + std(x, 0)
-    cumulative_sum(y, axis=0, include_initial=True) | cumulative_prod(v) | bincount(k[0] + 5, minlength=11)
-    flatnonzero(k) | extract(k > 0, y) | compress(v > 2, y, 0) | sort(y) | sort(y, None) | argsort(k, 0, stable=True)
+    cumulative_sum(y, axis=0, include_initial=True) | cumulative_prod(v)
+    bincount(k[0] + 5, minlength=11)
+    flatnonzero(k) | extract(k > 0, y) | compress(v > 2, y, 0) | sort(y) | sort(y, None)
+    argsort(k, 0, stable=True)
     quantile(x, 0.25, 1) + median(x, axis=1) | searchsorted(v, y, side='right')
-    y @ x.mT | matmul(v, y) | einsum('ij,kij->k', y, x) | solve(s, s + 1) + inv(s) + cholesky(s) * det(s)
-    fft(x) + ifft(x, axis=0) | rfft(x, 4) | fft(v, n=8) | irfft(rfft(x)) | irfft(rfft(v), 5) | ifftshift(fftshift(x), 1)
-    -n**2 + 2**-1 * 2**3**2 - ~n + +n | 7 // -2 * 3 % 5 << 2 >> 1 & 0xf_f ^ 0b11 + 0o7 | 1_0.5e-1 + .5 + 1. + 1E2
-    y * pi + (y < inf) + (y != nan) + True | k * -9223372036854775808.0 | u64(k + 5) * 0xffffffffffffffff
-    y[k > 0] | x[x[:, :, 0] > 0] | y[v > 2] | x[:, v > 2] | x[1, :, i] | x[:, 1, i] | x[..., None, i, 0]
+    y @ x.mT | matmul(v, y) | einsum('ij,kij->k', y, x)
+    solve(s, s + 1) + inv(s) + cholesky(s) * det(s)
+    fft(x) + ifft(x, axis=0) | rfft(x, 4) | fft(v, n=8) | irfft(rfft(x)) | irfft(rfft(v), 5)
+    ifftshift(fftshift(x), 1)
+    -n**2 + 2**-1 * 2**3**2 - ~n + +n | 7 // -2 * 3 % 5 << 2 >> 1 & 0xf_f ^ 0b11 + 0o7
+    1_0.5e-1 + .5 + 1. + 1E2
+    y * pi + (y < inf) + (y != nan) + True | k * -9223372036854775808.0
+    u64(k + 5) * 0xffffffffffffffff
+    y[k > 0] | x[x[:, :, 0] > 0] | y[v > 2] | x[:, v > 2] | x[1, :, i] | x[:, 1, i]
+    x[..., None, i, 0]
     y[n:n + 2, -n] | y[:y.shape[0] // 2] | x[()] | k * y.shape[-1]
     y[k > 0] = 7; y | x[v[:4] > 1] *= 2; x | y += x[0]; y | k //= 2; k <<= 1; k **= 2; k | s @= s; s
-    x[1, :, i[0]] = y.T[:3]; x | y[i[0]] += 1; y | y[:, None, 1] = v[:, None]; y | x[1:, v > 2] = 0; x
+    x[1, :, i[0]] = y.T[:3]; x | y[i[0]] += 1; y | y[:, None, 1] = v[:, None]; y
+    x[1:, v > 2] = 0; x
     t = sum(v); t += v; t | max = max(v); max * 2 | pi = 3; pi * v | n += 0.5; n * y
 """
 # Each beside what it must equal in NumPy.
@@ -92,8 +102,12 @@ BEYOND_NUMPY = {
     "put(v, i[0], 1, combine='add') + put(y, 3, 0)[0, 3]": "v + array([1, 0, 1, 0, 1])",
     "histogram(y, 4, range=(-2, 2))": "histogram(y, 4, (-2, 2))[0]",
     "sort(v, descending=True)": "v[::-1]",
-    "solve_triangular(s, v[:2], lower=True) + lstsq(s, v[:2])": "solve(tril(s), v[:2]) + solve(s, v[:2])",
-    "fft(x, axes=(0, 1)) + ifft(x, axis=None)": "fft(fft(x, axis=0), axis=1) + ifft(ifft(ifft(x), axis=0), axis=1)",
+    "solve_triangular(s, v[:2], lower=True) + lstsq(s, v[:2])": (
+        "solve(tril(s), v[:2]) + solve(s, v[:2])"
+    ),
+    "fft(x, axes=(0, 1)) + ifft(x, axis=None)": (
+        "fft(fft(x, axis=0), axis=1) + ifft(ifft(ifft(x), axis=0), axis=1)"
+    ),
     "y[k > 0] = k; y": "where(k > 0, f32(k), y)",
     "astype(k, 'float32')\n  # a comment\r\n  + 1;": "f32(k) + 1",
 }

@@ -29,11 +29,11 @@ extern "C" __attribute__((externally_visible)) standin_kernel standin_exported;
 inline void *dynamic_shared() { return standin_exported.dynamic_shared; }
 
 // Threads take turns only at barriers and shuffles.
-#define ATOMIC(name, changed)                            \
+#define ATOMIC(name, changed)                             \
   template <class T> inline T name(T *address, T value) { \
-    T old = *address;                                    \
-    *address = changed;                                  \
-    return old;                                          \
+    T old = *address;                                     \
+    *address = changed;                                   \
+    return old;                                           \
   }
 ATOMIC(atomicAdd, old + value)
 ATOMIC(atomicMax, old > value ? old : value)

@@ -13,7 +13,7 @@ static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
   int state_bytes = measure_states(k, s, SUM_CARRIED).all_bytes;
   int most = affordable_lanes(k, 256) < 256 ? 2 : (int)max64(4 * MAX_ROWS / state_bytes, 2);
   int rows =
-      (int)min64(ceil_power_of_two(k->extents[s->cross_axis]), 1 << (ceil_log2(most + 1) - 1));
+      (int)min64(ceil_power_of_two(k->extents[s->cross_axis]), ceil_power_of_two(most + 1) / 2);
   value_set behind = s->right;
   set_add_inputs(k, &behind);
   int loaded_bytes = 0;
