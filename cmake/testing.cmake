@@ -4,10 +4,10 @@
 set(test_environment AFC_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache)
 
 if(AFC_SANITIZE)
-  # Generated CPU kernels are sanitized like the library that loads them.
+  # Generated CPU kernels are sanitized like the library that loads them. -O1 compiles them sooner.
   list(JOIN sanitizer_flags " " flags)
   set(wrapper ${PROJECT_BINARY_DIR}/sanitizing-cc)
-  file(CONFIGURE OUTPUT ${wrapper} CONTENT "#!/bin/sh\nexec '${CMAKE_C_COMPILER}' \"$@\" ${flags}\n")
+  file(CONFIGURE OUTPUT ${wrapper} CONTENT "#!/bin/sh\nexec '${CMAKE_C_COMPILER}' \"$@\" ${flags} -O1\n")
   file(CHMOD ${wrapper} PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
   list(APPEND test_environment AFC_CC=${wrapper}
     ASAN_OPTIONS=allocator_may_return_null=1:protect_shadow_gap=0 # CUDA maps memory into the gap

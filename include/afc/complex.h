@@ -14,7 +14,7 @@ extern "C" {
 /* A literal, as Python's 2j. Beside f16, bf16, f32 or c64 it gives c64, and otherwise c128. */
 afc_array afc_imaginary(double value);
 
-/* From two real parts, which broadcast. One may be a literal. */
+/* From two real parts, which broadcast. One may be a literal. It is c64 if f32 holds both. */
 afc_array afc_complex(afc_array real, afc_array imag);
 
 /* The parts. Those of a real array are itself and zeros. */

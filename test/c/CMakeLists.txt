@@ -6,6 +6,8 @@
 #              compute-sanitizer
 #   standin    runs the CUDA back end on the host stand-in
 #   threads    worth running under ThreadSanitizer
+#   unsanitized  too slow under AddressSanitizer
+#   sanitized    a run under AddressSanitizer checks all that a plain one does
 
 add_library(test_support STATIC
   support/arrays.c support/checks.c support/gpu.c support/memory.c support/process.c
@@ -25,6 +27,9 @@ function(run_on_device name command)
 endfunction()
 
 function(run_on_standin name command)
+  if(NOT unsanitized IN_LIST ARGN)
+    list(APPEND ARGN sanitized)
+  endif()
   if(TARGET standin)
     afc_add_test(standin.${name} COMMAND ${command} LABELS standin ${ARGN}
       ENVIRONMENT AFC_DEVICE=cuda LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/standin)
@@ -43,10 +48,11 @@ foreach(name accuracy cache collective_costs collectives context dlpack elementw
   add_program(${name} afc::afc)
 endforeach()
 
-foreach(name accuracy cache collective_costs context dlpack files float_modes fusion handles
+foreach(name cache collective_costs context dlpack files float_modes fusion handles
     libraries loops misuse observing pitfalls planner random_calls regions streams surroundings texts updates windows)
   run_on_both(${name} test_${name})
 endforeach()
+run_on_both(accuracy test_accuracy unsanitized)
 run_on_both(maps test_maps schedules)
 run_on_both(collectives test_collectives schedules)
 run_on_both(elementwise_schedules test_elementwise_schedules schedules)
@@ -59,7 +65,7 @@ run_on_both(threads test_threads threads)
 
 if(NOT AFC_SANITIZE) # too slow there, and the soak test reads the counters of libc's allocator
   run_on_device(huge test_huge)
-  run_on_both(soak test_soak)
+  run_on_both(soak test_soak unsanitized)
   if(CUDAToolkit_FOUND)
     run_on_device(explain test_explain)
   endif()
@@ -76,7 +82,7 @@ target_sources(test_faults PRIVATE support/failing_allocator.c)
 foreach(function malloc calloc aligned_alloc strdup realloc free mmap munmap pthread_create)
   target_link_options(test_faults PRIVATE LINKER:--wrap=${function})
 endforeach()
-afc_add_test(c.faults COMMAND test_faults ENVIRONMENT AFC_DEVICE=cpu)
+afc_add_test(c.faults COMMAND test_faults LABELS sanitized ENVIRONMENT AFC_DEVICE=cpu)
 run_on_standin(faults test_faults)
 
 add_program(gpu_faults afc::static)

@@ -423,5 +423,8 @@ CHILD(reset_the_device) {
 
 TEST(after_a_reset_old_contexts_fail_and_new_ones_work) {
   require_gpu();
+  /* The handles of a library cannot be destroyed once their CUDA context is gone. */
+  setenv("LSAN_OPTIONS", "detect_leaks=0", true);
   run_child(reset_the_device);
+  unsetenv("LSAN_OPTIONS");
 }

@@ -49,7 +49,7 @@ def apply(name, arguments):
     if name in PARTS:
         return PARTS[name](*arguments), EXACT
     if name == "complex" and not any(map(is_complex, arguments)):
-        part = np.finfo(promote(np.ones(1, promote(*arguments)), 1j)).dtype
+        part = promote(np.ones(1, promote(*arguments)), np.ones(1, np.float32))
         return paired(*convert_all(arguments, part)), EXACT
     if name == "where":
         return where(*arguments), EXACT

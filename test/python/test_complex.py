@@ -245,3 +245,12 @@ def test_a_chain_is_one_kernel(xp):
     got = xp.multiply(x, xp.exp(phase)).numpy()
     assert xp.get_counter("launches") == 1
     assert_close(got, widen(z) * np.exp(-0.01j * (v + abs(widen(z)) ** 2)), [z])
+
+
+@pytest.mark.parametrize(
+    ("part", "whole"), [("bool", "c64"), ("u16", "c64"), ("bf16", "c64"), ("i32", "c128")]
+)
+def test_parts_give_the_narrowest_type_that_holds_them(xp, part, whole):
+    ones = xp.asarray(np.ones(2, NUMPY[part]))
+    want = np.full(2, 1 + 1j, NUMPY[whole])
+    np.testing.assert_array_equal(xp.complex(ones, ones).numpy(), want, strict=True)

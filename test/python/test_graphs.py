@@ -30,7 +30,7 @@ STYLES = {
     "large_complex": Style([1, 2, 2, 3], AWKWARD + LONG, 2**19, [3, 5], 0.2, 0.1, True),
     "calls": Style([1, 2, 2, 3, 4], [*SMALL, 33, 40, 40], 2**14, [2, 3, 5, 8], 0.1, calls=0.35),
 }
-SHARDS = 8
+SHARDS = 4
 RANDOMS = st.randoms(use_true_random=True)
 
 
