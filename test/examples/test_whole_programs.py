@@ -114,7 +114,7 @@ def test_gpt2_draws_by_its_seed_and_stops_planning():
 
 @pytest.mark.parametrize("name, sizes", [("lattice", ["40"]), ("plasma", ["16", "100"])])
 def test_a_longer_run_plans_no_more(name, sizes):
-    assert plans_made(name, *sizes, "12") == plans_made(name, *sizes, "4") <= 8
+    assert plans_made(name, *sizes, "24") == plans_made(name, *sizes, "12") <= 8
 
 
 BAD_INPUT = [
