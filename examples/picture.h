@@ -13,15 +13,16 @@ typedef struct picture {
   unsigned char *pixels; /* from malloc */
 } picture;
 
+static inline size_t picture_bytes(picture p) {
+  return (size_t)(p.shape.at[0] * p.shape.at[1]) * (p.shape.count == 3 ? 3 : 1);
+}
+
 static inline picture new_picture(afc_dims shape) {
-  picture p = {shape, calloc((size_t)(shape.at[0] * shape.at[1]) + 1, shape.count == 3 ? 3 : 1)};
+  picture p = {.shape = shape};
+  p.pixels = calloc(picture_bytes(p) + 1, 1);
   if (!p.pixels)
     err(1, "no room for a picture");
   return p;
-}
-
-static inline size_t picture_bytes(picture p) {
-  return (size_t)(p.shape.at[0] * p.shape.at[1]) * (p.shape.count == 3 ? 3 : 1);
 }
 
 static inline picture picture_of(afc_array a) {

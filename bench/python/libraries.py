@@ -3,13 +3,10 @@
 A constructor imports its library, so that a missing one raises ImportError.
 """
 
-import ctypes
 import importlib
 import math
-import re
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
@@ -18,6 +15,7 @@ import numpy as np
 import collective_formulas
 from formulas import Formula
 from program_formulas import Array
+from resident import reset_resident_peak, resident_bytes
 
 Function = Callable[..., Any]
 Shape = tuple[int, ...]
@@ -117,12 +115,10 @@ class Peer:
         return as_compared(np.asarray(array[index]))
 
     def reset_peak(self) -> None:
-        ctypes.CDLL(None).malloc_trim(0)  # or freed memory would be reused unseen
-        Path("/proc/self/clear_refs").write_text("5")  # brings the high-water mark down
+        reset_resident_peak()
 
     def peak_bytes(self) -> int:
-        status = Path("/proc/self/status").read_text()
-        return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", status)[0])
+        return resident_bytes("VmHWM")
 
     def added_bytes(self, function: Any, inputs: list[Array], peak_growth: int) -> int:
         """The most memory that a call holds besides its inputs."""

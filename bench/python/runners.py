@@ -1,21 +1,16 @@
 """How each peer runs the loops of a whole program, in its fastest usual way."""
 
-import ctypes
-import re
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from resident import reset_resident_peak, resident_bytes
+
 Array = Any
 State = tuple[Array, ...]
 Function = Callable[..., Any]
-
-
-def resident_bytes(field: str) -> int:
-    return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
 class Runner:
@@ -85,8 +80,7 @@ class Runner:
 
     def reset_peak(self) -> None:
         """On the host the compilers' own memory cannot be told apart, so it is left out."""
-        ctypes.CDLL(None).malloc_trim(0)
-        Path("/proc/self/clear_refs").write_text("5")
+        reset_resident_peak()
         self.floor = resident_bytes("VmRSS")
 
     def peak_bytes(self) -> int:
