@@ -33,6 +33,10 @@ target_include_directories(afc_objects SYSTEM PUBLIC ${XXHASH_INCLUDE_DIR} ${JAN
 target_compile_definitions(afc_objects PUBLIC _GNU_SOURCE XXH_INLINE_ALL AFC_VERSION="${PROJECT_VERSION}")
 # No link-time optimization: the static library is made from machine code, below.
 target_compile_options(afc_objects PRIVATE -ffp-contract=off -fno-semantic-interposition -fno-lto)
+# Recording clears and copies a few dozen bytes at a time, for which x86's `rep` is slow to start.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  target_compile_options(afc_objects PRIVATE -mstringop-strategy=libcall)
+endif()
 target_link_libraries(afc_objects INTERFACE ${system_libraries})
 if(CUDAToolkit_FOUND)
   # Only headers: the driver and NVRTC are opened at run time.

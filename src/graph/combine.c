@@ -126,8 +126,8 @@ node *node_stack(graph *g, size_t count, node **inputs, int axis) {
   REQUIRE(g, axis_resolve(axis, inputs[0]->rank + 1, &axis), NULL);
   REQUIRE(g, check_joinable(count, inputs, NO_AXIS, &dtype), NULL);
   for (size_t i = 0; i < count; i++) {
-    afc_dims shape = node_shape(inputs[i]);
-    node *piece = node_copy(g, node_retain(inputs[i]), dtype, &shape); /* and so no window */
+    node *piece = node_cast(g, node_retain(inputs[i]), dtype);
+    piece = piece && piece->kind == NODE_WINDOW ? node_fresh(g, piece) : piece;
     inputs[i] = piece ? node_expand_dims(g, piece, axis) : NULL;
   }
   return join(g, count, inputs, axis);

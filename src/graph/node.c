@@ -26,7 +26,7 @@ static node *allocate(graph *g, size_t word_count) {
   }
   if (!n)
     return NULL;
-  /* Only a window uses the rest of the union. Clearing it too takes a slower instruction. */
+  /* Only a window uses the rest of the union. */
   memset(n, 0, offsetof(node, buffer) + sizeof n->bits);
   memset(&n->visit, 0, sizeof *n - offsetof(node, visit));
   n->size_class = (uint8_t)size_class;
@@ -206,12 +206,4 @@ void graph_close(graph *g) {
       next = n->next_dead;
       free(n);
     }
-}
-
-afc_dims node_shape(const node *n) {
-  afc_dims shape;
-  shape.count = n->rank;
-  for (int axis = 0; axis < n->rank; axis++)
-    shape.at[axis] = n->words[axis];
-  return shape;
 }

@@ -27,8 +27,8 @@ static afc_status capture_node(capture *c, const node *n) {
               .first_word = (uint32_t)f->words.count};
   if (n->kind == NODE_WINDOW)
     t->alignment = (uint8_t)shared_power_of_two((intptr_t)n->window.address, MAX_ALIGNMENT);
-  for (int i = 0; i < word_count; i++)
-    f->words.at[f->words.count++] = n->words[i];
+  memcpy(f->words.at + f->words.count, n->words, (size_t)word_count * sizeof *n->words);
+  f->words.count += (size_t)word_count;
   const node *input;
   for (int i = 0; is_computed && (input = node_input(n, i)); i++) {
     if (i < MAX_INPUTS)
