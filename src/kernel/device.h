@@ -17,7 +17,13 @@ typedef struct launch {
   int64_t blocks;
   bool merges; /* it is the second launch of a split kernel */
   uint64_t *arguments;
+  size_t argument_count;
 } launch;
+
+/* What a device has learned of a stretch of launches and clears, to queue it faster next time. */
+typedef struct replay {
+  void (*dispose)(struct replay *);
+} replay;
 
 /* The time at which the work before it ended. A zeroed one is new, and any may be set again. */
 typedef union time_mark {
@@ -41,6 +47,10 @@ typedef struct stream_methods {
   /* Names the work that is queued in between, for a profiler. */
   int (*open_range)(const char *name);
   int (*close_range)(void);
+  /* Only launches and clears may come between these, and they may be held until the end. The
+   * replay starts as NULL. Ending a stretch that has ended does nothing. */
+  void (*begin_stretch)(device *, replay **);
+  afc_status (*end_stretch)(device *, bool is_whole);
 } stream_methods;
 
 /* Dense data on the device that is filled from, or drained to, something else such as a file. It

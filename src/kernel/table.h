@@ -16,6 +16,10 @@ static inline int table_capacity(int row_words) {
   return (MAX_ARGUMENTS - TABLE_STARTS_WORD - 1) / (row_words + 1);
 }
 
+static inline size_t table_words(const program *p) {
+  return TABLE_STARTS_WORD + 1 + (size_t)p->table_rows * (p->arguments.count + 1);
+}
+
 /* Adds the program's present arguments, and gives the blocks of all the rows so far. */
 static inline int64_t table_add(table *t, const program *p, int64_t blocks) {
   uint64_t *starts = t->words + TABLE_STARTS_WORD, *rows = starts + p->table_rows + 1;

@@ -8,7 +8,7 @@ configure_file(device_code.hpp ${folder}/device_code.hpp COPYONLY)
 configure_file(kernel_abi.h ${folder}/kernel_abi.h COPYONLY)
 
 add_library(standin_driver SHARED
-  capture.c context.c event.c grid.c launch.c memory.c stream.c support.c)
+  capture.c context.c event.c graph.c grid.c launch.c memory.c stream.c support.c)
 set_target_properties(standin_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
 set_source_files_properties(grid.c PROPERTIES COMPILE_OPTIONS "-fno-sanitize=all;-O2")
 

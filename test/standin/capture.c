@@ -1,16 +1,5 @@
-/* Stream capture, with CUDA's rules on what may be called meanwhile. A graph is the captured work
- * in order. */
+/* Stream capture, with CUDA's rules on what may be called meanwhile. */
 #include "driver.h"
-
-#include <stdlib.h>
-
-struct CUgraph_st {
-  work_list steps;
-};
-
-struct CUgraphExec_st {
-  work_list steps;
-};
 
 static _Thread_local CUstreamCaptureMode thread_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 
@@ -67,61 +56,14 @@ CUresult cuStreamBeginCapture(CUstream hStream, CUstreamCaptureMode mode) {
   return CUDA_SUCCESS;
 }
 
-static void clear_work(work_list *list) {
-  while (list->first)
-    drop_first_work(list);
-}
-
-static work_list copy_work(const work_list *list) {
-  work_list copy = {0};
-  for (const work *item = list->first; item; item = item->next)
-    append_work(&copy, item);
-  return copy;
-}
-
 CUresult cuStreamEndCapture(CUstream hStream, CUgraph *phGraph) {
   ENTER(NEEDS_CONTEXT);
   TRY(resolve_stream(&hStream));
   if (!is_capturing(hStream))
     return CUDA_ERROR_ILLEGAL_STATE;
-  *phGraph = NULL;
-  if (hStream->capture.status == CU_STREAM_CAPTURE_STATUS_ACTIVE) {
-    *phGraph = standin_allocate(sizeof **phGraph);
-    (*phGraph)->steps = copy_work(&hStream->capture.captured);
-  }
+  bool is_valid = hStream->capture.status == CU_STREAM_CAPTURE_STATUS_ACTIVE;
+  *phGraph = is_valid ? new_graph(&hStream->capture.captured) : NULL;
   clear_work(&hStream->capture.captured);
   hStream->capture.status = CU_STREAM_CAPTURE_STATUS_NONE;
   return *phGraph ? CUDA_SUCCESS : CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
-}
-
-CUresult cuGraphInstantiateWithFlags(CUgraphExec *phGraphExec, CUgraph hGraph,
-                                     unsigned long long flags) {
-  ENTER(NEEDS_CONTEXT);
-  if (!hGraph || flags)
-    return CUDA_ERROR_INVALID_VALUE;
-  *phGraphExec = standin_allocate(sizeof **phGraphExec);
-  (*phGraphExec)->steps = copy_work(&hGraph->steps);
-  return CUDA_SUCCESS;
-}
-
-CUresult cuGraphLaunch(CUgraphExec hGraphExec, CUstream hStream) {
-  ENTER(NEEDS_CONTEXT);
-  TRY(resolve_stream(&hStream));
-  for (const work *item = hGraphExec->steps.first; item; item = item->next)
-    TRY(submit(hStream, item));
-  return CUDA_SUCCESS;
-}
-
-CUresult cuGraphDestroy(CUgraph hGraph) {
-  ENTER(NEEDS_INIT);
-  clear_work(&hGraph->steps);
-  free(hGraph);
-  return CUDA_SUCCESS;
-}
-
-CUresult cuGraphExecDestroy(CUgraphExec hGraphExec) {
-  ENTER(NEEDS_INIT);
-  clear_work(&hGraphExec->steps);
-  free(hGraphExec);
-  return CUDA_SUCCESS;
 }

@@ -63,7 +63,7 @@ typedef struct mark {
 typedef struct work {
   struct work *next;
   uint64_t ticket;
-  enum { WORK_KERNEL, WORK_COPY, WORK_WAIT, WORK_HOST_FUNCTION, WORK_ROUTINE } kind;
+  enum { WORK_KERNEL, WORK_COPY, WORK_FILL, WORK_WAIT, WORK_HOST_FUNCTION, WORK_ROUTINE } kind;
   union {
     struct {
       standin_kernel *code;
@@ -74,6 +74,11 @@ typedef struct work {
       const void *from; /* NULL: the payload */
       size_t bytes;
     } copy;
+    struct {
+      void *to;
+      int byte;
+      size_t bytes;
+    } fill;
     mark awaited;
     void (*routine)(const void *payload);
     struct {
@@ -91,6 +96,12 @@ typedef struct work_list {
 } work_list;
 void append_work(work_list *list, const work *item); /* copies the item and its payload */
 void drop_first_work(work_list *list);
+void clear_work(work_list *list);
+CUgraph new_graph(const work_list *steps);
+
+/* These check their arguments, as the driver does. */
+CUresult describe_launch(const CUlaunchConfig *config, CUfunction f, void **parameters, work *item);
+CUresult describe_fill(CUdeviceptr to, unsigned char byte, size_t bytes, work *item);
 
 struct CUstream_st {
   CUstream next;

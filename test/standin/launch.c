@@ -94,21 +94,31 @@ static CUresult read_config(const CUlaunchConfig *config, const standin_kernel *
   return CUDA_SUCCESS;
 }
 
+CUresult describe_launch(const CUlaunchConfig *config, CUfunction f, void **parameters,
+                         work *item) {
+  if (!f || f->context_id != current_context()->id)
+    return CUDA_ERROR_INVALID_HANDLE;
+  if (!parameters || config->sharedMemBytes > f->shared_bytes)
+    return CUDA_ERROR_INVALID_VALUE;
+  *item = (work){.kind = WORK_KERNEL,
+                 .kernel = {.code = f->code},
+                 .payload_bytes = f->code->argument_bytes,
+                 .payload = parameters[0]};
+  return read_config(config, f->code, &item->kernel.size);
+}
+
 CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **kernelParams,
                           void **extra) {
   ENTER(NEEDS_CONTEXT);
   CUstream stream = config->hStream;
   TRY(resolve_stream(&stream));
-  if (!f || f->context_id != current_context()->id || stream->context != current_context())
+  if (stream->context != current_context())
     return CUDA_ERROR_INVALID_HANDLE;
-  if (!kernelParams || extra || config->sharedMemBytes > f->shared_bytes)
+  if (extra)
     return CUDA_ERROR_INVALID_VALUE;
-  grid_size size;
-  TRY(read_config(config, f->code, &size));
-  return submit(stream, &(work){.kind = WORK_KERNEL,
-                                .kernel = {f->code, size},
-                                .payload_bytes = f->code->argument_bytes,
-                                .payload = kernelParams[0]});
+  work item;
+  TRY(describe_launch(config, f, kernelParams, &item));
+  return submit(stream, &item);
 }
 
 CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsigned gridDimZ,

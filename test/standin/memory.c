@@ -168,17 +168,18 @@ CUresult cuMemcpyDtoDAsync(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t 
   return cuMemcpyAsync(dstDevice, srcDevice, ByteCount, hStream);
 }
 
+CUresult describe_fill(CUdeviceptr to, unsigned char byte, size_t bytes, work *item) {
+  const allocation *target = find_allocation(host_address(to));
+  if (!target || runs_past(target, host_address(to), bytes))
+    return CUDA_ERROR_INVALID_VALUE;
+  *item = (work){.kind = WORK_FILL, .fill = {host_address(to), byte, bytes}};
+  return CUDA_SUCCESS;
+}
+
 CUresult cuMemsetD8Async(CUdeviceptr dstDevice, unsigned char uc, size_t N, CUstream hStream) {
   ENTER(NEEDS_CONTEXT);
   TRY(resolve_stream(&hStream));
-  const allocation *target = find_allocation(host_address(dstDevice));
-  if (!target || runs_past(target, host_address(dstDevice), N))
-    return CUDA_ERROR_INVALID_VALUE;
-  void *filled = memset(standin_allocate(N), uc, N);
-  CUresult result = submit(hStream, &(work){.kind = WORK_COPY,
-                                            .copy = {host_address(dstDevice), NULL, N},
-                                            .payload_bytes = N,
-                                            .payload = filled});
-  free(filled);
-  return result;
+  work item;
+  TRY(describe_fill(dstDevice, uc, N, &item));
+  return submit(hStream, &item);
 }

@@ -33,6 +33,7 @@ typedef enum standin_resource {
   STANDIN_STREAMS,
   STANDIN_EVENTS,
   STANDIN_MODULES,
+  STANDIN_GRAPHS,
   STANDIN_RESOURCES,
 } standin_resource;
 /* How many of these exist now, for finding leaks. */

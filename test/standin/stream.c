@@ -36,6 +36,7 @@ static bool run_work(const work *item, bool block) {
   case WORK_COPY:
     memcpy(item->copy.to, item->copy.from ? item->copy.from : item->payload, item->copy.bytes);
     return true;
+  case WORK_FILL: memset(item->fill.to, item->fill.byte, item->fill.bytes); return true;
   case WORK_ROUTINE: item->routine(item->payload); return true;
   case WORK_WAIT: return run_until(item->awaited, block);
   case WORK_HOST_FUNCTION:

@@ -7,8 +7,8 @@
 #include "core/integers.h"
 #include "core/process.h"
 #include "cuda/backend.h"
-#include "cuda/generate/skeleton.h"
 #include "cuda/libraries/libraries.h"
+#include "cuda/runtime/replays.h"
 #include "cuda/runtime/staging.h"
 
 static afc_status sync_stream(device *base) {
@@ -53,32 +53,11 @@ static afc_status load(device *base, const binary *b, const char *name, module *
 
 static afc_status launch_kernel(device *base, const launch *l) {
   cuda_device *d = (cuda_device *)base;
-  const gpu_tiling *g = (const gpu_tiling *)l->tiling;
   d->goes_backwards ^= !l->merges;
   l->arguments[BACKWARDS_WORD] = d->goes_backwards;
-  CUlaunchAttribute attributes[2];
-  CUlaunchConfig config = {(unsigned)l->blocks,        1,         1,
-                           (unsigned)g->threads,       1,         1,
-                           (unsigned)g->dynamic_bytes, d->stream, .attrs = attributes};
-  if (d->gpu->overlaps_launches) /* every kernel begins by waiting for the one before it */
-    attributes[config.numAttrs++] =
-        (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
-                            .value.programmaticStreamSerializationAllowed = 1};
-  if (g->cluster_blocks > 1)
-    attributes[config.numAttrs++] =
-        (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
-                            .value.clusterDim = {(unsigned)g->cluster_blocks, 1, 1}};
-  void *parameters[] = {l->arguments};
-  visit v;
-  TRY(visit_begin(&v, d->gpu, false));
-  CUresult result = CUDA_SUCCESS;
-  if (g->shared_bytes + g->dynamic_bytes > MAX_SHARED_BYTES) /* one size, for every thread's sake */
-    THEN(result,
-         cuFuncSetAttribute(l->module->function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                            d->gpu->target.gpu.dynamic_bytes));
-  return visit_end(&v,
-                   THEN(result, cuLaunchKernelEx(&config, l->module->function, parameters, NULL)),
-                   "launch a kernel");
+  command c = {l->module->function, (const gpu_tiling *)l->tiling, (unsigned)l->blocks,
+               .bytes = l->argument_count * sizeof *l->arguments};
+  return replay_submit(d, &c, l->arguments);
 }
 
 static afc_status queue_copy(device *base, void *to, const void *from, size_t bytes) {
@@ -90,10 +69,7 @@ static afc_status queue_copy(device *base, void *to, const void *from, size_t by
 }
 
 static afc_status queue_clear(device *base, void *to, size_t bytes) {
-  cuda_device *d = (cuda_device *)base;
-  visit v;
-  TRY(visit_begin(&v, d->gpu, false));
-  return visit_end(&v, driver.cuMemsetD8Async((uintptr_t)to, 0, bytes, d->stream), "clear memory");
+  return replay_submit((cuda_device *)base, &(command){.cleared = (uintptr_t)to, bytes}, NULL);
 }
 
 static afc_status set_mark(device *base, time_mark *mark) {
@@ -259,7 +235,8 @@ static const device_methods methods = {close_device, load,        launch_kernel,
                                        set_mark,     time_between};
 static const stream_methods streams = {set_stream,   get_stream,     is_capturing, check_address,
                                        place_fence,  has_passed,     remove_fence, pinned_scratch,
-                                       make_current, nvtxRangePushA, nvtxRangePop};
+                                       make_current, nvtxRangePushA, nvtxRangePop, replay_begin,
+                                       replay_end};
 
 /* The stream is an ordinary one, so it is ordered with the caller's work on the default stream. */
 static afc_status create_stream(cuda_device *d) {
@@ -284,7 +261,8 @@ static afc_status open_ordinal(int ordinal, cache_test *is_cached, device **open
                       &g->memory,
                       ordinal,
                       (int)min64(process_cores(), MAX_THREADS)},
-                     .gpu = g};
+                     .gpu = g,
+                     .can_replay = can_replay(g)};
   snprintf(d->device.name, sizeof d->device.name, "cuda:%hu", (unsigned short)ordinal);
   snprintf(d->device.description, sizeof d->device.description, "%s", g->description);
   afc_status status = create_stream(d);

@@ -12,6 +12,8 @@ typedef struct cuda_device {
   bool goes_backwards;   /* the last kernel did */
   CUevent handover;      /* from one stream to the next */
   uint64_t thread;       /* whose stream it is, if each has its own */
+  bool can_replay;
+  struct stretch *stretch; /* that is running, or NULL */
   struct staging *staging;
   void *scratch; /* pinned, or NULL */
 } cuda_device;

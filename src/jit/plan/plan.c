@@ -50,6 +50,9 @@ void plan_clear_steps(plan *p) {
 void plan_free(plan *p) {
   if (!p)
     return;
+  FOR_ITEMS (s, p->steps) /* before their kernels go */
+    if (s->replay)
+      s->replay->dispose(s->replay);
   plan_clear_steps(p);
   free(p->steps.at);
   formula_free(&p->formula);

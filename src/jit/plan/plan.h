@@ -57,6 +57,7 @@ typedef struct step {
   bool may_overwrite;  /* that call's first input */
   bool is_continued;   /* the next step completes its writes, and takes over its workspace */
   kernel_step *kernel; /* which a merge shares */
+  replay *replay;      /* of the stretch of steps that starts here, or NULL */
 } step;
 
 typedef struct plan {

@@ -3,10 +3,14 @@
 #include <inttypes.h>
 
 #include "core/error.h"
+#include "core/integers.h"
 #include "jit/plan/traffic.h"
 #include "jit/run/kernel_cache.h"
 #include "jit/run/profile.h"
 #include "kernel/table.h"
+
+/* The device waits for a whole stretch, so a long plan goes in several. */
+enum { MIN_STRETCH = 4, MAX_STRETCH = 24 };
 
 /* One run of a plan. */
 typedef struct runner {
@@ -102,25 +106,25 @@ static afc_status launch_kernel(runner *r, const step *s, int64_t blocks) {
   kernel_step *k = s->kernel;
   FOR_ITEMS (b, k->program.bindings)
     k->program.arguments.at[b->word] = bound_value(r, s, *b);
-  uint64_t *arguments = k->program.arguments.at;
+  launch l = {&k->loaded->module,    &k->schedule.tiling,     blocks,
+              s->kind == STEP_MERGE, k->program.arguments.at, k->program.arguments.count};
   if (is_profiling(e))
     r->bytes += s->kind == STEP_KERNEL ? k->bytes_per_point * kernel_step_points(&e->capture, k)
                                        : (double)s[-1].workspace_bytes;
   if (k->program.table_rows) {
-    blocks = table_add(&e->table, &k->program, blocks);
+    l.blocks = table_add(&e->table, &k->program, blocks);
     if (k->shares_launch)
       return AFC_OK;
-    arguments = e->table.words;
+    l.arguments = e->table.words;
+    l.argument_count = table_words(&k->program);
     e->table.rows = 0;
   }
   if (e->is_capturing)
     TRY(keep_for_replay(e, k->loaded));
   engine_log(e, "launch %s on %s: %" PRId64 " blocks, %d-bit indices", k->program.name,
-             e->device->name, blocks, k->schedule.options.index_bits);
+             e->device->name, l.blocks, k->schedule.options.index_bits);
   begin(r, s, k->program.name);
-  TRY(end(r, e->device->methods->launch(e->device,
-                                        &(launch){&k->loaded->module, &k->schedule.tiling, blocks,
-                                                  s->kind == STEP_MERGE, arguments})));
+  TRY(end(r, e->device->methods->launch(e->device, &l)));
   e->launches++;
   e->last_index_bits = k->schedule.options.index_bits;
   return AFC_OK;
@@ -254,6 +258,42 @@ static afc_status run_step(runner *r, const step *s) {
   return status;
 }
 
+/* ---- Stretches ---- */
+
+static size_t stretch_length(const plan *p, size_t first) {
+  size_t end = first, launches = 0;
+  for (; end < p->steps.count && launches < MAX_STRETCH; end++) {
+    const step *s = &p->steps.at[end];
+    if (s->kind == STEP_CALL || s->kind == STEP_COPY)
+      break;
+    launches += s->kind != STEP_KERNEL || !s->kernel->shares_launch;
+  }
+  return end - first;
+}
+
+/* A failure is sticky, so it is reported again when the stretch would have ended. */
+static void interrupt_stretch(void *d) { ((device *)d)->streams->end_stretch(d, false); }
+
+static afc_status run_steps(runner *r, const step *first, size_t count) {
+  for (const step *s = first; s < first + count; s++)
+    TRY(run_step(r, s));
+  return AFC_OK;
+}
+
+static afc_status run_stretch(runner *r, step *first, size_t count) {
+  engine *e = r->engine;
+  device *d = e->device;
+  if (count < MIN_STRETCH || !d->streams || e->is_capturing || is_profiling(e))
+    return run_steps(r, first, count);
+  d->streams->begin_stretch(d, &first->replay);
+  e->pool.before_freeing = interrupt_stretch;
+  e->pool.holder = d;
+  afc_status status = run_steps(r, first, count);
+  e->pool.before_freeing = NULL;
+  afc_status ending = d->streams->end_stretch(d, status == AFC_OK);
+  return ending == AFC_OK ? status : ending;
+}
+
 /* After a failure, an array whose buffer was overwritten lives on only in the results so far, so
  * they all become buffers. Going upwards, storing a node frees none that is still to come. */
 static void settle_results(runner *r, const formula *f, bool has_failed) {
@@ -276,8 +316,10 @@ afc_status run_plan(engine *e, plan *p) {
   bind_leaves(&r);
   e->table.rows = 0;
   afc_status status = AFC_OK;
-  for (size_t i = 0; i < p->steps.count && status == AFC_OK; i++)
-    status = run_step(&r, &p->steps.at[i]);
+  for (size_t i = 0, count; i < p->steps.count && status == AFC_OK; i += count) {
+    count = (size_t)max64(1, (int64_t)stretch_length(p, i));
+    status = run_stretch(&r, &p->steps.at[i], count);
+  }
   settle_results(&r, &p->formula, status != AFC_OK);
   return status;
 }
