@@ -131,7 +131,7 @@ def interleaved_channels(xp, new, n, channels):
     return xp.astype(gray, "i16")
 
 
-@family("patches", [(2**19, 2), (2**18 + 3, 5), (2**17, 9), (2**16, 21)])
+@family("patches", [(2**19, 2), (2**18 + 3, 5), (2**17 + 5, 9), (2**16, 21)])
 def interleaving(xp, new, n, count):
     return xp.stack([new(n) + i for i in range(count)], -1)
 

@@ -7,7 +7,7 @@
 
 extern const char embedded_cuda_patches[];
 
-enum { MAX_STEP = 256, MAX_RUN = 64 };
+enum { MAX_STEP = 256, MAX_RUN = 64, MIN_TRADED_STORES = 5, MAX_TRADED_BYTES = 256 };
 
 static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
   (void)t, (void)s;
@@ -70,6 +70,17 @@ static int find_run(const kernel *k, const value *store, const value_set *done, 
   return count;
 }
 
+/* Whether a thread's run takes many narrow stores, and ends where the next thread's starts. */
+static bool gains_from_trading(const source *src, const value *store, int count, int piece) {
+  const space *outputs = &src->schedule->outputs;
+  int bytes = 0;
+  FOR_VALUES (v, src->kernel)
+    bytes += v->kind == VALUE_STORE ? dtype_bytes(v->dtype) : 0;
+  return outputs->rank == 1 && access_stride(src->kernel, store, space_inner(outputs)) == count &&
+         piece * dtype_bytes(store->dtype) < VECTOR_BYTES && count / piece >= MIN_TRADED_STORES &&
+         bytes <= MAX_TRADED_BYTES;
+}
+
 static void gather_stores(emitter *e, const value *store, value_set *done, text *before,
                           text *after) {
   const kernel *k = e->source.kernel;
@@ -84,8 +95,10 @@ static void gather_stores(emitter *e, const value *store, value_set *done, text 
     set_add(done, id_of(k, run[i]));
     emit_statement(e, run[i]->operands[1], NO_VALUE, snippet_printf("run%d[%d] = $0;", id, i));
   }
-  text_printf(after, "store_run<%d, %d>(to%d, run%d);\n", count, piece * dtype_bytes(store->dtype),
-              id, id);
+  bool trades = gains_from_trading(&e->source, store, count, piece);
+  text_printf(after, "%s<%d, %d>(to%d, run%d%s);\n", trades ? "store_with_warp" : "store_run",
+              count, piece * dtype_bytes(store->dtype), id, id,
+              trades ? ", a.total - position" : "");
 }
 
 static bool is_shareable(const kernel *k, const value *v) {
