@@ -23,6 +23,7 @@ enum {
   BLOCKS_PER_MULTIPROCESSOR = 16, /* enough waves that the last, partly empty one costs little */
   MIN_SPLIT_ELEMENTS = 1 << 14,   /* for a block: fewer do not pay for the second launch */
   MIN_SPLIT_DEPTH = 256,          /* the same for a contraction */
+  UNSPLIT_LENGTH = 32,            /* a thread reduces so many in less time than a second launch */
   THREAD_STATE_BYTES = 256,
   RESIDENT_THREADS = 512,
   RESIDENT_LANES = 32,
@@ -37,7 +38,8 @@ enum {
 enum {
   MAX_LOADED_WORDS = 64, /* in one step of a reduction */
   SHORT_ROW = 128,
-  SHORT_ROW_LANES = 12,
+  SHORT_ROW_LANES = 10, /* with more, one load of a warp touches too many lines */
+  SHORT_NARROW_ROW_LANES = 12,
 };
 
 /* Of scans, scatters and sorts. Chosen on an H100 and an H200, with the workloads and their

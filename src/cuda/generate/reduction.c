@@ -19,6 +19,27 @@ static int column_members(int64_t column_runs, int64_t length, int multiprocesso
                min64(BLOCK_THREADS / ceil_power_of_two(members), ceil_power_of_two(column_runs)));
 }
 
+/* A small problem can do without a split, if narrower teams make enough blocks of it. */
+static int64_t unsplit_members(const gpu_target *t, int64_t members, int64_t column_runs,
+                               int64_t length, int64_t run_bytes) {
+  int64_t more = members, enough_threads = 2L * t->multiprocessors / 3 * BLOCK_THREADS;
+  while (column_runs * more < enough_threads && 2 * more <= length &&
+         BLOCK_THREADS / (2 * more) * run_bytes >= t->target.costs.sector_bytes)
+    more *= 2;
+  return length <= more * UNSPLIT_LENGTH ? more : members;
+}
+
+/* The width that suits the accesses along every axis, which is more than the others allow when a
+ * narrow matrix meets a wide vector. */
+static int full_width(const kernel *k, const schedule *s) {
+  value_set full = {0};
+  FOR_VALUES (v, k) {
+    if (is_access(v) && v->axes == all_axes(k))
+      set_add(&full, id_of(k, v));
+  }
+  return set_is_empty(&full) ? 1 : run_width(k, s, space_inner(run_space_of(s)), &full);
+}
+
 /* The registers that the loads of one run fill. */
 static int64_t loaded_words(const kernel *k, const schedule *s, int width) {
   int64_t words = 0;
@@ -52,10 +73,14 @@ static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
     width /= 2;
   int64_t length = space_points(k, &s->reduced), outputs = space_points(k, &s->outputs);
   int lanes = (int)min64((has_large_states(s, states) && !by_rows ? 8 : 4) * width, 32);
+  bool is_widened = by_rows && full_width(k, s) > width && length >= lanes;
+  if (is_widened)
+    width = (int)max64(width, extent_alignment(k, s->inner_axis, full_width(k, s) / 2));
   /* Short rows that no vector divides are read an element at a time, by few threads. */
   if (by_rows && length <= SHORT_ROW && is_ragged(k, &s->reduced, width) && s->outputs.rank) {
     width = extent_alignment(k, s->inner_axis, width);
-    lanes = (int)max64(SHORT_ROW_LANES, 4L * width);
+    lanes =
+        (int)max64(widest_element(k) < 4 ? SHORT_NARROW_ROW_LANES : SHORT_ROW_LANES, 4L * width);
   }
   int runs = (int)max64(1, affordable_lanes(k, lanes) / width);
   while (runs > 1 && runs * loaded_words(k, s, width) > MAX_LOADED_WORDS)
@@ -64,6 +89,12 @@ static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
   int64_t members =
       by_rows ? min64(ceil_power_of_two(steps > WARP_THREADS ? steps / 2 : steps), BLOCK_THREADS)
               : column_members(ceil_div(outputs, width), length, t->multiprocessors);
+  /* The rows of a block find the wide operand in its cache. */
+  if (is_widened && outputs * WARP_THREADS >= 4L * t->multiprocessors * BLOCK_THREADS)
+    members = min64(members, 2L * WARP_THREADS);
+  if (!by_rows && !s->runs_both_ways)
+    members = unsplit_members(t, members, ceil_div(outputs, width), length,
+                              (int64_t)width * widest_element(k));
   if (by_rows && members * runs * width >= length && members <= WARP_THREADS)
     runs = (int)ceil_div(length, members * width);
   /* Then a warp covers a patch of 8 threads by 4, whose loads use whole sectors either way. */
@@ -93,6 +124,10 @@ static void size(const gpu_target *t, const gpu_tiling *tile, sizes *s) {
   int64_t step = (int64_t)tile->runs * tile->members * (by_rows ? tile->width : 1);
   int64_t wanted = (int64_t)t->multiprocessors * tile->wanted_blocks / groups;
   int64_t worthwhile = length / max64(ceil_div(MIN_SPLIT_ELEMENTS, min64(results, outputs)), step);
+  if (!by_rows && length <= (int64_t)tile->members * UNSPLIT_LENGTH)
+    worthwhile = 1;
+  if (worthwhile > 1) /* once there is a second launch, no multiprocessor should be idle */
+    worthwhile = max64(worthwhile, min64(length / step, t->multiprocessors / groups));
   sizes_splits(s, length, min64(wanted, worthwhile), step, groups, results * tile->state_bytes);
 }
 
