@@ -100,19 +100,24 @@ static bool find_split(const kernel *k, axis_set candidates, int *axis, int64_t 
   return false;
 }
 
+void axes_split_into_rows(rewriter *w, int split, int64_t length) {
+  int counters[MAX_AXES];
+  begin_next(w);
+  for (int axis = 0; axis < w->kernel->axis_count; axis++) {
+    counters[axis] = copy_axis(w, axis, w->kernel->extents[axis] / (axis == split ? length : 1));
+    if (axis == split)
+      counters[axis] = index_add(w->next, copy_axis(w, axis, length), length, counters[axis]);
+  }
+  rewrite(w, counters);
+  adopt(w);
+}
+
 void axes_split(rewriter *w, axis_set candidates) {
-  int split, counters[MAX_AXES];
+  int split;
   int64_t inner;
   while (w->kernel->axis_count < MAX_AXES && !w->overflowed &&
          find_split(w->kernel, candidates, &split, &inner)) {
-    begin_next(w);
-    for (int axis = 0; axis < w->kernel->axis_count; axis++) {
-      counters[axis] = copy_axis(w, axis, w->kernel->extents[axis] / (axis == split ? inner : 1));
-      if (axis == split)
-        counters[axis] = index_add(w->next, copy_axis(w, axis, inner), inner, counters[axis]);
-    }
-    rewrite(w, counters);
-    adopt(w);
+    axes_split_into_rows(w, split, inner);
     candidates = (candidates & (axis_bit(split + 1) - 1)) | (candidates >> split << (split + 1));
   }
 }

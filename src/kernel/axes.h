@@ -23,6 +23,9 @@ static inline void rewriter_begin(rewriter *w, const kernel *k) {
 /* Makes the present form outlast any number of rewrites. rewriter_begin goes back to it. */
 static inline const kernel *rewriter_pin(rewriter *w) { return w->pinned = w->kernel; }
 
+/* Makes two axes of one, whose extent the length of a row divides. */
+void axes_split_into_rows(rewriter *w, int axis, int64_t length);
+
 /* Splits axes where that removes a division: i % n is the inner of two axes if n divides the
  * extent, which turns a tile into a broadcast. */
 void axes_split(rewriter *w, axis_set candidates);

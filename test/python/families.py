@@ -119,6 +119,12 @@ def periodic_3d(xp, new, *shape):
     return sum(xp.roll(u, step, axis) for axis in range(3) for step in (-1, 2)) - new(*shape)
 
 
+@family("patches", [(600, 516), (517, 263), (4100, 64)])
+def filter_down_columns(xp, new, m, n):
+    x = new(m, n)
+    return sum(xp.roll(x, step, 0) * (step + 3) for step in range(-2, 3))
+
+
 @family("patches", [(2**18, 3), (2**18 + 13, 2), (2**19 + 1, 5)])
 def signal(xp, new, n, width):
     x = new(n + width)

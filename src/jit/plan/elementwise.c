@@ -168,6 +168,7 @@ bool schedule_elementwise(rewriter *w, const target *t, schedule *s) {
     axes_unroll(w, narrow, w->kernel->extents[narrow]);
   find_spaces(w->kernel, s);
   split_off_rim(w, costs, s);
+  restore_rows(w, costs, s);
   const kernel *k = w->kernel;
   const schedule plain = *s;
   s->kind = SCHEDULE_TRANSPOSED;

@@ -4,6 +4,7 @@
 
 enum {
   MAX_REACH = 4,   /* between two loads that count as neighbours */
+  MIN_TAPS = 3,    /* of a filter down columns: caches serve fewer well enough */
   MAX_STRIDE = 16, /* of interleaved elements */
   MAX_PATCH_WORK = 2048,
   MAX_PATCH_BYTES = 256, /* of results */
@@ -97,12 +98,46 @@ static void unroll_rows(rewriter *w, schedule *s, int axis, int64_t rows, bool m
     axes_unroll(w, axis, rows);
 }
 
+static bool may_have_patches(const target_costs *costs, const kernel *k, const schedule *s) {
+  return costs->patch_overlap && !s->options.scalar_access && has_fixed_extents(k) &&
+         space_points(k, &s->outputs) >= costs->min_rim_points / 2 &&
+         k->extents[s->inner_axis] >= costs->min_blocked_length;
+}
+
+/* The step between the loads of this one's array, if there are enough of them; or 0. */
+static int64_t tap_spacing(const kernel *k, const value *load) {
+  int64_t spacing = 0, taps = 0, distance;
+  FOR_VALUES (v, k) {
+    if (v->kind == VALUE_LOAD && v->array == load->array &&
+        index_distance(k, load->operands[0], v->operands[0], &distance)) {
+      spacing = gcd64(spacing, abs64(distance));
+      taps++;
+    }
+  }
+  return taps >= MIN_TAPS ? spacing : 0;
+}
+
+void restore_rows(rewriter *w, const target_costs *costs, schedule *s) {
+  const kernel *k = w->kernel;
+  int inner = s->inner_axis;
+  if (w->overflowed || !k->axis_count || k->axis_count == MAX_AXES ||
+      !may_have_patches(costs, k, s))
+    return;
+  FOR_VALUES (v, k) {
+    int64_t length = is_plain_load(k, v) && access_stride(k, v, inner) == 1 ? tap_spacing(k, v) : 0;
+    if (length >= costs->min_blocked_length && k->extents[inner] % length == 0 &&
+        k->extents[inner] / length >= 2L * ROWS) {
+      axes_split_into_rows(w, inner, length);
+      find_spaces(w->kernel, s);
+      return;
+    }
+  }
+}
+
 bool unroll_patches(rewriter *w, const target_costs *costs, schedule *s) {
   const kernel *k = w->kernel;
   int inner = s->inner_axis;
-  if (!costs->patch_overlap || s->options.scalar_access || !has_fixed_extents(k) ||
-      space_points(k, &s->outputs) < costs->min_rim_points / 2 ||
-      k->extents[inner] < costs->min_blocked_length || !gains_from_patches(k, inner))
+  if (!may_have_patches(costs, k, s) || !gains_from_patches(k, inner))
     return false;
   bool has_rows = inner > 0 && has_neighbours(k, inner - 1);
   bool has_layers = inner > 1 && has_neighbours(k, inner - 2);

@@ -11,4 +11,7 @@ bool gains_from_patches(const kernel *k, int inner_axis);
 /* False, with the kernel as it was, if patches do not suit it. */
 bool unroll_patches(rewriter *w, const target_costs *costs, schedule *s);
 
+/* A filter down columns has its rows merged into one axis, where its taps look far apart. */
+void restore_rows(rewriter *w, const target_costs *costs, schedule *s);
+
 #endif
