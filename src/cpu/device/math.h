@@ -91,10 +91,10 @@ DEFINE_EACH_LANE(f64)
 #define multiply_add_f64 multiply_add_f32
 #endif
 
-/* 2^n times a Taylor series, with no branch for any input. The power comes in two halves, so that a
- * subnormal result is rounded once. Inputs whose result is 0 or infinite skip that slow product. */
+/* 2^n times a Taylor series, with no branch for any input. Arithmetic that gives a subnormal number
+ * is slow, so such a result is rounded as the fraction of a number between 1 and 2. */
 INLINE f32 exp_inline(f32 x) {
-  f32 within = x < -104.0f || x > 89.0f ? 0 : x;
+  f32 within = x > -104.0f ? x : -104.0f;
   f32 shifted = multiply_add_f32(within, 1.442695041f, 0x1.8p23f), n = shifted - 0x1.8p23f;
   f32 r = multiply_add_f32(n, 2.12194440e-4f, multiply_add_f32(n, -0.693359375f, within));
   f32 series = multiply_add_f32(1.0f / 5040, r, 1.0f / 720);
@@ -103,10 +103,10 @@ INLINE f32 exp_inline(f32 x) {
   series = multiply_add_f32(series, r, 1.0f / 6);
   series = multiply_add_f32(series, r, 0.5f);
   series = multiply_add_f32(multiply_add_f32(series, r, 1), r, 1);
-  i32 power = bits_of_f32(shifted) - 0x4b400000, half = power >> 1;
-  f32 result =
-      series * f32_of_bits((u32)(half + 127) << 23) * f32_of_bits((u32)(power - half + 127) << 23);
-  return x < -104.0f ? 0 : x > 89.0f ? F32_INFINITY : result;
+  u32 bits = bits_of_f32(series) + (bits_of_f32(shifted) << 23);
+  u32 subnormal = bits_of_f32(f32_of_bits(bits + (126 << 23)) + 1) - bits_of_f32(1);
+  f32 finite = f32_of_bits((i32)bits < 1 << 23 ? subnormal : bits);
+  return x <= 0x1.62e42ep6f ? finite : x + F32_INFINITY;
 }
 
 #define DEFINE_EXP_F32(name, ...)                                                       \
