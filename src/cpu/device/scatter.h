@@ -115,6 +115,8 @@ INLINE index_t keep_range(index_t *places, share *shares, index_t count, index_t
 #define IS_IN_RANGE(place) ((unsigned_index)((place)-low) < length)
 #define COMBINE_IN_ROW(place, x) targets[place] = COMBINE(targets[place], share_of(BITS_OF(x)))
 
+enum { FAR_TABLE_BYTES = 2 << 20 /* too large for L2 */, FETCHED_AHEAD = 48 };
+
 #define SHARE(l) (HOW == SCATTER_count ? 1 : shares[l])
 
 INLINE void combine_lanes(const arguments *a, target *targets, const index_t *places,
@@ -140,6 +142,15 @@ INLINE void combine_lanes(const arguments *a, target *targets, const index_t *pl
         held = COMBINE(held, SHARE(l));
       while (++l < count && places[l] == place);
       targets[place] = held;
+    }
+    return;
+  }
+  if (a->places >= FAR_TABLE_BYTES / (i64)sizeof(target)) {
+    for (index_t l = -FETCHED_AHEAD; l < count; l++) {
+      if (l + FETCHED_AHEAD < count)
+        __builtin_prefetch(targets + places[l + FETCHED_AHEAD], 1);
+      if (l >= 0)
+        targets[places[l]] = COMBINE(targets[places[l]], SHARE(l));
     }
     return;
   }
