@@ -56,20 +56,24 @@ TEST(a_repeated_plan_is_one_launch_for_the_driver) {
   STANDIN(fail)("", 0, 0, 0);
 }
 
+TEST(replays_outlast_the_memory_that_they_used) {
+  for (int round = 0; round < 3; round++) {
+    repeat_launches();
+    assert_ok(afc_trim(context));
+  }
+}
+
 /* In the last run, the result has room only once the scan's block is freed. */
 TEST(memory_is_not_freed_under_launches_that_are_held) {
   afc_array x = evaluated(afc_zeros(context, AFC_I64, AFC_DIMS(LENGTH)));
   for (int run = 0; run < RUNS; run++) {
-    afc_scope scope = afc_scope_begin(context);
     afc_array y = afc_expr("y:" FLIP FLIP FLIP FLIP
                            "y = cumulative_sum(y + 1); tile(sum(y + y[::-1]), 20000)",
                            AFC_ARRAYS(x));
-    if (run == RUNS - 1) {
-      assert_ok(afc_trim(context));
-      assert_ok(afc_set_option(context, AFC_OPTION_MEMORY_LIMIT, (2 * LENGTH + 10000) * 8L));
-    }
+    if (run == RUNS - 1)
+      set_option(MEMORY_LIMIT, afc_get_counter(context, AFC_COUNTER_BYTES_RESERVED) + 80000);
+    assert_ok(afc_eval(y));
     assert_each(y, (int64_t)LENGTH * (LENGTH + 1));
-    assert_ok(afc_scope_end(scope));
   }
 }
 

@@ -115,6 +115,7 @@ static afc_status allocate(memory_source *memory, int64_t bytes, void **address)
 /* cuMemFree waits for the work that is queued, which may still use the memory. */
 static void release(memory_source *memory, void *address, int64_t bytes) {
   (void)bytes;
+  ((gpu *)memory)->frees++;
   visit v;
   if (visit_begin(&v, (gpu *)memory, true) == AFC_OK)
     visit_end(&v, driver.cuMemFree((CUdeviceptr)(uintptr_t)address), "free memory");

@@ -43,6 +43,7 @@ typedef struct gpu {
   struct gpu *before_reset;
   bool overlaps_launches;
   atomic_int sticky; /* the CUresult that ended the context, if any */
+  atomic_uint frees; /* of its memory, so far */
   char description[384];
 } gpu;
 

@@ -47,6 +47,7 @@ typedef struct stretch {
   VECTOR(uint64_t) words;
   size_t reached;            /* by the present run */
   int64_t repeats, patience; /* whole runs alike, and how many make a graph worth while */
+  unsigned frees;            /* the GPU's, when the graph was built */
   CUgraph graph;
   CUgraphExec runnable; /* once there is one, commands are held */
 } stretch;
@@ -108,6 +109,7 @@ static void build_graph(stretch *s) {
   visit v;
   if (visit_begin(&v, s->gpu, true) != AFC_OK)
     return;
+  s->frees = s->gpu->frees;
   CUresult result = graphs.cuGraphCreate(&s->graph, 0);
   for (size_t i = 0; i < s->entries.count && result == CUDA_SUCCESS; i++) {
     entry *e = &s->entries.at[i];
@@ -226,6 +228,8 @@ void replay_begin(device *base, replay **r) {
     *s = (stretch){{dispose}, d->gpu, .patience = FIRST_PATIENCE};
   if (!s)
     return;
+  if (s->graph && s->frees != s->gpu->frees) /* the node of a clear may refer to that memory */
+    drop_graph(s);
   *r = &s->replay;
   s->reached = 0;
   d->stretch = s;
