@@ -207,3 +207,11 @@ void graph_close(graph *g) {
       free(n);
     }
 }
+
+afc_dims node_shape(const node *n) {
+  afc_dims shape;
+  shape.count = n->rank;
+  for (int axis = 0; axis < n->rank; axis++)
+    shape.at[axis] = n->words[axis];
+  return shape;
+}

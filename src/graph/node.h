@@ -209,14 +209,7 @@ buffer *node_take_buffer(graph *g, node *n);
 
 void graph_close(graph *g);
 
-static inline afc_dims node_shape(const node *n) {
-  afc_dims shape;
-  shape.count = n->rank;
-  for (int axis = 0; axis < n->rank; axis++)
-    shape.at[axis] = n->words[axis];
-  return shape;
-}
-
+afc_dims node_shape(const node *n);
 static inline const int64_t *node_parameters(const node *n) { return n->words + n->rank; }
 static inline int64_t node_bytes(const node *n) { return n->size * dtype_bytes(n->dtype); }
 static inline bool node_is_pending(const node *n) { return n->kind > NODE_WINDOW; }

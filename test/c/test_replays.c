@@ -32,7 +32,7 @@ TEST(a_replay_follows_new_addresses_and_literals) {
   for (int run = 0; run < RUNS; run++)
     kept[run] = evaluated(several_launches(LENGTH, run));
   for (int run = 0; run < RUNS; run++)
-    assert_each(kept[run], LENGTH / 4 * run + LENGTH);
+    assert_each(kept[run], LENGTH / 4.0 * run + LENGTH);
 }
 
 TEST(a_replay_follows_a_length_that_changes) {
@@ -41,7 +41,7 @@ TEST(a_replay_follows_a_length_that_changes) {
     int64_t n = (run / (2 * RUNS) % 2 ? 3 * LENGTH : 100) + 7 * run;
     assert_each(afc_expr("x, n: y = x[:n];" FLIP FLIP FLIP FLIP FLIP FLIP FLIP FLIP "sum(y + 1)",
                          AFC_ARRAYS(x, afc_int(n))),
-                n * (n + 1) / 2);
+                n * (n + 1) / 2.0);
   }
 }
 
@@ -51,7 +51,7 @@ TEST(a_repeated_plan_is_one_launch_for_the_driver) {
   repeat_launches();
   afc_array counts = several_launches(LENGTH, 1);
   STANDIN(fail)("cuLaunchKernelEx", 1, 1, OUT_OF_MEMORY);
-  assert_each(counts, LENGTH / 4 + LENGTH);
+  assert_each(counts, LENGTH / 4.0 + LENGTH);
   assert_false(STANDIN(has_failed)());
   STANDIN(fail)("", 0, 0, 0);
 }
@@ -103,5 +103,6 @@ CHILD(lose_held_launches) {
 TEST(held_launches_that_are_lost_are_reported) {
   if (!on_standin())
     skip();
+  set_variable("LSAN_OPTIONS", "detect_leaks=0"); /* a broken GPU frees nothing */
   run_child(lose_held_launches);
 }

@@ -106,8 +106,11 @@ static afc_status launch_kernel(runner *r, const step *s, int64_t blocks) {
   kernel_step *k = s->kernel;
   FOR_ITEMS (b, k->program.bindings)
     k->program.arguments.at[b->word] = bound_value(r, s, *b);
-  launch l = {&k->loaded->module,    &k->schedule.tiling,     blocks,
-              s->kind == STEP_MERGE, k->program.arguments.at, k->program.arguments.count};
+  launch l = {.tiling = &k->schedule.tiling,
+              blocks,
+              s->kind == STEP_MERGE,
+              k->program.arguments.at,
+              k->program.arguments.count};
   if (is_profiling(e))
     r->bytes += s->kind == STEP_KERNEL ? k->bytes_per_point * kernel_step_points(&e->capture, k)
                                        : (double)s[-1].workspace_bytes;
@@ -119,6 +122,7 @@ static afc_status launch_kernel(runner *r, const step *s, int64_t blocks) {
     l.argument_count = table_words(&k->program);
     e->table.rows = 0;
   }
+  l.module = &k->loaded->module; /* only the last row of a table has one */
   if (e->is_capturing)
     TRY(keep_for_replay(e, k->loaded));
   engine_log(e, "launch %s on %s: %" PRId64 " blocks, %d-bit indices", k->program.name,
