@@ -105,6 +105,18 @@ TEST(stencils) {
   }
 }
 
+TEST(patches_of_an_odd_number_of_records) {
+  enum { RECORDS = (1 << 18) + 37 };
+  const char *patches = on_gpu() ? "patches" : NULL;
+  afc_array pixels = guarded(samples(AFC_U8, 1, AFC_DIMS(RECORDS, 3)));
+  assert_each(run(patches, afc_max(pixels, AFC_DIMS(1), false)),
+              fmax(fmax(sample(1, 3 * i), sample(1, 3 * i + 1)), sample(1, 3 * i + 2)));
+  afc_array x = guarded(samples(AFC_F32, 2, AFC_DIMS(RECORDS))), parts[9];
+  for (int part = 0; part < 9; part++)
+    parts[part] = plus(x, part);
+  assert_each(run(patches, afc_stack(9, parts, 1)), sample(2, i / 9) + i % 9);
+}
+
 TEST(a_tiny_reduction_unrolls) {
   enum { POINTS = 203, OTHERS = 131 };
   afc_array p = guarded(samples(AFC_F32, 1, AFC_DIMS(POINTS, 1, 3)));
