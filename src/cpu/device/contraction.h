@@ -1,20 +1,18 @@
 /* An item is one split of the depth, for a tile of results. DEPTH steps of both operands at a time
- * are packed into scratch memory that fits the cache, and one row of states at a time is held in
+ * are packed into scratch memory that fits the cache, and HELD rows of states at a time stay in
  * vector registers. With several splits, a second launch merges them in order. */
 DEFINE_PARTIAL()
 
-#define START(r) START_STATES(r, rows *BLOCK)
+#define START(r) START_STATES(r, (rows + HELD - 1) / HELD * HELD * BLOCK)
 #define ADD_TOTALS(r) ADD_TOTALS_TO_STATES(r, rows *BLOCK)
-#define HOLD(r)             \
-  r##_state r##_row[BLOCK]; \
-  FOR_LANES (BLOCK)         \
-    r##_row[l] = r[row * BLOCK + l];
-#define CARRY_ROW(r)                    \
-  FOR_TOTALS (r, CARRY_IN_STEPS, BLOCK) \
-    r##_carry(r##_totals + row * BLOCK + l, r##_row + l);
-#define PUT_BACK(r) \
-  FOR_LANES (BLOCK) \
-    r[row * BLOCK + l] = r##_row[l];
+#define FOR_HELD UNROLL for (int held = 0; held < HELD; held++)
+#define HOLD(r)                    \
+  r##_state r##_rows[HELD][BLOCK]; \
+  FOR_HELD FOR_LANES (BLOCK) r##_rows[held][l] = r[(top + held) * BLOCK + l];
+#define CARRY_ROWS(r)                            \
+  FOR_HELD FOR_TOTALS (r, CARRY_IN_STEPS, BLOCK) \
+      r##_carry(r##_totals + (top + held) * BLOCK + l, r##_rows[held] + l);
+#define PUT_BACK(r) FOR_HELD FOR_LANES (BLOCK) r[(top + held) * BLOCK + l] = r##_rows[held][l];
 #define TAKE_PARTIAL(r)                  \
   FOR_LANES (rows *BLOCK)                \
     r[l] = r##_merge(r[l], theirs[l].r); \
@@ -23,6 +21,8 @@ DEFINE_PARTIAL()
   FOR_LANES (rows *BLOCK) \
     mine[l].r = r[l];
 
+/* A row of four vectors is too few to hide the latency of their adds. */
+enum { HELD = sizeof(partial) * BLOCK <= 4 * VECTOR_BYTES ? 2 : 1 };
 enum { STRETCH = CARRIES ? CARRY_STEPS : DEPTH };
 
 KERNEL {
@@ -46,13 +46,16 @@ KERNEL {
       for (index_t step = 0; step < steps; step++) {
         HOLE(right);
       }
-      for (index_t row = 0; row < rows; row++) {
+      for (index_t top = 0; top < rows; top += HELD) {
         EACH_REDUCTION(HOLD)
         for (index_t first = 0; first < steps; first += STRETCH) {
           for (index_t step = first, last = SMALLER(first + STRETCH, steps); step < last; step++) {
-            HOLE(accumulate); /* whole blocks: lanes past `count` compute on leftovers, unused */
+            FOR_HELD {
+              const index_t row = SMALLER(top + held, rows - 1);
+              HOLE(accumulate); /* whole blocks: lanes past `count` compute on leftovers, unused */
+            }
           }
-          EACH_REDUCTION(CARRY_ROW)
+          EACH_REDUCTION(CARRY_ROWS)
         }
         EACH_REDUCTION(PUT_BACK)
       }
