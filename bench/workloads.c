@@ -26,7 +26,7 @@ static const column columns[] = {{"name", "workload", -13, 0},
 
 typedef struct settings {
   bool rows[WORKLOAD_COUNT], no_first_calls;
-  int64_t shrink;
+  variation size;
 } settings;
 
 static char cache_folder[PATH_MAX];
@@ -55,8 +55,7 @@ static void time_cold_calls(bench *b, const settings *s, double *seconds) {
     if (!s->rows[i] || !runs_on(b, &workloads[i]))
       continue;
     problem p;
-    if (problem_make(&p, b, &workloads[i], (variation){.shrink = s->shrink}) && problem_check(&p) &&
-        p.compiles > 0)
+    if (problem_make(&p, b, &workloads[i], s->size) && problem_check(&p) && p.compiles > 0)
       seconds[i] = p.call_seconds;
     problem_free(&p);
   }
@@ -141,13 +140,12 @@ static void save_problem(results *r, const problem *p) {
                     p->samples[i].values);
 }
 
-static void run_row(bench *b, const workload *w, int64_t shrink, double cold_seconds) {
+static void run_row(bench *b, const workload *w, variation size, double cold_seconds) {
   results *r = &b->results;
   results_text(r, "name", w->name);
   problem p;
   double seconds = NAN, bare_seconds = NAN;
-  if (problem_make(&p, b, w, (variation){.shrink = shrink}) && problem_check(&p) &&
-      problem_time(&p, &seconds)) {
+  if (problem_make(&p, b, w, size) && problem_check(&p) && problem_time(&p, &seconds)) {
     problem_report(&p, seconds);
     results_number(r, "peak_ratio", p.peak_bytes / p.bytes);
     if (!isnan(cold_seconds)) { /* what a first call takes beyond a later one */
@@ -175,20 +173,22 @@ int main(int argc, char **argv) {
                         "with empty caches and with the kernel on disk.",
              .columns = columns,
              .batch_us = 20000};
-  settings s = {.shrink = 1};
-  const flag flags[] = {ROWS_FLAG(s.rows),
-                        SHRINK_FLAG(s.shrink),
-                        INDEX_BITS_FLAG(b),
-                        FAST_MATH_FLAG(b),
-                        BATCH_FLAG(b),
-                        {"no_first_calls", "Leave out first calls, and use the usual kernel cache",
-                         .on = &s.no_first_calls},
-                        END_OF_FLAGS};
+  settings s = {.size = {.shrink = 1, .enlarge = 1}};
+  const flag flags[] = {
+      ROWS_FLAG(s.rows),
+      SHRINK_FLAG(s.size.shrink),
+      {"enlarge", "Multiply the first extent by this", .number = &s.size.enlarge, 1, 100},
+      INDEX_BITS_FLAG(b),
+      FAST_MATH_FLAG(b),
+      BATCH_FLAG(b),
+      {"no_first_calls", "Leave out first calls, and use the usual kernel cache",
+       .on = &s.no_first_calls},
+      END_OF_FLAGS};
   bench_parse(&b, flags, argc, argv);
   const double *cold_seconds = s.no_first_calls ? NULL : cold_calls_in_child(&b, &s);
   bench_start(&b);
   for (int i = 0; i < WORKLOAD_COUNT; i++)
     if (s.rows[i] && runs_on(&b, &workloads[i]))
-      run_row(&b, &workloads[i], s.shrink, cold_seconds ? cold_seconds[i] : NAN);
+      run_row(&b, &workloads[i], s.size, cold_seconds ? cold_seconds[i] : NAN);
   return bench_finish(&b);
 }

@@ -26,7 +26,8 @@ static void choose_extents(const problem *p, int64_t *extents) {
     /* The slowest axes shrink first, so that rows keep their length. */
     double factor = fmin(shrink, (double)extents[i] / LEAST_EXTENT);
     shrink /= factor;
-    extents[i] = llround(extents[i] / factor) + p->variation.grow;
+    int64_t enlarge = i == 0 && p->variation.enlarge ? p->variation.enlarge : 1;
+    extents[i] = llround(extents[i] / factor) * enlarge + p->variation.grow;
     while (p->variation.prime && !is_prime(extents[i]))
       extents[i]--;
   }

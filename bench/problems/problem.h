@@ -8,10 +8,11 @@
 /* A change to a workload. All zero is none. */
 typedef struct variation {
   const char *name;
-  int64_t shrink; /* divides the number of elements */
-  int grow;       /* added to each extent */
-  bool prime;     /* each extent drops to a prime */
-  bool unaligned; /* each input starts one element into its buffer */
+  int64_t shrink;  /* divides the number of elements */
+  int64_t enlarge; /* multiplies the first extent */
+  int grow;        /* added to each extent */
+  bool prime;      /* each extent drops to a prime */
+  bool unaligned;  /* each input starts one element into its buffer */
   bool retyped;
   afc_dtype dtype;
   bool reversed;   /* inputs and outputs have their axes in the opposite order */

@@ -90,6 +90,14 @@ def test_a_wrong_result_fails_the_run(name, flags):
     assert any("wrong result" in row.get("failed", "") for row in broken.saved["rows"])
 
 
+def test_enlarging_multiplies_the_first_extent():
+    usual = next(row for row in tiny("workloads")["rows"] if row["name"] == "scan_columns")
+    larger = run("workloads", *TINY_FLAGS["workloads"], "--rows=scan_columns", "--enlarge=10")
+    rows, columns = usual["input0_shape"]
+    assert larger.returncode == 0
+    assert larger.saved["rows"][0]["input0_shape"] == [10 * rows, columns]
+
+
 def test_a_wrong_dot_fails_stream():
     broken = run("stream", *TINY_FLAGS["stream"], "--dtypes=f32", fault="afc_sum")
     assert broken.returncode == 1 and broken.stderr.count("FAILED") == 1
