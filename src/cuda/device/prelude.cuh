@@ -375,14 +375,16 @@ typedef u32 coordinate;
 typedef index_t coordinate;
 #endif
 
-/* Divides once. A ragged run may cross the end of a row, and then carries from lane to lane. */
-template <bool Ragged, int Rank, int Width>
-INLINE void place_run(run<Rank, Width> &r, index_t position, index_t end, const divisor *extents) {
+/* Divides once. A ragged run may cross the end of a row, and then carries from lane to lane. The
+ * position and the end count from `origin`, and so may be narrower than an index. */
+template <bool Ragged, class Offset = index_t, int Rank, int Width>
+INLINE void place_run(run<Rank, Width> &r, decltype(Offset()) position, decltype(Offset()) end,
+                      const divisor *extents, index_t origin = 0) {
   r.alive = position < end;
   position = Ragged ? (r.alive ? position : 0) : SMALLER(position, end - Width);
   r.filled = Ragged ? SMALLER(end - position, Width) : Width;
-  r.first = position;
-  locate(r.at[0], position, extents, Rank);
+  r.first = origin + position;
+  locate(r.at[0], r.first, extents, Rank);
   FOR_LANES (Rank)
     r.at[0][l] = (coordinate)r.at[0][l];
   FOR_LANES (Width - 1) {

@@ -54,9 +54,9 @@ INLINE stretch await_note(const volatile u64 *note) {
   return stretch_of(both.state, tag - 1);
 }
 
-INLINE stretch look_back(u64 *notes, index_t tile, stretch total, int &turn) {
-  const int thread = threadIdx.x, in_group = (u32)tile % THREADS;
-  const index_t source = tile - in_group + thread;
+INLINE stretch look_back(u64 *notes, u32 tile, stretch total, int &turn) {
+  const int thread = threadIdx.x, in_group = tile % THREADS;
+  const u32 source = tile - in_group + thread;
   u64 *next = notes + ((i64)tile + 1) * NOTE_WORDS;
   if (thread == 0 && in_group < THREADS - 1)
     write_note(next, total);
@@ -73,10 +73,11 @@ INLINE stretch look_back(u64 *notes, index_t tile, stretch total, int &turn) {
 
 typedef run<POINTS_RANK, WIDTH> tile_run;
 
-INLINE void place_runs(tile_run *runs, int thread, index_t begin, const arguments &a) {
-  const index_t end = begin + SMALLER(a.tile_length, a.total - begin);
+INLINE void place_runs(tile_run *runs, int thread, u32 tile, const arguments &a) {
+  const index_t begin = (unsigned_index)tile * (u32)a.tile_length;
+  const int length = SMALLER(a.tile_length, a.total - begin);
   FOR_LANES (RUNS)
-    place_run<RAGGED>(runs[l], begin + (l * THREADS + thread) * WIDTH, end, a.points);
+    place_run<RAGGED, int>(runs[l], (l * THREADS + thread) * WIDTH, length, a.points, begin);
 }
 
 /* The workspace starts with the tickets' counter, in place of the first tile's note. */
@@ -84,10 +85,10 @@ KERNEL {
   __shared__ scan_state states[THREADS * (RUNS + 1)];
   __shared__ u8 restarts[POINTS_RANK > 1 ? THREADS * RUNS : 1];
   const int thread = threadIdx.x % THREADS;
-  const index_t tile = LOOKS_BACK ? take_ticket(a.workspace) : block;
+  const u32 tile = LOOKS_BACK ? take_ticket(a.workspace) : block;
   HOLE(prefetch);
   tile_run runs[RUNS];
-  place_runs(runs, thread, tile * a.tile_length, a);
+  place_runs(runs, thread, tile, a);
   scan_element firsts[RUNS * WIDTH], seconds[RUNS * WIDTH] = {}, results[RUNS * WIDTH];
   HOLE(load);
 
@@ -126,7 +127,7 @@ KERNEL {
   }
   __syncthreads();
 
-  place_runs(runs, thread + (int)a.zero, tile * a.tile_length, a); /* or addresses would spill */
+  place_runs(runs, thread + (int)a.zero, tile, a); /* or addresses would spill */
   conceal(firsts, a.zero);
   if (HAS_SECONDS)
     conceal(seconds, a.zero);
