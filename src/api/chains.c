@@ -10,6 +10,7 @@
 enum {
   MAX_HELD_DEPTH = 256,
   MAX_WATCHED = 16,
+  EARLY_STAGES = 8,     /* enough kernels to be worth an evaluation of their own */
   MAX_PINNED_SIZES = 4, /* a chain may pin buffers of less than so many times its own size */
 };
 
@@ -135,8 +136,52 @@ void chains_end_pass(context *c, node *old, const node *value) {
   error_restore(error);
 }
 
+/* What a plan would store of the last stage under an array: its result, with the elementwise work
+ * that follows. NULL if the array is larger, since that work could then share the stage's rows. */
+static node *last_stage_under(node *array) {
+  node *stored = array, *n = array;
+  while (!node_is_stage(n)) {
+    node *next = n->inputs[0];
+    for (int i = 1; node_input(n, i); i++)
+      if (node_fresh_stages(node_input(n, i)) > node_fresh_stages(next))
+        next = node_input(n, i);
+    if (!node_fresh_stages(next))
+      return NULL;
+    bool follows = next->size == n->size && (n->kind == NODE_OP || n->kind == NODE_MAP ||
+                                             (n->kind == NODE_RESHAPE && n != stored));
+    stored = follows ? stored : next;
+    n = next;
+  }
+  return n->size >= array->size ? stored : NULL;
+}
+
+/* A program that keeps an update, as a layer keeps its cache, will need what went into it. If that
+ * is many kernels, a GPU can run them while the host records the rest. */
+static void start_early(context *c, node *n) {
+  engine *e = &c->engine;
+  if (!e->device->streams || n->kind != NODE_OVERLAY || n->op != OVERLAY_UPDATE ||
+      node_fresh_stages(n->inputs[1]) < EARLY_STAGES)
+    return;
+  node *stage = last_stage_under(n->inputs[1]);
+  if (!can_store(stage) || !is_affordable(e, stage))
+    return;
+  char error[ERROR_MESSAGE_BYTES];
+  snprintf(error, sizeof error, "%s", afc_last_error());
+  node_list chosen = {0};
+  choose(e, stage, "the GPU can start on it while more is recorded", &chosen);
+  bool is_stored = store_chosen(c, &chosen);
+  /* What lies above the stage would otherwise pass its old depth on to the next layer. */
+  walk_begin(&e->capture.walk, &e->graph);
+  if (is_stored && walk_add(&e->capture.walk, &e->graph, n, false) == AFC_OK)
+    FOR_ITEMS (above, e->capture.walk.order)
+      node_recount(*above);
+  error_restore(error);
+}
+
 void chains_note_held(context *c, uint64_t handle) {
-  const node *n = node_of(c, handle);
+  node *n = node_of(c, handle);
+  if (n)
+    start_early(c, n);
   /* With no room to note it, the chain only stays pending for longer. */
   if (n && vector_push(&c->chains.extended, handle) == AFC_OK && n->depth >= 2 * MAX_HELD_DEPTH)
     chains_check_held(c); /* for a loop that ends no scope and evaluates nothing */

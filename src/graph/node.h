@@ -116,6 +116,7 @@ typedef struct node {
   bool is_slice;         /* it is from afc_slice, afc_index or afc_with_slice */
   bool was_reread;       /* new work has read it after an evaluation passed it */
   uint8_t reruns;        /* how many evaluations in a row have left the chain under it pending */
+  uint8_t stages;        /* in a row under it, that no evaluation had seen */
   uint32_t depth;        /* of the pending nodes under it when it was recorded */
   uint32_t mixings;      /* likewise, but only those that move or combine pending elements */
   uint32_t first_passed; /* its place in the first formula that computed it, or 0 */
@@ -213,6 +214,17 @@ afc_dims node_shape(const node *n);
 static inline const int64_t *node_parameters(const node *n) { return n->words + n->rank; }
 static inline int64_t node_bytes(const node *n) { return n->size * dtype_bytes(n->dtype); }
 static inline bool node_is_pending(const node *n) { return n->kind > NODE_WINDOW; }
+
+/* A stage needs all of an axis of its input, and so mostly ends a kernel. */
+static inline bool node_is_stage(const node *n) {
+  return n->kind == NODE_REDUCE || n->kind == NODE_SCAN || n->kind == NODE_SORT ||
+         n->kind == NODE_SCATTER || n->kind == NODE_CALL;
+}
+
+static inline int node_fresh_stages(const node *n) { return n->first_passed ? 0 : n->stages; }
+
+/* Takes its depth and its stages anew from its inputs. */
+void node_recount(node *n);
 
 /* NULL past the last. */
 static inline node *node_input(const node *n, int which) {

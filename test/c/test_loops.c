@@ -196,6 +196,57 @@ TEST(a_growing_cache_compiles_a_bounded_number_of_kernels) {
   assert_between(counter(LAUNCHES), 200, 400);
 }
 
+/* Each layer takes `depth` products, and keeps a part of the last in its cache. Gives the launches
+ * that came before anything was asked for. */
+static int64_t run_layers(int layers, int depth) {
+  enum { WIDTH = 40, MODULUS = 101 };
+  afc_array w = samples(AFC_I32, 1, AFC_DIMS(WIDTH, WIDTH)),
+            x = samples(AFC_I32, 2, AFC_DIMS(WIDTH));
+  afc_array *caches = temporary(layers * sizeof *caches);
+  for (int layer = 0; layer < layers; layer++)
+    caches[layer] = evaluated(afc_zeros(context, AFC_I32, AFC_DIMS(2, WIDTH / 4)));
+  cost start = start_cost();
+  for (int layer = 0; layer < layers; layer++) {
+    for (int i = 0; i < depth; i++)
+      x = afc_expr("x, w, m: i32(sum(x[:, None] * w, 0) % m)", AFC_ARRAYS(x, w, afc_int(MODULUS)));
+    assert_ok(afc_replace(
+        &caches[layer], afc_expr("c, x: c[1] = x[:c.shape[1]]; c", AFC_ARRAYS(caches[layer], x))));
+  }
+  int64_t early = cost_since(start).launches;
+  assert_ok(afc_eval(x));
+  assert_int_equal(cost_since(start).launches, layers * depth);
+
+  int64_t expected[WIDTH];
+  for (int i = 0; i < WIDTH; i++)
+    expected[i] = (int64_t)sample(2, i);
+  for (int product = 0; product < layers * depth; product++) {
+    int64_t sums[WIDTH] = {0};
+    for (int i = 0; i < WIDTH * WIDTH; i++)
+      sums[i % WIDTH] += expected[i / WIDTH] * (int64_t)sample(1, i);
+    for (int i = 0; i < WIDTH; i++)
+      expected[i] = sums[i] % MODULUS;
+  }
+  assert_each(x, expected[i]);
+  assert_each(caches[layers - 1], i < WIDTH / 4 ? 0 : expected[i - WIDTH / 4]);
+  return early;
+}
+
+TEST(a_gpu_starts_on_each_layer_while_the_next_is_recorded) {
+  assert_int_equal(run_layers(3, 8), on_gpu() ? 3 * 8 : 0);
+}
+
+TEST(it_waits_until_there_are_several_kernels) {
+  assert_int_equal(run_layers(5, 3), on_gpu() ? 3 * 3 : 0);
+}
+
+TEST(like_layers_share_their_plan) {
+  require_gpu();
+  run_layers(3, 8);
+  int64_t plans = counter(PLANS);
+  run_layers(30, 8);
+  assert_counter(PLANS, plans);
+}
+
 static afc_array walk(int64_t steps, bool evaluates) {
   afc_array s = afc_ones(context, AFC_F32, AFC_DIMS(64));
   FOR_PASSES (i, steps) {
