@@ -16,6 +16,7 @@
 #include <afc/expr.h>
 #include <afc/fft.h>
 #include <afc/filter.h>
+#include <afc/function.h>
 #include <afc/interop.h>
 #include <afc/linalg.h>
 #include <afc/lists.h>

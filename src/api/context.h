@@ -4,9 +4,9 @@
 
 #include "jit/engine.h"
 
-/* The low byte of the first word of an afc_array or an afc_scope says what it is. */
+/* The low byte of the first word of a handle says what it is. */
 enum { TAG_ARRAY = 0xa1, TAG_SCOPE, TAG_REAL, TAG_INTEGER, TAG_FAILURE, TAG_IMAGINARY };
-enum { TAG_SCALAR = 0xa8 }; /* tags that end in 7 or 9 belong to literals.c */
+enum { TAG_SCALAR = 0xa8, TAG_FUNCTION = 0xaa }; /* tags that end in 7 or 9 belong to literals.c */
 static inline int tag_of(uint64_t word) { return (int)(word & 0xff); }
 
 /* The caller's afc_context is a slot in a table, which points here until the context closes. */
@@ -16,8 +16,8 @@ typedef struct context {
   engine engine;
   bool is_timing;
   time_mark timer_start, timer_stop;
-  VECTOR(node *) nodes;            /* the arrays that one entry was given */
-  VECTOR(node *) scalars;          /* that entry's scalars, each with a reference */
+  node_list nodes;                 /* the arrays that one entry was given */
+  node_list scalars;               /* that entry's scalars, each with a reference */
   struct scripts *scripts;         /* the texts that afc_expr has parsed, or NULL */
   struct known_files *known_files; /* the headers that afc_load_tensor has read, or NULL */
 } context;

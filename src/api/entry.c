@@ -29,7 +29,7 @@ static afc_status find_node(entry *c, afc_array a, node **found) {
   if (!owner)
     return REFUSE(c, AFC_ERROR_HANDLE, "the array's context is closed");
   const handle_slot *slot = handle_find(&owner->engine.handles, a.opaque[1]);
-  if (!slot)
+  if (!slot || slot->node->kind == NODE_FUNCTION)
     return REFUSE(c, AFC_ERROR_HANDLE,
                   "the handle was released or replaced, or its scope has ended");
   if (c->context && c->context != owner)
@@ -160,6 +160,20 @@ void entry_results(entry *c, int count, node *const *results, afc_array *const *
       handle_end(&c->context->engine.handles,
                  handle_find(&c->context->engine.handles, handles[i]->opaque[1]));
     *handles[i] = *handles[made];
+  }
+}
+
+void entry_result_list(entry *c, size_t count, node *const *results, afc_array *handles) {
+  size_t made = 0;
+  afc_array last = {{0}};
+  do
+    last = entry_result(c, results ? node_retain(results[made]) : NULL);
+  while (c->status == AFC_OK && (handles[made++] = last, made < count));
+  for (size_t i = 0; i < count && c->status != AFC_OK; i++) {
+    if (i < made)
+      handle_end(&c->context->engine.handles,
+                 handle_find(&c->context->engine.handles, handles[i].opaque[1]));
+    handles[i] = last;
   }
 }
 

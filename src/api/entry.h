@@ -54,6 +54,9 @@ afc_array entry_result_in(entry *c, node *result, uint32_t owner);
 /* The same for several results. If one fails, all do. */
 void entry_results(entry *c, int count, node *const *results, afc_array *const *handles);
 
+/* Likewise into an array of handles, but it borrows the results. They are NULL after a failure. */
+void entry_result_list(entry *c, size_t count, node *const *results, afc_array *handles);
+
 /* The body of an entry point that records `build`, in which `g` is the graph and `input` is a new
  * reference to the array. Further arguments can be read first through the entry `c`. */
 #define BEGIN_RECORDING(array) \

@@ -169,6 +169,11 @@ static inline bool finds_position(reduction reduction) {
   return reduction == REDUCE_argmin || reduction == REDUCE_argmax;
 }
 
+/* Whether its rounding depends on the order in which it meets elements of this dtype. */
+static inline bool depends_on_order(reduction reduction, afc_dtype dtype) {
+  return is_inexact(dtype) && (reduction <= REDUCE_prod || reduction == REDUCE_deviations);
+}
+
 /* SCAN_recurrence has two operands: h = first * h + second. */
 #define SCANS(X) X(sum) X(prod) X(min) X(max) X(recurrence)
 #define SCAN_ENUMERATOR(name) SCAN_##name,

@@ -41,10 +41,12 @@ static void shrink_unused(pool *p, int64_t bytes) {
     }
 }
 
-static buffer *take_unused(pool *p, int64_t capacity) {
+/* Any that suits, if `address` is NULL. */
+static buffer *take_unused(pool *p, int64_t capacity, const void *address) {
   for (buffer **link = &p->free_lists[ceil_log2(capacity)]; *link; link = &(*link)->next) {
     buffer *b = *link;
-    if (b->capacity >= capacity && b->capacity - capacity <= capacity / 8) {
+    if (b->capacity >= capacity && b->capacity - capacity <= capacity / 8 &&
+        (!address || b->address == address)) {
       *link = b->next;
       p->unused -= b->capacity;
       return b;
@@ -91,10 +93,14 @@ static afc_status grow(pool *p, int64_t bytes, buffer **grown) {
 }
 
 afc_status pool_acquire(pool *p, int64_t bytes, buffer **acquired) {
+  return pool_acquire_again(p, bytes, NULL, acquired);
+}
+
+afc_status pool_acquire_again(pool *p, int64_t bytes, const void *address, buffer **acquired) {
   if (p->limit && p->reserved > p->limit) /* the limit was lowered */
     shrink_unused(p, 0);
-  buffer *b = take_unused(p, capacity_for(bytes));
-  if (!b)
+  buffer *b = address ? take_unused(p, capacity_for(bytes), address) : NULL;
+  if (!b && !(b = take_unused(p, capacity_for(bytes), NULL)))
     TRY(grow(p, bytes, &b));
   b->bytes = bytes;
   p->in_use += bytes;
@@ -107,7 +113,7 @@ void pool_release(pool *p, buffer *b) {
   p->in_use -= b->bytes;
   check_release(b->check);
   b->check = NULL;
-  if (b->owner && !b->pinned) {
+  if ((b->owner || p->never_reuses) && !b->pinned) {
     give_back(p, b);
     return;
   }

@@ -49,11 +49,15 @@ typedef struct pool {
   int64_t in_use, peak, reserved, unused;
   buffer *free_lists[64]; /* by the logarithm of the capacity, newest first */
   buffer *retired;
+  bool never_reuses;
   bool has_refused; /* its last failure came from a limit, and not from the system */
 } pool;
 
 afc_status pool_acquire(pool *p, int64_t bytes, buffer **acquired);
 void pool_release(pool *p, buffer *b);
+
+/* As pool_acquire, but it takes the block at this address if that is unused and suits. */
+afc_status pool_acquire_again(pool *p, int64_t bytes, const void *address, buffer **acquired);
 
 /* Whether the failure was for the limit, or for more than the device has. That depends on the
  * program alone, while the system may refuse memory because other processes use it. */

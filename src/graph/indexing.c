@@ -263,6 +263,9 @@ node *node_put(graph *g, node *input, operand indices, operand values, int axis,
       drops ? drop_outside(g, given, extent) : apply_border(g, CHECK_PUT, given, extent, border);
   scattering settings = {axis, drops, input->kind == NODE_CONSTANT && input->bits == 0};
   positions = node_cast(g, positions, AFC_I64);
+  /* Values for one position cannot meet. */
+  if (how == SCATTER_replace && positions && positions->size == 1 && !settings.starts_empty)
+    how = SCATTER_place;
   if (!is_complex(dtype))
     return put(g, how, input, patch, positions, settings);
   node *real = put(g, how, NODE_OP(g, real, node_retain(input)),

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "graph/functions.h"
 #include "graph/window.h"
 
 enum { MAX_SPARE_NODES = 16384 };
@@ -67,6 +68,7 @@ void node_measure_depth(node *n) {
 
 static void connect(graph *g, node *n, node *input) {
   n->reads_window |= input->reads_window;
+  n->is_abstract |= input->is_abstract;
   if (input->kind == NODE_WINDOW && n->kind != NODE_WRITE)
     read_windows_add(g, input);
   note_depth(n, input);
@@ -78,7 +80,7 @@ static inline node *node_of_size(graph *g, node_kind kind, int op, afc_dtype dty
   node *n = allocate(g, (size_t)rank + parameter_words, is_composite(kind));
   if (!n)
     return node_refuse(g, fail_out_of_memory(), *inputs);
-  bool is_empty = size == 0 && kind != NODE_WINDOW;
+  bool is_empty = size == 0 && kind != NODE_WINDOW && kind != NODE_PLACEHOLDER;
   n->kind = is_empty ? NODE_BUFFER : kind;
   n->op = (uint8_t)op;
   n->dtype = dtype;
@@ -141,8 +143,39 @@ node *node_new_many(graph *g, node_kind kind, afc_dtype dtype, const afc_dims *s
     *words++ = (intptr_t)inputs[i];
     connect(g, n, inputs[i]);
   }
-  memcpy(words, parameters, parameter_bytes);
+  if (parameters)
+    memcpy(words, parameters, parameter_bytes);
+  else
+    memset(words, 0, parameter_bytes);
   return n;
+}
+
+node *node_new_like(graph *g, const node *model, int count, node *const *inputs) {
+  afc_dims shape = node_shape(model);
+  const int64_t *own =
+      node_parameters(model) + (has_many_inputs(model->kind) ? 1 + node_parameters(model)[0] : 0);
+  size_t bytes = (size_t)(model->words + model->word_count - own) * sizeof *own;
+  node_inputs few = {.count = count};
+  for (int i = 0; i < count && i < MAX_INPUTS; i++)
+    few.at[i] = inputs[i];
+  node *n = has_many_inputs(model->kind)
+                ? node_new_many(g, model->kind, model->dtype, &shape, count, inputs, own, bytes)
+                : node_new(g, model->kind, model->op, model->dtype, &shape, few, own, bytes);
+  if (n) {
+    n->bits = model->bits;
+    n->is_slice = model->is_slice;
+    n->is_symbolic = model->is_symbolic;
+  }
+  return n;
+}
+
+void node_set_input(graph *g, node *n, int which, node *input) {
+  node *old = node_input(n, which);
+  if (which < MAX_INPUTS)
+    n->inputs[which] = input;
+  else
+    n->words[n->rank + 1 + which - MAX_INPUTS] = (intptr_t)input;
+  node_release(g, old);
 }
 
 buffer *node_take_buffer(graph *g, node *n) {
@@ -168,6 +201,10 @@ void node_release(graph *g, node *n) {
   while (n) {
     node *rest = n->next_dead;
     node *input;
+    if (n->kind == NODE_OUTPUT)
+      *output_entry(n) = NULL;
+    else if (n->kind == NODE_FUNCTION && function_header_of(n)->cache)
+      function_header_of(n)->cache->dispose(function_header_of(n)->cache);
     for (int i = 0; (input = node_input(n, i)); i++)
       if (--input->references == 0) {
         input->next_dead = rest;
@@ -183,7 +220,16 @@ void node_release(graph *g, node *n) {
   }
 }
 
+void node_list_release(graph *g, node_list *list) {
+  FOR_ITEMS (n, *list)
+    node_release(g, *n);
+  free(list->at);
+  *list = (node_list){0};
+}
+
 void node_store(graph *g, node *n, buffer *data) {
+  if (n->kind == NODE_OUTPUT)
+    *output_entry(n) = NULL;
   for (int i = MAX_INPUTS; node_input(n, i); i++)
     node_release(g, node_input(n, i));
   n->kind = NODE_BUFFER;
@@ -191,7 +237,7 @@ void node_store(graph *g, node *n, buffer *data) {
   n->word_count = n->rank;
   n->op = 0;
   n->depth = 0;
-  n->reads_window = n->is_slice = false;
+  n->reads_window = n->is_slice = n->is_symbolic = false;
   if (n->handles == 0)
     g->orphaned_bytes += node_stored_bytes(n);
   for (int i = 0; i < MAX_INPUTS; i++) {
@@ -224,6 +270,7 @@ afc_status node_become(graph *g, node *n, node *expansion) {
 }
 
 void graph_close(graph *g) {
+  free(g->gathered.at);
   for (int size_class = 0; size_class < NODE_SIZE_CLASSES; size_class++)
     for (node *n = g->spare[size_class].first, *next; n; n = next) {
       next = n->next_dead;

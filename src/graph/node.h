@@ -11,8 +11,9 @@
 #include "core/ops.h"
 #include "core/overlap.h"
 #include "core/pool.h"
+#include "core/vector.h"
 
-enum { MAX_INPUTS = 3 }; /* but for a map or a call, which has the rest among its words */
+enum { MAX_INPUTS = 3 }; /* but for a few kinds, which have the rest among their words */
 
 /* The table of node kinds. A node's words are its shape, then the parameters named here. A row is
  * X(kind, name, least inputs, most inputs, aligned inputs, whether it is a view, work). */
@@ -51,7 +52,7 @@ enum { MAX_INPUTS = 3 }; /* but for a map or a call, which has the rest among it
   X(RESULT,   "result",   1, 1, 0, false, 0)                                                        \
   /* Input 0 stored into the window that is input 1. */                                             \
   X(WRITE,    "write",    2, 2, 2, false, 1)                                                        \
-  /* The rest are composite: an evaluation first expands them into the kinds above. */              \
+  /* These four are composite: an evaluation first expands them into the kinds above. */            \
   /* The sum of its inputs' product over the labels that it lacks; an axis_labels. */               \
   X(CONTRACTION, "contraction", 2, 2, 0, false, 0)                                                  \
   /* At each place where input 1 fits into input 0's last axes, the sum of their product. */        \
@@ -59,7 +60,15 @@ enum { MAX_INPUTS = 3 }; /* but for a map or a call, which has the rest among it
   /* The sum of squared distances from the mean, in f64; a mask, as for a reduction. */             \
   X(VARIANCE,    "variance",    1, 1, 0, false, 0)                                                  \
   /* A Fourier transform; a transformed_axes. Its op is a transform_kind. */                        \
-  X(TRANSFORM,   "transform",   1, 1, 0, false, 0)
+  X(TRANSFORM,   "transform",   1, 1, 0, false, 0)                                                  \
+  /* The rest never reach a formula. graph/functions.h explains them. */                            \
+  X(PLACEHOLDER, "placeholder", 0, 0, 0, false, 0)                                                  \
+  /* A count of further inputs, those, and a function_header. */                                    \
+  X(FUNCTION,    "function",    1, UINT8_MAX, 0, false, 0)                                          \
+  /* A count of further inputs, those, and an invocation. */                                        \
+  X(INVOCATION,  "invocation",  1, UINT8_MAX, 0, false, 0)                                          \
+  /* A result of the invocation that is its input; its place among them. */                         \
+  X(OUTPUT,      "output",      1, 1, 0, false, 0)
 // clang-format on
 
 #define NODE_ENUMERATOR(kind, ...) NODE_##kind,
@@ -150,6 +159,8 @@ typedef struct node {
   uint16_t word_count;
   uint8_t kind, op, dtype, rank, size_class;
   bool reads_window;           /* its value depends on when it is evaluated */
+  bool is_abstract;            /* it depends on a placeholder, so it cannot be evaluated */
+  bool is_symbolic;            /* a constant whose bits stand for a number that each run gives */
   bool is_repeated;            /* a write of a value to a target that it was written to before */
   bool is_slice;               /* it is from afc_slice, afc_index or afc_with_slice */
   bool was_computed;           /* an evaluation computed it, and did not store it */
@@ -177,6 +188,8 @@ typedef struct node {
   int64_t words[];
 } node;
 
+typedef VECTOR(node *) node_list;
+
 enum { NODE_SIZE_CLASSES = 3 };
 
 typedef struct graph {
@@ -185,6 +198,7 @@ typedef struct graph {
   uint64_t clock;         /* counts writes to windows */
   uint64_t visit;         /* counts walks */
   int64_t orphaned_bytes; /* in buffers with no handle, which pending nodes keep alive */
+  node_list gathered;     /* the inputs of the node that is being built, if it may have many */
   node *read_windows;
   import *ended_imports; /* no window sees them, but queued work may */
   struct {
@@ -210,9 +224,12 @@ node *node_new(graph *g, node_kind kind, int op, afc_dtype dtype, const afc_dims
 node *node_new_op_like(graph *g, op op, afc_dtype dtype, const node *model,
                        const node_inputs *inputs);
 
-/* As node_new, for a map or a call of any number of inputs. */
+/* As node_new, for a kind with any number of inputs. With no parameters, their bytes are zeroed. */
 node *node_new_many(graph *g, node_kind kind, afc_dtype dtype, const afc_dims *shape, int count,
                     node *const *inputs, const void *parameters, size_t parameter_bytes);
+
+/* A pending node like `model`, of other inputs with the same shapes and dtypes. */
+node *node_new_like(graph *g, const node *model, int count, node *const *inputs);
 
 /* How a builder fails: it releases the inputs, notes the status and gives NULL. */
 node *node_refuse(graph *g, afc_status status, node_inputs inputs);
@@ -236,6 +253,12 @@ static inline node *node_retain(node *n) {
 
 void node_release(graph *g, node *n);
 
+/* Releases each node, and frees the list. */
+void node_list_release(graph *g, node_list *list);
+
+/* Takes over `input`, and puts it in the place of one of the same shape and dtype. */
+void node_set_input(graph *g, node *n, int which, node *input);
+
 /* Turns a pending node into a buffer, and lets go of its inputs. */
 void node_store(graph *g, node *n, buffer *data);
 
@@ -257,12 +280,17 @@ static inline int64_t node_stored_bytes(const node *n) {
   return n->kind == NODE_BUFFER && n->buffer ? n->buffer->bytes : 0;
 }
 
-static inline bool is_composite(node_kind kind) { return kind > NODE_WRITE; }
+static inline bool is_composite(node_kind kind) {
+  return kind >= NODE_CONTRACTION && kind <= NODE_TRANSFORM;
+}
 
 /* Recomputes its depth from those of its inputs. */
 void node_measure_depth(node *n);
 
-static inline bool has_many_inputs(node_kind kind) { return kind == NODE_MAP || kind == NODE_CALL; }
+static inline bool has_many_inputs(node_kind kind) {
+  return (1U << NODE_MAP | 1U << NODE_CALL | 1U << NODE_FUNCTION | 1U << NODE_INVOCATION) >> kind &
+         1;
+}
 
 /* NULL past the last. */
 static inline node *node_input(const node *n, int which) {

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "jit/compile/compile.h"
 #include "jit/run/profile.h"
 
 void engine_init(engine *e, device *d) {
@@ -21,8 +22,12 @@ void engine_close(engine *e) {
   description_free(&e->description);
   free(e->bindings.terms.at);
   free(e->bindings.blocks.at);
-  free(e->commands.commands.at);
-  free(e->commands.words.at);
+  command_list_free(&e->commands);
+  for (mover *m = e->movers; m < e->movers + MOVER_KINDS; m++) {
+    if (m->loaded)
+      kernel_cache_release(m->loaded);
+    text_free(&m->program.source);
+  }
   free(e->policy.replaced.at);
   checks_close(&e->checks);
   graph_close(&e->graph);

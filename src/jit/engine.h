@@ -33,6 +33,10 @@ typedef struct engine {
   struct profile *profiles[PROFILES]; /* NULL unless running */
   const char *why_unasked; /* the reason for this evaluation, if the caller did not ask for it */
 
+  mover movers[MOVER_KINDS];
+  struct linker *linker;           /* that collects the commands, while a function is linked */
+  struct explanation *explanation; /* that gets its plans, if it is linked only for that */
+
   bool is_capturing;             /* into a CUDA graph, during this evaluation */
   VECTOR(plan *) captured_plans; /* whose kernels such a graph may replay */
 

@@ -7,6 +7,8 @@
 #include "core/float_mode.h"
 #include "jit/expand/expand.h"
 #include "jit/formula/segments.h"
+#include "jit/function/function.h"
+#include "jit/function/linker.h"
 
 static buffer explained; /* stands for a result that was only described */
 
@@ -32,8 +34,10 @@ static bool may_keep(const evaluation *v) {
 
 static afc_status describe(evaluation *v) {
   description *c = &v->engine->description;
-  TRY(describe_formula(c, v->engine->options, v->fallback < FALLBACK_FIXED));
+  const linker *l = v->engine->linker; /* a function's slices never change */
+  TRY(describe_formula(c, v->engine->options, v->fallback < FALLBACK_FIXED && !l));
   c->formula.is_frugal = v->fallback >= FALLBACK_FRUGAL;
+  c->formula.unrolls_short_sums = l && l->unrolls_short_sums;
   return AFC_OK;
 }
 
@@ -150,7 +154,10 @@ static afc_status walk_roots(engine *e, size_t count, node *const *roots) {
 static afc_status walk_expanded(evaluation *v, originals *kept) {
   engine *e = v->engine;
   bool has_changed;
-  TRY(walk_roots(e, v->root_count, v->roots));
+  if (e->description.walk.has_outputs) {
+    TRY(run_invocations(e, v->root_count, v->roots));
+    TRY(walk_roots(e, v->root_count, v->roots));
+  }
   TRY(expand_walk(&e->graph, e->device, &e->description.walk, kept, &has_changed));
   return has_changed ? walk_roots(e, v->root_count, v->roots) : AFC_OK;
 }
@@ -184,6 +191,16 @@ static afc_status attempt_with_fallback(evaluation *v) {
 
 afc_status evaluate(engine *e, size_t count, node *const *roots, explanation *x) {
   USE_DEFAULT_FLOAT_MODE();
+  for (size_t i = 0; i < count; i++)
+    if (roots[i]->is_abstract)
+      return fail(
+          AFC_ERROR_ARGUMENT,
+          "an array of shape %s depends on a placeholder, so it has no values, nor a size that "
+          "depends on them; make it a result of afc_compile, and call that",
+          SHAPE_TEXT(roots[i]));
+  TRY(walk_roots(e, count, roots));
+  if (x && e->description.walk.has_outputs)
+    return explain_invocations(e, roots[0], x);
   evaluation v = {e, count, roots, x, .is_write = count && roots[0]->kind == NODE_WRITE};
   v.is_repeated_write = v.is_write && roots[0]->inputs[0]->inputs[0]->was_computed;
   originals unexpanded = {0};

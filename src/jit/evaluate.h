@@ -11,6 +11,7 @@ typedef struct explanation {
   text steps;
 } explanation;
 
+afc_status explain_plan(explanation *x, const plan *p, const int64_t *parameters);
 afc_status explain_formula(explanation *x, const description *c);
 afc_status explanation_write(const explanation *x, FILE *out);
 void explanation_clear(explanation *x);

@@ -24,20 +24,25 @@ static afc_status explain_kernel(explanation *x, const kernel_step *k, int64_t b
   return text_status(out);
 }
 
-afc_status explain_formula(explanation *x, const description *c) {
-  plan *p;
-  TRY(pipeline_plan(&c->formula, x->target, &p));
+afc_status explain_plan(explanation *x, const plan *p, const int64_t *parameters) {
   text_add(&x->steps, "steps:\n");
   plan_print(p, &x->steps);
   afc_status status = text_status(&x->steps);
   int64_t bytes = 0;
   FOR_KERNEL_STEPS (s, p) {
-    bytes = min64(bytes + kernel_step_bytes(&p->formula, s->kernel, c->values.at), INT64_MAX / 2);
+    bytes = min64(bytes + kernel_step_bytes(&p->formula, s->kernel, parameters), INT64_MAX / 2);
     if (s->kernel->shares_launch)
       continue;
     status = status == AFC_OK ? explain_kernel(x, s->kernel, bytes) : status;
     bytes = 0;
   }
+  return status;
+}
+
+afc_status explain_formula(explanation *x, const description *c) {
+  plan *p;
+  TRY(pipeline_plan(&c->formula, x->target, &p));
+  afc_status status = explain_plan(x, p, c->values.at);
   plan_release(p);
   return status;
 }

@@ -91,7 +91,19 @@ static afc_status find_plan(engine *e, plan **found) {
   return AFC_OK;
 }
 
+/* An explained function may be for another target, so its plans are not kept. */
+static afc_status explain_and_link(engine *e) {
+  plan *p;
+  TRY(pipeline_plan(&e->description.formula, e->explanation->target, &p));
+  afc_status status = explain_plan(e->explanation, p, e->description.values.at);
+  status = status == AFC_OK ? run_on_nodes(e, p) : status;
+  plan_release(p);
+  return status;
+}
+
 afc_status pipeline_run(engine *e) {
+  if (e->explanation)
+    return explain_and_link(e);
   plan *p;
   TRY(find_plan(e, &p));
   if (p->unasked_bytes && !policy_has_room(e, p->unasked_bytes)) {
@@ -99,7 +111,7 @@ afc_status pipeline_run(engine *e) {
       t->keep = KEEP_NEVER;
     TRY(find_plan(e, &p));
   }
-  if (!p->is_compiled) {
+  if (!p->is_compiled && !e->linker) {
     double start = process_seconds();
     TRY(compile_plan(e, p, e->description.values.at));
     profile_add_time_since(e, COMPILING, start);

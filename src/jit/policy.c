@@ -11,8 +11,6 @@ enum {
   MIN_PINNED_BYTES = 16 << 20, /* in all; less is not worth an evaluation */
 };
 
-typedef VECTOR(node *) node_list;
-
 static int64_t budget_of(const engine *e) {
   return e->pool.limit ? e->pool.limit : e->pool.source->total_bytes;
 }
@@ -32,7 +30,7 @@ static bool is_capturing(const engine *e) {
 /* Evaluating early must not change the value, as it could for one that reads a window. A view that
  * repeats its elements is better left as it is. */
 static bool can_evaluate(const engine *e, const node *n) {
-  if (!n || !n->inputs[0] || n->reads_window)
+  if (!n || !n->inputs[0] || n->reads_window || n->is_abstract || n->kind == NODE_FUNCTION)
     return false;
   bool repeats = n->kind == NODE_VIEW && n->size > n->inputs[0]->size && n->depth < MAX_DEPTH;
   return !repeats &&
@@ -129,14 +127,15 @@ afc_status policy_before_replace(engine *e, node *value) {
     forget_replaced(e);
     TRY(vector_reserve(&p->replaced, 2 * p->replaced.count + 1));
   }
-  bool is_due = node_is_pending(value) && value->reads_window && !is_capturing(e);
+  bool is_due =
+      node_is_pending(value) && value->reads_window && !value->is_abstract && !is_capturing(e);
   return is_due ? evaluate(e, 1, &value, NULL) : AFC_OK;
 }
 
 void policy_after_replace(engine *e, uint64_t handle) {
   policy *p = &e->policy;
   node *n = handle_find(&e->handles, handle)->node;
-  if (!node_is_pending(n))
+  if (!node_is_pending(n) || n->is_abstract)
     return;
   p->replaced.at[p->replaced.count++] = (replaced_variable){handle, innermost_scope(&e->handles)};
   if (n->depth >= MAX_DEPTH && can_evaluate(e, n))

@@ -8,7 +8,7 @@
  * 4. Pending work is evaluated when it grows too deep, or pins several times its own size.
  * 5. afc_replace evaluates a value that reads a window. No other rule touches such a value.
  *
- * None applies during a CUDA capture. */
+ * None applies to what depends on a placeholder, or during a CUDA capture. */
 #ifndef AFC_JIT_POLICY_H
 #define AFC_JIT_POLICY_H
 

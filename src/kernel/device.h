@@ -3,6 +3,7 @@
 #define AFC_KERNEL_DEVICE_H
 
 #include "kernel/command.h"
+#include "kernel/moves.h"
 #include "kernel/target.h"
 
 /* What a device keeps for a plan, to queue its commands faster the next time. */
@@ -40,6 +41,9 @@ typedef struct stream_methods {
   /* Moves the cursor past a batch of commands. It queues them at once if their plan has run often
    * enough for that to pay. Otherwise it queues none, and gives false. `*kept` starts as NULL. */
   bool (*replay)(device *, replay **kept, const command_list *, replay_cursor *);
+  /* Queues launches that repeat until the last, the mover that ends a pass, says to stop. It gives
+   * false if it cannot, and has then queued nothing. */
+  bool (*replay_until)(device *, replay **kept, const command_list *);
 } stream_methods;
 
 /* Dense data on the device that is filled from, or drained to, something else such as a file. It
@@ -70,6 +74,10 @@ typedef struct device_methods {
   afc_status (*set_mark)(device *, time_mark *);
   afc_status (*time_between)(device *, time_mark start, time_mark end,
                              double *seconds); /* it waits */
+  /* Fills in a zeroed mover, or leaves it so if the device has none of that kind. */
+  void (*describe_mover)(device *, mover_kind, mover *);
+  /* Gets what the launch will need, so that it cannot fail later for want of it. It may be NULL. */
+  afc_status (*prepare)(device *, const launch *);
 } device_methods;
 
 enum { MAX_THREADS = 1024, ERROR_WORDS = 8192 };

@@ -20,10 +20,14 @@ static inline size_t table_words(const program *p) {
   return TABLE_STARTS_WORD + 1 + (size_t)p->table_rows * (p->arguments.count + 1);
 }
 
+static inline size_t table_row_word(const program *p, int row) {
+  return TABLE_STARTS_WORD + 1 + (size_t)p->table_rows + (size_t)row * p->arguments.count;
+}
+
 /* Adds the program's present arguments, and gives the blocks of all the rows so far. */
 static inline int64_t table_add(table *t, const program *p, int64_t blocks) {
-  uint64_t *starts = t->words + TABLE_STARTS_WORD, *rows = starts + p->table_rows + 1;
-  memcpy(rows + t->rows * p->arguments.count, p->arguments.at, p->arguments.count * sizeof *rows);
+  uint64_t *starts = t->words + TABLE_STARTS_WORD, *row = t->words + table_row_word(p, t->rows);
+  memcpy(row, p->arguments.at, p->arguments.count * sizeof *row);
   starts[0] = 0;
   uint64_t total = starts[t->rows] + (uint64_t)blocks;
   starts[++t->rows] = total;

@@ -38,8 +38,8 @@ typedef struct target_costs {
 } target_costs;
 
 /* An argument that each launch fills in: with an array's address, a literal or a parameter, as the
- * kernel numbers them, with the workspace, with whether it is a merge, with the CPU's threads, or
- * with the error word of a check and the alarm. */
+ * kernel numbers them, with the workspace, with whether it is a merge, with the CPU's threads, with
+ * the error word of a check and the alarm, or with the steps of the loop that the kernel runs. */
 typedef struct binding {
   enum {
     BIND_ARRAY,
@@ -50,6 +50,7 @@ typedef struct binding {
     BIND_THREADS,
     BIND_ERROR_WORD,
     BIND_ALARM,
+    BIND_STEPS,
   } kind;
   int number, word;
 } binding;

@@ -94,6 +94,15 @@ static afc_status launch_kernel(device *base, const launch *l, uint64_t *argumen
                  ((const cpu_tiling *)l->tiling)->scratch_bytes);
 }
 
+static void idle_task(const uint64_t *arguments, int64_t task, char *scratch) {
+  (void)arguments, (void)task, (void)scratch;
+}
+
+static afc_status prepare(device *base, const launch *l) {
+  return cpu_run(base, idle_task, NULL, min64(l->blocks, device_threads(base)),
+                 ((const cpu_tiling *)l->tiling)->scratch_bytes);
+}
+
 enum { COPY_TO, COPY_FROM, COPY_BYTES, COPY_TASK_BYTES = 1 << 20 };
 
 static void copy_task(const uint64_t *arguments, int64_t task, char *scratch) {
@@ -113,6 +122,28 @@ static afc_status queue_copy(device *base, void *to, const void *from, size_t by
 
 static afc_status queue_clear(device *base, void *to, size_t bytes) {
   return queue_copy(base, to, NULL, bytes);
+}
+
+static void move_task(const uint64_t *arguments, int64_t task, char *scratch) {
+  (void)scratch;
+  const move *m = ((const moves *)arguments)->at;
+  uint64_t done = (uint64_t)task * COPY_TASK_BYTES;
+  for (; done >= m->bytes; m++)
+    done -= (uint64_t)round_up((int64_t)m->bytes, COPY_TASK_BYTES);
+  size_t bytes = (size_t)min64((int64_t)(m->bytes - done), COPY_TASK_BYTES);
+  char *to = (char *)m->to + done;
+  if (m->from)
+    memcpy(to, (const char *)m->from + done, bytes);
+  else if (m->pattern)
+    memcpy(to, &m->pattern, bytes);
+  else
+    memset(to, 0, bytes);
+}
+
+static void describe_mover(device *base, mover_kind kind, mover *m) {
+  (void)base;
+  m->block_bytes = kind == MOVER_PLAIN ? COPY_TASK_BYTES : 0;
+  m->module.function = (void *)move_task;
 }
 
 static afc_status copy(device *base, void *to, const void *from, size_t bytes) {
@@ -157,9 +188,9 @@ static afc_status time_between(device *base, time_mark start, time_mark end, dou
   return AFC_OK;
 }
 
-static const device_methods methods = {close_device, cpu_load,    launch_kernel,     queue_copy,
-                                       queue_clear,  copy,        transfer_in_place, sync_device,
-                                       set_mark,     time_between};
+static const device_methods methods = {close_device, cpu_load,     launch_kernel,     queue_copy,
+                                       queue_clear,  copy,         transfer_in_place, sync_device,
+                                       set_mark,     time_between, describe_mover,    prepare};
 
 /* Of the processor's features, those that a compiler may use for a kernel. */
 static void list_instructions(char *features, cpu_target *t) {

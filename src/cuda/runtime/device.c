@@ -9,6 +9,7 @@
 #include "cuda/backend.h"
 #include "cuda/generate/skeleton.h"
 #include "cuda/libraries/libraries.h"
+#include "cuda/runtime/mover.h"
 #include "cuda/runtime/replays.h"
 #include "cuda/runtime/staging.h"
 
@@ -58,7 +59,7 @@ static afc_status load(device *base, const binary *b, const char *name, module *
 }
 
 void choose_direction(cuda_device *d, const launch *l, uint64_t *arguments) {
-  d->goes_backwards ^= !l->merges;
+  d->goes_backwards ^= !l->merges && l->index_bits; /* the mover has no direction */
   arguments[BACKWARDS_WORD] = d->goes_backwards;
 }
 
@@ -264,12 +265,13 @@ static afc_status make_current(device *base, bool is_current) {
   return guard_end(&(context_guard){.gpu = g}, result, "switch contexts");
 }
 
-static const device_methods methods = {close_device, load,        launch_kernel, queue_copy,
-                                       queue_clear,  cuda_copy,   cuda_transfer, sync_stream,
-                                       set_mark,     time_between};
-static const stream_methods streams = {set_stream,   get_stream,     is_capturing, check_address,
-                                       place_fence,  has_passed,     remove_fence, pinned_scratch,
-                                       make_current, nvtxRangePushA, nvtxRangePop, cuda_replay};
+static const device_methods methods = {close_device, load,         launch_kernel,       queue_copy,
+                                       queue_clear,  cuda_copy,    cuda_transfer,       sync_stream,
+                                       set_mark,     time_between, cuda_describe_mover, NULL};
+static const stream_methods streams = {
+    set_stream,   get_stream,   is_capturing,     check_address, place_fence,
+    has_passed,   remove_fence, pinned_scratch,   make_current,  nvtxRangePushA,
+    nvtxRangePop, cuda_replay,  cuda_replay_until};
 
 /* The stream is an ordinary one, so it is ordered with the caller's work on the default stream. */
 static afc_status create_stream(cuda_device *d) {

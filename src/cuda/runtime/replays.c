@@ -1,5 +1,6 @@
 /* A plan's launches and clears go into batches, each of which becomes a graph. A kernel's node
- * takes new arguments at little cost, and a clear's a new address.
+ * takes new arguments at little cost, and a clear's a new address. A function's arguments seldom
+ * change, so its batches are as long as they can be, and become graphs at once.
  *
  * Library calls are queued between the graphs. Only a stream capture could put them into one, and
  * during any capture a cudaDeviceSynchronize on another of the host's threads fails. */
@@ -16,6 +17,7 @@ enum {
   MIN_COMMANDS = 8,  /* fewer do not make up for the device's later start */
   FIRST_RUNS = 3,    /* building a graph costs about what that many runs save */
   MAX_COMMANDS = 24, /* the device runs one batch while the host updates the next */
+  MIN_REPEATED_COMMANDS = 3,
 };
 
 /* CUgraphEdgeData, which headers before CUDA 12.3 lack. */
@@ -41,13 +43,53 @@ static library graph_library = {
     .symbols = SYMBOLS(GRAPH_FUNCTIONS(NAME_FUNCTION) "cuGraphAddDependencies_v2"),
     .functions = &api};
 
+/* WHILE nodes came with CUDA 12.4. */
+#if CUDA_VERSION >= 12040
+static struct {
+  DECLARE_FUNCTION(cuGraphConditionalHandleCreate)
+  CUresult (*add_node)(CUgraphNode *, CUgraph, const CUgraphNode *, const edge *, size_t,
+                       CUgraphNodeParams *);
+  DECLARE_FUNCTION(cuFuncGetParamInfo) /* never called: a driver that has it is new enough */
+} loop_api;
+
+static library loop_library = {
+    .file = "libcuda.so.1",
+    .symbols = SYMBOLS("cuGraphConditionalHandleCreate", "cuGraphAddNode_v2", "cuFuncGetParamInfo"),
+    .functions = &loop_api};
+
+bool can_loop(const cuda_device *d) {
+  const cuda_target *t = &d->gpu->target;
+  return d->can_replay && (!t->nvrtc || t->nvrtc_major > 12 || t->nvrtc_minor >= 4) &&
+         library_is_present(&loop_library);
+}
+
+static CUresult add_while_node(const cuda_device *d, CUgraph graph, CUgraph *body,
+                               uint64_t *condition) {
+  CUgraphNodeParams node = {.type = CU_GRAPH_NODE_TYPE_CONDITIONAL};
+  node.conditional =
+      (CUDA_CONDITIONAL_NODE_PARAMS){.type = CU_GRAPH_COND_TYPE_WHILE, 1, .ctx = d->gpu->context};
+  CUresult result = loop_api.cuGraphConditionalHandleCreate(
+      &node.conditional.handle, graph, d->gpu->context, 1, CU_GRAPH_COND_ASSIGN_DEFAULT);
+  *condition = node.conditional.handle;
+  if (result == CUDA_SUCCESS && (result = loop_api.add_node(&(CUgraphNode){NULL}, graph, NULL, NULL,
+                                                            0, &node)) == CUDA_SUCCESS)
+    *body = node.conditional.phGraph_out[0];
+  return result;
+}
+#else
+bool can_loop(const cuda_device *d) { return (void)d, false; }
+#define add_while_node(...) CUDA_ERROR_NOT_SUPPORTED
+#endif
+
 /* The commands of one batch as its graph has them, or will once they have come often enough. */
 typedef struct batch {
   command_list list;
-  unsigned frees; /* gpu->frees when it was built: its nodes may point to freed memory */
+  unsigned frees; /* gpu->frees when it was built: its memset nodes may point to freed memory */
   int64_t runs, runs_needed;
-  CUgraphNode nodes[MAX_COMMANDS + MIN_COMMANDS];
-  CUgraph graph;
+  bool loops;         /* its commands are the body of a WHILE node */
+  uint64_t condition; /* of that node */
+  VECTOR(CUgraphNode) nodes;
+  CUgraph graph, body; /* the second has the commands */
   CUgraphExec runnable;
 } batch;
 
@@ -67,13 +109,13 @@ bool can_replay(const gpu *g) {
 
 /* Adds the node of a launch or a clear, or updates it. */
 static CUresult write_node(const cuda_device *d, batch *b, const command *c) {
-  CUgraphNode *node = &b->nodes[c - b->list.commands.at];
+  CUgraphNode *node = &b->nodes.at[c - b->list.commands.at];
   uint64_t *words = command_words(&b->list, c);
   if (c->kind == COMMAND_CLEAR) {
     CUDA_MEMSET_NODE_PARAMS clear = {words[FILL_TO], .elementSize = 1, words[FILL_BYTES], 1};
     return b->runnable
                ? api.cuGraphExecMemsetNodeSetParams(b->runnable, *node, &clear, d->gpu->context)
-               : api.cuGraphAddMemsetNode(node, b->graph, NULL, 0, &clear, d->gpu->context);
+               : api.cuGraphAddMemsetNode(node, b->body, NULL, 0, &clear, d->gpu->context);
   }
   const gpu_tiling *tile = (const gpu_tiling *)c->launch.tiling;
   CUDA_KERNEL_NODE_PARAMS kernel = {c->launch.module->function,
@@ -87,7 +129,7 @@ static CUresult write_node(const cuda_device *d, batch *b, const command *c) {
                                     .kernelParams = (void *[]){words}};
   if (b->runnable)
     return api.cuGraphExecKernelNodeSetParams(b->runnable, *node, &kernel);
-  CUresult result = api.cuGraphAddKernelNode(node, b->graph, NULL, 0, &kernel);
+  CUresult result = api.cuGraphAddKernelNode(node, b->body, NULL, 0, &kernel);
   if (result != CUDA_SUCCESS || tile->cluster_blocks <= 1)
     return result;
   return api.cuGraphKernelNodeSetAttribute(
@@ -98,14 +140,19 @@ static CUresult write_node(const cuda_device *d, batch *b, const command *c) {
 /* The kernels' directions stay as they are built, since turning them would change every node. */
 static CUresult build_graph(cuda_device *d, batch *b) {
   CUresult result = api.cuGraphCreate(&b->graph, 0);
+  b->body = b->graph;
+  if (b->loops && result == CUDA_SUCCESS)
+    result = add_while_node(d, b->graph, &b->body, &b->condition);
   for (size_t i = 0; i < b->list.commands.count && result == CUDA_SUCCESS; i++) {
     const command *c = &b->list.commands.at[i];
-    if (c->kind == COMMAND_LAUNCH)
+    if (is_launch(c))
       choose_direction(d, &c->launch, command_words(&b->list, c));
+    if (c->kind == COMMAND_MOVES)
+      ((moves *)command_words(&b->list, c))->condition = b->condition;
     result = write_node(d, b, c);
-    bool overlaps = i && c[-1].kind == COMMAND_LAUNCH && c->kind == COMMAND_LAUNCH;
+    bool overlaps = i && is_launch(c - 1) && is_launch(c);
     if (i && result == CUDA_SUCCESS)
-      result = api.add_edges(b->graph, &b->nodes[i - 1], &b->nodes[i],
+      result = api.add_edges(b->body, &b->nodes.at[i - 1], &b->nodes.at[i],
                              overlaps ? &programmatic_edge : NULL, 1);
   }
   CUgraphExec runnable;
@@ -123,12 +170,12 @@ static void forget(gpu *g, batch *b) {
       api.cuGraphExecDestroy(b->runnable);
     api.cuGraphDestroy(b->graph);
     guard_leave(&guard);
-    b->runs_needed *= 2;
+    b->runs_needed = max64(2 * b->runs_needed, 1);
   }
   b->graph = NULL;
   b->runnable = NULL;
   b->runs = 0;
-  b->list.commands.count = b->list.words.count = 0;
+  command_list_clear(&b->list);
 }
 
 /* ---- Using one ---- */
@@ -148,12 +195,9 @@ static bool serves(const batch *b, const command_list *list, const command *firs
 
 static afc_status note_commands(batch *b, const command_list *list, const command *first,
                                 size_t count) {
-  for (const command *c = first; c < first + count; c++) {
-    command own = *c;
-    own.first_word = b->list.words.count;
-    TRY(vector_append(&b->list.words, command_words(list, c), c->word_count));
-    TRY(vector_push(&b->list.commands, own));
-  }
+  TRY(vector_reserve(&b->nodes, count));
+  for (const command *c = first; c < first + count; c++)
+    TRY(command_add(&b->list, *c, command_words(list, c)));
   return AFC_OK;
 }
 
@@ -163,11 +207,16 @@ static CUresult update_nodes(const cuda_device *d, batch *b, const command_list 
   for (size_t i = 0; i < b->list.commands.count && result == CUDA_SUCCESS; i++) {
     command *own = &b->list.commands.at[i];
     const command *c = &first[i];
+    if (c->revision && c->revision == own->revision)
+      continue;
+    own->revision = c->revision;
     uint64_t *words = command_words(list, c), *own_words = command_words(&b->list, own);
-    if (c->kind == COMMAND_LAUNCH)
+    if (is_launch(c))
       words[BACKWARDS_WORD] = own_words[BACKWARDS_WORD];
+    if (c->kind == COMMAND_MOVES)
+      ((moves *)words)->condition = ((const moves *)own_words)->condition;
     if (memcmp(own_words, words, c->word_count * sizeof *words) == 0 &&
-        (c->kind != COMMAND_LAUNCH || own->launch.blocks == c->launch.blocks))
+        (!is_launch(c) || own->launch.blocks == c->launch.blocks))
       continue;
     own->launch = c->launch;
     memcpy(own_words, words, c->word_count * sizeof *words);
@@ -180,8 +229,8 @@ static void dispose(replay *base) {
   plan_replay *p = (plan_replay *)base;
   FOR_ITEMS (b, p->batches) {
     forget(p->gpu, b);
-    free(b->list.commands.at);
-    free(b->list.words.at);
+    command_list_free(&b->list);
+    free(b->nodes.at);
   }
   free(p->batches.at);
   free(p);
@@ -190,13 +239,14 @@ static void dispose(replay *base) {
 /* A few commands at the end join the batch before them. */
 static size_t batch_length(const command_list *list, const command *first) {
   size_t count = 0, left = list->commands.count - (size_t)(first - list->commands.at);
-  while (count < left && count < MAX_COMMANDS + MIN_COMMANDS &&
-         (first[count].kind == COMMAND_LAUNCH || first[count].kind == COMMAND_CLEAR))
+  size_t most = list->is_repeated ? SIZE_MAX : MAX_COMMANDS + MIN_COMMANDS;
+  while (count < left && count < most &&
+         (is_launch(&first[count]) || first[count].kind == COMMAND_CLEAR))
     count++;
-  return count == MAX_COMMANDS + MIN_COMMANDS ? MAX_COMMANDS : count;
+  return count == most ? MAX_COMMANDS : count;
 }
 
-static batch *batch_at(gpu *g, replay **kept, size_t place) {
+static batch *batch_at(gpu *g, replay **kept, const command_list *list, size_t place) {
   plan_replay *p = (plan_replay *)*kept;
   if (!p && !(p = calloc(1, sizeof *p)))
     return NULL;
@@ -204,21 +254,23 @@ static batch *batch_at(gpu *g, replay **kept, size_t place) {
   p->replay.dispose = dispose;
   p->gpu = g;
   while (p->batches.count <= place)
-    if (vector_push(&p->batches, (batch){.runs_needed = FIRST_RUNS}) != AFC_OK)
+    if (vector_push(&p->batches, (batch){.runs_needed = list->is_repeated ? 0 : FIRST_RUNS}) !=
+        AFC_OK)
       return NULL;
   return &p->batches.at[place];
 }
 
 static bool replay_batch(cuda_device *d, batch *b, const command_list *list, const command *first,
                          size_t count) {
-  if (b->frees != d->gpu->frees || !serves(b, list, first, count)) {
+  if (!serves(b, list, first, count) || (b->frees != d->gpu->frees && !list->is_repeated)) {
     forget(d->gpu, b);
     b->frees = d->gpu->frees;
     if (note_commands(b, list, first, count) != AFC_OK)
       return false;
   }
   context_guard guard;
-  if (b->runs++ < b->runs_needed || guard_begin(&guard, d->gpu, !b->runnable) != AFC_OK)
+  if ((b->runs++ < b->runs_needed && !b->loops) ||
+      guard_begin(&guard, d->gpu, !b->runnable) != AFC_OK)
     return false;
   CUresult result = update_nodes(d, b, list, first);
   result = result == CUDA_SUCCESS && !b->runnable ? build_graph(d, b) : result;
@@ -234,6 +286,15 @@ bool cuda_replay(device *base, replay **kept, const command_list *list, replay_c
   const command *first = at->end;
   size_t count = batch_length(list, first);
   at->end = first + max64((int64_t)count, 1);
-  batch *b = d->can_replay && count >= MIN_COMMANDS ? batch_at(d->gpu, kept, at->batches++) : NULL;
+  bool pays = count >= (list->is_repeated ? MIN_REPEATED_COMMANDS : MIN_COMMANDS);
+  batch *b = d->can_replay && pays ? batch_at(d->gpu, kept, list, at->batches++) : NULL;
   return b && replay_batch(d, b, list, first, count);
+}
+
+bool cuda_replay_until(device *base, replay **kept, const command_list *list) {
+  cuda_device *d = (cuda_device *)base;
+  batch *b = batch_at(d->gpu, kept, list, 0);
+  if (b)
+    b->loops = true;
+  return b && replay_batch(d, b, list, list->commands.at, list->commands.count);
 }

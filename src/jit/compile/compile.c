@@ -64,3 +64,17 @@ afc_status compile_plan(engine *e, plan *p, const int64_t *parameters) {
   p->is_compiled = true;
   return AFC_OK;
 }
+
+afc_status compile_plans(engine *e, size_t count, origin *const *origins) {
+  for (mover *m = e->movers; m < e->movers + MOVER_KINDS; m++) {
+    if (!m->block_bytes || m->module.function)
+      continue;
+    TRY(text_status(&m->program.source));
+    TRY(kernel_cache_acquire(e, &m->program, &m->loaded));
+    m->module = m->loaded->module;
+  }
+  for (size_t i = 0; i < count; i++)
+    if (!origins[i]->plan->is_compiled)
+      TRY(compile_plan(e, origins[i]->plan, origins[i]->parameters));
+  return AFC_OK;
+}

@@ -4,9 +4,14 @@
 #define AFC_JIT_COMPILE_COMPILE_H
 
 #include "jit/engine.h"
+#include "jit/run/queue.h"
 
 /* Compiles the new kernels side by side, and then frees the sources and the IR. */
 afc_status compile_plan(engine *e, plan *p, const int64_t *parameters);
+
+/* The same for a function's plans, of which some may be compiled, and for the movers that the
+ * engine has asked for. */
+afc_status compile_plans(engine *e, size_t count, origin *const *origins);
 
 typedef struct loaded_kernel {
   module module;

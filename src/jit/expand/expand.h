@@ -4,7 +4,7 @@
 #ifndef AFC_JIT_EXPAND_EXPAND_H
 #define AFC_JIT_EXPAND_EXPAND_H
 
-#include "jit/formula/walk.h"
+#include "graph/walk.h"
 #include "kernel/device.h"
 
 /* A node as it was before its expansion. */

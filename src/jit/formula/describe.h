@@ -2,8 +2,8 @@
 #ifndef AFC_JIT_FORMULA_DESCRIBE_H
 #define AFC_JIT_FORMULA_DESCRIBE_H
 
+#include "graph/walk.h"
 #include "jit/formula/formula.h"
-#include "jit/formula/walk.h"
 
 /* What describing a node notes about it. */
 typedef struct node_note {

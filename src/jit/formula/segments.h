@@ -3,7 +3,7 @@
 #ifndef AFC_JIT_FORMULA_SEGMENTS_H
 #define AFC_JIT_FORMULA_SEGMENTS_H
 
-#include "jit/formula/walk.h"
+#include "graph/walk.h"
 
 enum { MAX_SEGMENT_NODES = 512 };
 

@@ -79,7 +79,9 @@ void choose_unrolled_reductions(planner *p) {
     int64_t count = term_reduced_count(p->formula, t);
     bool gains =
         (count <= MAX_UNROLLED_PIECES && runs_along_pieces(p, n, t)) || is_between_pairs(p, n, id);
+    bool is_pinned = p->formula->unrolls_short_sums && count <= MAX_SHORT_AXIS &&
+                     depends_on_order(t->op, term_at(p->formula, t->inputs[0])->dtype);
     p->states[id].is_unrolled =
-        count <= MAX_UNROLLED || (gains && term_size(p->formula, t) >= MIN_RESULTS);
+        count <= MAX_UNROLLED || is_pinned || (gains && term_size(p->formula, t) >= MIN_RESULTS);
   }
 }

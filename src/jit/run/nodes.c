@@ -1,7 +1,7 @@
 /* Joins a plan to the graph: binds it to the nodes that its formula describes, runs it, and gives
  * those nodes the buffers that it computed. */
 #include "core/error.h"
-#include "jit/engine.h"
+#include "jit/function/linker.h"
 
 static node *node_at(const engine *e, int id) { return described_node(&e->description, id); }
 
@@ -60,6 +60,15 @@ static afc_status bind_checks(engine *e, const formula *f) {
   return AFC_OK;
 }
 
+/* A function's results depend on all its checks, so a linked one needs only its word. */
+static afc_status link_checks(engine *e, const formula *f) {
+  term_binding *terms = e->bindings.terms.at;
+  FOR_TERMS (id, f)
+    if (term_is_check(term_at(f, id)))
+      TRY(linker_error_word(e->linker, bounds_of_check(f, term_at(f, id), terms), &terms[id].bits));
+  return AFC_OK;
+}
+
 static afc_status bind(engine *e, const formula *f) {
   TRY(vector_reserve(&e->bindings.terms, f->terms.count));
   e->bindings.parameters = e->description.values.at;
@@ -71,7 +80,7 @@ static afc_status bind(engine *e, const formula *f) {
     if (e->is_capturing)
       pin(n);
   }
-  return has_checks ? bind_checks(e, f) : AFC_OK;
+  return !has_checks ? AFC_OK : e->linker ? link_checks(e, f) : bind_checks(e, f);
 }
 
 /* ---- After it ---- */
@@ -114,6 +123,7 @@ static void store_results(engine *e, const plan *p, bool has_failed) {
     if (h->term == NO_TERM || h->written_step >= done || h->last_step < done)
       continue;
     buffer *result = node_retain(node_at(e, h->term))->temporary = take_memory(e, h);
+    result->address = (void *)e->bindings.terms.at[h->term].address; /* an heir has its own */
     check_release(result->check);
     result->check = check_retain(e->bindings.terms.at[h->term].check);
   }

@@ -1,19 +1,18 @@
 /* A run has three parts: it takes its blocks, turns the steps into commands for the device, and
- * queues those. A GPU may take all the commands at once, as a graph that the plan keeps. */
+ * queues those, or gives them to the linker of a function. */
 #include "jit/run/run.h"
-
-#include <inttypes.h>
 
 #include "core/error.h"
 #include "core/integers.h"
 #include "jit/compile/compile.h"
-#include "jit/run/profile.h"
+#include "jit/function/linker.h"
 
 typedef struct runner {
   engine *engine;
   plan *plan;
   bindings *bindings;
-  buffer *library_workspace;
+  origin origin;
+  job job;
 } runner;
 
 /* The numbers of a kernel's launch for these parameters. It writes the skeleton's arguments. */
@@ -45,8 +44,10 @@ static int64_t bytes_of_home(const runner *r, const home *h) {
 
 static uint64_t address_of_home(const runner *r, int which) {
   const home *h = &r->plan->homes.at[which];
-  if (h->leaf != NO_TERM)
-    return r->bindings->terms.at[h->leaf].address;
+  if (h->leaf != NO_TERM) {
+    uint64_t address = r->bindings->terms.at[h->leaf].address;
+    return r->engine->linker ? linker_inherit(r->engine->linker, address, false) : address;
+  }
   const buffer *memory = r->bindings->blocks.at[h->block].buffer;
   return memory ? (uintptr_t)memory->address : 0;
 }
@@ -80,12 +81,10 @@ static afc_status acquire_blocks(runner *r) {
 
 static afc_status add_command(runner *r, const step *s, command c, const uint64_t *words,
                               size_t count) {
-  command_list *list = &r->engine->commands;
   c.step = (int)(s - r->plan->steps.at);
-  c.first_word = list->words.count;
+  c.origin = &r->origin;
   c.word_count = count;
-  TRY(vector_append(&list->words, words, count));
-  return vector_push(&list->commands, c);
+  return command_add(&r->engine->commands, c, words);
 }
 
 static afc_status extend_command(runner *r, uint64_t word) {
@@ -110,6 +109,7 @@ static uint64_t bound_value(const runner *r, const step *s, binding b) {
   case BIND_THREADS: return (uint64_t)device_threads(r->engine->device);
   case BIND_ERROR_WORD: return (uintptr_t)r->bindings->terms.at[b.number].error_word;
   case BIND_ALARM: return (uintptr_t)r->engine->device->alarm;
+  case BIND_STEPS: return r->engine->linker->steps;
   case BIND_WORKSPACE: return s->workspace == NO_HOME ? 0 : address_of_home(r, s->workspace);
   default: return s->kind == STEP_MERGE;
   }
@@ -127,7 +127,8 @@ static afc_status add_launch(runner *r, const step *s, int64_t blocks) {
     return AFC_OK;
   rows->rows = 0;
   command c = {COMMAND_LAUNCH,
-               .launch = {&k->loaded->module, &k->schedule.tiling, blocks, s->kind == STEP_MERGE}};
+               .launch = {k->loaded ? &k->loaded->module : NULL, &k->schedule.tiling, blocks,
+                          s->kind == STEP_MERGE, k->schedule.options.index_bits}};
   return p->table_rows ? add_command(r, s, c, rows->words, table_words(p))
                        : add_command(r, s, c, p->arguments.at, p->arguments.count);
 }
@@ -180,89 +181,7 @@ static afc_status add_step(runner *r, const step *s) {
   }
 }
 
-/* ---- Queuing ---- */
-
-static const char *name_of(const step *s, const command *c) {
-  return c->kind == COMMAND_LAUNCH ? s->kernel->program.name
-         : c->kind == COMMAND_CALL ? c->call.library->name
-         : c->kind == COMMAND_COPY ? "afc copy"
-                                   : "afc clear";
-}
-
-static void log_command(const runner *r, const step *s, const command *c) {
-  engine *e = r->engine;
-  const formula *f = &r->plan->formula;
-  if (c->kind == COMMAND_LAUNCH)
-    engine_log(e, "launch %s on %s: %" PRId64 " blocks, %d-bit indices", name_of(s, c),
-               e->device->name, c->launch.blocks, s->kernel->schedule.options.index_bits);
-  else if (c->kind == COMMAND_CALL)
-    engine_log(e, "call %s on %s", name_of(s, c), e->device->name);
-  else
-    engine_log(e, "%s %" PRIu64 " bytes on %s", c->kind == COMMAND_COPY ? "copy" : "clear",
-               command_words(&e->commands, c)[FILL_BYTES], e->device->name);
-  FOR_ITEMS (o, s->writes)
-    if (o->cut && !s->is_continued && c->kind != COMMAND_CLEAR)
-      engine_log(e, "cut at an array of shape %s: %s",
-                 term_shape_text(f, term_at(f, o->term), r->bindings->parameters).chars, o->cut);
-}
-
-static void count_command(engine *e, const step *s, const command *c) {
-  e->launches += c->kind == COMMAND_LAUNCH || c->kind == COMMAND_CALL;
-  if (c->kind == COMMAND_LAUNCH)
-    e->last_index_bits = s->kernel->schedule.options.index_bits;
-}
-
-static afc_status give_to_device(runner *r, const command *c) {
-  device *d = r->engine->device;
-  uint64_t *words = command_words(&r->engine->commands, c);
-  switch (c->kind) {
-  case COMMAND_LAUNCH: return d->methods->launch(d, &c->launch, words);
-  case COMMAND_CLEAR: return d->methods->queue_clear(d, (void *)words[FILL_TO], words[FILL_BYTES]);
-  case COMMAND_COPY:
-    return d->methods->queue_copy(d, (void *)words[FILL_TO], (const void *)words[FILL_FROM],
-                                  words[FILL_BYTES]);
-  default: {
-    uint64_t *outputs = words + c->call.input_count;
-    workspace scratch = {&r->engine->pool, &r->library_workspace, r->engine->is_capturing};
-    call_memory memory = {(void **)words, (void **)outputs, c->call.may_overwrite,
-                          c->call.is_fast_math, scratch};
-    return c->call.library->run(d, outputs + c->call.output_count, &memory);
-  }
-  }
-}
-
-static afc_status queue_command(runner *r, const command *c) {
-  engine *e = r->engine;
-  const step *s = &r->plan->steps.at[c->step];
-  r->bindings->steps_done = c->step;
-  if (e->logs & LOG_KERNELS)
-    log_command(r, s, c);
-  bool is_observed = c->kind != COMMAND_CLEAR || s->kind == STEP_CLEAR; /* not of a workspace */
-  if (is_observed)
-    launch_begin(e, &(observed){name_of(s, c), r->plan, s, r->bindings->parameters});
-  afc_status status = give_to_device(r, c);
-  if (is_observed)
-    launch_end(e, status == AFC_OK);
-  if (status == AFC_OK)
-    count_command(e, s, c);
-  return status;
-}
-
-static afc_status queue_commands(runner *r) {
-  engine *e = r->engine;
-  device *d = e->device;
-  bool may_replay = d->streams && !e->is_capturing && !is_profiling(e) && !(e->logs & LOG_KERNELS);
-  const command *c = e->commands.commands.at, *end = c + e->commands.commands.count;
-  for (replay_cursor at = {may_replay ? c : end, 0}; c < end;) {
-    bool is_queued = may_replay && d->streams->replay(d, &r->plan->replay, &e->commands, &at);
-    for (; c < at.end; c++)
-      if (is_queued)
-        count_command(e, &r->plan->steps.at[c->step], c);
-      else
-        TRY(queue_command(r, c));
-  }
-  return AFC_OK;
-}
+/* ---- The run ---- */
 
 /* The caller's CUDA graph may replay the plan's kernels until the context closes. */
 static afc_status keep_for_capture(engine *e, plan *p) {
@@ -279,23 +198,24 @@ static afc_status run_steps(runner *r) {
   if (e->is_capturing)
     TRY(keep_for_capture(e, r->plan));
   TRY(acquire_blocks(r));
-  TRY(acquire(e, r->plan->library_workspace_bytes, &r->library_workspace));
-  e->commands.commands.count = e->commands.words.count = 0;
+  command_list_clear(&e->commands);
   e->table.rows = 0;
   FOR_ITEMS (s, r->plan->steps)
     TRY(add_step(r, s));
-  TRY(queue_commands(r));
-  r->bindings->steps_done = (int)r->plan->steps.count;
-  return AFC_OK;
+  if (e->linker)
+    return linker_add_plan(e->linker, r->plan, &e->commands);
+  TRY(acquire(e, r->plan->library_workspace_bytes, &r->job.workspace));
+  afc_status status = queue_commands(&r->job, &e->commands, &r->plan->replay);
+  r->plan->library_workspace_bytes = r->job.workspace ? r->job.workspace->bytes : 0;
+  if (r->job.workspace)
+    pool_release(&e->pool, r->job.workspace);
+  return status;
 }
 
 afc_status run_plan(engine *e, plan *p, bindings *b) {
-  runner r = {e, p, b, NULL};
+  runner r = {e, p, b, {p, b->parameters}, {.engine = e}};
   b->blocks.count = 0;
-  b->steps_done = 0;
   afc_status status = run_steps(&r);
-  p->library_workspace_bytes = r.library_workspace ? r.library_workspace->bytes : 0;
-  if (r.library_workspace)
-    pool_release(&e->pool, r.library_workspace);
+  b->steps_done = status == AFC_OK ? (int)p->steps.count : r.job.step;
   return status;
 }

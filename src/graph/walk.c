@@ -1,10 +1,29 @@
-#include "jit/formula/walk.h"
+#include "graph/walk.h"
 
 #include "core/error.h"
 
 void walk_begin(walk *w, graph *g) {
   w->order.count = 0;
+  w->is_whole = w->has_outputs = false;
   g->visit++;
+}
+
+void walk_begin_whole(walk *w, graph *g) {
+  walk_begin(w, g);
+  w->is_whole = true;
+}
+
+afc_status walk_add_as_leaf(walk *w, graph *g, node *n) {
+  if (w->order.count == INT32_MAX)
+    return fail(AFC_ERROR_LIMIT, "an expression has at most 2^31 pending operations");
+  w->has_outputs |= n->kind == NODE_OUTPUT;
+  n->visit = g->visit;
+  n->slot = (int32_t)w->order.count;
+  return vector_push(&w->order, n);
+}
+
+static bool is_entered(const walk *w, const node *n) {
+  return needs_computing(n) && n->kind != NODE_FUNCTION && (n->kind != NODE_OUTPUT || w->is_whole);
 }
 
 /* Takes the deepest input first, so that the results of the others stay alive for the shortest
@@ -31,7 +50,7 @@ static afc_status check_fresh(const node *n) {
 afc_status walk_add(walk *w, graph *g, node *root, bool refuse_stale) {
   w->stack.count = 0;
   for (node *n = root; root->visit != g->visit;) {
-    node *input = needs_computing(n) ? unvisited_input(n, g->visit) : NULL;
+    node *input = is_entered(w, n) ? unvisited_input(n, g->visit) : NULL;
     if (input) {
       TRY(vector_push(&w->stack, n));
       n = input;
@@ -39,11 +58,7 @@ afc_status walk_add(walk *w, graph *g, node *root, bool refuse_stale) {
     }
     if (refuse_stale && n->reads_window)
       TRY(check_fresh(n));
-    if (w->order.count == INT32_MAX)
-      return fail(AFC_ERROR_LIMIT, "an expression has at most 2^31 pending operations");
-    n->visit = g->visit;
-    n->slot = (int32_t)w->order.count;
-    TRY(vector_push(&w->order, n));
+    TRY(walk_add_as_leaf(w, g, n));
     n = w->stack.count ? w->stack.at[--w->stack.count] : root;
   }
   return AFC_OK;

@@ -1,0 +1,47 @@
+#include "graph/substitute.h"
+
+#include <stdlib.h>
+
+#include "graph/elementwise.h"
+#include "graph/functions.h"
+
+/* `copies` has those of the inputs, by their places in the walk. */
+static node *copy_of(graph *g, node *n, node *const *copies) {
+  if (!node_is_pending(n) || n->kind == NODE_FUNCTION || n->kind == NODE_PLACEHOLDER)
+    return node_retain(n);
+  node_list *inputs = &g->gathered;
+  inputs->count = 0;
+  for (int i = 0; node_input(n, i); i++)
+    REQUIRE(g, vector_push(inputs, copies[node_input(n, i)->slot]), NULL);
+  FOR_ITEMS (input, *inputs)
+    node_retain(*input);
+  if (n->kind == NODE_SCATTER && inputs->at[0]->kind == NODE_WINDOW) /* its base must be dense */
+    inputs->at[0] = node_fresh(g, inputs->at[0]);
+  node *copy = node_new_like(g, n, (int)inputs->count, inputs->at);
+  if (copy && copy->kind == NODE_INVOCATION)
+    memset(invocation_of(copy)->outputs, 0,
+           (size_t)function_header_of(n->inputs[0])->results * sizeof(node *));
+  if (copy && copy->kind == NODE_OUTPUT)
+    *output_entry(copy) = copy;
+  return copy;
+}
+
+afc_status substitute(graph *g, walk *w, substitution s, size_t count, node *const *roots,
+                      node **copies) {
+  walk_begin_whole(w, g);
+  for (size_t i = 0; i < s.count; i++)
+    TRY(walk_add_as_leaf(w, g, s.from[i]));
+  for (size_t i = 0; i < count; i++)
+    TRY(walk_add(w, g, roots[i], false));
+  node_list made = {0};
+  afc_status status = vector_reserve(&made, w->order.count);
+  for (size_t i = 0; i < w->order.count && status == AFC_OK; i++) {
+    node *copy = i < s.count ? node_retain(s.to[i]) : copy_of(g, w->order.at[i], made.at);
+    made.at[made.count++] = copy;
+    status = copy ? AFC_OK : g->status;
+  }
+  for (size_t i = 0; i < count && status == AFC_OK; i++)
+    copies[i] = node_retain(made.at[roots[i]->slot]);
+  node_list_release(g, &made);
+  return status;
+}
