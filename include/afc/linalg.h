@@ -1,6 +1,7 @@
 /* Linear algebra, by cuSOLVER or LAPACK. Leading axes are batches, and broadcast. Bools and
  * integers give f64, and halves are refused. Each function evaluates its arguments and waits, so
- * none can be captured in a CUDA graph.
+ * none can be captured in a CUDA graph. On placeholders they only record, and the errors below come
+ * at the next wait for the function's results. LU is then always in f64.
  *
  * A matrix gives AFC_ERROR_VALUE, with its place in the batch, if it is singular, for the solves
  * and afc_inv, or not positive definite, for afc_cholesky. Singular means that its determinant is

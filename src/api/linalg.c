@@ -1,14 +1,18 @@
 /* Entry points of linear algebra. Each checks its shapes and dtypes, and evaluates a factorization
- * before it records what follows from it, since it must report a matrix that does not suit. */
+ * before it records what follows from it, since it must report a matrix that does not suit. On
+ * placeholders that report is deferred: it becomes a check, which the results depend on. */
 #include <inttypes.h>
 
 #include "api/entry.h"
 #include "api/storing.h"
+#include "graph/checks.h"
 #include "graph/elementwise.h"
 #include "graph/generators.h"
 #include "graph/products.h"
+#include "graph/reductions.h"
 #include "graph/views.h"
 #include "kernel/singularity.h"
+#include "ops/elimination.h"
 #include "ops/factorizations.h"
 #include "ops/matrices.h"
 
@@ -23,6 +27,8 @@ typedef struct problem {
   node *a, *b;     /* b has the whole batch, and so has a, unless it is one matrix */
   bool is_vector;  /* b was one */
   factors factors; /* the latest */
+  bool is_deferred;
+  node *verdict; /* the deferred checks, with an element for each matrix; or NULL */
 } problem;
 
 /* Declares the entry `c` and its problem `p`, which finish() must end. */
@@ -57,20 +63,32 @@ static bool begin(problem *p, afc_array array, bool is_square) {
   if (!(p->a = node_retain(entry_array(c, array))))
     return false;
   p->graph = graph_of(c->context);
+  p->is_deferred = p->a->is_abstract;
   p->library = c->context->engine.device->libraries.factorizations;
   return entry_check(c, check_matrices(p->a, is_square)) &&
          entry_check(c, check_dtype(p->a, &p->dtype)) &&
          entry_check(c, context_check_not_capturing(c->context));
 }
 
+/* The batch's axes come first in a result, unless one matrix has served many right sides. */
+static node *after_verdict(const problem *p, node *result) {
+  if (!p->verdict || !result)
+    return result;
+  afc_dims shape = p->verdict->size == 1 ? AFC_NO_DIMS : node_shape(p->verdict);
+  while (shape.count < result->rank)
+    shape.at[shape.count++] = 1;
+  return node_after(p->graph, node_reshape(p->graph, node_retain(p->verdict), &shape), result);
+}
+
 /* Stores and returns the results. It first releases the factors, so their buffers are reused. */
 static void finish(problem *p, int count, node **results, afc_array *const *handles) {
   for (int i = 0; i < count && p->graph; i++)
-    is_built(p, results[i]);
+    is_built(p, results[i] = after_verdict(p, results[i]));
+  node_release(p->graph, p->verdict);
   factors_release(p->graph, &p->factors);
   node_release(p->graph, p->a);
   node_release(p->graph, p->b);
-  if (is_sound(p))
+  if (is_sound(p) && !p->is_deferred && !results[0]->is_abstract)
     entry_check(p->entry, store_nodes(p->entry->context, (size_t)count, results));
   entry_results(p->entry, count, results, handles);
 }
@@ -124,7 +142,8 @@ static bool store(problem *p, node *also) {
   size_t count = 0;
   for (int i = 0; i <= FACTOR_COUNT; i++)
     count += (nodes[count] = i < FACTOR_COUNT ? p->factors.all[i] : also) != NULL;
-  return is_sound(p) && entry_check(p->entry, store_nodes(p->entry->context, count, nodes));
+  return is_sound(p) &&
+         (p->is_deferred || entry_check(p->entry, store_nodes(p->entry->context, count, nodes)));
 }
 
 /* Evaluates the factors, waits, and gives the position of the mask's first true element. It is -1
@@ -138,13 +157,27 @@ static int64_t first_true(problem *p, node *mask) {
   return is_sound(p) && position < size ? position : -1;
 }
 
-/* Fails with AFC_ERROR_VALUE if the mask, which has so many elements a matrix, is true anywhere. */
-static bool require_none(problem *p, node *mask, int64_t elements, const char *fault) {
+static bool defer_check(problem *p, node *mask, check_kind kind) {
+  graph *g = p->graph;
+  afc_dims batch = batch_shape(p->a, 0, 0, 0);
+  node *place = NODE_OP(g, add, node_positions(g, batch), node_integer(g, AFC_I64, 1));
+  mask = node_cast(g, mask, AFC_BOOL);
+  node *bad = NODE_OP(g, where, mask ? node_reshape(g, mask, &batch) : NULL, place,
+                      node_integer(g, AFC_I64, 0));
+  node *checked = node_check(g, kind, bad, 0, 1);
+  return is_built(p, p->verdict = p->verdict ? node_after(g, p->verdict, checked) : checked);
+}
+
+/* Fails with AFC_ERROR_VALUE if the mask, which has an element for each matrix, is true anywhere.
+ */
+static bool require_none(problem *p, node *mask, check_kind kind) {
+  if (p->is_deferred)
+    return defer_check(p, mask, kind);
+  const char *fault = matrix_fault(kind);
   int64_t first = first_true(p, mask);
   if (first < 0)
     return is_sound(p);
   afc_dims place = batch_shape(p->a, 0, 0, 0);
-  first /= elements;
   for (int axis = place.count - 1; axis >= 0; first /= p->a->words[axis--])
     place.at[axis] = first % p->a->words[axis];
   return entry_check(p->entry, place.count
@@ -153,8 +186,8 @@ static bool require_none(problem *p, node *mask, int64_t elements, const char *f
                                    : fail(AFC_ERROR_VALUE, "the matrix %s", fault));
 }
 
-static bool check_info(problem *p, const char *fault) {
-  return require_none(p, node_retain(p->factors.info), 1, fault);
+static bool check_info(problem *p, check_kind kind) {
+  return require_none(p, node_retain(p->factors.info), kind);
 }
 
 /* Goes on in f64 or c128, in which NumPy does all its work. False if it already did. */
@@ -165,18 +198,22 @@ static bool widen(problem *p) {
 }
 
 /* A pivot that is doubtful in f32 may be sure in f64, so the batch is then factorized again. What
- * stays doubtful is examined, so that `info` is the same whatever the library and the batch. */
+ * stays doubtful is examined, so that `info` is the same whatever the library and the batch. A
+ * function cannot look before it chooses, so it always takes the longer way. */
 static bool factorize_lu(problem *p, bool refuses_singular) {
   factors *lu = &p->factors;
+  if (p->is_deferred)
+    widen(p);
   do {
     if (!factorize(p, ROUTINE_lu) || !p->a->size ||
-        first_true(p, node_doubtful_pivots(p->graph, lu->matrices, lu->info)) < 0)
+        (!p->is_deferred &&
+         first_true(p, node_doubtful_pivots(p->graph, lu->matrices, lu->info)) < 0))
       return is_sound(p);
   } while (widen(p));
   if (rows_of(p->a) <= MAX_EXAMINED_SIDE &&
       replace_a(p, node_cast(p->graph, node_retain(p->a), p->dtype)))
     entry_check(p->entry, node_examine_lu(p->graph, p->a, refuses_singular, lu));
-  return is_sound(p) && (refuses_singular ? check_info(p, "is singular") : store(p, NULL));
+  return is_sound(p) && (refuses_singular ? check_info(p, CHECK_SINGULAR) : store(p, NULL));
 }
 
 /* ---- Solves ---- */
@@ -202,6 +239,7 @@ static bool pose(problem *p, node *b) {
       !entry_check(p->entry, check_dtype(b, &p->dtype)))
     return false;
   p->is_vector = b->rank == 1;
+  p->is_deferred |= b->is_abstract && a->reads_window; /* which each call reads anew */
   int64_t sides = p->is_vector ? 1 : columns_of(b);
   p->b = in_batch(p, p->is_vector ? node_expand_dims(p->graph, b, 1) : b, batch, rows_of(a), sides);
   bool is_one = a->size && a->size == rows_of(a) * columns_of(a);
@@ -233,7 +271,7 @@ static bool check_side_count(problem *p) {
 static node *substitute(problem *p, routine r) {
   node *x = node_substitute(p->graph, p->library, r, &p->factors, node_retain(p->b));
   if (is_built(p, x))
-    store(p, x);
+    store(p, x->is_abstract ? NULL : x);
   return as_posed(p, node_unscaled(p->graph, &p->factors, x));
 }
 
@@ -242,7 +280,8 @@ static bool suits_elimination(const problem *p) {
   int most =
       is_complex(p->dtype) ? MAX_ELIMINATED / 2 : MAX_ELIMINATED; /* more compile for seconds */
   return p->b->size && order <= most && columns_of(p->b) <= most &&
-         p->a->size >= MIN_ELIMINATED_BATCH * order * order;
+         (p->a->size >= MIN_ELIMINATED_BATCH * order * order || p->is_deferred ||
+          p->b->is_abstract);
 }
 
 /* Whether each solution is finite, unless its matrix is not. Most batches pass the first test. */
@@ -259,12 +298,17 @@ static bool is_solved(problem *p, node *x) {
 /* Solves tiny systems in one kernel. NULL leaves them to the library, which finds the fault. */
 static node *eliminate(problem *p) {
   graph *g = p->graph;
+  if ((p->is_deferred |= p->b->is_abstract))
+    widen(p);
   do {
-    node *a = node_cast(g, node_retain(p->a), p->dtype);
+    node *a = node_cast(g, node_retain(p->a), p->dtype), *singular = NULL;
     node *b = node_cast(g, node_retain(p->b), p->dtype);
-    node *x = as_posed(p, a && b ? node_eliminate(g, a, b) : NULL);
+    node *x =
+        as_posed(p, a && b ? node_eliminate(g, a, b, p->is_deferred ? &singular : NULL) : NULL);
     node_release(g, a);
     node_release(g, b);
+    if (p->is_deferred)
+      return defer_check(p, singular, CHECK_SINGULAR), x;
     if (is_built(p, x) && store(p, x) && is_solved(p, x))
       return x;
     node_release(g, x);
@@ -295,7 +339,8 @@ static node *solve_triangular(problem *p, routine r) {
     return NULL;
   node *is_zero = NODE_OP(g, equal, node_diagonal(g, node_retain(p->factors.matrices), 0),
                           node_integer(g, p->dtype, 0));
-  return require_none(p, is_zero, rows_of(p->a), "is singular") ? substitute(p, r) : NULL;
+  is_zero = is_zero ? node_truth(g, is_zero, REDUCE_max, &AFC_DIMS(-1), false) : NULL;
+  return require_none(p, is_zero, CHECK_SINGULAR) ? substitute(p, r) : NULL;
 }
 
 afc_array afc_solve_triangular(afc_array a, afc_array b, bool lower) {
@@ -339,8 +384,7 @@ afc_signed_log afc_slogdet(afc_array a) {
 afc_array afc_cholesky(afc_array a) {
   BEGIN_PROBLEM();
   node *whole = NULL;
-  if (begin(&p, a, true) && factorize(&p, ROUTINE_cholesky) &&
-      check_info(&p, "is not positive definite"))
+  if (begin(&p, a, true) && factorize(&p, ROUTINE_cholesky) && check_info(&p, CHECK_NOT_DEFINITE))
     whole = node_unscaled(p.graph, &p.factors, node_retain(p.factors.matrices));
   return finish_one(&p, node_triangle(p.graph, whole, LOWER_TRIANGLE, 0));
 }
@@ -369,12 +413,15 @@ static bool iterate(problem *p, routine r) {
   graph *g = p->graph;
   if (!factorize(p, r))
     return false;
-  afc_dims batch = node_shape(p->factors.info);
-  node *is_bad = NODE_OP(g, isnan, node_reshape(g, node_retain(p->factors.scales), &batch));
-  node *has_failed = node_cast(g, node_retain(p->factors.info), AFC_BOOL);
-  if (first_true(p, NODE_OP(g, logical_or, is_bad, has_failed)) >= 0 &&
-      require_none(p, NODE_OP(g, isnan, node_retain(p->factors.scales)), 1, "is not finite"))
-    check_info(p, "did not converge");
+  if (!p->is_deferred) {
+    afc_dims batch = node_shape(p->factors.info);
+    node *is_bad = NODE_OP(g, isnan, node_reshape(g, node_retain(p->factors.scales), &batch));
+    node *has_failed = node_cast(g, node_retain(p->factors.info), AFC_BOOL);
+    if (first_true(p, NODE_OP(g, logical_or, is_bad, has_failed)) < 0)
+      return is_sound(p);
+  }
+  if (require_none(p, NODE_OP(g, isnan, node_retain(p->factors.scales)), CHECK_NOT_FINITE))
+    check_info(p, CHECK_NOT_CONVERGED);
   return is_sound(p);
 }
 

@@ -5,6 +5,12 @@
 
 #include "core/error.h"
 
+const char *matrix_fault(check_kind kind) {
+  static const char *const faults[] = {"is singular", "is not positive definite", "is not finite",
+                                       "did not converge"};
+  return faults[kind - CHECK_SINGULAR];
+}
+
 afc_status check_report(const check_failure *failure) {
   static const char *const indexers[] = {[CHECK_TAKE] = "afc_take",
                                          [CHECK_TAKE_ALONG_AXIS] = "afc_take_along_axis",
@@ -12,6 +18,10 @@ afc_status check_report(const check_failure *failure) {
   const check_bounds *b = &failure->bounds;
   char value[24];
   snprintf(value, sizeof value, b->dtype == AFC_U64 ? "%" PRIu64 : "%" PRId64, failure->value);
+  if (b->kind >= CHECK_SINGULAR)
+    return fail(AFC_ERROR_VALUE,
+                "a matrix in a function %s: the one at %" PRId64 " in its flattened batch",
+                matrix_fault(b->kind), failure->value - 1);
   switch (b->kind) {
   case CHECK_BINCOUNT:
     return fail(AFC_ERROR_INDEX,

@@ -13,6 +13,11 @@ typedef enum check_kind {
   CHECK_BINCOUNT,
   CHECK_QUANTILE,
   CHECK_MASK_COUNT, /* the true elements of a mask are as many as the values assigned through it */
+  /* Of matrices. The value is 0, or one more than the place of a bad one in its batch. */
+  CHECK_SINGULAR,
+  CHECK_NOT_DEFINITE,
+  CHECK_NOT_FINITE,
+  CHECK_NOT_CONVERGED,
 } check_kind;
 
 /* Integers of this dtype must lie in [low, end). */
@@ -27,6 +32,9 @@ typedef struct check_failure {
   check_bounds bounds;
   int64_t value; /* the first past the end, or else the lowest */
 } check_failure;
+
+/* What is wrong with a matrix that fails such a check, as in "is singular". */
+const char *matrix_fault(check_kind kind);
 
 /* Sets the last error, and gives the status. */
 afc_status check_report(const check_failure *failure);

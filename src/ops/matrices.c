@@ -4,7 +4,6 @@
 #include <math.h>
 
 #include "core/integers.h"
-#include "graph/combine.h"
 #include "graph/elementwise.h"
 #include "graph/generators.h"
 #include "graph/parts.h"
@@ -66,8 +65,7 @@ node *node_first_true(graph *g, node *mask) {
 
 /* ---- Sizes ---- */
 
-/* The absolute value. For a complex number, that of its larger part, which cannot overflow. */
-static node *size_of(graph *g, node *input) {
+node *node_size_of(graph *g, node *input) {
   if (!input || !is_complex(input->dtype))
     return NODE_OP(g, abs, input);
   node *real = NODE_OP(g, abs, NODE_OP(g, real, node_retain(input)));
@@ -108,7 +106,7 @@ node *node_safe_scales(graph *g, node *matrices, scaling how) {
     afc_dims shape = batch_shape(matrices, 2, 1, by_columns ? columns_of(matrices) : 1);
     return node_constant_for(g, matrices, real, 1, &shape);
   }
-  node *sizes = node_reduce(g, size_of(g, matrices), REDUCE_max,
+  node *sizes = node_reduce(g, node_size_of(g, matrices), REDUCE_max,
                             by_columns ? &AFC_DIMS(-2) : &AFC_DIMS(-2, -1), true);
   node *is_finite = by_columns ? node_finite_matrices(g, node_retain(sizes))
                                : NODE_OP(g, isfinite, node_retain(sizes));
@@ -119,12 +117,11 @@ node *node_safe_scales(graph *g, node *matrices, scaling how) {
   return NODE_OP(g, where, is_finite, scales, node_real(g, real, NAN));
 }
 
-/* Whether a pivot is well above the rounding errors in a column of U whose largest element has that
- * size. The margin is wide, since an earlier small pivot magnifies those errors. */
-static node *is_sure_pivot(graph *g, node *pivot, node *largest, afc_dtype real) {
+/* The margin is wide, since an earlier small pivot magnifies those errors. */
+node *node_is_sure_pivot(graph *g, node *pivot, node *largest, afc_dtype real) {
   node *least =
       NODE_OP(g, multiply, largest, node_real(g, real, real == AFC_F32 ? 0x1p-10 : 0x1p-33));
-  return NODE_OP(g, greater, size_of(g, pivot), least);
+  return NODE_OP(g, greater, node_size_of(g, pivot), least);
 }
 
 /* ---- What follows from factors ---- */
@@ -142,9 +139,9 @@ static node *unless(graph *g, node *condition, double value, node *input, afc_dt
 
 node *node_doubtful_pivots(graph *g, node *factors, node *info) {
   node *upper = node_triangle(g, node_retain(factors), LOWER_TRIANGLE, 0);
-  node *is_sure =
-      is_sure_pivot(g, node_diagonal(g, node_retain(factors), 0),
-                    along_rows(g, size_of(g, upper), REDUCE_max), part_dtype(factors->dtype));
+  node *is_sure = node_is_sure_pivot(g, node_diagonal(g, node_retain(factors), 0),
+                                     along_rows(g, node_size_of(g, upper), REDUCE_max),
+                                     part_dtype(factors->dtype));
   return NODE_OP(g, logical_or, along_rows(g, NODE_OP(g, logical_not, is_sure), REDUCE_max),
                  node_cast(g, node_retain(info), AFC_BOOL));
 }
@@ -186,89 +183,4 @@ node *node_least_squares(graph *g, node *const svd[3], node *b) {
       node_partwise(g, OP_divide, node_product(g, node_adjoint(g, node_retain(u)), b), s);
   scaled = NODE_OP(g, where, counts, scaled, node_integer(g, u->dtype, 0));
   return node_product(g, node_adjoint(g, node_retain(vh)), scaled);
-}
-
-/* ---- Elimination. A row has a's elements, and then b's. ---- */
-
-typedef node *row[2 * MAX_ELIMINATED];
-
-static node *element(graph *g, node *matrices, int i, int j) {
-  view v = view_identity(matrices);
-  v.shape.count -= 2;
-  v.maps[v.shape.count] = (axis_map){NO_AXIS, i, 1, 1, NO_BORDER, NO_AXIS};
-  v.maps[v.shape.count + 1] = (axis_map){NO_AXIS, j, 1, 1, NO_BORDER, NO_AXIS};
-  return node_view(g, node_retain(matrices), &v);
-}
-
-static void take_larger_pivot(graph *g, row upper, row lower, int column, int width) {
-  node *swaps = NODE_OP(g, greater, NODE_OP(g, abs, node_retain(lower[column])),
-                        NODE_OP(g, abs, node_retain(upper[column])));
-  for (int j = column; j < width; j++) {
-    node *first =
-        NODE_OP(g, where, node_retain(swaps), node_retain(lower[j]), node_retain(upper[j]));
-    lower[j] = NODE_OP(g, where, node_retain(swaps), upper[j], lower[j]);
-    upper[j] = first;
-  }
-  node_release(g, swaps);
-}
-
-static void subtract_row(graph *g, row from, row other, node *times, int first, int width) {
-  for (int j = first; j < width; j++)
-    from[j] = NODE_OP(g, subtract, from[j],
-                      NODE_OP(g, multiply, node_retain(times), node_retain(other[j])));
-  node_release(g, times);
-}
-
-/* Takes over the nodes of the list. */
-static node *stack_all(graph *g, int count, node *const *pieces, int axis) {
-  node *list[MAX_ELIMINATED];
-  bool is_whole = true;
-  for (int i = 0; i < count; i++)
-    is_whole &= (list[i] = pieces[i]) != NULL;
-  node *stacked = is_whole ? node_stack(g, (size_t)count, list, axis) : NULL;
-  for (int i = 0; i < count; i++)
-    node_release(g, pieces[i]);
-  return stacked;
-}
-
-/* 1 if all the pivots are sure, and else NaN. */
-static node *validity(graph *g, row *rows, int order, afc_dtype real) {
-  node *result = node_real(g, real, 1);
-  for (int k = 0; k < order; k++) {
-    node *largest = size_of(g, node_retain(rows[0][k]));
-    for (int i = 1; i <= k; i++)
-      largest = NODE_OP(g, maximum, largest, size_of(g, node_retain(rows[i][k])));
-    result = NODE_OP(g, where, is_sure_pivot(g, node_retain(rows[k][k]), largest, real), result,
-                     node_real(g, real, NAN));
-  }
-  return result;
-}
-
-node *node_eliminate(graph *g, node *a, node *b) {
-  int order = (int)rows_of(a), width = order + (int)columns_of(b);
-  row rows[MAX_ELIMINATED] = {{NULL}};
-  for (int i = 0; i < order; i++)
-    for (int j = 0; j < width; j++)
-      rows[i][j] = j < order ? element(g, a, i, j) : element(g, b, i, j - order);
-  for (int k = 0; k < order; k++) {
-    for (int i = k + 1; i < order; i++)
-      take_larger_pivot(g, rows[k], rows[i], k, width);
-    for (int i = k + 1; i < order; i++)
-      subtract_row(g, rows[i], rows[k], NODE_OP(g, divide, rows[i][k], node_retain(rows[k][k])),
-                   k + 1, width);
-  }
-  /* A NaN in the last unknown reaches all the others. */
-  node *last = validity(g, rows, order, part_dtype(a->dtype));
-  rows[order - 1][order - 1] = node_partwise(g, OP_multiply, rows[order - 1][order - 1], last);
-  node *solution[MAX_ELIMINATED];
-  for (int k = order - 1; k >= 0; k--) {
-    node *scale = NODE_OP(g, reciprocal, rows[k][k]);
-    for (int j = order; j < width; j++)
-      rows[k][j] = NODE_OP(g, multiply, rows[k][j], node_retain(scale));
-    node_release(g, scale);
-    for (int i = 0; i < k; i++)
-      subtract_row(g, rows[i], rows[k], rows[i][k], order, width);
-    solution[k] = stack_all(g, width - order, rows[k] + order, -1);
-  }
-  return stack_all(g, order, solution, -2);
 }

@@ -35,6 +35,13 @@ typedef enum scaling {
 } scaling;
 node *node_safe_scales(graph *g, node *matrices, scaling how);
 
+/* The absolute value. For a complex number, that of its larger part, which cannot overflow. */
+node *node_size_of(graph *g, node *input);
+
+/* Whether a pivot is well above the rounding errors in a column of U whose largest element has that
+ * size. */
+node *node_is_sure_pivot(graph *g, node *pivot, node *largest, afc_dtype real);
+
 /* The next two borrow the results of LU, whose factors are transposed. */
 
 /* Whether a matrix has a pivot so small beside its column that it may be a rounding error. */
@@ -46,11 +53,5 @@ void node_determinants(graph *g, node *factors, node *pivots, node *info, node *
 
 /* The solution of least norm, from u, s and vh in f64 or c128, which are borrowed. */
 node *node_least_squares(graph *g, node *const svd[3], node *b);
-
-/* Gaussian elimination with partial pivoting, written out for each element, so that a batch of tiny
- * systems is one elementwise kernel. A matrix that is not finite, or has a doubtful pivot, gives
- * NaN throughout. Borrows the arrays, which have one dtype and one batch. */
-enum { MAX_ELIMINATED = 4 };
-node *node_eliminate(graph *g, node *a, node *b);
 
 #endif

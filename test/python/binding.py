@@ -55,6 +55,16 @@ class Dims(ct.Structure):
     _fields_ = [("count", ct.c_int), ("at", ct.c_int64 * MAX_DIMS)]
 
 
+class Loop(ct.Structure):
+    _fields_ = [
+        ("steps", ct.c_int64),
+        ("carried", ct.c_size_t),
+        ("sliced", ct.c_size_t),
+        ("until", ct.c_bool),
+        ("reverse", ct.c_bool),
+    ]
+
+
 def several(count):
     class Several(ct.Structure):
         _fields_ = [("members", Handle * count)]
@@ -121,7 +131,7 @@ RETURN_ARRAYS = {
     **dict.fromkeys(["concat", "stack"], "arrays int"),
     **dict.fromkeys(REDUCTIONS, "array dims bool"),
     **dict.fromkeys(["var", "std"], "array dims bool double"),
-    **dict.fromkeys(["zeros", "ones"], "context dtype dims"),
+    **dict.fromkeys(["zeros", "ones", "placeholder"], "context dtype dims"),
     **dict.fromkeys(["random_uniform", "random_normal"], "context int64 dtype dims"),
     "alias": "array",
     "scope_return": "scope array",
@@ -214,6 +224,7 @@ def load(path):
     global library
     library = ct.CDLL(os.path.abspath(path))
     library.afc_float.restype = library.afc_int.restype = library.afc_imaginary.restype = Handle
+    library.afc_compile.restype = Handle
     for name, (result, _) in SIGNATURES.items():
         getattr(library, f"afc_{name}").restype = result
 
@@ -239,6 +250,31 @@ class Array(Notation):
         host = np.empty(self.shape, NUMPY[self.dtype])
         self.xp.to_host(self, host.ctypes.data, host.nbytes)
         return host
+
+
+class Function:
+    """`body` on placeholders like the arrays `like`. It lasts as long as its context."""
+
+    def __init__(self, xp, body, like):
+        arguments = [xp.placeholder(x.dtype, x.shape) for x in like]
+        results = body(*arguments)
+        self.xp, self.result_count = xp, len(results)
+        lists = CONVERT["arrays"](arguments) + CONVERT["arrays"](results)
+        self.handle = library.afc_compile(*lists)
+        if status := library.afc_function_check(self.handle):
+            raise Error(status)
+
+    def __call__(self, *arguments, **loop):
+        """afc_call, or with the members of a loop, afc_iterate."""
+        results = (Handle * self.result_count)()
+        lists = [ct.c_size_t(self.result_count), results, *CONVERT["arrays"](arguments)]
+        if loop:
+            status = library.afc_iterate(self.handle, Loop(**loop), *lists)
+        else:
+            status = library.afc_call(self.handle, *lists)
+        if status:
+            raise Error(status)
+        return [Array(self.xp, result) for result in results]
 
 
 class Context:

@@ -70,10 +70,12 @@ class Graph:
                 needed.update(refs_in(steps[number][1]))
                 self.steps = {number: steps[number]} | self.steps
 
-    def __call__(self, xp):
-        values = {}
+    def __call__(self, xp, given=None):
+        """`given` has arrays that take the places of some steps."""
+        values = dict(given or {})
         for number, (name, arguments) in self.steps.items():
-            values[number] = getattr(xp, name)(*substitute(list(arguments), values))
+            if number not in values:
+                values[number] = getattr(xp, name)(*substitute(list(arguments), values))
         return substitute(self.outputs, values)
 
     def __str__(self):
