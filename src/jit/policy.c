@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "core/integers.h"
+#include "graph/functions.h"
 #include "jit/evaluate.h"
 
 enum {
@@ -144,6 +145,19 @@ void policy_after_replace(engine *e, uint64_t handle) {
 
 /* ---- Pinned memory ---- */
 
+static int64_t orphaned_bytes(const node *n) {
+  return n->kind == NODE_BUFFER && !n->handles ? node_bytes(n) : 0;
+}
+
+/* An output pins the arguments of its call. The function keeps its constants anyway. */
+static int64_t bytes_pinned_by(const node *n) {
+  int64_t bytes = orphaned_bytes(n);
+  for (int i = 0;
+       n->kind == NODE_OUTPUT && i < function_header_of(n->inputs[0]->inputs[0])->arguments; i++)
+    bytes += orphaned_bytes(node_input(n->inputs[0], 1 + i));
+  return bytes;
+}
+
 /* Chooses unread arrays whose pending work alone keeps `sizes` times their bytes alive. */
 static afc_status choose_pinning(engine *e, int64_t sizes, node_list *chosen) {
   walk *w = &e->description.walk;
@@ -156,7 +170,7 @@ static afc_status choose_pinning(engine *e, int64_t sizes, node_list *chosen) {
     int64_t pinned = 0;
     TRY(walk_add(w, &e->graph, n, false));
     for (node **under = w->order.at + first; under < w->order.at + w->order.count; under++)
-      pinned += (*under)->kind == NODE_BUFFER && !(*under)->handles ? node_bytes(*under) : 0;
+      pinned += bytes_pinned_by(*under);
     if (pinned / sizes >= node_bytes(n))
       TRY(vector_push(chosen, n));
   }

@@ -237,6 +237,30 @@ static void read_texts(void) {
   EXPECT(z, 11, 9, 11);
 }
 
+/* A call with a literal and a check, a loop in a loop, rows, and a test. After a launch that is
+ * refused, only an argument that was held is sure to be whole. */
+static void call_functions(void) {
+  afc_array x, at, first, rows, y[2];
+  afc_function f, inner, outer;
+  STEP(x = afc_placeholder(context, AFC_I64, AFC_DIMS(2)));
+  STEP(at = afc_placeholder(context, AFC_I64, AFC_NO_DIMS));
+  STEP(first = afc_from_host(context, (int64_t[]){1, 2}, AFC_I64, AFC_DIMS(2)));
+  STEP(y[0] = afc_expr("x, i, c: x[i] += sum(c); x", AFC_ARRAYS(x, at, first)));
+  STEP(f = afc_compile(AFC_ARRAYS(x, at), 1, y));
+  STEP(afc_call(f, 1, &rows, AFC_ARRAYS(first, afc_int(1))));
+  first = rows;
+  STEP(y[1] = afc_expr("x: max(x) > 9", AFC_ARRAYS(y[0])));
+  STEP(inner = afc_compile(AFC_ARRAYS(x, at), 2, y));
+  STEP(afc_iterate(inner, (afc_loop){9, 1, .until = true}, 2, y, AFC_ARRAYS(x, at)));
+  y[1] = y[0];
+  STEP(outer = afc_compile(AFC_ARRAYS(x, at), 2, y));
+  STEP(rows = count_to(2, AFC_I64));
+  STEP(afc_iterate(outer, (afc_loop){2, 1, .sliced = 1}, 2, y, AFC_ARRAYS(first, rows)));
+  if (current_fault == &host_allocation)
+    STEP(afc_release(first));
+  EXPECT(y[1], 10, 5, 10, 8);
+}
+
 /* A launch that cannot be timed still runs, and the profile then has to begin afresh. */
 static void profile(void) {
   afc_array x;
@@ -272,6 +296,9 @@ static void record(void) {
   STEP(x = afc_ones(context, AFC_I16, AFC_DIMS(1)));
   STEP(line = afc_ones(context, AFC_F16, AFC_DIMS(1 << 14)));
   SCOPED(all, others_of(x, line));
+  afc_array matrix;
+  STEP(matrix = afc_placeholder(context, AFC_F32, AFC_DIMS(2, 2)));
+  SCOPED(line, afc_add(afc_inv(matrix), afc_svd(matrix).s));
   assert_shape(all, 1);
 }
 
@@ -320,8 +347,9 @@ static void fail_at_every_point(const fault *f, size_t count, void (*const *prog
   assert_between(outcome->errors, 1, INT32_MAX);
 }
 
-static void (*const programs[])(void) = {iterate,        update,     reduce,  exchange,     collect,
-                                         call_libraries, read_texts, profile, check_indices};
+static void (*const programs[])(void) = {iterate,       update,         reduce,     exchange,
+                                         collect,       call_libraries, read_texts, profile,
+                                         check_indices, call_functions};
 
 CHILD(fail_allocations) {
   fail_at_every_point(&host_allocation, COUNT_OF(programs), programs);

@@ -222,3 +222,32 @@ TEST(a_loop_needs_two_copies_of_its_state) {
   assert_between(cost_since(start).bytes, 0, 2 * BYTES);
   assert_each(state, 999 - 402);
 }
+
+TEST(results_that_are_not_read_pin_few_arguments) {
+  enum { LENGTH = MIB };
+  afc_array x = PLACEHOLDER(F32, LENGTH), sums[40];
+  afc_function f =
+      afc_compile(AFC_ARRAYS(x), AFC_ARRAYS(afc_max(SLICE(x, {0, 9, 1}), AFC_ALL_AXES, false)));
+  float *data = temporary(LENGTH * sizeof *data);
+  cost start = start_cost();
+  FOR_PASSES (i, 40) {
+    data[0] = (float)i;
+    sums[i] = afc_keep(CALL(f, afc_from_host(context, data, AFC_F32, AFC_DIMS(LENGTH))));
+  }
+  assert_between(cost_since(start).bytes, 0, 32 * MIB);
+  assert_each(afc_stack(40, sums, 0), i);
+}
+
+TEST(a_loop_shows_in_the_profile) {
+  afc_array x = PLACEHOLDER(F32, 99), y;
+  afc_function f = afc_compile(AFC_ARRAYS(x), AFC_ARRAYS(EXPR("x: x + sum(x)", x)));
+  FILE *out = fopen(scratch_path("profile"), "w");
+  assert_ok(
+      afc_iterate(f, LOOP(37, 1), 1, &y, AFC_ARRAYS(afc_zeros(context, AFC_F32, AFC_DIMS(99)))));
+  assert_ok(afc_profile_start(context));
+  assert_ok(afc_eval(y));
+  assert_ok(afc_profile_stop(context, out));
+  fclose(out);
+  assert_contains(read_file(scratch_path("profile")), "  37 ");
+  assert_contains(read_file(scratch_path("profile")), "a loop's step gives it");
+}

@@ -26,6 +26,11 @@ static void check_refusal(place at, const char *call, afc_status status, afc_sta
 #define GIVES(value, call) \
   check_refusal(HERE, #call, LISTENING(call) == (value) ? expected : AFC_OK, expected, cause);
 
+static afc_function identity(afc_array like) {
+  afc_array x = afc_placeholder(context, afc_dtype_of(like), afc_shape(like));
+  return afc_compile(AFC_ARRAYS(x), AFC_ARRAYS(x));
+}
+
 static reduction *const reductions[] = {
     afc_sum,    afc_prod,   afc_min,  afc_max,   afc_all,    afc_any,          afc_mean,
     afc_argmin, afc_argmax, variance, deviation, afc_median, afc_count_nonzero};
@@ -98,6 +103,13 @@ static void assert_combinations_refuse(afc_array bad, afc_status expected, const
   REFUSES(afc_take(good, bad, 0, AFC_BORDER_WRAP))
   assert_collective_combinations_refuse(bad, good, expected, cause);
   assert_matrix_combinations_refuse(bad, expected, cause);
+  afc_function same = identity(good);
+  afc_array result;
+  REFUSES(afc_compile(AFC_ARRAYS(bad), AFC_ARRAYS(good)))
+  REFUSES(afc_compile(0, NULL, AFC_ARRAYS(good, bad)))
+  REFUSES(afc_call(same, 1, &result, AFC_ARRAYS(bad)))
+  REFUSES(afc_iterate(same, (afc_loop){2, .carried = 1}, 1, &result, AFC_ARRAYS(bad)))
+  assert_int_equal(afc_check(result), expected);
   REFUSES(afc_eval_many(AFC_ARRAYS(good, bad)))
   REFUSES(afc_eval_into(window, bad))
   REFUSES(afc_eval_into(bad, good))
@@ -296,6 +308,7 @@ static void assert_context_refused(afc_context *bad, afc_status expected) {
   REFUSES(afc_from_host(bad, &number, AFC_F64, one))
   REFUSES(afc_full(bad, afc_int(1), AFC_F32, one))
   REFUSES(afc_zeros(bad, AFC_F32, one))
+  REFUSES(afc_placeholder(bad, AFC_F32, one))
   REFUSES(afc_ones(bad, AFC_F32, one))
   REFUSES(afc_arange(bad, 0, 1, 1, AFC_F32))
   REFUSES(afc_linspace(bad, 0, 1, 2, AFC_F32))
@@ -591,4 +604,108 @@ TEST(diagonals_differences_and_random_integers_check_their_arguments) {
   REFUSED(DTYPE, afc_random_integers(context, 1, 0, 2, AFC_F32, AFC_DIMS(2)));
   REFUSED(SHAPE, afc_random_integers(context, 1, 0, 2, AFC_I32, AFC_DIMS(-2)));
   REFUSED(ARGUMENT, afc_profile_start(NULL));
+}
+
+/* ---- Functions and loops ---- */
+
+static void assert_function_refused(afc_function bad, afc_status expected, const char *cause) {
+  afc_array good = I32(1), result;
+  REFUSES(afc_function_check(bad))
+  REFUSES(afc_function_release(bad))
+  REFUSES(afc_call(bad, 1, &result, AFC_ARRAYS(good)))
+  REFUSES(afc_iterate(bad, (afc_loop){.steps = 1}, 1, &result, AFC_ARRAYS(good)))
+  assert_int_equal(afc_check(result), expected);
+}
+
+TEST(a_function_that_is_zeroed_released_failed_or_closed_is_refused) {
+  afc_array a = I32(1);
+  afc_function released = identity(a), orphan = identity(a);
+  assert_ok(afc_function_release(released));
+  assert_function_refused(released, AFC_ERROR_HANDLE, "the function was released");
+  assert_function_refused((afc_function){0}, AFC_ERROR_HANDLE, NULL);
+  assert_function_refused((afc_function){{a.opaque[0], a.opaque[1]}}, AFC_ERROR_HANDLE, NULL);
+  REFUSED(HANDLE, afc_eval((afc_array){{orphan.opaque[0], orphan.opaque[1]}}));
+  assert_function_refused(afc_compile(AFC_ARRAYS(a), AFC_ARRAYS(a)), AFC_ERROR_ARGUMENT,
+                          "afc_compile: ");
+  open_context(NULL);
+  assert_function_refused(orphan, AFC_ERROR_HANDLE, "context is closed");
+}
+
+TEST(what_depends_on_a_placeholder_has_no_values) {
+  afc_array bad = afc_negative(afc_placeholder(context, AFC_F64, AFC_DIMS(1))),
+            window = guarded(ARRAY(AFC_F64, 1));
+  afc_status expected = AFC_ERROR_ARGUMENT;
+  const char *cause = "depends on a placeholder";
+  double item;
+  REFUSES(afc_eval(bad))
+  REFUSES(afc_eval_many(AFC_ARRAYS(window, bad)))
+  REFUSES(afc_eval_into(window, bad))
+  REFUSES(afc_to_host(bad, &item, sizeof item))
+  REFUSES(afc_item(bad, &item))
+  REFUSES(afc_copy(context, bad))
+  REFUSES(afc_print(bad, stdout))
+  REFUSES(afc_explain(bad, NULL, stdout))
+  REFUSES(afc_save(bad, scratch_path("never.npy")))
+  REFUSES(afc_flatnonzero(bad))
+  REFUSES(afc_extract(bad, window))
+  REFUSES(afc_extract(window, bad))
+  REFUSES(afc_unique(bad).counts)
+  GIVES(NULL, afc_data(bad))
+  GIVES(NULL, afc_to_dlpack(bad))
+}
+
+TEST(a_function_names_what_it_cannot_be_made_of) {
+  afc_array x = afc_placeholder(context, AFC_F32, AFC_DIMS(2)),
+            y = afc_placeholder(context, AFC_I8, AFC_DIMS(2));
+  assert_fails(afc_compile(AFC_ARRAYS(x), AFC_ARRAYS(afc_add(x, y))), ARGUMENT,
+               "placeholder of i8 and shape (2,) that is not listed");
+  assert_fails(afc_compile(AFC_ARRAYS(x, x), AFC_ARRAYS(x)), ARGUMENT,
+               "placeholder 2 is listed twice");
+  assert_fails(afc_compile(AFC_ARRAYS(afc_exp(x)), AFC_ARRAYS(x)), ARGUMENT,
+               "not from afc_placeholder");
+  assert_fails(afc_compile(AFC_ARRAYS(x), AFC_ARRAYS(afc_int(1))), ARGUMENT, "not a literal");
+  assert_fails(afc_compile(AFC_ARRAYS(x), 0, NULL), ARGUMENT, "results is empty");
+  assert_fails(afc_compile(1, NULL, AFC_ARRAYS(x)), ARGUMENT, "NULL");
+  assert_fails(afc_compile(SIZE_MAX, &x, AFC_ARRAYS(x)), LIMIT, "at most 16384");
+  assert_fails(afc_placeholder(context, (afc_dtype)99, AFC_DIMS(2)), ARGUMENT, "99");
+  assert_fails(afc_placeholder(context, AFC_F32, AFC_DIMS(-2)), SHAPE, "-2");
+  afc_function f = identity(x);
+  for (int depth = 0; depth < 8; depth++) {
+    assert_ok(afc_iterate(f, (afc_loop){2, .carried = 1}, 1, &y, AFC_ARRAYS(x)));
+    f = afc_compile(AFC_ARRAYS(x), AFC_ARRAYS(y));
+  }
+  assert_fails(f, LIMIT, "loops nest at most 8 deep");
+}
+
+TEST(calls_and_loops_name_what_does_not_fit) {
+  afc_array x = afc_placeholder(context, AFC_I8, AFC_DIMS(2)),
+            s = afc_placeholder(context, AFC_I8, AFC_NO_DIMS);
+  afc_array a = ARRAY(AFC_I8, 1, 2), one = afc_int(1), y[2];
+  afc_function f = afc_compile(AFC_ARRAYS(x, s), AFC_ARRAYS(afc_add(x, s), afc_less(x, s)));
+  assert_fails(afc_call(f, 2, y, AFC_ARRAYS(a)), ARGUMENT, "takes 2 arguments, not 1");
+  assert_fails(afc_call(f, 1, y, AFC_ARRAYS(a, one)), ARGUMENT, "has 2 results, not 1");
+  assert_fails(afc_call(f, 2, NULL, AFC_ARRAYS(a, one)), ARGUMENT, "NULL");
+  assert_fails(afc_call(f, 2, y, 2, NULL), ARGUMENT, "NULL");
+  assert_fails(afc_call(f, 2, y, AFC_ARRAYS(I32(1, 2), one)), DTYPE,
+               "argument 1 is i32, but its placeholder is i8");
+  assert_fails(afc_call(f, 2, y, AFC_ARRAYS(a, a)), SHAPE, "argument 2 has shape (2,)");
+  assert_fails(afc_call(f, 2, y, AFC_ARRAYS(one, one)), SHAPE, "argument 1 is a literal");
+  assert_fails(afc_call(f, 2, y, AFC_ARRAYS(a, afc_int(300))), DTYPE, "argument 2: ");
+  assert_fails(afc_call(f, 2, y, AFC_ARRAYS(a, afc_float(0.5))), DTYPE, "argument 2: ");
+#define ITERATE(f, ...) afc_iterate(f, (afc_loop){.steps = __VA_ARGS__}, 2, y, AFC_ARRAYS(a, one))
+  assert_fails(ITERATE(f, -1), ARGUMENT, "needs a bound");
+  assert_fails(ITERATE(f, 3, 2), DTYPE,
+               "carried result 2 is bool of shape (2,), but its argument is i8 of shape ()");
+  assert_fails(ITERATE(f, 3, 1, SIZE_MAX), ARGUMENT, "more than the body's 2");
+  assert_fails(ITERATE(f, 3, 0, .until = true), ARGUMENT, "one test, but it has 2 results");
+  assert_fails(ITERATE(f, 3, 1, 1), SHAPE, "argument 2 is a literal");
+  assert_fails(afc_iterate(f, (afc_loop){3, 1, .sliced = 1}, 2, y, AFC_ARRAYS(a, a)), SHAPE,
+               "for each of 3 steps");
+  assert_fails(ITERATE(f, INT64_MAX, 1), LIMIT, "2^56");
+  assert_fails(ITERATE(afc_compile(AFC_ARRAYS(x, s), AFC_ARRAYS(x, x)), 3, 1, .until = true), DTYPE,
+               "must be bool, not i8");
+  afc_function wide = afc_compile(AFC_ARRAYS(x, s), AFC_ARRAYS(x, afc_less(RESHAPE(x, 2, 1), x)));
+  assert_fails(ITERATE(wide, 3, 1, .until = true), SHAPE, "does not broadcast");
+  assert_fails(y[1], SHAPE, "does not broadcast");
+  assert_array(a, AFC_I8, 1, 2);
 }

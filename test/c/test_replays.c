@@ -116,3 +116,26 @@ TEST(a_replay_on_a_broken_device_is_reported) {
   set_variable("LSAN_OPTIONS", "detect_leaks=0"); /* a broken GPU frees nothing */
   run_child(replay_on_a_broken_device);
 }
+
+/* Three kernels that no schedule of loops can join, and a test. */
+static afc_function count_up(void) {
+  afc_array x = afc_placeholder(context, AFC_I32, AFC_DIMS(50, 70));
+  afc_array y = afc_expr("x: y = sort(x, 0); sort(y, 1) + 1", AFC_ARRAYS(x));
+  return afc_compile(AFC_ARRAYS(x), AFC_ARRAYS(y, afc_expr("y: y[0, 0] >= 20", AFC_ARRAYS(y))));
+}
+
+TEST(a_gpu_tests_a_loop_itself_unless_the_driver_refuses) {
+  require_gpu();
+  afc_function f = count_up();
+  for (int first = 0; first < 3 + on_standin(); first++) {
+    afc_array x = evaluated(afc_full(context, afc_int(first), AFC_I32, AFC_DIMS(50, 70))), y[2];
+    if (first == 3)
+      STANDIN(fail)("cuGraphLaunch", 1, 1, OUT_OF_MEMORY);
+    assert_ok(
+        afc_iterate(f, (afc_loop){first == 1 ? 5 : 99, 1, .until = true}, 2, y, AFC_ARRAYS(x)));
+    int64_t launches =
+        cost_of(y[0]).launches; /* which counts one pass of a loop that the GPU tests */
+    assert_true(first == 3 ? launches >= 3 * 17 : launches < 8 || !on_standin());
+    assert_each(y[0], first == 1 ? 6 : 20);
+  }
+}

@@ -173,6 +173,25 @@ TEST(a_write_is_captured_and_replayed) {
   assert_i32(x, 222, 223, 224);
 }
 
+TEST(a_call_is_captured_and_a_loop_is_refused) {
+  use_new_stream();
+  afc_array x = guarded(I32(1, 2, 3)), given = afc_placeholder(context, AFC_I32, AFC_DIMS(3)), y, z;
+  afc_function f = afc_compile(AFC_ARRAYS(given), AFC_ARRAYS(plus(given, 10)));
+  assert_ok(afc_call(f, 1, &z, AFC_ARRAYS(I32(0, 0, 0))));
+  begin_capture();
+  afc_call(f, 1, &y, AFC_ARRAYS(x));
+  afc_status called = afc_eval_into(x, y), pending = afc_eval_into(x, z);
+  afc_status looped = afc_iterate(f, (afc_loop){2, .carried = 1}, 1, &y, AFC_ARRAYS(x));
+  void *graph = end_capture();
+  assert_ok(called);
+  assert_int_equal(pending, AFC_ERROR_DEVICE);
+  assert_fails(looped, DEVICE, "cannot be captured");
+  replay(graph);
+  replay(graph);
+  assert_i32(x, 21, 22, 23);
+  assert_i32(z, 10, 10, 10);
+}
+
 TEST(a_graph_keeps_its_scratch_and_its_inputs_to_itself) {
   enum { LENGTH = 100000 };
   use_new_stream();

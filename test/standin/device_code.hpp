@@ -28,6 +28,10 @@ extern "C" __attribute__((externally_visible)) standin_kernel standin_exported;
 
 inline void *dynamic_shared() { return standin_exported.dynamic_shared; }
 
+extern "C" inline void cudaGraphSetConditional(unsigned long long handle, unsigned value) {
+  *(unsigned *)handle = value;
+}
+
 // Threads take turns only at barriers and shuffles.
 #define ATOMIC(name, changed)                             \
   template <class T> inline T name(T *address, T value) { \

@@ -7,10 +7,15 @@
 struct CUgraph_st {
   work_list steps;
   long missing_edges;
+  CUgraph body; /* of its WHILE node, which is modelled as the graph itself; or NULL */
 };
+
+/* Every WHILE node's handle is the address of this. */
+static unsigned condition;
 
 struct CUgraphExec_st {
   work_list steps;
+  bool loops;
 };
 
 void clear_work(work_list *list) {
@@ -27,7 +32,7 @@ static work_list copy_work(const work_list *list) {
 
 CUgraph new_graph(const work_list *steps) {
   CUgraph graph = standin_allocate(sizeof *graph);
-  *graph = (struct CUgraph_st){copy_work(steps), 0};
+  *graph = (struct CUgraph_st){copy_work(steps), 0, NULL};
   live_resources[STANDIN_GRAPHS]++;
   return graph;
 }
@@ -114,6 +119,39 @@ CUresult cuGraphAddDependencies(CUgraph hGraph, const CUgraphNode *from, const C
   return CUDA_SUCCESS;
 }
 
+CUresult cuGraphConditionalHandleCreate(CUgraphConditionalHandle *pHandle_out, CUgraph hGraph,
+                                        CUcontext ctx, unsigned defaultLaunchValue,
+                                        unsigned flags) {
+  ENTER(NEEDS_INIT);
+  if (!hGraph || !ctx || defaultLaunchValue != 1 || flags != CU_GRAPH_COND_ASSIGN_DEFAULT)
+    standin_abort("only a condition that each launch sets to 1 is modelled");
+  *pHandle_out = (uintptr_t)&condition;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphAddNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph,
+                           const CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData,
+                           size_t numDependencies, CUgraphNodeParams *nodeParams) {
+  ENTER(NEEDS_INIT);
+  (void)dependencies, (void)dependencyData;
+  if (numDependencies || hGraph->steps.count ||
+      nodeParams->type != CU_GRAPH_NODE_TYPE_CONDITIONAL ||
+      nodeParams->conditional.type != CU_GRAPH_COND_TYPE_WHILE)
+    standin_abort("only a WHILE node that is its graph's one node is modelled");
+  *phGraphNode = NULL;
+  hGraph->body = hGraph;
+  nodeParams->conditional.phGraph_out = &hGraph->body;
+  return CUDA_SUCCESS;
+}
+
+/* The library only asks whether the driver has it. */
+CUresult cuFuncGetParamInfo(CUfunction func, size_t paramIndex, size_t *paramOffset,
+                            size_t *paramSize) {
+  (void)func, (void)paramIndex;
+  *paramOffset = *paramSize = 0;
+  return CUDA_ERROR_NOT_SUPPORTED;
+}
+
 static CUresult replace_node(CUgraphExec exec, CUgraphNode node, work item) {
   work *old = work_at(&exec->steps, node);
   if (old->kind != item.kind || old->payload_bytes != item.payload_bytes)
@@ -151,15 +189,19 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec *phGraphExec, CUgraph hGraph,
     standin_abort("only a graph that is one chain is modelled");
   live_resources[STANDIN_GRAPHS]++;
   *phGraphExec = standin_allocate(sizeof **phGraphExec);
-  (*phGraphExec)->steps = copy_work(&hGraph->steps);
+  **phGraphExec = (struct CUgraphExec_st){copy_work(&hGraph->steps), hGraph->body};
   return CUDA_SUCCESS;
 }
 
 CUresult cuGraphLaunch(CUgraphExec hGraphExec, CUstream hStream) {
   ENTER(NEEDS_CONTEXT);
   TRY(resolve_stream(&hStream));
-  for (const work *item = hGraphExec->steps.first; item; item = item->next)
-    TRY(submit(hStream, item));
+  condition = 1;
+  do {
+    for (const work *item = hGraphExec->steps.first; item; item = item->next)
+      TRY(submit(hStream, item));
+    TRY(hGraphExec->loops ? finish_stream(hStream) : CUDA_SUCCESS);
+  } while (hGraphExec->loops && condition);
   return CUDA_SUCCESS;
 }
 

@@ -124,7 +124,11 @@ typedef struct place {
 _Noreturn void fail_at(place at, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 static inline afc_status same_status(afc_status status) { return status; }
-#define status_of(result) _Generic((result), afc_array : afc_check, default : same_status)(result)
+#define status_of(result)                \
+  _Generic((result), afc_array           \
+           : afc_check, afc_function     \
+           : afc_function_check, default \
+           : same_status)(result)
 
 void check_status(place at, afc_status status, afc_status expected, const char *cause);
 /* These take a status or an array. `cause` must be part of the message. */
