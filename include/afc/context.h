@@ -48,7 +48,7 @@ afc_status afc_set_option(afc_context *context, afc_option option, int64_t value
 int64_t afc_get_option(const afc_context *context, afc_option option);
 
 typedef enum afc_counter {
-  AFC_COUNTER_LAUNCHES,       /* kernels run */
+  AFC_COUNTER_LAUNCHES,       /* kernels run; one step's of a loop whose `until` the GPU tests */
   AFC_COUNTER_COMPILES,       /* kernels this context had to compile: found in no cache */
   AFC_COUNTER_BYTES_IN_USE,   /* by arrays */
   AFC_COUNTER_BYTES_RESERVED, /* by the pool, in use or kept for reuse */
