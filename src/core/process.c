@@ -72,6 +72,8 @@ afc_status process_start_thread(pthread_t *thread, void *(*run)(void *), void *a
   int error = pthread_create(thread, &attributes, run, argument);
   pthread_sigmask(SIG_SETMASK, &before, NULL);
   pthread_attr_destroy(&attributes);
+  if (!error)
+    pthread_setname_np(*thread, OWN_THREAD_NAME);
   return error ? fail(AFC_ERROR_MEMORY, "cannot start a thread: %s", strerror(error)) : AFC_OK;
 }
 

@@ -28,6 +28,8 @@ bool process_may_write(int64_t file_bytes);
 /* Whether this many more bytes could be mapped now, for a library that aborts without memory. */
 bool process_has_room(int64_t bytes);
 
+#define OWN_THREAD_NAME "afc-worker"
+
 /* Starts a thread that leaves signals to the host program's own threads. */
 afc_status process_start_thread(pthread_t *thread, void *(*run)(void *), void *argument);
 

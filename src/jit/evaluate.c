@@ -37,6 +37,7 @@ static afc_status describe(evaluation *v) {
   const linker *l = v->engine->linker; /* a function's slices never change */
   TRY(describe_formula(c, v->engine->options, v->fallback < FALLBACK_FIXED && !l));
   c->formula.is_frugal = v->fallback >= FALLBACK_FRUGAL;
+  c->formula.is_linked = l != NULL;
   c->formula.unrolls_short_sums = l && l->unrolls_short_sums;
   return AFC_OK;
 }

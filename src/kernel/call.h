@@ -46,6 +46,7 @@ typedef struct library_call {
    * sizes must be the same. */
   bool works_in_place;
   afc_status (*run)(device *, const void *settings, call_memory *);
+  bool is_capturable; /* into a CUDA graph, once it has run */
 } library_call;
 
 /* What a library keeps for one device, such as handles and plans. A back end's own struct starts

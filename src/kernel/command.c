@@ -14,3 +14,10 @@ void command_list_free(command_list *list) {
   free(list->commands.at);
   free(list->words.at);
 }
+
+afc_status command_call(device *d, const command *c, uint64_t *words, workspace scratch) {
+  uint64_t *outputs = words + c->call.input_count;
+  call_memory memory = {(void **)words, (void **)outputs, c->call.may_overwrite,
+                        c->call.is_fast_math, scratch};
+  return c->call.library->run(d, outputs + c->call.output_count, &memory);
+}

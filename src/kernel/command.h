@@ -56,6 +56,7 @@ typedef struct command_list {
   VECTOR(command) commands;
   VECTOR(uint64_t) words;
   bool is_repeated; /* it is a function's, and so is known to run again with few changes */
+  bool is_warm;     /* its library calls have run before */
 } command_list;
 
 static inline bool is_launch(const command *c) {
@@ -68,6 +69,8 @@ static inline uint64_t *command_words(const command_list *list, const command *c
 
 /* Adds a command with a copy of its `word_count` words. */
 afc_status command_add(command_list *list, command c, const uint64_t *words);
+
+afc_status command_call(device *d, const command *c, uint64_t *words, workspace scratch);
 
 static inline void command_list_clear(command_list *list) {
   list->commands.count = list->words.count = 0;

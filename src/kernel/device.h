@@ -14,6 +14,7 @@ typedef struct replay {
 typedef struct replay_cursor {
   const command *end; /* of the commands that this run has passed */
   size_t batches;     /* among those */
+  buffer **workspace; /* of the library calls */
 } replay_cursor;
 
 /* The time at which the work before it ended. A zeroed one is new, and any may be set again. */

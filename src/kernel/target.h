@@ -15,6 +15,8 @@ typedef struct target_costs {
   int64_t min_copied_bytes; /* below this, a kernel that selects beats a copy and an update */
   int patch_overlap;        /* how often patches compute what a stencil reads; 0 with no patches */
   int chain_work;           /* an element's work in one kernel of a long chain of like steps */
+  int64_t
+      min_shared_bytes; /* of a function's argument or result that lends a temporary its memory */
 
   /* For scheduling. */
   int sector_bytes;            /* memory is read and written in pieces of this size */

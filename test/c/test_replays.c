@@ -3,6 +3,8 @@
 #include "support/expressions.h"
 #include "support/gpu.h"
 
+#include <pthread.h>
+
 enum { RUNS = 9, LENGTH = 40000, OUT_OF_MEMORY = 2 };
 
 /* One more reduction that needs the one before. */
@@ -138,4 +140,39 @@ TEST(a_gpu_tests_a_loop_itself_unless_the_driver_refuses) {
     assert_true(first == 3 ? launches >= 3 * 17 : launches < 8 || !on_standin());
     assert_each(y[0], first == 1 ? 6 : 20);
   }
+}
+
+static void *wait_at(void *barrier) {
+  pthread_barrier_wait(barrier);
+  return NULL;
+}
+
+/* The first product reads the state, which moves. The transforms stay where they are. */
+static void assert_libraries_in_a_loop(bool are_captured) {
+  afc_array ones = evaluated(afc_ones(context, AFC_F64, AFC_DIMS(40, 40)));
+  afc_array x = afc_placeholder(context, AFC_F64, AFC_DIMS(40, 40)), y;
+  afc_array next =
+      afc_expr("x, ones: irfft(2 * rfft(x @ ones + 40), 40) / 80", AFC_ARRAYS(x, ones));
+  afc_function f = afc_compile(AFC_ARRAYS(x), AFC_ARRAYS(next));
+  for (int run = 0; run < RUNS; run++) {
+    if (on_standin() && run == RUNS - 1)
+      STANDIN(fail)("cufftXtExec", 1, 1, 6);
+    afc_array first = afc_full(context, afc_int(run), AFC_F64, AFC_DIMS(40, 40));
+    assert_ok(afc_iterate(f, (afc_loop){60, .carried = 1}, 1, &y, AFC_ARRAYS(first)));
+    assert_int_equal(afc_eval(y) == AFC_OK, are_captured || !on_standin() || run < RUNS - 1);
+    assert_each_near(y, 1e-12, run + 60);
+  }
+  if (on_standin())
+    STANDIN(fail)("", 0, 0, 0);
+}
+
+TEST(a_function_has_its_library_calls_in_graphs_unless_the_host_has_threads) {
+  assert_libraries_in_a_loop(true);
+  pthread_t thread;
+  static pthread_barrier_t barrier;
+  pthread_barrier_init(&barrier, NULL, 2);
+  assert_int_equal(pthread_create(&thread, NULL, wait_at, &barrier), 0);
+  assert_libraries_in_a_loop(false);
+  wait_at(&barrier);
+  pthread_join(thread, NULL);
 }

@@ -98,6 +98,19 @@ CUresult cuGraphAddMemsetNode(CUgraphNode *phGraphNode, CUgraph hGraph,
   return add_node(hGraph, &item, numDependencies, phGraphNode);
 }
 
+/* The child's work joins the chain, and its last item stands for it. */
+CUresult cuGraphAddChildGraphNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                  const CUgraphNode *dependencies, size_t numDependencies,
+                                  CUgraph childGraph) {
+  ENTER(NEEDS_INIT);
+  (void)dependencies;
+  for (const work *item = childGraph->steps.first; item; item = item->next) {
+    hGraph->missing_edges -= item != childGraph->steps.first;
+    TRY(add_node(hGraph, item, numDependencies, phGraphNode));
+  }
+  return CUDA_SUCCESS;
+}
+
 CUresult cuGraphKernelNodeSetAttribute(CUgraphNode hNode, CUkernelNodeAttrID attr,
                                        const CUkernelNodeAttrValue *value) {
   ENTER(NEEDS_INIT);
@@ -108,8 +121,8 @@ CUresult cuGraphKernelNodeSetAttribute(CUgraphNode hNode, CUkernelNodeAttrID att
 CUresult cuGraphAddDependencies(CUgraph hGraph, const CUgraphNode *from, const CUgraphNode *to,
                                 const CUgraphEdgeData *edgeData, size_t numDependencies) {
   ENTER(NEEDS_INIT);
-  if (numDependencies != 1 || (uintptr_t)*to != (uintptr_t)*from + 1)
-    standin_abort("only an edge to the next node is modelled");
+  if (numDependencies != 1 || (uintptr_t)*to <= (uintptr_t)*from)
+    standin_abort("only an edge to a later node is modelled");
   if (edgeData && (edgeData->type != CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC ||
                    edgeData->from_port != CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC ||
                    work_at(&hGraph->steps, *from)->kind != WORK_KERNEL ||

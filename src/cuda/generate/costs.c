@@ -22,6 +22,7 @@ void gpu_set_costs(gpu_target *t, int architecture, int multiprocessors, bool ha
       .min_copied_bytes = 16 << 20,
       /* Checked on an H100, with the loop benchmarks. */
       .chain_work = 768,
+      .min_shared_bytes = 4 << 20, /* its kernels then take longer than updating their nodes */
 
       /* The hardware's, and what follows from the registers of a block. */
       .sector_bytes = 32,

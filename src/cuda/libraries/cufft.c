@@ -121,7 +121,7 @@ static afc_status run(device *base, const void *settings, call_memory *m) {
   return check(result, "run a transform");
 }
 
-const transform_methods cufft_transforms = {{"cuFFT transform", true, run},
-                                            {"cuFFT transform", false, run},
+const transform_methods cufft_transforms = {{"cuFFT transform", true, run, true},
+                                            {"cuFFT transform", false, run, true},
                                             open_library,
                                             .needs_symmetry = true};

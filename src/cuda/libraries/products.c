@@ -83,7 +83,7 @@ static afc_status multiply(device *base, const void *settings, call_memory *m) {
 }
 
 /* Measured on an H100 and an H200. */
-const product_methods cublas_products = {{"cuBLAS product", false, multiply},
+const product_methods cublas_products = {{"cuBLAS product", false, multiply, true},
                                          open_library,
                                          .takes_halves = true,
                                          .most = INT64_MAX,

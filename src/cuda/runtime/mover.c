@@ -1,7 +1,7 @@
 #include "cuda/runtime/mover.h"
 
 #include "cuda/generate/skeleton.h"
-#include "cuda/runtime/replays.h"
+#include "cuda/runtime/while_node.h"
 
 extern const char embedded_cuda_moves[];
 

@@ -2,8 +2,8 @@
  * takes new arguments at little cost, and a clear's a new address. A function's arguments seldom
  * change, so its batches are as long as they can be, and become graphs at once.
  *
- * Library calls are queued between the graphs. Only a stream capture could put them into one, and
- * during any capture a cudaDeviceSynchronize on another of the host's threads fails. */
+ * The nodes of a library call cannot be updated. So calls are queued between the graphs, but for
+ * those of a function whose addresses stay the same, if capture.h allows it. */
 #include "cuda/runtime/replays.h"
 
 #include <stdlib.h>
@@ -11,6 +11,8 @@
 #include "core/error.h"
 #include "core/integers.h"
 #include "cuda/generate/skeleton.h"
+#include "cuda/runtime/capture.h"
+#include "cuda/runtime/while_node.h"
 
 /* Measured on an H200. */
 enum {
@@ -43,51 +45,16 @@ static library graph_library = {
     .symbols = SYMBOLS(GRAPH_FUNCTIONS(NAME_FUNCTION) "cuGraphAddDependencies_v2"),
     .functions = &api};
 
-/* WHILE nodes came with CUDA 12.4. */
-#if CUDA_VERSION >= 12040
-static struct {
-  DECLARE_FUNCTION(cuGraphConditionalHandleCreate)
-  CUresult (*add_node)(CUgraphNode *, CUgraph, const CUgraphNode *, const edge *, size_t,
-                       CUgraphNodeParams *);
-  DECLARE_FUNCTION(cuFuncGetParamInfo) /* never called: a driver that has it is new enough */
-} loop_api;
-
-static library loop_library = {
-    .file = "libcuda.so.1",
-    .symbols = SYMBOLS("cuGraphConditionalHandleCreate", "cuGraphAddNode_v2", "cuFuncGetParamInfo"),
-    .functions = &loop_api};
-
-bool can_loop(const cuda_device *d) {
-  const cuda_target *t = &d->gpu->target;
-  return d->can_replay && (!t->nvrtc || t->nvrtc_major > 12 || t->nvrtc_minor >= 4) &&
-         library_is_present(&loop_library);
-}
-
-static CUresult add_while_node(const cuda_device *d, CUgraph graph, CUgraph *body,
-                               uint64_t *condition) {
-  CUgraphNodeParams node = {.type = CU_GRAPH_NODE_TYPE_CONDITIONAL};
-  node.conditional =
-      (CUDA_CONDITIONAL_NODE_PARAMS){.type = CU_GRAPH_COND_TYPE_WHILE, 1, .ctx = d->gpu->context};
-  CUresult result = loop_api.cuGraphConditionalHandleCreate(
-      &node.conditional.handle, graph, d->gpu->context, 1, CU_GRAPH_COND_ASSIGN_DEFAULT);
-  *condition = node.conditional.handle;
-  if (result == CUDA_SUCCESS && (result = loop_api.add_node(&(CUgraphNode){NULL}, graph, NULL, NULL,
-                                                            0, &node)) == CUDA_SUCCESS)
-    *body = node.conditional.phGraph_out[0];
-  return result;
-}
-#else
-bool can_loop(const cuda_device *d) { return (void)d, false; }
-#define add_while_node(...) CUDA_ERROR_NOT_SUPPORTED
-#endif
-
 /* The commands of one batch as its graph has them, or will once they have come often enough. */
 typedef struct batch {
   command_list list;
-  unsigned frees; /* gpu->frees when it was built: its memset nodes may point to freed memory */
+  unsigned
+      frees; /* gpu->frees when it was built: its memsets and calls may point to freed memory */
   int64_t runs, runs_needed;
-  bool loops;         /* its commands are the body of a WHILE node */
-  uint64_t condition; /* of that node */
+  bool has_calls;
+  const void *workspace; /* of those */
+  bool loops;            /* its commands are the body of a WHILE node */
+  uint64_t condition;    /* of that node */
   VECTOR(CUgraphNode) nodes;
   CUgraph graph, body; /* the second has the commands */
   CUgraphExec runnable;
@@ -97,6 +64,8 @@ typedef struct plan_replay {
   replay replay;
   gpu *gpu;
   VECTOR(batch) batches;
+  bool takes_calls;
+  VECTOR(bool) has_moved; /* for each command: it is a call whose words have changed */
 } plan_replay;
 
 /* Under Nsight, each launch stays in the range that names it. */
@@ -138,7 +107,7 @@ static CUresult write_node(const cuda_device *d, batch *b, const command *c) {
 }
 
 /* The kernels' directions stay as they are built, since turning them would change every node. */
-static CUresult build_graph(cuda_device *d, batch *b) {
+static CUresult build_graph(cuda_device *d, batch *b, buffer *workspace) {
   CUresult result = api.cuGraphCreate(&b->graph, 0);
   b->body = b->graph;
   if (b->loops && result == CUDA_SUCCESS)
@@ -149,7 +118,9 @@ static CUresult build_graph(cuda_device *d, batch *b) {
       choose_direction(d, &c->launch, command_words(&b->list, c));
     if (c->kind == COMMAND_MOVES)
       ((moves *)command_words(&b->list, c))->condition = b->condition;
-    result = write_node(d, b, c);
+    result = c->kind == COMMAND_CALL ? capture_call(d, c, command_words(&b->list, c), workspace,
+                                                    b->body, &b->nodes.at[i])
+                                     : write_node(d, b, c);
     bool overlaps = i && is_launch(c - 1) && is_launch(c);
     if (i && result == CUDA_SUCCESS)
       result = api.add_edges(b->body, &b->nodes.at[i - 1], &b->nodes.at[i],
@@ -233,47 +204,92 @@ static void dispose(replay *base) {
     free(b->nodes.at);
   }
   free(p->batches.at);
+  free(p->has_moved.at);
   free(p);
 }
 
+static plan_replay *replay_of(const cuda_device *d, replay **kept, const command_list *list) {
+  plan_replay *p = (plan_replay *)*kept;
+  if (p || !d->can_replay || !(p = calloc(1, sizeof *p)))
+    return p;
+  *p = (plan_replay){{dispose}, .gpu = d->gpu};
+  FOR_ITEMS (c, list->commands)
+    p->takes_calls |= list->is_repeated && c->kind == COMMAND_CALL;
+  p->takes_calls = p->takes_calls && may_capture();
+  *kept = &p->replay;
+  return p;
+}
+
+static bool can_batch(const plan_replay *p, const command_list *list, const command *c) {
+  size_t at = (size_t)(c - list->commands.at);
+  if (c->kind != COMMAND_CALL)
+    return is_launch(c) || c->kind == COMMAND_CLEAR;
+  return p && p->takes_calls && c->call.library->is_capturable &&
+         !(at < p->has_moved.count && p->has_moved.at[at]);
+}
+
 /* A few commands at the end join the batch before them. */
-static size_t batch_length(const command_list *list, const command *first) {
+static size_t batch_length(const plan_replay *p, const command_list *list, const command *first,
+                           bool *has_calls) {
   size_t count = 0, left = list->commands.count - (size_t)(first - list->commands.at);
   size_t most = list->is_repeated ? SIZE_MAX : MAX_COMMANDS + MIN_COMMANDS;
-  while (count < left && count < most &&
-         (is_launch(&first[count]) || first[count].kind == COMMAND_CLEAR))
-    count++;
+  for (; count < left && count < most && can_batch(p, list, &first[count]); count++)
+    *has_calls |= first[count].kind == COMMAND_CALL;
   return count == most ? MAX_COMMANDS : count;
 }
 
-static batch *batch_at(gpu *g, replay **kept, const command_list *list, size_t place) {
-  plan_replay *p = (plan_replay *)*kept;
-  if (!p && !(p = calloc(1, sizeof *p)))
-    return NULL;
-  *kept = &p->replay;
-  p->replay.dispose = dispose;
-  p->gpu = g;
-  while (p->batches.count <= place)
+static batch *batch_at(plan_replay *p, const command_list *list, size_t place) {
+  while (p && p->batches.count <= place)
     if (vector_push(&p->batches, (batch){.runs_needed = list->is_repeated ? 0 : FIRST_RUNS}) !=
         AFC_OK)
       return NULL;
-  return &p->batches.at[place];
+  return p ? &p->batches.at[place] : NULL;
 }
 
-static bool replay_batch(cuda_device *d, batch *b, const command_list *list, const command *first,
-                         size_t count) {
-  if (!serves(b, list, first, count) || (b->frees != d->gpu->frees && !list->is_repeated)) {
-    forget(d->gpu, b);
-    b->frees = d->gpu->frees;
+/* Notes the calls whose words differ from those in the batch, which later batches leave out. */
+static bool find_moved_calls(plan_replay *p, const batch *b, const command_list *list,
+                             const command *first) {
+  bool has_any = false;
+  FOR_ITEMS (own, b->list.commands) {
+    const command *c = first + (own - b->list.commands.at);
+    if (c->kind != COMMAND_CALL || memcmp(command_words(&b->list, own), command_words(list, c),
+                                          c->word_count * sizeof(uint64_t)) == 0)
+      continue;
+    has_any = true;
+    while (p->takes_calls && p->has_moved.count < list->commands.count)
+      p->takes_calls = vector_push(&p->has_moved, false) == AFC_OK;
+    if (p->takes_calls)
+      p->has_moved.at[c - list->commands.at] = true;
+  }
+  return has_any;
+}
+
+/* Gives false if the commands must be queued one by one this time. */
+static bool prepare_batch(plan_replay *p, batch *b, const command_list *list, const command *first,
+                          size_t count, const buffer *workspace) {
+  const void *address = workspace && b->has_calls ? workspace->address : NULL;
+  bool may_be_freed = b->frees != p->gpu->frees && (b->has_calls || !list->is_repeated);
+  if (may_be_freed || b->workspace != address || !serves(b, list, first, count)) {
+    forget(p->gpu, b);
+    b->frees = p->gpu->frees;
+    b->workspace = address;
     if (note_commands(b, list, first, count) != AFC_OK)
       return false;
   }
+  if (b->has_calls && find_moved_calls(p, b, list, first))
+    return false;
+  if (b->runs++ < b->runs_needed && !b->loops)
+    return false;
+  return b->runnable || !b->has_calls || (p->takes_calls = may_capture());
+}
+
+static bool launch_batch(cuda_device *d, batch *b, const command_list *list, const command *first,
+                         buffer *workspace) {
   context_guard guard;
-  if ((b->runs++ < b->runs_needed && !b->loops) ||
-      guard_begin(&guard, d->gpu, !b->runnable) != AFC_OK)
+  if (guard_begin(&guard, d->gpu, !b->runnable) != AFC_OK)
     return false;
   CUresult result = update_nodes(d, b, list, first);
-  result = result == CUDA_SUCCESS && !b->runnable ? build_graph(d, b) : result;
+  result = result == CUDA_SUCCESS && !b->runnable ? build_graph(d, b, workspace) : result;
   result = result == CUDA_SUCCESS ? api.cuGraphLaunch(b->runnable, d->stream) : result;
   guard_leave(&guard);
   if (result != CUDA_SUCCESS)
@@ -284,17 +300,26 @@ static bool replay_batch(cuda_device *d, batch *b, const command_list *list, con
 bool cuda_replay(device *base, replay **kept, const command_list *list, replay_cursor *at) {
   cuda_device *d = (cuda_device *)base;
   const command *first = at->end;
-  size_t count = batch_length(list, first);
+  size_t least = list->is_repeated ? MIN_REPEATED_COMMANDS : MIN_COMMANDS;
+  plan_replay *p = list->commands.count >= least ? replay_of(d, kept, list) : NULL;
+  bool has_calls = false;
+  size_t count = batch_length(p, list, first, &has_calls);
   at->end = first + max64((int64_t)count, 1);
-  bool pays = count >= (list->is_repeated ? MIN_REPEATED_COMMANDS : MIN_COMMANDS);
-  batch *b = d->can_replay && pays ? batch_at(d->gpu, kept, list, at->batches++) : NULL;
-  return b && replay_batch(d, b, list, first, count);
+  batch *b = count >= least ? batch_at(p, list, at->batches++) : NULL;
+  if (!b || (has_calls && !list->is_warm))
+    return false;
+  b->has_calls = has_calls;
+  return prepare_batch(p, b, list, first, count, *at->workspace) &&
+         launch_batch(d, b, list, first, *at->workspace);
 }
 
 bool cuda_replay_until(device *base, replay **kept, const command_list *list) {
   cuda_device *d = (cuda_device *)base;
-  batch *b = batch_at(d->gpu, kept, list, 0);
-  if (b)
-    b->loops = true;
-  return b && replay_batch(d, b, list, list->commands.at, list->commands.count);
+  plan_replay *p = replay_of(d, kept, list);
+  batch *b = batch_at(p, list, 0);
+  if (!b)
+    return false;
+  b->loops = true;
+  return prepare_batch(p, b, list, list->commands.at, list->commands.count, NULL) &&
+         launch_batch(d, b, list, list->commands.at, NULL);
 }

@@ -7,9 +7,6 @@
 
 bool can_replay(const gpu *g);
 
-/* Whether its graphs can have WHILE nodes. */
-bool can_loop(const cuda_device *d);
-
 /* The `replay` and the `replay_until` of stream_methods. */
 bool cuda_replay(device *d, replay **kept, const command_list *list, replay_cursor *at);
 bool cuda_replay_until(device *d, replay **kept, const command_list *list);

@@ -62,7 +62,7 @@ static afc_status describe_aliases(description *c, const node *write) {
 afc_status describe_formula(description *c, code_options options, bool has_parameters) {
   formula *f = &c->formula;
   f->options = options;
-  f->is_frugal = f->unrolls_short_sums = false;
+  f->is_frugal = f->is_linked = f->unrolls_short_sums = false;
   f->terms.count = f->words.count = f->aliases.count = 0;
   f->parameters.count = f->offsets.count = f->calls.count = c->values.count = 0;
   TRY(vector_reserve(&f->terms, c->walk.order.count));

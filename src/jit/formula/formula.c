@@ -18,15 +18,16 @@ uint64_t formula_hash(const formula *f) {
 
 bool formula_equal(const formula *a, const formula *b) {
   return memcmp(&a->options, &b->options, sizeof a->options) == 0 && a->is_frugal == b->is_frugal &&
-         a->unrolls_short_sums == b->unrolls_short_sums && SAME_ITEMS(a->terms, b->terms) &&
-         SAME_ITEMS(a->words, b->words) && SAME_ITEMS(a->aliases, b->aliases) &&
-         SAME_ITEMS(a->parameters, b->parameters) && SAME_ITEMS(a->offsets, b->offsets) &&
-         SAME_ITEMS(a->calls, b->calls);
+         a->is_linked == b->is_linked && a->unrolls_short_sums == b->unrolls_short_sums &&
+         SAME_ITEMS(a->terms, b->terms) && SAME_ITEMS(a->words, b->words) &&
+         SAME_ITEMS(a->aliases, b->aliases) && SAME_ITEMS(a->parameters, b->parameters) &&
+         SAME_ITEMS(a->offsets, b->offsets) && SAME_ITEMS(a->calls, b->calls);
 }
 
 afc_status formula_copy(formula *to, const formula *from) {
   *to = (formula){.options = from->options,
                   .is_frugal = from->is_frugal,
+                  .is_linked = from->is_linked,
                   .unrolls_short_sums = from->unrolls_short_sums};
   TRY(vector_append(&to->terms, from->terms.at, from->terms.count));
   TRY(vector_reserve(&to->words, 1)); /* so that a term's words have an address */

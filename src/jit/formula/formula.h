@@ -56,6 +56,7 @@ typedef struct moving_offset {
 typedef struct formula {
   code_options options;
   bool is_frugal;          /* no update is stored unasked, to save memory */
+  bool is_linked;          /* into a function */
   bool unrolls_short_sums; /* so that a loop's own kernel can give their bits */
   VECTOR(term) terms;
   VECTOR(int64_t) words; /* as the nodes', but an extent of -1 - p stands for parameter p */

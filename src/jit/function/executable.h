@@ -77,7 +77,7 @@ typedef struct executable {
   VECTOR(struct executable *) nested; /* of the loops in it */
   /* For runs. */
   bool has_run;
-  const void *last_arena;
+  const void *last_arena, *last_workspace;
   int64_t library_workspace_bytes;
   VECTOR(holding) holdings, earlier_holdings;
   VECTOR(uint64_t) addresses;

@@ -226,7 +226,8 @@ static afc_status queue(execution *r) {
   engine *e = r->engine;
   executable *x = r->executable;
   if (x->library_workspace_bytes)
-    TRY(pool_acquire(&e->pool, x->library_workspace_bytes, &r->job.workspace));
+    TRY(pool_acquire_again(&e->pool, x->library_workspace_bytes, x->last_workspace,
+                           &r->job.workspace));
   const char *why = e->why_unasked;
   int64_t launches = e->launches;
   e->why_unasked =
@@ -235,6 +236,7 @@ static afc_status queue(execution *r) {
   e->why_unasked = why;
   x->has_run |= status == AFC_OK;
   x->library_workspace_bytes = r->job.workspace ? r->job.workspace->bytes : 0;
+  x->last_workspace = r->job.workspace ? r->job.workspace->address : NULL;
   if (r->job.workspace)
     pool_release(&e->pool, r->job.workspace);
   for (int i = 0; i < x->input_count && e->launches != launches; i++)

@@ -12,6 +12,12 @@ enum {
 
 enum { ONE_RUN, FIRST_RUNS, LATER_RUNS }; /* a stage's replays */
 
+static afc_status queue_runs(job *j, stage *s, const command_list *list, int which) {
+  TRY(queue_commands(j, list, &s->replays[which]));
+  s->list.is_warm = s->unrolled.is_warm = true;
+  return AFC_OK;
+}
+
 static afc_status add_run(stage *s) {
   FOR_ITEMS (c, s->list.commands)
     TRY(command_add(&s->unrolled, *c, command_words(&s->list, c)));
@@ -34,10 +40,10 @@ static afc_status repeat_unrolled(job *j, stage *s, int64_t runs) {
   TRY(vector_reserve(&s->unrolled.commands, (size_t)chunk * s->list.commands.count));
   TRY(vector_reserve(&s->unrolled.words, (size_t)chunk * s->list.words.count));
   TRY(unroll(s, first));
-  TRY(queue_commands(j, &s->unrolled, &s->replays[FIRST_RUNS]));
+  TRY(queue_runs(j, s, &s->unrolled, FIRST_RUNS));
   TRY(unroll(s, runs > first ? chunk : 0));
   for (runs -= first; runs > 0; runs -= chunk)
-    TRY(queue_commands(j, &s->unrolled, &s->replays[LATER_RUNS]));
+    TRY(queue_runs(j, s, &s->unrolled, LATER_RUNS));
   return AFC_OK;
 }
 
@@ -89,7 +95,7 @@ static afc_status repeat_on_the_host(job *j, stage *s, int64_t runs) {
     TRY(add_move(j->engine, &s->unrolled, copy_back(s, i)));
   int64_t done = 0;
   for (bool stops = false; done < runs && !stops; done++) {
-    TRY(queue_commands(j, &s->list, &s->replays[ONE_RUN]));
+    TRY(queue_runs(j, s, &s->list, ONE_RUN));
     stage_advance(s);
     TRY(d->methods->copy(d, &stops, (void *)s->slots.at[input_slot(state->stop)].address, 1));
   }
@@ -116,10 +122,10 @@ afc_status stage_repeat(job *j, stage *s, int64_t runs, const uint64_t *addresse
     return AFC_OK;
   if (runs > 1 && s->period && may_replay(j->engine))
     return repeat_unrolled(j, s, runs);
-  TRY(queue_commands(j, &s->list, &s->replays[ONE_RUN]));
+  TRY(queue_runs(j, s, &s->list, ONE_RUN));
   while (--runs > 0) {
     stage_advance(s);
-    TRY(queue_commands(j, &s->list, &s->replays[ONE_RUN]));
+    TRY(queue_runs(j, s, &s->list, ONE_RUN));
   }
   return AFC_OK;
 }

@@ -75,6 +75,7 @@ static int find_donor(const planner *p, const lifetime *lives, const step *s, co
     return NO_TERM;
   FOR_ITEMS (read, s->reads)
     if (can_give(p, lives, *read, at) && have_same_size(f, t, term_at(f, *read)) &&
+        (is_temporary(p, *read) == is_temporary(p, o->term) || !keeps_apart(p, term_bytes(f, t))) &&
         !p->states[*read].feeds_check && reads_only_itself(&s->kernel->lowered, *read, o->term))
       return *read;
   return NO_TERM;

@@ -85,7 +85,8 @@ static afc_status find_homes(plan *p) {
 
 /* Whether `guest` is never alive with a value of the block. A result's block outlasts the run, so
  * a guest must not make it larger than the result needs. */
-static bool can_share(const plan *p, const home *guest, int block) {
+static bool can_share(const planner *planning, const home *guest, int block) {
+  const plan *p = planning->plan;
   FOR_ITEMS (h, p->homes) {
     if (h->block != block)
       continue;
@@ -95,7 +96,8 @@ static bool can_share(const plan *p, const home *guest, int block) {
                           term_loop_shape(&p->formula, term_at(&p->formula, guest->term)));
     bool is_bounded = is_alike || !(h->varies || (guest->varies && guest->term == NO_TERM));
     if ((guest->first_step <= h->free_step && h->first_step <= guest->free_step) ||
-        (h->free_step == INT_MAX && (guest->bytes > h->bytes || !is_bounded)))
+        (h->free_step == INT_MAX &&
+         (guest->bytes > h->bytes || !is_bounded || keeps_apart(planning, h->bytes))))
       return false;
   }
   return true;
@@ -123,7 +125,7 @@ afc_status lay_out_memory(planner *planning) {
   }
   for (home *h; (h = next_to_place(p));) {
     int block = p->block_count - 1;
-    while (block >= 0 && !can_share(p, h, block))
+    while (block >= 0 && !can_share(planning, h, block))
       block--;
     h->block = block >= 0 ? block : p->block_count++;
   }

@@ -92,6 +92,13 @@ static inline bool is_in_memory(const planner *p, int id) {
   return p->states[id].is_stored || term_is_data(term_at(p->formula, id));
 }
 
+/* A function's arguments and results move from call to call. Each kernel that has their address
+ * must then be updated, so small ones share no memory with temporaries, which stay where they are.
+ */
+static inline bool keeps_apart(const planner *p, int64_t bytes) {
+  return p->formula->is_linked && bytes < p->target->costs.min_shared_bytes;
+}
+
 /* Has the term stored, unless it is a buffer, a window or a call with several results. */
 static inline void cut_at(planner *p, int id, const char *reason) {
   term_state *state = &p->states[id];

@@ -56,13 +56,7 @@ static afc_status give_to_device(job *j, const command *c, uint64_t *words) {
     return d->methods->queue_copy(d, (void *)words[FILL_TO], (const void *)words[FILL_FROM],
                                   words[FILL_BYTES]);
   case COMMAND_LOOP: return stage_repeat(j, c->loop.stage, c->loop.runs, words);
-  default: {
-    uint64_t *outputs = words + c->call.input_count;
-    workspace scratch = {&e->pool, &j->workspace, e->is_capturing};
-    call_memory memory = {(void **)words, (void **)outputs, c->call.may_overwrite,
-                          c->call.is_fast_math, scratch};
-    return c->call.library->run(d, outputs + c->call.output_count, &memory);
-  }
+  default: return command_call(d, c, words, (workspace){&e->pool, &j->workspace, e->is_capturing});
   }
 }
 
@@ -90,7 +84,7 @@ afc_status queue_commands(job *j, const command_list *list, replay **kept) {
   device *d = j->engine->device;
   bool replays = kept && may_replay(j->engine);
   const command *c = list->commands.at, *end = c + list->commands.count;
-  for (replay_cursor at = {replays ? c : end, 0}; c < end;) {
+  for (replay_cursor at = {replays ? c : end, 0, &j->workspace}; c < end;) {
     bool is_queued = replays && d->streams->replay(d, kept, list, &at);
     for (; c < at.end; c++)
       if (is_queued)
