@@ -12,13 +12,16 @@ static const char usage[] = "Usage: gpt2 FOLDER PROMPT [TOKENS [K [SEED]]]";
 
 enum { MAX_TOKENS = 8192 };
 
+/* What each token hands on: the next one, its position, and for each layer a cache of the keys and
+ * the values so far, of the shape (2, heads, room, width / heads). */
+enum { TOKEN, POSITION, CACHES, MAX_STATE = CACHES + MAX_LAYERS };
+
 typedef struct weights {
   afc_array weight, bias;
 } weights;
 
 typedef struct layer {
   weights before_attention, into_attention, out_of_attention, before_mlp, into_mlp, out_of_mlp;
-  afc_array keys, values; /* of the tokens so far, in arrays of (heads, room, width / heads) */
 } layer;
 
 typedef struct model {
@@ -96,17 +99,15 @@ static afc_array linear(afc_array x, weights w) {
   return afc_expr("x, w, b: x @ w + b", AFC_ARRAYS(x, w.weight, w.bias));
 }
 
-/* `x` has a row for each new token, and `seen` tokens came before. */
-static afc_array attend(const model *m, layer *l, afc_array x, int64_t seen) {
+/* `x` has a row for each new token, and `at` has their positions. */
+static afc_array attend(const model *m, const layer *l, afc_array x, afc_array at,
+                        afc_array *cache) {
   afc_array parts =
       afc_expr("x, heads: permute_dims(reshape(x, (x.shape[0], 3, heads, -1)), (1, 2, 0, 3))",
                AFC_ARRAYS(linear(x, l->into_attention), afc_int(m->config.heads)));
-  const char *append = "cache, new, at: cache[:, at:at + new.shape[1]] = new; cache";
-  afc_replace(&l->keys,
-              afc_expr(append, AFC_ARRAYS(l->keys, afc_index(parts, 1, 0), afc_int(seen))));
-  afc_replace(&l->values,
-              afc_expr(append, AFC_ARRAYS(l->values, afc_index(parts, 2, 0), afc_int(seen))));
-  afc_array place = afc_arange(afc_context_of(x), 0, (double)afc_shape(l->keys).at[1], 1, AFC_I32);
+  afc_replace(cache, afc_expr("cache, at, parts: cache[:, :, at] = parts[1:]; cache",
+                              AFC_ARRAYS(*cache, at, parts)));
+  afc_array place = afc_arange(afc_context_of(x), 0, (double)afc_shape(*cache).at[2], 1, AFC_I32);
   afc_array queries = afc_index(parts, 0, 0);
   if (m->config.upcasts_attention && afc_dtype_size(afc_dtype_of(queries)) < 4)
     queries = afc_astype(queries, AFC_F32);
@@ -114,39 +115,71 @@ static afc_array attend(const model *m, layer *l, afc_array x, int64_t seen) {
       afc_expr("q, power, divisor: q.shape[2]**power / divisor",
                AFC_ARRAYS(queries, afc_float(m->config.scales_by_width ? -0.5 : 0),
                           afc_int(m->config.scales_by_layer ? l - m->layers + 1 : 1)));
-  afc_array mixed = afc_expr("q, k, v, scale, place, seen: n = q.shape[1];"
-                             "s = where(place <= seen + place[:n, None], q @ k.mT * scale, -inf);"
+  afc_array mixed = afc_expr("q, cache, scale, place, at: k = cache[0]; v = cache[1];"
+                             "s = where(place <= at[:, None], q @ k.mT * scale, -inf);"
                              "e = exp(s - max(s, -1, True));"
-                             "reshape(moveaxis(e / sum(e, -1, True) @ v, 0, 1), (n, -1))",
-                             AFC_ARRAYS(queries, l->keys, l->values, scale, place, afc_int(seen)));
+                             "reshape(moveaxis(e / sum(e, -1, True) @ v, 0, 1), (q.shape[1], -1))",
+                             AFC_ARRAYS(queries, *cache, scale, place, at));
   return linear(afc_astype(mixed, afc_dtype_of(x)), l->out_of_attention);
 }
 
-/* How likely each token is to come next, as a logarithm. Each layer is evaluated when its scope
- * ends, so the layers share a plan, and a GPU runs one while the next is recorded. */
-static afc_array predict(model *m, afc_array new_tokens, int64_t seen) {
-  afc_array x =
-      afc_expr("tokens, places, new, seen: tokens[new] + places[seen:seen + new.shape[0]]",
-               AFC_ARRAYS(m->tokens, m->places, new_tokens, afc_int(seen)));
-  for (layer *l = m->layers; l < m->layers + m->config.layers; l++) {
-    afc_scope scope = afc_scope_begin(afc_context_of(x));
-    afc_array y = afc_add(x, attend(m, l, norm(m, x, l->before_attention), seen));
-    afc_array inner = linear(norm(m, y, l->before_mlp), l->into_mlp);
-    inner = afc_expr(m->config.activation, AFC_ARRAYS(inner));
-    afc_replace(&x, afc_add(y, linear(inner, l->out_of_mlp)));
-    afc_scope_end(scope);
+/* Adds tokens to the caches, and gives the last layer's row for each. */
+static afc_array read_tokens(const model *m, afc_array tokens, afc_array at, afc_array *caches) {
+  afc_array x = afc_expr("words, places, tokens, at: words[tokens] + places[at]",
+                         AFC_ARRAYS(m->tokens, m->places, tokens, at));
+  for (const layer *l = m->layers; l < m->layers + m->config.layers; l++) {
+    x = afc_add(x, attend(m, l, norm(m, x, l->before_attention), at, caches++));
+    afc_array inner = linear(norm(m, x, l->before_mlp), l->into_mlp);
+    x = afc_add(x, linear(afc_expr(m->config.activation, AFC_ARRAYS(inner)), l->out_of_mlp));
   }
-  return afc_matmul(m->outputs, norm(m, afc_index(x, -1, 0), m->last_norm));
+  return x;
 }
 
-/* The greatest, after Gumbel's noise is added, is a draw from the softmax. */
-static afc_array draw(afc_array scores, int64_t k, uint64_t seed) {
+/* The greatest, after Gumbel's noise is added, is a draw from the softmax. Each position takes its
+ * own row of the noise, which is never stored. */
+static afc_array draw(afc_array scores, int64_t k, uint64_t seed, afc_array position) {
   if (k == 1)
     return afc_argmax(scores, AFC_ALL_AXES, false);
   afc_selection best = afc_top_k(scores, k, 0, true);
-  afc_array noise = afc_random_uniform(afc_context_of(scores), seed, AFC_F32, AFC_DIMS(k));
-  return afc_expr("s, i, u: i[argmax(s - log(-log(u)))]",
-                  AFC_ARRAYS(best.values, best.indices, noise));
+  afc_array noise =
+      afc_random_uniform(afc_context_of(scores), seed, AFC_F32, AFC_DIMS(MAX_TOKENS, k));
+  return afc_expr("s, i, u, position: i[argmax(s - log(-log(u[position])))]",
+                  AFC_ARRAYS(best.values, best.indices, noise, position));
+}
+
+static size_t state_count(const model *m) { return CACHES + (size_t)m->config.layers; }
+
+/* The function from one state to the next. The weights are its constants. */
+static afc_function compile_step(const model *m, afc_dims cache, int64_t k, uint64_t seed) {
+  afc_context *context = afc_context_of(m->tokens);
+  afc_array now[MAX_STATE], next[MAX_STATE];
+  for (size_t i = 0; i < state_count(m); i++) {
+    now[i] = i < CACHES ? afc_placeholder(context, AFC_I64, AFC_NO_DIMS)
+                        : afc_placeholder(context, afc_dtype_of(m->tokens), cache);
+    next[i] = afc_alias(now[i]);
+  }
+  afc_array x = read_tokens(m, afc_expand_dims(now[TOKEN], 0), afc_expand_dims(now[POSITION], 0),
+                            next + CACHES);
+  afc_array scores = afc_matmul(m->outputs, norm(m, afc_index(x, 0, 0), m->last_norm));
+  next[TOKEN] = draw(scores, k, seed, now[POSITION]);
+  next[POSITION] = afc_add(now[POSITION], afc_int(1));
+  return afc_compile(state_count(m), now, state_count(m), next);
+}
+
+/* The state at the prompt's last token. Those before it are read all at once. */
+static void read_prompt(const model *m, const int32_t *tokens, int64_t count, afc_dims cache,
+                        afc_array *state) {
+  afc_context *context = afc_context_of(m->tokens);
+  state[TOKEN] = afc_int(tokens[count - 1]);
+  state[POSITION] = afc_int(count - 1);
+  for (size_t i = CACHES; i < state_count(m); i++)
+    state[i] = afc_zeros(context, afc_dtype_of(m->tokens), cache);
+  if (count == 1)
+    return;
+  afc_scope scope = afc_scope_begin(context);
+  read_tokens(m, afc_from_host(context, tokens, AFC_I32, AFC_DIMS(count - 1)),
+              afc_arange(context, 0, (double)count - 1, 1, AFC_I32), state + CACHES);
+  afc_scope_end(scope);
 }
 
 /* The shell takes the paths and the text from variables, so they need no quoting. */
@@ -166,13 +199,13 @@ int main(int argc, char **argv) {
   if (argc < 3 || argc > 6)
     stop(usage);
   int64_t wanted = argument(argc, argv, 3, 60, 1, usage), k = argument(argc, argv, 4, 40, 1, usage);
-  uint64_t seed = (uint64_t)argument(argc, argv, 5, 0, 0, usage) * MAX_TOKENS;
+  uint64_t seed = (uint64_t)argument(argc, argv, 5, 0, 0, usage);
   afc_context *context = start();
   static model m;
   load_model(context, argv[1], &m);
 
   static int32_t tokens[MAX_TOKENS];
-  int64_t count = 0, seen = 0;
+  int64_t count = 0;
   FILE *pipe = start_tokenizer(argv[1], argv[2]);
   while (count < MAX_TOKENS && fscanf(pipe, "%d", &tokens[count]) == 1)
     count++;
@@ -186,18 +219,17 @@ int main(int argc, char **argv) {
   if (room > m.config.positions || room > MAX_TOKENS)
     errx(1, "%lld tokens are more than the model has places for", (long long)room);
 
-  afc_dims cache = AFC_DIMS(m.config.heads, room, afc_shape(m.tokens).at[1] / m.config.heads);
-  for (layer *l = m.layers; l < m.layers + m.config.layers; l++) {
-    l->keys = afc_zeros(context, afc_dtype_of(m.tokens), cache);
-    l->values = afc_zeros(context, afc_dtype_of(m.tokens), cache);
-  }
+  afc_dims cache = AFC_DIMS(2, m.config.heads, room, afc_shape(m.tokens).at[1] / m.config.heads);
   stopwatch watch = {.start = milliseconds()};
+  afc_function step = compile_step(&m, cache, k, seed);
+  afc_array state[MAX_STATE], next[MAX_STATE];
+  read_prompt(&m, tokens, count, cache, state);
   do {
     afc_scope scope = afc_scope_begin(context);
-    afc_array scores =
-        predict(&m, afc_from_host(context, tokens + seen, AFC_I32, AFC_DIMS(count - seen)), seen);
-    seen = count;
-    tokens[count++] = (int32_t)item(draw(scores, k, seed + (uint64_t)seen));
+    afc_call(step, state_count(&m), next, state_count(&m), state);
+    for (size_t i = 0; i < state_count(&m); i++)
+      afc_replace(&state[i], next[i]); /* before any is read, so the caches are updated in place */
+    tokens[count++] = (int32_t)item(state[TOKEN]);
     afc_scope_end(scope);
     end_round(&watch);
   } while (count < room && tokens[count - 1] != m.config.last_token);

@@ -15,12 +15,11 @@ int main(int argc, char **argv) {
   if (argc > 1)
     stop("Usage: heat");
   afc_context *context = start();
-  afc_array u = initial_plate(context);
-  for (int step = 0; step < STEPS; step++) {
-    afc_scope scope = afc_scope_begin(context); /* owns the handles that one step makes */
-    afc_replace(&u, diffuse(u));
-    afc_scope_end(scope);
-  }
+  afc_array plate = afc_placeholder(context, AFC_F32, AFC_DIMS(SIDE, SIDE)), u;
+  afc_function step = afc_compile(AFC_ARRAYS(plate), AFC_ARRAYS(diffuse(plate)));
+  afc_array first = initial_plate(context);
+  afc_iterate(step, (afc_loop){.steps = STEPS, .carried = 1}, 1, &u, AFC_ARRAYS(first));
+  afc_release(first); /* so that the loop may use its memory */
 
   afc_save(u, "heat.npy");
   picture p = picture_of(colours(u));

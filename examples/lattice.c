@@ -71,14 +71,16 @@ int main(int argc, char **argv) {
                         AFC_ARRAYS(x, afc_int(height)))};
   afc_array ones = afc_ones(context, AFC_F32, AFC_DIMS(height, 4 * height));
   afc_array f = equilibrium(&l, ones, afc_multiply(ones, afc_float(0.08)), afc_float(0));
-  for (int64_t done = 1; done <= 100 * rounds; done++) {
+  afc_array any_f = afc_placeholder(context, AFC_F32, afc_shape(f));
+  afc_function advance = afc_compile(AFC_ARRAYS(any_f), AFC_ARRAYS(step(&l, any_f)));
+  for (int64_t round = 1; round <= rounds; round++) {
     afc_scope scope = afc_scope_begin(context);
-    afc_replace(&f, step(&l, f));
-    if (done % 100 == 0) {
-      printf("step %lld: mass %.7f a cell\n", (long long)done,
-             item(afc_expr("f: 9 * mean(f)", AFC_ARRAYS(f))));
-      end_round(&watch);
-    }
+    afc_array later;
+    afc_iterate(advance, (afc_loop){.steps = 100, .carried = 1}, 1, &later, AFC_ARRAYS(f));
+    afc_replace(&f, later);
+    printf("step %lld: mass %.7f a cell\n", 100 * (long long)round,
+           item(afc_expr("f: 9 * mean(f)", AFC_ARRAYS(f))));
+    end_round(&watch);
     afc_scope_end(scope);
   }
   write_results(context, &l, f);

@@ -18,8 +18,10 @@ def in_numpy(program, *arguments):
     return last
 
 
-def plans_made(name, *arguments):
-    return int(re.search(r"(\d+) plans", run(name, *arguments, errors=True))[1])
+def costs(name, *arguments):
+    """The peak of its bytes, and the plans that it made."""
+    found = re.search(r"(\d+) bytes, and (\d+) plans", run(name, *arguments, errors=True))
+    return int(found[1]), int(found[2])
 
 
 def test_poisson_converges_to_the_analytic_solution():
@@ -133,12 +135,23 @@ def test_gpt2_draws_by_its_seed_and_stops_planning():
     write_model(Path("model"), 2, 4, 32, 200)
     first, again, other = (run("gpt2", "model", "t7 t8", "19", "5", seed) for seed in "112")
     assert first == again != other
-    assert plans_made("gpt2", "model", "t7", "100") <= plans_made("gpt2", "model", "t7", "20") <= 6
+    assert costs("gpt2", "model", "t7", "100")[1] <= costs("gpt2", "model", "t7", "20")[1] <= 6
 
 
-@pytest.mark.parametrize("name, sizes", [("lattice", ["40"]), ("plasma", ["16", "100"])])
-def test_a_longer_run_plans_no_more(name, sizes):
-    assert plans_made(name, *sizes, "24") == plans_made(name, *sizes, "12") <= 8
+def test_gpt2_updates_its_caches_in_place():
+    write_model(Path("model"), 8, 4, 32, 200)
+    growth = (
+        costs("gpt2", "model", "t7", "200", "1")[0] - costs("gpt2", "model", "t7", "20", "1")[0]
+    )
+    assert growth < 1.5 * 180 * 8 * 2 * 32 * 4  # the added rows of the caches, and their scores
+
+
+@pytest.mark.parametrize(
+    "name, sizes", [("poisson", ["12"]), ("lattice", ["40"]), ("plasma", ["16", "100"])]
+)
+def test_a_longer_run_takes_no_more_memory_or_plans(name, sizes):
+    peak_bytes, plans = costs(name, *sizes, "4")
+    assert costs(name, *sizes, "12") == (peak_bytes, plans) and plans <= 8
 
 
 BAD_INPUT = [
