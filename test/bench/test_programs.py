@@ -27,6 +27,7 @@ def test_every_program_is_covered_here():
         ("scaling", 2, 2, "us_1"),
         ("graph_size", 4, 4, "record_ns"),
         ("loops", 4, 4, "time_ratio"),
+        ("calls", 8, 8, "whole_us"),
         ("stream", 14, 14, "native_percent"),
         ("saxpy", 3, 3, "native_gbps"),
         ("tropical", 4, 4, "device_us"),
@@ -83,6 +84,8 @@ def test_names_the_cause_of_a_bad_value(name, flag, cause):
         ("graph_size", [], "afc_add"),
         ("loops", ["--rows=sweep"], "a[i] + 1"),
         ("loops", ["--rows=heston"], "0.04 - v"),
+        ("calls", ["--rows=call_literal"], "+ rise"),
+        ("calls", ["--rows=until"], "+ rise"),
         ("stream", ["--run-kernels=triad", "--dtypes=f32"], "afc_add"),
         ("saxpy", [], "x + y"),
         ("texts", [], "tanh"),
@@ -97,6 +100,12 @@ def test_a_wrong_result_fails_the_run(name, flags, fault):
 
 def test_no_loop_is_planned_after_its_second_pass():
     assert [row["late_plans"] for row in tiny("loops")["rows"]] == [0] * 4
+
+
+def test_each_link_of_calls_is_one_kernel():
+    kernels = {row["name"]: row["launches"] for row in tiny("calls")["rows"]}
+    names = "call_input", "call_constants", "step_of_1", "step_of_2", "step_of_8"
+    assert [kernels[name] for name in names] == [3, 3, 1, 2, 8]
 
 
 def test_a_wrong_dot_fails_stream():
