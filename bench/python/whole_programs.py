@@ -160,6 +160,10 @@ def gpt2(run: Runner, folder: str, first_token: int, count: int) -> Rounds:
         return x @ w[f"{name}.weight"] + w[f"{name}.bias"]
 
     @run.compile_part
+    def embed(top: dict[str, Array], token: Array, seen: Array) -> State:
+        return top["wte.weight"][token] + top["wpe.weight"][seen], seen + 1
+
+    @run.compile_part
     def block(x: Array, w: dict[str, Array], keys: Array, values: Array, seen: Array) -> State:
         q, k, v = linear(norm(x, w, "ln_1"), w, "attn.c_attn").reshape(3, heads, 1, -1)
         keys, values = run.set_row(keys, seen, k), run.set_row(values, seen, v)
@@ -176,11 +180,11 @@ def gpt2(run: Runner, folder: str, first_token: int, count: int) -> Rounds:
 
     def step(weights: Any, token: Array, seen: Array, *caches: Array) -> State:
         top, updated = weights[0], list[Array]()
-        x = top["wte.weight"][token] + top["wpe.weight"][seen]
+        x, next_seen = embed(top, token, seen)
         for n, w in enumerate(weights[1]):
             x, *both = block(x, w, caches[2 * n], caches[2 * n + 1], seen)
             updated += both
-        return choose(x, top), seen + 1, *updated
+        return choose(x, top), next_seen, *updated
 
     empty = np.zeros((heads, room, width // heads), np.float32)
     state = tuple(
