@@ -75,6 +75,8 @@ LISTINGS = {name: (title, headed(fields)) for name, title, fields in [
         best_form=best form; time_ratio=time ratio; memory_ratio=memory ratio;
         long_time=time at tenfold; long_memory=memory at tenfold; launches=kernels a pass;
         late_plans=plans after pass 2; compiles=compiles"""),
+    ("calls", "Calls and small steps",
+        "name=case; us=µs; unit=for; whole_us=whole, µs; launches=kernels; bytes=peak bytes"),
     ("library_calls", "Calls into libraries",
         "name=case; us=µs; alone_us=alone, µs; copy_percent=% of the copy"),
     ("texts", "Texts", "name=case; us=µs; plain_us=plain, µs; ratio=ratio"),
