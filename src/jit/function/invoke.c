@@ -76,11 +76,14 @@ static afc_status acquire_arena(execution *r) {
 
 static uint64_t take_cell(execution *r) { return (r->next_cell += CELL_BYTES) - CELL_BYTES; }
 
-/* A library's first call may still fail for want of a workspace, so that run overwrites nothing. */
+/* A library's first call may still fail for want of a workspace, so that run overwrites nothing
+ * that there is room to keep. */
 static bool can_overwrite(const execution *r, const node *n) {
   const executable *x = r->executable;
   return n->kind == NODE_BUFFER && n->buffer && n->references == 1 &&
-         buffer_is_private(n->buffer) && (x->has_run || !x->calls_libraries || r->engine->linker);
+         buffer_is_private(n->buffer) &&
+         (x->has_run || !x->calls_libraries || r->engine->linker ||
+          !policy_has_room(r->engine, 2 * node_bytes(n)));
 }
 
 /* State that is no argument: the test starts as false, and the counter at the first row. */

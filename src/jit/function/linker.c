@@ -113,11 +113,11 @@ static afc_status mark_range(linker *l, size_t first, size_t count) {
   return AFC_OK;
 }
 
-static afc_status mark_moves(linker *l) {
+static afc_status mark_moves(linker *l, int first) {
   const command_list *list = &l->stage->list;
   const moves *all =
       (const moves *)command_words(list, &list->commands.at[list->commands.count - 1]);
-  for (const move *m = all->at; m < all->at + all->count; m++)
+  for (const move *m = all->at + first; m < all->at + all->count; m++)
     TRY(mark_range(l, (size_t)(&m->to - &all->backwards), 2));
   return AFC_OK;
 }
@@ -159,15 +159,24 @@ static afc_status add_origin(linker *l, plan *p, const origin **added) {
   return AFC_OK;
 }
 
+/* An update's start and the clearing of its workspace share a launch. */
+static afc_status add_fill(linker *l, const command *c, move m) {
+  command_list *list = &l->stage->list;
+  const step *own = &c->origin->plan->steps.at[c->step];
+  bool follows_start =
+      own->kind == STEP_KERNEL && c->step && own[-1].is_continued && !own[-1].kernel;
+  TRY(follows_start ? AFC_OK : add_mover(l->engine, list, MOVER_PLAIN));
+  TRY(add_move(l->engine, list, m));
+  command *last = &list->commands.at[list->commands.count - 1];
+  last->origin = c->origin;
+  last->step = c->step - follows_start;
+  return mark_moves(l, follows_start);
+}
+
 static afc_status add_planned(linker *l, command c, const uint64_t *words) {
   command_list *list = &l->stage->list;
-  if (c.kind == COMMAND_COPY || c.kind == COMMAND_CLEAR) {
-    TRY(add_mover(l->engine, list, MOVER_PLAIN));
-    TRY(add_move(l->engine, list, (move){words[FILL_TO], words[FILL_FROM], words[FILL_BYTES], 0}));
-    list->commands.at[list->commands.count - 1].origin = c.origin;
-    list->commands.at[list->commands.count - 1].step = c.step;
-    return mark_moves(l);
-  }
+  if (c.kind == COMMAND_COPY || c.kind == COMMAND_CLEAR)
+    return add_fill(l, &c, (move){words[FILL_TO], words[FILL_FROM], words[FILL_BYTES], 0});
   TRY(command_add(list, c, words));
   l->stage->executable->calls_libraries |= c.kind == COMMAND_CALL;
   return c.kind == COMMAND_CALL
@@ -227,7 +236,7 @@ afc_status linker_add_invocation(linker *l, executable *nested, const command_li
       continue;
     }
     TRY(command_add(&l->stage->list, *c, command_words(list, c)));
-    TRY(mark_moves(l));
+    TRY(mark_moves(l, 0));
   }
   return AFC_OK;
 }
