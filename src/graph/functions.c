@@ -31,6 +31,9 @@ static afc_status find_constants(graph *g, walk *w, node_list *leaves, node *con
     TRY(walk_add(w, g, results[i], false));
   for (size_t i = (size_t)header->arguments; i < w->order.count; i++) {
     node *n = w->order.at[i];
+    for (int inner = 0; n->kind == NODE_FUNCTION && inner < function_header_of(n)->constants;
+         inner++)
+      TRY(walk_add(w, g, function_constant(n, inner), false));
     if (n->kind == NODE_PLACEHOLDER)
       return fail(AFC_ERROR_ARGUMENT,
                   "a result depends on a placeholder of %s and shape %s that is not listed",
@@ -80,8 +83,8 @@ node *node_function(graph *g, walk *w, int count, node *const *placeholders, int
   node *function = node_new_many(g, NODE_FUNCTION, AFC_BOOL, &AFC_NO_DIMS, (int)inputs.count,
                                  inputs.at, &header, sizeof header);
   free(inputs.at);
-  if (function) { /* the body is its own, and its constants are inputs of each invocation */
-    function->is_abstract = function->reads_window = false;
+  if (function) { /* its placeholders are its own */
+    function->is_abstract = false;
     function->depth = 0;
   }
   return function;
@@ -89,23 +92,13 @@ node *node_function(graph *g, walk *w, int count, node *const *placeholders, int
 
 /* ---- Using one ---- */
 
-static afc_status list_arguments(const node *function, node *const *arguments,
-                                 node *const *constants, node_list *list) {
-  const function_header *header = function_header_of(function);
-  TRY(vector_reserve(list, (size_t)function_inputs(function)));
-  for (int i = 0; i < header->arguments; i++)
-    list->at[list->count++] = arguments[i];
-  for (int i = 0; i < header->constants; i++)
-    list->at[list->count++] = constants ? constants[i] : function_constant(function, i);
-  return AFC_OK;
-}
-
 static node *new_invocation(graph *g, node *function, const afc_loop *loop,
                             node *const *arguments) {
   node_list *inputs = &g->gathered;
   inputs->count = 0;
   REQUIRE(g, vector_push(inputs, function), NULL);
-  REQUIRE(g, list_arguments(function, arguments, NULL, inputs), NULL);
+  REQUIRE(g, vector_append(inputs, arguments, (size_t)function_header_of(function)->arguments),
+          NULL);
   FOR_ITEMS (input, *inputs)
     node_retain(*input);
   size_t bytes =
@@ -144,7 +137,7 @@ afc_status node_invoke(graph *g, node *function, const afc_loop *loop, node *con
 
 bool invocation_reads_window(node *invoked) {
   invoked->reads_window = false;
-  for (int i = 1; node_input(invoked, i); i++)
+  for (int i = 0; node_input(invoked, i); i++)
     invoked->reads_window |= node_input(invoked, i)->reads_window;
   for (int i = 0; i < function_header_of(invoked->inputs[0])->results; i++)
     if (invocation_of(invoked)->outputs[i])
@@ -157,7 +150,10 @@ afc_status node_inline(graph *g, walk *w, const node *function, node *const *arg
   size_t inputs = (size_t)function_inputs(function);
   size_t count = (size_t)function_header_of(function)->results;
   node_list given = {0}, own = {0};
-  afc_status status = list_arguments(function, arguments, constants, &given);
+  int first = function_header_of(function)->arguments;
+  afc_status status = vector_append(&given, arguments, (size_t)first);
+  for (int i = 0; first + i < (int)inputs && status == AFC_OK; i++)
+    status = vector_push(&given, constants ? constants[i] : function_constant(function, i));
   for (size_t i = 0; i < inputs + count && status == AFC_OK; i++)
     status = vector_push(&own, node_input(function, (int)i));
   if (status == AFC_OK)

@@ -11,10 +11,12 @@
 enum { MAX_FUNCTION_ARRAYS = 16384 }; /* of arguments, results and constants, each */
 enum { MAX_LOOP_NESTING = 8 };
 
-/* The function's inputs are its placeholders, its results and its constants, in this order. */
+/* The function's inputs are its placeholders, its results and its constants, in this order. The
+ * constants include those of the loops in it. */
 typedef struct function_header {
   int32_t arguments, constants, results;
-  int32_t nesting; /* of the loops in it */
+  int32_t nesting;          /* of the loops in it */
+  bool has_sound_constants; /* they are known to be buffers that depend on no check */
   struct function_cache *cache;
 } function_header;
 
@@ -23,7 +25,7 @@ typedef struct function_cache {
   void (*dispose)(struct function_cache *);
 } function_cache;
 
-/* The invocation's inputs are its function, the arguments and the function's constants. */
+/* The invocation's inputs are its function and the arguments. */
 typedef struct invocation {
   afc_loop loop;
   bool is_loop;

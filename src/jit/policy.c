@@ -149,7 +149,7 @@ static int64_t orphaned_bytes(const node *n) {
   return n->kind == NODE_BUFFER && !n->handles ? node_bytes(n) : 0;
 }
 
-/* An output pins the arguments of its call. The function keeps its constants anyway. */
+/* An output pins the arguments of its call. */
 static int64_t bytes_pinned_by(const node *n) {
   int64_t bytes = orphaned_bytes(n);
   for (int i = 0;

@@ -48,6 +48,7 @@ static library graph_library = {
 /* The commands of one batch as its graph has them, or will once they have come often enough. */
 typedef struct batch {
   command_list list;
+  size_t place; /* of the first, in the run's list */
   unsigned
       frees; /* gpu->frees when it was built: its memsets and calls may point to freed memory */
   int64_t runs, runs_needed;
@@ -154,6 +155,8 @@ static void forget(gpu *g, batch *b) {
 static bool serves(const batch *b, const command_list *list, const command *first, size_t count) {
   if (b->list.commands.count != count)
     return false;
+  if (list->is_repeated) /* whose commands keep their places */
+    return b->place == (size_t)(first - list->commands.at);
   FOR_ITEMS (own, b->list.commands) {
     const command *c = first + (own - b->list.commands.at);
     if (own->step != c->step || own->kind != c->kind || own->word_count != c->word_count ||
@@ -166,6 +169,7 @@ static bool serves(const batch *b, const command_list *list, const command *firs
 
 static afc_status note_commands(batch *b, const command_list *list, const command *first,
                                 size_t count) {
+  b->place = (size_t)(first - list->commands.at);
   TRY(vector_reserve(&b->nodes, count));
   for (const command *c = first; c < first + count; c++)
     TRY(command_add(&b->list, *c, command_words(list, c)));

@@ -43,8 +43,9 @@ typedef struct slot {
 
 typedef struct stage {
   struct executable *executable;
-  int64_t steps; /* in one run, or ALL_STEPS */
-  bool tests;    /* the loop's `stop` after each run */
+  int64_t steps;                   /* in one run, or ALL_STEPS */
+  bool tests;                      /* the loop's `stop` after each run */
+  bool has_prologue, has_epilogue; /* its first and last commands are movers that a call fills in */
   command_list list;
   VECTOR(relocation) relocations; /* in the order of their slots */
   VECTOR(slot) slots;

@@ -131,16 +131,22 @@ static afc_status bind_input(execution *r, const stage *first, int which) {
 
 /* ---- Checks ---- */
 
-static afc_status join_checks(execution *r) {
+static afc_status join_check(execution *r, const node *n) {
   checks *all = &r->engine->checks;
-  TRY(checks_begin_run(all, 0, false));
-  FOR_ITEMS (input, *r->inputs) {
-    const node *n = *input;
-    if (n && n->kind == NODE_WINDOW)
-      TRY(checks_join_window(all, &r->check, n));
-    else if (n && n->kind == NODE_BUFFER && n->buffer && n->buffer->check)
-      TRY(checks_join(all, &r->check, n->buffer->check));
-  }
+  return n->kind == NODE_WINDOW                ? checks_join_window(all, &r->check, n)
+         : n->kind == NODE_BUFFER && n->buffer ? checks_join(all, &r->check, n->buffer->check)
+                                               : AFC_OK;
+}
+
+static afc_status join_checks(execution *r) {
+  const node *function = r->invoked->inputs[0];
+  function_header *header = function_header_of(function);
+  TRY(checks_begin_run(&r->engine->checks, 0, false));
+  for (int i = 0; i < header->constants && !header->has_sound_constants; i++)
+    TRY(join_check(r, function_constant(function, i)));
+  header->has_sound_constants = !r->check && !function->reads_window;
+  FOR_ITEMS (input, *r->inputs)
+    TRY(*input ? join_check(r, *input) : AFC_OK);
   return AFC_OK;
 }
 
@@ -225,12 +231,38 @@ static afc_status list_commands(execution *r) {
 
 /* ---- The run ---- */
 
+/* Gives the stage's own mover the moves of a command, or none. */
+static void fill_mover(stage *s, command *own, const command_list *list, const command *given) {
+  moves *words = (moves *)command_words(&s->list, own);
+  *words = given ? *(const moves *)command_words(list, given)
+                 : (moves){.block_bytes = words->block_bytes};
+  own->launch.blocks = given ? given->launch.blocks : 1;
+  own->revision = 0;
+}
+
+static void move_into_stage(executable *x) {
+  stage *s = x->stages;
+  command_list *list = &x->commands;
+  if (s->has_epilogue)
+    fill_mover(s, &s->list.commands.at[s->list.commands.count - 1], list,
+               &list->commands.at[--list->commands.count]);
+  if (!s->has_prologue)
+    return;
+  command *run = &list->commands.at[list->commands.count - 1];
+  while (run->kind != COMMAND_LOOP)
+    run--;
+  fill_mover(s, s->list.commands.at, list, run > list->commands.at ? run - 1 : NULL);
+  if (run > list->commands.at)
+    memmove(run - 1, run, (size_t)(list->commands.at + list->commands.count-- - run) * sizeof *run);
+}
+
 static afc_status queue(execution *r) {
   engine *e = r->engine;
   executable *x = r->executable;
   if (x->library_workspace_bytes)
     TRY(pool_acquire_again(&e->pool, x->library_workspace_bytes, x->last_workspace,
                            &r->job.workspace));
+  move_into_stage(x);
   const char *why = e->why_unasked;
   int64_t launches = e->launches;
   e->why_unasked =
@@ -242,7 +274,7 @@ static afc_status queue(execution *r) {
   x->last_workspace = r->job.workspace ? r->job.workspace->address : NULL;
   if (r->job.workspace)
     pool_release(&e->pool, r->job.workspace);
-  for (int i = 0; i < x->input_count && e->launches != launches; i++)
+  for (int i = 0; i < x->input_count && status != AFC_OK && e->launches != launches; i++)
     if (r->holdings[input_slot(i)].buffer)
       invocation_of(r->invoked)->failure = status;
   return status;

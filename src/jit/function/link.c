@@ -34,7 +34,7 @@ typedef struct linking {
 /* ---- One stage ---- */
 
 static bool passes_on(const linking *k, const step_graph *s, const node *result) {
-  for (size_t i = 0; i < s->inputs.count; i++)
+  for (size_t i = 0; i < k->inputs->count; i++)
     if (s->inputs.at[i] == result)
       return k->may_overwrite[i] && result->kind == NODE_BUFFER;
   return false;
@@ -78,6 +78,19 @@ static afc_status note_sizes(executable *x, const step_graph *s) {
   return AFC_OK;
 }
 
+/* Whether a call has a scalar argument or a check. */
+static afc_status may_move_first(const linking *k, const step_graph *s, bool *moves) {
+  walk *w = &k->engine->description.walk;
+  walk_begin_whole(w, &k->engine->graph);
+  FOR_ITEMS (result, s->after)
+    TRY(walk_add(w, &k->engine->graph, *result, false));
+  FOR_ITEMS (input, *k->inputs)
+    *moves |= (*input)->rank == 0;
+  FOR_ITEMS (n, w->order)
+    *moves |= (*n)->kind == NODE_OP && (*n)->op == OP_check;
+  return AFC_OK;
+}
+
 static afc_status link_graph(const linking *k, linker *l, loop_schedule *schedule, step_graph *s,
                              bool *suits) {
   TRY(step_graph_build(l, k->invoked, k->inputs, s));
@@ -85,7 +98,12 @@ static afc_status link_graph(const linking *k, linker *l, loop_schedule *schedul
   TRY(copy_shared_results(k, s));
   l->unrolls_short_sums = s->is_exact;
   *suits = !schedule;
-  for (size_t i = 0; i < s->inputs.count && !schedule; i++)
+  /* A call's own moves are faster inside its graph than before and after it. */
+  bool has_ends = !s->loop && k->engine->device->streams;
+  TRY(has_ends ? may_move_first(k, s, &l->stage->has_prologue) : AFC_OK);
+  if (l->stage->has_prologue)
+    TRY(add_mover(k->engine, &l->stage->list, MOVER_PLAIN));
+  for (size_t i = 0; i < k->inputs->count && !schedule; i++)
     if (k->may_overwrite[i]) {
       node_release(&k->engine->graph, s->inputs.at[i]);
       s->inputs.at[i] = NULL;
@@ -93,6 +111,8 @@ static afc_status link_graph(const linking *k, linker *l, loop_schedule *schedul
   TRY(schedule ? schedule(l, s, suits) : link_plainly(l, s));
   if (!*suits)
     return AFC_OK;
+  if ((l->stage->has_epilogue = has_ends && k->executable->checks.count))
+    TRY(add_mover(k->engine, &l->stage->list, MOVER_PLAIN));
   FOR_ITEMS (result, s->after)
     TRY(linker_add_result(l, input_address(*result)));
   TRY(linker_finish(l));

@@ -59,6 +59,14 @@ afc_status linker_number(linker *l, uint64_t number, uint64_t *word) {
   return add_symbol(l, (symbol){NUMBER, .offset = number}, word);
 }
 
+afc_status linker_constant(linker *l, uint64_t address, int64_t bytes, buffer **made) {
+  TRY(pool_acquire(&l->engine->pool, bytes, made));
+  symbol *s = symbol_at(l, (uintptr_t)(*made)->address);
+  s->slot = NUMBER;
+  s->offset = address;
+  return AFC_OK;
+}
+
 /* An heir's symbol comes right after its input's. */
 afc_status linker_input(linker *l, int input, int64_t bytes, buffer **made) {
   TRY(pool_acquire(&l->engine->pool, bytes, made));

@@ -31,8 +31,10 @@ typedef struct linker {
 afc_status linker_begin(linker *l, engine *e, stage *s);
 void linker_end(linker *l);
 
-/* A buffer that stands for an input of the stage, and a word that stands for a plain number. */
+/* A buffer that stands for an input of the stage, one for memory that never moves, and a word that
+ * stands for a plain number. */
 afc_status linker_input(linker *l, int input, int64_t bytes, buffer **made);
+afc_status linker_constant(linker *l, uint64_t address, int64_t bytes, buffer **made);
 afc_status linker_number(linker *l, uint64_t number, uint64_t *word);
 
 /* The address for what takes over the memory at this one: an input's heir, or else the same. */

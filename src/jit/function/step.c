@@ -93,7 +93,7 @@ static afc_status add_sliced(engine *e, const node *invoked, node_list *inputs, 
 
 int first_sliced_input(const node *invoked) {
   const afc_loop *loop = &invocation_of(invoked)->loop;
-  return state_layout_of(invoked).count + function_inputs(invoked->inputs[0]) -
+  return state_layout_of(invoked).count + function_header_of(invoked->inputs[0])->arguments -
          (int)(loop->carried + loop->sliced);
 }
 
@@ -118,13 +118,21 @@ afc_status list_inputs(engine *e, const node *invoked, node_list *inputs, key_wo
 
 /* ---- Symbolic inputs ---- */
 
-static node *symbolic_buffer(linker *l, int input, afc_dtype dtype, const afc_dims *shape) {
+enum { CONSTANT_INPUT = -1 };
+
+static afc_status new_symbol(linker *l, int input, const node *real, int64_t bytes, buffer **made) {
+  return input == CONSTANT_INPUT ? linker_constant(l, input_address(real), bytes, made)
+                                 : linker_input(l, input, bytes, made);
+}
+
+static node *symbolic_buffer(linker *l, int input, const node *real, afc_dtype dtype,
+                             const afc_dims *shape) {
   graph *g = &l->engine->graph;
   node *n = node_new(g, NODE_BUFFER, 0, dtype, shape, NO_INPUTS, NULL, 0);
   buffer *data;
   if (!n || !n->size)
     return n;
-  REQUIRE(g, linker_input(l, input, node_bytes(n), &data), n);
+  REQUIRE(g, new_symbol(l, input, real, node_bytes(n), &data), n);
   node_store(g, n, data);
   return n;
 }
@@ -134,9 +142,9 @@ static node *symbolic_like(linker *l, int input, const node *real, bool is_slice
   afc_dims shape = node_shape(real);
   bool is_number = is_sliced_leaf && real->kind == NODE_CONSTANT;
   if (!is_number && !is_odd_window(real))
-    return symbolic_buffer(l, input, real->dtype, &shape);
+    return symbolic_buffer(l, input, real, real->dtype, &shape);
   buffer *data;
-  REQUIRE(g, linker_input(l, input, 1, &data), NULL);
+  REQUIRE(g, new_symbol(l, input, real, 1, &data), NULL);
   char *address = data->address;
   pool_release(g->pool, data);
   if (!is_number)
@@ -150,14 +158,14 @@ static node *symbolic_like(linker *l, int input, const node *real, bool is_slice
 
 static node *symbolic_state(linker *l, const node *invoked, const state_layout *state, int which) {
   if (which == state->counter || (which == state->stop && which != state->done))
-    return symbolic_buffer(l, which, which == state->stop ? AFC_BOOL : AFC_I64, &AFC_NO_DIMS);
+    return symbolic_buffer(l, which, NULL, which == state->stop ? AFC_BOOL : AFC_I64, &AFC_NO_DIMS);
   bool is_stack = which >= state->first_stack;
   const node *result = function_result(
       invoked->inputs[0], state->carried + (is_stack ? which - state->first_stack : 0));
   afc_dims shape = {is_stack, {invocation_of(invoked)->loop.steps}};
   for (int axis = 0; axis < result->rank; axis++)
     shape.at[shape.count++] = result->words[axis];
-  return symbolic_buffer(l, which, result->dtype, &shape);
+  return symbolic_buffer(l, which, NULL, result->dtype, &shape);
 }
 
 /* ---- The graph ---- */
@@ -210,7 +218,8 @@ static afc_status add_results(engine *e, const node *function, step_graph *s, no
   graph *g = &e->graph;
   walk *w = &e->description.walk;
   size_t carried = (size_t)s->state->carried, count = (size_t)function_header_of(function)->results;
-  for (size_t i = 0, others = (size_t)s->state->count; i < (size_t)function_inputs(function); i++) {
+  for (size_t i = 0, others = (size_t)s->state->count;
+       i < (size_t)function_header_of(function)->arguments; i++) {
     const node *row = i >= carried && i < carried + s->rows.count ? s->rows.at[i - carried] : NULL;
     afc_dims shape = row ? node_shape(row) : AFC_NO_DIMS;
     TRY(add_node(g, arguments,
@@ -220,7 +229,8 @@ static afc_status add_results(engine *e, const node *function, step_graph *s, no
   TRY(vector_reserve(expanded, count));
   TRY(vector_reserve(&s->results, count));
   TRY(node_inline(g, w, function, arguments->at,
-                  arguments->at + function_header_of(function)->arguments, expanded->at));
+                  s->inputs.at + s->inputs.count - function_header_of(function)->constants,
+                  expanded->at));
   expanded->count = count;
   TRY(walk_results(e, expanded));
   TRY(expand_walk(g, e->device, w, NULL, &(bool){false}));
@@ -264,6 +274,10 @@ afc_status step_graph_build(linker *l, const node *invoked, const node_list *inp
     TRY(add_node(g, &s->inputs,
                  inputs->at[i] ? symbolic_like(l, i, inputs->at[i], i >= first_sliced)
                                : symbolic_state(l, invoked, s->state, i)));
+  for (int i = 0; i < function_header_of(invoked->inputs[0])->constants; i++)
+    TRY(add_node(
+        g, &s->inputs,
+        symbolic_like(l, CONSTANT_INPUT, function_constant(invoked->inputs[0], i), false)));
   if (s->loop && s->loop->sliced)
     TRY(add_rows(l, invoked, inputs, s));
   node_list arguments = {0}, expanded = {0};

@@ -12,8 +12,9 @@
 typedef struct step_graph {
   const afc_loop *loop; /* NULL for a call */
   const state_layout *state;
-  node_list inputs;  /* of the stage; the state comes first */
-  node_list rows;    /* of the sliced arguments */
+  node_list
+      inputs;     /* of the stage, of which the state comes first; then the function's constants */
+  node_list rows; /* of the sliced arguments */
   node_list results; /* of the body */
   node_list after;   /* the next state, or a call's results */
   /* No schedule can change its bits: it has no library call, no loop, and no long float sum. */
@@ -22,8 +23,8 @@ typedef struct step_graph {
 
 state_layout state_layout_of(const node *invoked);
 
-/* Gives the executable's inputs: the state, with NULL for what is no argument; the other arguments
- * and the constants; and the leaves of the sliced arguments. Adds what a stage depends on to the
+/* Gives the executable's inputs: the state, with NULL for what is no argument; the other arguments;
+ * and the leaves of the sliced arguments. Adds what a stage depends on to the
  * key. The list borrows its nodes. */
 typedef VECTOR(int64_t) key_words;
 afc_status list_inputs(engine *e, const node *invoked, node_list *inputs, key_words *key);
