@@ -16,6 +16,13 @@ extern "C" {
  * Only the result gets a handle. An error quotes the text and points at the place. */
 afc_array afc_expr(const char *text, size_t count, const afc_array *arrays);
 
+/* afc_expr for a formula whose result is a tuple of `result_count`, or one array if that is 1:
+ *   afc_array next[2];
+ *   afc_expr_many("x, v, a: v += 0.1 * a; (x + 0.1 * v, v)", 2, next, AFC_ARRAYS(x, v, a));
+ * If it fails, every result is a failed array. */
+afc_status afc_expr_many(const char *text, size_t result_count, afc_array *results, size_t count,
+                         const afc_array *arrays);
+
 /* An elementwise operation of up to 64 arrays, which broadcast, from the body of a C function:
  *   afc_map("n: int steps = 0; for (; n > 1; steps++) n = n % 2 ? 3*n + 1 : n / 2; return steps;",
  *           AFC_I32, AFC_ARRAYS(numbers))

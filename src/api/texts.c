@@ -1,44 +1,82 @@
-/* afc_expr and afc_map, the entry points that take source text. */
+/* The entry points that take source text: formulas, and afc_map. */
 #include "api/entry.h"
 #include "graph/elementwise.h"
 #include "language/scanner.h"
 #include "language/script.h"
 
-/* Mutes the error handler, so that a failure is reported once, by afc_expr. */
-static afc_status run_muted(scripts **cache, afc_context *public, const char *text, size_t count,
-                            const afc_array *arrays, afc_array *result) {
+/* Mutes the error handler, so that a failure is reported once, by `function`. */
+static bool run_muted(entry *c, const char *function, scripts **cache, const char *text,
+                      size_t count, const afc_array *arrays, script_results *results) {
   error_mute(true);
-  afc_status status = scripts_run(cache, public, text, count, arrays, result);
+  afc_status status =
+      scripts_run(cache, c->context ? c->context->public : NULL, text, count, arrays, results);
   error_mute(false);
-  error_enter("afc_expr");
-  return status;
+  error_enter(function);
+  if (status != AFC_OK) /* the machine reports as afc_expr */
+    error_format("%s", error_cause());
+  return entry_check(c, status);
 }
 
-static afc_array compute_numbers(const char *text, size_t count, const afc_array *numbers) {
-  scripts *cache = NULL;
-  afc_array result;
-  afc_status status = run_muted(&cache, NULL, text, count, numbers, &result);
-  scripts_free(cache);
-  return status == AFC_OK ? result : failed_array(status);
+static bool check_arrays(entry *c, size_t count, const afc_array *arrays) {
+  for (size_t i = 0; i < count && (i > 0 || entry_check_list(c, count, arrays)); i++)
+    entry_operand(c, arrays[i]);
+  return c->status == AFC_OK;
+}
+
+/* Gives the results handles in the scope `owner`, or else none of them. */
+static void hand_out(entry *c, const script_results *made, uint32_t owner, afc_array *results) {
+  handle_table *handles = &c->context->engine.handles;
+  for (size_t i = 0; i < made->count && c->status == AFC_OK; i++) {
+    afc_array a = made->at[i];
+    results[i] = holds_number(a) ? a : entry_result_in(c, node_retain(entry_array(c, a)), owner);
+    if (c->status != AFC_OK)
+      c->failure = results[i];
+    for (size_t earlier = 0; c->status != AFC_OK && earlier < i; earlier++)
+      if (!holds_number(results[earlier]))
+        handle_end(handles, handle_find(handles, results[earlier].opaque[1]));
+  }
+}
+
+/* Ends the entry. If it fails, every result is a failed array. */
+static afc_status record(entry *c, const char *function, const char *text, size_t count,
+                         const afc_array *arrays, script_results wanted, afc_array *results) {
+  size_t result_count = wanted.count;
+  if (check_arrays(c, count, arrays) && !c->context) {
+    scripts *cache = NULL;
+    if (run_muted(c, function, &cache, text, count, arrays, &wanted))
+      for (size_t i = 0; i < result_count; i++)
+        results[i] = wanted.at[i];
+    scripts_free(cache);
+  } else if (c->status == AFC_OK) {
+    handle_table *handles = &c->context->engine.handles;
+    if (entry_check(c, scope_begin(handles, &(uint64_t){0}))) {
+      if (run_muted(c, function, &c->context->scripts, text, count, arrays, &wanted))
+        hand_out(c, &wanted, innermost_scope(handles) - 1, results);
+      scope_end(handles, innermost_scope(handles));
+    }
+  }
+  if (c->status == AFC_OK)
+    return entry_end(c, AFC_OK);
+  afc_array failed = entry_result(c, NULL);
+  for (size_t i = 0; i < result_count; i++)
+    results[i] = failed;
+  return c->status;
 }
 
 afc_array afc_expr(const char *text, size_t count, const afc_array *arrays) {
   BEGIN_ENTRY(__func__);
-  for (size_t i = 0; i < count && (i > 0 || entry_check_list(&c, count, arrays)); i++)
-    entry_operand(&c, arrays[i]);
-  if (c.status == AFC_OK && !c.context)
-    return compute_numbers(text, count, arrays);
-  if (c.status != AFC_OK ||
-      !entry_check(&c, scope_begin(&c.context->engine.handles, &(uint64_t){0})))
-    return entry_result(&c, NULL);
-
-  handle_table *handles = &c.context->engine.handles;
   afc_array result;
-  bool is_sound = entry_check(
-      &c, run_muted(&c.context->scripts, c.context->public, text, count, arrays, &result));
-  node *n = is_sound && !holds_number(result) ? node_retain(entry_array(&c, result)) : NULL;
-  scope_end(handles, innermost_scope(handles));
-  return is_sound && !n ? result : entry_result(&c, n);
+  record(&c, __func__, text, count, arrays, (script_results){WANTS_ONE_ARRAY, .count = 1}, &result);
+  return result;
+}
+
+afc_status afc_expr_many(const char *text, size_t result_count, afc_array *results, size_t count,
+                         const afc_array *arrays) {
+  BEGIN_ENTRY(__func__);
+  if (result_count && !results)
+    return entry_end(&c, fail(AFC_ERROR_ARGUMENT, "the place for the results is NULL"));
+  return record(&c, __func__, text, count, arrays,
+                (script_results){WANTS_COUNT, .count = result_count}, results);
 }
 
 static bool add_name(void *state, token name) {

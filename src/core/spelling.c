@@ -24,6 +24,15 @@ int spelling_distance(const char *a, int a_length, const char *b, int b_length) 
   return rows[a_length % 3][b_length];
 }
 
+bool is_near_miss(const char *a, int a_length, const char *b, int b_length) {
+  enum { LETTERS_FOR_AN_EDIT = 5 };
+  int distance = spelling_distance(a, a_length, b, b_length), changed = 0;
+  for (int i = 0; i < a_length && a_length == b_length; i++)
+    changed += tolower((uint8_t)a[i]) != tolower((uint8_t)b[i]);
+  bool is_swap = distance == 1 && changed == 2;
+  return is_swap || distance <= max64(a_length, b_length) / LETTERS_FOR_AN_EDIT;
+}
+
 int place_among_words(const char *list, const char *word, size_t length) {
   for (int place = 0; *list; place++) {
     size_t own = strcspn(list, " ");

@@ -10,6 +10,7 @@ static const char *const descriptions[] = {
     [TAKES_INTEGER] = "an integer",
     [TAKES_AXIS] = "an integer or None",
     [TAKES_DIMS] = "an integer, or a tuple of up to 16",
+    [TAKES_THE_DIMS] = "up to 16 integers, or a tuple of them",
     [TAKES_AXES] = "an integer, a tuple of up to 16, or None",
     [TAKES_AXIS_LIST] = "an integer, a tuple or a list of up to 16, or None",
     [TAKES_FLAG] = "True or False",
@@ -72,6 +73,12 @@ static bool read_ranges(const machine *m, item x, argument *ranges) {
   return true;
 }
 
+/* The array has failed if a list cannot be one. */
+static bool read_array(const machine *m, item x, afc_array *array) {
+  *array = is_sequence(x) ? list_as_array(m, x, NULL) : x.array;
+  return is_sequence(x) || x.kind == ITEM_ARRAY;
+}
+
 /* The caller has made room in m->list. */
 static bool read_arrays(const machine *m, item x, argument *arrays) {
   if (!is_sequence(x))
@@ -79,9 +86,8 @@ static bool read_arrays(const machine *m, item x, argument *arrays) {
   arrays->arrays = m->list.at;
   for (arrays->count = 0; arrays->count < x.count; arrays->count++) {
     item member = members_of(m, x)[arrays->count];
-    if (member.kind != ITEM_ARRAY)
+    if (!read_array(m, member, &m->list.at[arrays->count]))
       return false;
-    m->list.at[arrays->count] = member.array;
   }
   return true;
 }
@@ -94,11 +100,10 @@ static bool read_choice(item x, const char *list, int64_t *chosen) {
 
 /* A quoted dtype has NumPy's long name. To NumPy, 'i8' and 'u8' count bytes. */
 static bool read_dtype(item x, int64_t *dtype) {
-  static const char names[] =
-      "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 bfloat16 "
-      "float32 float64 complex64 complex128";
-  *dtype = x.kind == ITEM_DTYPE ? x.dtype : AFC_BOOL;
-  return x.kind == ITEM_DTYPE || read_choice(x, names, dtype);
+  *dtype = x.kind == ITEM_DTYPE  ? (int)x.dtype
+           : x.kind == ITEM_WORD ? dtype_of_long_name(x.word, strlen(x.word))
+                                 : -1;
+  return *dtype >= 0;
 }
 
 /* The words of NumPy, SciPy and afc. They agree but for 'reflect', which repeats the edge in
@@ -122,12 +127,14 @@ static bool read_border(item x, bool is_for_filter, int64_t *border) {
 static bool read_argument(const machine *m, parameter_kind kind, item x, argument *all, int which) {
   argument *a = &all[which];
   switch (kind) {
-  case TAKES_ARRAY: a->array = x.array; return x.kind == ITEM_ARRAY;
+  case TAKES_ITEM: return true;
+  case TAKES_ARRAY: return read_array(m, x, &a->array);
   case TAKES_ARRAYS:
   case TAKES_THE_REST: return read_arrays(m, x, a);
   case TAKES_INTEGER:
   case TAKES_AXIS: return item_is_integer(x, &a->integer);
   case TAKES_DIMS:
+  case TAKES_THE_DIMS:
   case TAKES_AXIS_LIST: return read_dims(m, x, &a->dims);
   case TAKES_AXES: return x.kind != ITEM_LIST && read_dims(m, x, &a->dims);
   case TAKES_FLAG: {
@@ -167,13 +174,16 @@ afc_array call_on_two(const function *f, afc_array a, afc_array b) {
   return f->of_two(a, b);
 }
 
-static afc_array call_on_arguments(machine *m, const function *f, const item *items,
-                                   const uint8_t *order) {
-  argument arguments[MAX_PARAMETERS] = {{.context = m->context}};
-  for (int i = 0; i < parameter_count(f); i++) {
+/* Gives a failed array, or else any number. */
+static afc_array read_arguments(machine *m, const function *f, const item *items,
+                                const uint8_t *order, argument *arguments) {
+  for (int i = 0, count = parameter_count(f); i < count; i++) {
     const parameter_info *p = &f->parameters[i];
     const item *given = order[i] == NOT_GIVEN ? NULL : &items[order[i]];
+    if (given && p->kind == TAKES_THE_DIMS && given->count == 1)
+      given = members_of(m, *given);
     argument *a = &arguments[i];
+    *a = (argument){.context = m->context, .item = given};
     bool takes_none = p->default_value == DEFAULT_NONE || p->kind == TAKES_AXIS ||
                       p->kind == TAKES_AXES || p->kind == TAKES_AXIS_LIST;
     a->is_given = given != NULL;
@@ -191,8 +201,25 @@ static afc_array call_on_arguments(machine *m, const function *f, const item *it
                      function_signature(f).chars, (int)strcspn(p->names, " "), p->names,
                      descriptions[p->kind], item_describe(*given).chars);
     }
+    if (is_failed_array(a->array))
+      return a->array;
     a->small = within_int(a->integer);
   }
+  return afc_int(0);
+}
+
+item call_for_item(machine *m, const function *f, const item *items, const uint8_t *order) {
+  argument arguments[MAX_PARAMETERS];
+  afc_array outcome = read_arguments(m, f, items, order, arguments);
+  return is_failed_array(outcome) ? array_item(outcome) : f->of_items(m, arguments);
+}
+
+static afc_array call_on_arguments(machine *m, const function *f, const item *items,
+                                   const uint8_t *order) {
+  argument arguments[MAX_PARAMETERS];
+  afc_array outcome = read_arguments(m, f, items, order, arguments);
+  if (is_failed_array(outcome))
+    return outcome;
   return f->of_one   ? f->of_one(arguments[0].array)
          : f->of_two ? call_on_two(f, arguments[0].array, arguments[1].array)
                      : f->of_arguments(arguments);

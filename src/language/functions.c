@@ -53,6 +53,43 @@ static afc_array diagonal(const argument *x) {
   return afc_diagonal(afc_moveaxis(a, columns - (columns > rows), -1), x[1].integer);
 }
 
+static afc_array transpose(const argument *x) {
+  return afc_permute_dims(x[0].array, x[1].is_none ? reversed_axes(x[0].array) : x[1].dims);
+}
+
+static afc_array swapaxes(const argument *x) {
+  afc_dims axes = afc_shape(x[0].array);
+  int a, b;
+  error_enter("afc_expr");
+  if (axis_resolve(x[1].integer, axes.count, &a) != AFC_OK ||
+      axis_resolve(x[2].integer, axes.count, &b) != AFC_OK)
+    return failed_array(AFC_ERROR_ARGUMENT);
+  for (int i = 0; i < axes.count; i++)
+    axes.at[i] = i == a ? b : i == b ? a : i;
+  return afc_permute_dims(x[0].array, axes);
+}
+
+static afc_array dot(const argument *x) {
+  afc_array a = x[0].array, b = x[1].array;
+  int left = afc_shape(a).count, right = afc_shape(b).count;
+  if (left == 0 || right == 0) /* here NumPy gives a literal a dtype of its own */
+    return afc_multiply(array_of(x->context, a, afc_dtype_of(a)),
+                        array_of(x->context, b, afc_dtype_of(b)));
+  return left == 1 || right <= 2
+             ? afc_matmul(a, b)
+             : refused(AFC_ERROR_ARGUMENT,
+                       "dot pairs every matrix of a with every one of b; write that with einsum, "
+                       "or a @ b for a batch of products");
+}
+
+static item length_of(machine *m, const argument *x) {
+  item a = x->item->tuple ? as_sequence(m, *x->item) : *x->item;
+  afc_dims shape = a.kind == ITEM_ARRAY ? afc_shape(a.array) : AFC_NO_DIMS;
+  if (!is_sequence(a) && shape.count == 0)
+    return refuse_kind("only a tuple, a list or an array with axes has a length", a);
+  return array_item(afc_int(is_sequence(a) ? a.count : shape.at[0]));
+}
+
 /* A single shift or axis goes with each of the others. */
 static afc_array roll(const argument *x) {
   afc_array a = flat_unless(&x[0], &x[2]);
@@ -179,6 +216,10 @@ static int64_t real_length(const argument *x) {
 #define AXIS_LIST MAY(AXIS_LIST, "axis axes", NONE)
 #define KEEPDIMS MAY(FLAG, "keepdims", 0)
 #define MODE(border) MAY(BORDER, "mode border", AFC_BORDER_##border)
+#define DTYPE MAY(DTYPE, "dtype", NONE)
+#define SHAPE NEEDS(DIMS, "shape")
+#define FILL NEEDS(ARRAY, "fill_value")
+#define DIAGONAL MAY(INTEGER, "offset", 0), MAY(INTEGER, "axis1", 0), MAY(INTEGER, "axis2", 1)
 #define A0 x[0].array
 #define A1 x[1].array
 #define A2 x[2].array
@@ -199,6 +240,12 @@ static int64_t real_length(const argument *x) {
 #define GATHER(X, name, call, axis) X(name, call, A, NEEDS(ARRAY, "indices"), MAY(AXIS, "axis", axis), MODE(ERROR))
 #define TRANSFORM(X, name, call) X(name, call, A, MAY(INTEGER, "n length", NONE), MAY(AXIS_LIST, "axis axes", -1))
 
+#define FLAT_SCAN(X, name, scan) X(name, scan(flat_unless(&x[0], &x[1]), x[1].small, false), A, MAY(AXIS, "axis", NONE))
+#define FILLED(X, name, value) \
+  X(name, make_full(x->context, x[0].dims, afc_int(value), &x[1], AFC_F64), SHAPE, DTYPE) \
+  X(name##_like, make_full(x->context, afc_shape(A0), afc_int(value), &x[1], afc_dtype_of(A0)), A, DTYPE)
+#define FREQUENCIES(X, name) X(name, make_frequencies(afc_##name, x), NEEDS(INTEGER, "n"), MAY(REAL, "d", 1), DTYPE)
+
 #define FUNCTIONS(X) \
   X(where, afc_where(A0, A1, A2), NEEDS(ARRAY, "condition"), A, B) \
   X(positive, positive(A0), A) \
@@ -206,8 +253,14 @@ static int64_t real_length(const argument *x) {
   X(clip, clip(x), A, MAY(ARRAY, "min a_min low", NONE), MAY(ARRAY, "max a_max high", NONE)) \
   X(astype, afc_astype(A0, x[1].small), A, NEEDS(DTYPE, "dtype")) \
   X(copy, afc_copy(x->context, A0), A) \
-  X(full, afc_full(x->context, A1, x[2].is_none ? afc_dtype_of(A1) : (afc_dtype)x[2].small, x[0].dims), \
-    NEEDS(DIMS, "shape"), NEEDS(ARRAY, "fill_value"), MAY(DTYPE, "dtype", NONE)) \
+  FILLED(X, zeros, 0) FILLED(X, ones, 1) \
+  X(full, make_full(x->context, x[0].dims, A1, &x[2], afc_dtype_of(A1)), SHAPE, FILL, DTYPE) \
+  X(full_like, make_full(x->context, afc_shape(A0), A1, &x[2], afc_dtype_of(A0)), A, FILL, DTYPE) \
+  X(arange, make_arange(x), NEEDS(REAL, "start"), MAY(REAL, "stop", NONE), MAY(REAL, "step", NONE), DTYPE) \
+  X(linspace, make_linspace(x), \
+    NEEDS(ARRAY, "start"), NEEDS(ARRAY, "stop"), MAY(INTEGER, "num", 50), MAY(FLAG, "endpoint", 1), DTYPE) \
+  X(eye, make_eye(x), NEEDS(INTEGER, "N"), MAY(INTEGER, "M", NONE), MAY(INTEGER, "k", 0), DTYPE) \
+  FREQUENCIES(X, fftfreq) FREQUENCIES(X, rfftfreq) \
   X(broadcast_to, afc_broadcast_to(A0, x[1].dims), A, NEEDS(DIMS, "shape")) \
   X(tile, afc_tile(A0, x[1].dims), A, NEEDS(DIMS, "reps repetitions")) \
   X(repeat, afc_repeat(flat_unless(&x[0], &x[2]), x[1].integer, x[2].small), \
@@ -215,9 +268,13 @@ static int64_t real_length(const argument *x) {
   X(reshape, afc_reshape(A0, x[1].dims), A, NEEDS(DIMS, "shape")) \
   X(expand_dims, afc_expand_dims(A0, x[1].small), A, MAY(INTEGER, "axis", 0)) \
   X(squeeze, afc_squeeze(A0, x[1].dims), A, AXES) \
-  X(permute_dims, afc_permute_dims(A0, x[1].is_none ? reversed_axes(A0) : x[1].dims), A, MAY(AXIS_LIST, "axes", NONE)) \
+  X(ravel, flat(A0), A) \
+  X(permute_dims, transpose(x), A, MAY(AXIS_LIST, "axes", NONE)) \
+  X(transpose, transpose(x), A, MAY(AXIS_LIST, "axes", NONE)) \
+  X(swapaxes, swapaxes(x), A, NEEDS(INTEGER, "axis1"), NEEDS(INTEGER, "axis2")) \
   X(moveaxis, afc_moveaxis(A0, x[1].small, x[2].small), A, NEEDS(INTEGER, "source"), NEEDS(INTEGER, "destination")) \
-  X(diagonal, diagonal(x), A, MAY(INTEGER, "offset", 0), MAY(INTEGER, "axis1", 0), MAY(INTEGER, "axis2", 1)) \
+  X(diagonal, diagonal(x), A, DIAGONAL) \
+  X(trace, afc_sum(diagonal(x), AFC_DIMS(-1), false), A, DIAGONAL) \
   BY_OFFSET(X, tril, "k offset") BY_OFFSET(X, triu, "k offset") \
   X(flip, afc_flip(A0, x[1].dims), A, AXIS_LIST) \
   X(roll, roll(x), A, NEEDS(DIMS, "shift"), AXIS_LIST) \
@@ -238,18 +295,18 @@ static int64_t real_length(const argument *x) {
   X(median, afc_median(A0, x[1].dims, x[2].small), A, AXIS_LIST, KEEPDIMS) \
   SPREAD(X, var) SPREAD(X, std) \
   SCAN(X, cumulative_sum) SCAN(X, cumulative_prod) \
+  FLAT_SCAN(X, cumsum, afc_cumulative_sum) FLAT_SCAN(X, cumprod, afc_cumulative_prod) \
   EXTREMES(X, cumulative_min) EXTREMES(X, cumulative_max) \
   X(linear_recurrence, afc_linear_recurrence(A0, A1, x[2].small), A, B, MAY(INTEGER, "axis", -1)) \
   X(put, put(x), A, NEEDS(ARRAY, "indices ind"), NEEDS(ARRAY, "values v"), MAY(AXIS, "axis", NONE), MODE(ERROR), \
     MAY(COMBINE, "combine", AFC_COMBINE_REPLACE)) \
   X(bincount, afc_bincount(A0, x[1].integer), A, NEEDS(INTEGER, "length minlength")) \
-  X(histogram, afc_histogram(A0, x[1].integer, x[2].reals[0], x[2].reals[1]), \
-    A, MAY(INTEGER, "bins", 10), NEEDS(INTERVAL, "range")) \
   X(compress, afc_compress(A0, flat_unless(&x[1], &x[2]), x[2].small), \
     NEEDS(ARRAY, "condition mask"), A, MAY(AXIS, "axis", NONE)) \
   SORT(X, sort) SORT(X, argsort) \
   X(quantile, afc_quantile(A0, A1, x[2].dims, x[3].small), A, NEEDS(ARRAY, "q"), AXIS_LIST, KEEPDIMS) \
   X(searchsorted, afc_searchsorted(A0, A1, x[2].small), A, NEEDS(ARRAY, "v values"), MAY(SIDE, "side", 0)) \
+  X(dot, dot(x), A, B) \
   X(einsum, afc_einsum(x[0].word, x[1].count, x[1].arrays), NEEDS(WORD, "subscripts"), NEEDS(THE_REST, "*operands")) \
   TRANSFORM(X, fft, afc_fft(fitted(x), x[2].dims)) TRANSFORM(X, ifft, afc_ifft(fitted(x), x[2].dims)) \
   TRANSFORM(X, rfft, afc_rfft(fitted(x), x[2].dims)) TRANSFORM(X, irfft, afc_irfft(A0, x[2].dims, real_length(x))) \
@@ -257,37 +314,81 @@ static int64_t real_length(const argument *x) {
   X(solve_triangular, solve_triangular(x), A, B, MAY(FLAG, "trans", 0), MAY(FLAG, "lower", 0))
 
 #define OTHERS_OF_ONE(X) X(real) X(imag) X(conj) X(angle) X(matrix_transpose) X(flatnonzero) X(inv) X(cholesky) X(det)
-#define OTHERS_OF_TWO(X) X(complex) X(extract) X(matmul) X(solve) X(lstsq)
+#define OTHERS_OF_TWO(X) X(complex) X(extract) X(matmul) X(solve)
+
+/* The methods that differ from the function of their name, or have none. */
+#define METHODS(X) \
+  X(reshape, afc_reshape(A0, x[1].dims), A, NEEDS(THE_DIMS, "*shape")) \
+  X(transpose, transpose(x), A, MAY(THE_DIMS, "*axes", NONE)) \
+  X(flatten, flat(A0), A) \
+  X(conjugate, afc_conj(A0), A) \
+  X(compress, afc_compress(A1, flat_unless(&x[0], &x[2]), x[2].small), \
+    A, NEEDS(ARRAY, "condition"), MAY(AXIS, "axis", NONE))
 
 #define DEFINE_CALL(name, call, ...) static afc_array call_##name(const argument *x) { return call; }
+#define DEFINE_METHOD(name, call, ...) static afc_array method_##name(const argument *x) { return call; }
 FUNCTIONS(DEFINE_CALL)
+METHODS(DEFINE_METHOD)
 
 #define ROW_OF_ONE(name, ...) {#name, .of_one = afc_##name, .parameters = {A}},
 #define ROW_OF_TWO(name, ...) {#name, .of_two = afc_##name, .parameters = {A, B}},
-#define ROW(name, call, ...) {#name, .of_arguments = call_##name, {__VA_ARGS__}},
+#define ROW(name, call, ...) {#name, .of_arguments = call_##name, .parameters = {__VA_ARGS__}},
+#define METHOD_ROW(name, call, ...) {#name, .of_arguments = method_##name, .parameters = {__VA_ARGS__}},
+#define TUPLE_ROW(name, ...) {#name, .of_items = results_of_##name, {__VA_ARGS__}},
 const function functions[] = {
   BINARY_OPS(ROW_OF_TWO) UNARY_OPS(ROW_OF_ONE) OTHERS_OF_ONE(ROW_OF_ONE) OTHERS_OF_TWO(ROW_OF_TWO) FUNCTIONS(ROW)
+  {"array", .of_items = make_array, {NEEDS(ITEM, "object"), DTYPE}},
+  {"len", .of_items = length_of, {NEEDS(ITEM, "a")}},
+  TUPLE_ROW(top_k, A, NEEDS(INTEGER, "k"), MAY(INTEGER, "axis", -1), MAY(FLAG, "descending largest", 1))
+  TUPLE_ROW(slogdet, A)
+  TUPLE_ROW(qr, A, MAY(WORD, "mode", 0))
+  TUPLE_ROW(svd, A, MAY(FLAG, "full_matrices", 1), MAY(FLAG, "compute_uv", 1))
+  TUPLE_ROW(eigh, A, MAY(WORD, "UPLO", 0))
+  TUPLE_ROW(unique, A, MAY(FLAG, "return_index", 0), MAY(FLAG, "return_inverse", 0), MAY(FLAG, "return_counts", 0))
+  TUPLE_ROW(unique_all, A) TUPLE_ROW(unique_counts, A) TUPLE_ROW(unique_inverse, A) TUPLE_ROW(nonzero, A)
+  TUPLE_ROW(divmod, A, B) TUPLE_ROW(lstsq, A, B)
+  TUPLE_ROW(histogram, A, MAY(INTEGER, "bins", 10), NEEDS(INTERVAL, "range"))
   {.name = NULL}};
+static const function methods[] = {METHODS(METHOD_ROW) {.name = NULL}};
 // clang-format on
 
 const function cast_function = {"a cast", .parameters = {A}};
 
 /* ---- Looking things up ---- */
 
-const function *function_named(const char *name, int length) {
-  for (const function *f = functions; f->name; f++)
+static const function *find(const function *table, const char *name, int length) {
+  for (const function *f = table; f->name; f++)
     if (*f->name == *name && strncmp(f->name, name, (size_t)length) == 0 && !f->name[length])
       return f;
   return NULL;
 }
 
-numpy_result function_gives(const function *f) {
-  static const char views[] =
-      "reshape expand_dims squeeze permute_dims matrix_transpose moveaxis flip real imag";
-  size_t length = strlen(f->name);
-  return place_among_words(views, f->name, length) >= 0               ? GIVES_VIEW
-         : place_among_words("histogram lstsq", f->name, length) >= 0 ? GIVES_TUPLE
-                                                                      : GIVES_ARRAY;
+const function *function_named(const char *name, int length) {
+  return find(functions, name, length);
+}
+
+const char method_names[] =
+    "all any argmax argmin argsort astype clip compress conj conjugate copy cumprod cumsum "
+    "diagonal dot flatten max mean min nonzero prod ravel repeat reshape round searchsorted "
+    "squeeze std sum swapaxes take trace transpose var";
+
+const function *method_named(const char *name, int length) {
+  if (place_among_words(method_names, name, (size_t)length) < 0)
+    return NULL;
+  const function *own = find(methods, name, length);
+  return own ? own : find(functions, name, length);
+}
+
+bool function_gives_view(const function *f) {
+  static const char views[] = "reshape ravel expand_dims squeeze permute_dims transpose swapaxes "
+                              "matrix_transpose moveaxis flip real imag";
+  return place_among_words(views, f->name, strlen(f->name)) >= 0;
+}
+
+int dtype_of_long_name(const char *name, size_t length) {
+  return place_among_words("bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 "
+                           "bfloat16 float32 float64 complex64 complex128",
+                           name, length);
 }
 
 int parameter_count(const function *f) {

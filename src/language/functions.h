@@ -5,12 +5,14 @@
 #include "language/script.h"
 
 typedef enum parameter_kind {
-  TAKES_ARRAY,
+  TAKES_ITEM,     /* of any kind, as it is */
+  TAKES_ARRAY,    /* or a number, or a list */
   TAKES_ARRAYS,   /* a tuple of them */
   TAKES_THE_REST, /* of the arguments, as such a tuple */
   TAKES_INTEGER,
   TAKES_AXIS,      /* or None, for the flattened array */
   TAKES_DIMS,      /* an integer or a tuple of them */
+  TAKES_THE_DIMS,  /* the same, or the rest of the arguments */
   TAKES_AXES,      /* the same, or None for all */
   TAKES_AXIS_LIST, /* the same, where NumPy takes a list too */
   TAKES_FLAG,
@@ -39,6 +41,7 @@ typedef struct parameter_info {
 typedef struct argument {
   bool is_none, is_given;
   afc_context *context;
+  const item *item;
   afc_array array;
   int64_t integer; /* or an enumerator */
   int small;       /* the same, kept within an int */
@@ -54,12 +57,15 @@ typedef struct argument {
   };
 } argument;
 
-/* Just one of the three function pointers is set. */
+struct machine;
+
+/* Just one of the four function pointers is set. */
 typedef struct function {
   const char *name;
   afc_array (*of_one)(afc_array);
   afc_array (*of_two)(afc_array, afc_array);
   afc_array (*of_arguments)(const argument *);
+  item (*of_items)(struct machine *, const argument *);
   parameter_info parameters[MAX_PARAMETERS];
 } function;
 
@@ -67,7 +73,12 @@ extern const function functions[];   /* the last has no name */
 extern const function cast_function; /* the parameters of f32(a) and its like */
 
 const function *function_named(const char *name, int length);
-numpy_result function_gives(const function *f);
+
+/* The method of numpy.ndarray. The array is its first parameter. */
+const function *method_named(const char *name, int length);
+extern const char method_names[]; /* with spaces between */
+
+bool function_gives_view(const function *f);
 int parameter_count(const function *f);
 
 /* The place of the parameter with this keyword, or -1. */
@@ -77,5 +88,29 @@ typedef struct signature {
   char chars[128];
 } signature;
 signature function_signature(const function *f);
+
+/* The dtype that NumPy names so, such as "float32", or -1. */
+int dtype_of_long_name(const char *name, size_t length);
+
+/* The functions of constructors.c. Their parameters are in the table. */
+afc_array make_arange(const argument *x);
+afc_array make_linspace(const argument *x);
+afc_array make_eye(const argument *x);
+afc_array make_full(afc_context *context, afc_dims shape, afc_array value, const argument *dtype,
+                    afc_dtype otherwise);
+afc_array make_frequencies(afc_array (*make)(afc_context *, int64_t, double, afc_dtype),
+                           const argument *x);
+item make_array(struct machine *m, const argument *x);
+
+/* Those of results.c, which give tuples. */
+#define FUNCTIONS_OF_TUPLES(X)                                                               \
+  X(top_k)                                                                                   \
+  X(slogdet) X(qr) X(svd) X(eigh) X(unique) X(unique_all) X(unique_counts) X(unique_inverse) \
+      X(nonzero) X(divmod) X(histogram) X(lstsq)
+#define DECLARE_RESULTS(name) item results_of_##name(struct machine *m, const argument *x);
+FUNCTIONS_OF_TUPLES(DECLARE_RESULTS)
+
+/* Whether one of those tuples has a member of this name. */
+bool is_member_name(const char *name, int length);
 
 #endif

@@ -18,15 +18,17 @@ bool item_is_bound(item x, int64_t *bound) {
 }
 
 item_text item_describe(item x) {
-  static const char *const plain[] = {[ITEM_NONE] = "None",
-                                      [ITEM_ELLIPSIS] = "...",
-                                      [ITEM_DTYPE] = "a dtype",
-                                      [ITEM_SLICE] = "a slice"};
+  static const char *const plain[] = {
+      [ITEM_NONE] = "None",
+      [ITEM_ELLIPSIS] = "...",
+      [ITEM_DTYPE] = "a dtype",
+      [ITEM_SLICE] = "a slice",
+      [ITEM_MISSING] = "a later result of NumPy's lstsq, which afc lacks; write [0] for the first"};
   item_text t;
   if (x.kind == ITEM_WORD) {
     snprintf(t.chars, sizeof t.chars, "'%.40s'", x.word);
   } else if (is_sequence(x)) {
-    snprintf(t.chars, sizeof t.chars, "this %s of %zu", x.kind == ITEM_LIST ? "list" : "tuple",
+    snprintf(t.chars, sizeof t.chars, "this %s of %u", x.kind == ITEM_LIST ? "list" : "tuple",
              x.count);
   } else if (x.kind != ITEM_ARRAY) {
     snprintf(t.chars, sizeof t.chars, "%s", plain[x.kind]);
@@ -44,4 +46,14 @@ item_text item_describe(item x) {
   }
   error_enter("afc_expr"); /* the calls above have named themselves */
   return t;
+}
+
+item refuse_kind(const char *wanted, item x) {
+  return refused_item(AFC_ERROR_ARGUMENT, "%s, not %s", wanted, item_describe(x).chars);
+}
+
+/* A single element would be a copy. */
+item view_item(item base, afc_array made) {
+  bool is_view = base.memory && !is_failed_array(made) && afc_shape(made).count > 0;
+  return (item){ITEM_ARRAY, .array = made, .is_view = is_view, .memory = is_view ? base.memory : 0};
 }

@@ -1,4 +1,4 @@
-/* The stack machine that runs a script: items.c, machine.c, arguments.c, lists.c, subscripts.c. */
+/* The stack machine that runs a script, and what the files of its instructions share. */
 #ifndef AFC_LANGUAGE_MACHINE_H
 #define AFC_LANGUAGE_MACHINE_H
 
@@ -11,11 +11,23 @@ typedef struct machine {
   afc_context *context;   /* NULL if the arrays are all numbers */
   VECTOR(item) stack;     /* the variables are at its bottom */
   VECTOR(item) members;   /* of tuples, lists and slices */
-  VECTOR(afc_array) list; /* the arrays of one function call */
+  VECTOR(afc_array) list; /* the arrays of one function call, or the results */
 } machine;
 
 /* The machine passes failures on as arrays, as afc's own functions do. */
 #define refused(status, ...) (error_enter("afc_expr"), failed_array(fail(status, __VA_ARGS__)))
+
+#define refused_item(...) array_item(refused(__VA_ARGS__))
+
+static inline bool is_failed_item(item x) {
+  return x.kind == ITEM_ARRAY && is_failed_array(x.array);
+}
+
+/* "`wanted`, not a slice". */
+item refuse_kind(const char *wanted, item x);
+
+/* `made` is what NumPy would give as a view of `base`. */
+item view_item(item base, afc_array made);
 
 static inline bool is_sequence(item x) { return x.kind == ITEM_TUPLE || x.kind == ITEM_LIST; }
 
@@ -41,18 +53,49 @@ static inline int within_int(int64_t x) {
 }
 
 /* None of the arrays may have failed. New handles, the result too, go in the innermost scope. */
-afc_status machine_run(machine *m, const script *s, const afc_array *arrays, afc_array *result);
+afc_status machine_run(machine *m, const script *s, const afc_array *arrays,
+                       script_results *results);
 
 void machine_free(machine *m);
 
 /* `order` says for each parameter which of the items it is, or NOT_GIVEN. */
 afc_array call_function(machine *m, const function *f, const item *items, const uint8_t *order);
 
+/* The same for a function that gives an item. */
+item call_for_item(machine *m, const function *f, const item *items, const uint8_t *order);
+
 /* The same for a function of two arrays, such as an operator. */
 afc_array call_on_two(const function *f, afc_array a, afc_array b);
 
-/* The list or tuple may be nested. It gives a mask if it holds only bools, and else i64. */
-afc_array list_as_indices(const machine *m, item list);
+/* ---- Tuples and lists ---- */
+
+/* Makes a tuple, a list or a slice. The items must not lie among the machine's members. */
+item with_members(machine *m, item_kind kind, const item *items, size_t count);
+
+/* The same, where a starred item stands for its members. */
+item with_starred_members(machine *m, item_kind kind, const item *items, size_t count);
+
+/* What iterating over it gives: the members of a tuple or a list, or the rows of an array. */
+item as_sequence(machine *m, item x);
+
+item sequences_joined(machine *m, item a, item b);
+item sequence_repeated(machine *m, item x, int64_t times);
+item sequence_part(machine *m, item x, item index);
+item sequence_member(const machine *m, item x, const char *name);
+
+/* Puts `count` items at `targets`, the last first. Gives a failed array if they do not fit. */
+item unpack(machine *m, item x, int count, int starred, item *targets);
+
+/* numpy.array of a list or a tuple, which may be nested. `dtype` may be NULL. */
+afc_array list_as_array(const machine *m, item list, const afc_dtype *dtype);
+
+/* An array or a number as an array of this dtype. */
+afc_array array_of(afc_context *context, afc_array a, afc_dtype dtype);
+
+/* For an array that is made from none: a failed array if there is no context, or else a number. */
+afc_array check_context(const afc_context *context);
+
+/* ---- Subscripts ---- */
 
 afc_array subscript_read(machine *m, afc_array a, item index);
 

@@ -29,23 +29,10 @@ void mistake_point_at(const char *text, int at) {
 
 /* Spellings of NumPy and C that are far from afc's. */
 suggestion suggestion_for(const char *unknown, int length) {
-  static const char *const others[][2] = {{"absolute", "abs"},
-                                          {"arccos", "acos"},
-                                          {"arcsin", "asin"},
-                                          {"arctan", "atan"},
-                                          {"arctan2", "atan2"},
-                                          {"concatenate", "concat"},
-                                          {"cumprod", "cumulative_prod"},
-                                          {"cumsum", "cumulative_sum"},
-                                          {"dot", "matmul"},
-                                          {"float32", "f32"},
-                                          {"float64", "f64"},
-                                          {"int32", "i32"},
-                                          {"int64", "i64"},
-                                          {"mod", "remainder"},
-                                          {"power", "pow"},
-                                          {"transpose", "permute_dims"},
-                                          {"uint8", "u8"}};
+  static const char *const others[][2] = {
+      {"absolute", "abs"},  {"arccos", "acos"},   {"arcsin", "asin"},        {"arctan", "atan"},
+      {"arctan2", "atan2"}, {"asarray", "array"}, {"concatenate", "concat"}, {"empty", "zeros"},
+      {"identity", "eye"},  {"mod", "remainder"}, {"power", "pow"}};
   int prefix = length > 4 && strncmp(unknown, "afc_", 4) == 0 ? 4 : 0;
   suggestion s = {unknown + prefix, "", length - prefix, 0, INT_MAX};
   for (int i = 0; i < COUNT_OF(others); i++)
@@ -56,6 +43,22 @@ suggestion suggestion_for(const char *unknown, int length) {
 
 void suggestion_consider(suggestion *s, const char *name, int length) {
   int distance = spelling_distance(s->unknown, s->unknown_length, name, length);
-  if (distance < s->distance)
+  if (distance < s->distance && is_near_miss(s->unknown, s->unknown_length, name, length))
     *s = (suggestion){s->unknown, name, s->unknown_length, length, distance};
+}
+
+void suggestion_consider_words(suggestion *s, const char *list) {
+  for (const char *word = list; *word; word += strspn(word, " ")) {
+    int length = (int)strcspn(word, " ");
+    suggestion_consider(s, word, length);
+    word += length;
+  }
+}
+
+suggestion_text suggestion_format(const suggestion *s) {
+  suggestion_text t = {""};
+  if (s->nearest_length)
+    snprintf(t.chars, sizeof t.chars, "; did you mean '%.*s'?", (int)min64(s->nearest_length, 60),
+             s->nearest);
+  return t;
 }

@@ -52,10 +52,13 @@ static instruction *emit(parser *p, action what, int at, int number) {
 
 static void push(parser *p, item constant) { emit(p, DO_PUSH, here(p), 0)->constant = constant; }
 
-static void emit_operator(parser *p, action what, int at, const char *name, int operands) {
+static instruction *emit_operator(parser *p, action what, int at, const char *name, int operands) {
   instruction *made = emit(p, what, at, operands);
   made->function = name ? function_named(name, (int)strlen(name)) : NULL;
-  memcpy(made->order, (const uint8_t[]){0, 1}, 2);
+  made->is_operator = true;
+  made->gives_view = false;
+  memcpy(made->order, (const uint8_t[]){0, 1, 2}, 3);
+  return made;
 }
 
 static bool enter(parser *p, int *depth) {
@@ -106,7 +109,17 @@ static int dtype_seen(const parser *p) {
   int dtype = 0;
   while (dtype < DTYPE_COUNT && !sees(p, dtype_table[dtype].name))
     dtype++;
-  return dtype;
+  const token t = p->scanner.token;
+  int long_named = dtype_of_long_name(p->scanner.text + t.start, (size_t)t.length);
+  return long_named < 0 ? dtype : long_named;
+}
+
+/* Python's own types name dtypes too, but calling one is not a cast. */
+static int dtype_or_type_seen(const parser *p) {
+  return sees(p, "int")       ? AFC_I64
+         : sees(p, "float")   ? AFC_F64
+         : sees(p, "complex") ? AFC_C128
+                              : dtype_seen(p);
 }
 
 static void refuse_name(parser *p, bool is_called) {
@@ -119,6 +132,9 @@ static void refuse_name(parser *p, bool is_called) {
     return refuse(p, t.start, "'%.*s' is %s", TOKEN_TEXT(&p->scanner, t),
                   is_called ? "a variable, and cannot be called"
                             : "a function, and needs arguments");
+  if (sees(p, "int") || sees(p, "float"))
+    return refuse(p, t.start, "'%.*s' cannot be called; cast with %s(a)",
+                  TOKEN_TEXT(&p->scanner, t), sees(p, "int") ? "i64" : "f64");
   suggestion s = suggestion_for(text + t.start, t.length);
   for (size_t i = 0; i < p->places && !is_called; i++)
     if (p->variables[i].length)
@@ -129,20 +145,28 @@ static void refuse_name(parser *p, bool is_called) {
     suggestion_consider(&s, f->name, (int)strlen(f->name));
   for (int dtype = 0; dtype < DTYPE_COUNT; dtype++)
     suggestion_consider(&s, dtype_table[dtype].name, (int)strlen(dtype_table[dtype].name));
-  refuse(p, t.start, "unknown %s '%.*s'; did you mean '%.*s'?", is_called ? "function" : "name",
-         TOKEN_TEXT(&p->scanner, t), (int)min64(s.nearest_length, 60), s.nearest);
+  refuse(p, t.start, "unknown %s '%.*s'%s", is_called ? "function" : "name",
+         TOKEN_TEXT(&p->scanner, t), suggestion_format(&s).chars);
 }
 
-/* Whether a subscript or ".shape" follows the name. */
+/* In the order of their enumerators. */
+static const char attribute_names[] = "T mT shape dtype ndim size";
+
+static int attribute_seen(const scanner *s) {
+  return place_among_words(attribute_names, s->text + s->token.start, (size_t)s->token.length);
+}
+
+/* Whether a subscript follows the name, or an attribute that reads no element. */
 static bool sees_part_next(const parser *p) {
   scanner ahead = p->scanner;
   scanner_next(&ahead);
-  return scanner_takes(&ahead, ".") ? scanner_sees(&ahead, "shape") : scanner_sees(&ahead, "[");
+  return scanner_takes(&ahead, ".") ? attribute_seen(&ahead) >= ATTRIBUTE_SHAPE
+                                    : scanner_sees(&ahead, "[");
 }
 
 static __attribute__((noinline)) void parse_name(parser *p) {
   const variable *v = place_of(p, p->scanner.token);
-  int constant = 0, dtype = v->length ? DTYPE_COUNT : dtype_seen(p);
+  int constant = 0, dtype = v->length ? DTYPE_COUNT : dtype_or_type_seen(p);
   while (constant < COUNT_OF(constants) && !sees(p, constants[constant]))
     constant++;
   if (v->length)
@@ -162,6 +186,19 @@ static __attribute__((noinline)) void parse_name(parser *p) {
 
 static void parse_expression(parser *p);
 
+/* A member of a tuple or a list, which may be *a. */
+static void parse_starred(parser *p) {
+  int at = here(p);
+  bool has_star = takes(p, "*");
+  parse_expression(p);
+  if (has_star)
+    emit(p, DO_STAR, at, 1);
+}
+
+static bool ends_with_star(const parser *p) {
+  return is_sound(p) && p->script->code.at[p->script->code.count - 1].action == DO_STAR;
+}
+
 /* Gives the parameter's place, and moves past the keyword and its '='. */
 static __attribute__((noinline)) int parse_keyword(parser *p, const function *f) {
   const token t = p->scanner.token;
@@ -170,8 +207,8 @@ static __attribute__((noinline)) int parse_keyword(parser *p, const function *f)
     suggestion s = suggestion_for(p->scanner.text + t.start, t.length);
     for (int i = 0; i < parameter_count(f); i++)
       suggestion_consider(&s, f->parameters[i].names, (int)strcspn(f->parameters[i].names, " "));
-    refuse(p, t.start, "unknown keyword '%.*s' of %s; did you mean '%.*s'?",
-           TOKEN_TEXT(&p->scanner, t), function_signature(f).chars, s.nearest_length, s.nearest);
+    refuse(p, t.start, "unknown keyword '%.*s' of %s%s", TOKEN_TEXT(&p->scanner, t),
+           function_signature(f).chars, suggestion_format(&s).chars);
   }
   scanner_next(&p->scanner);
   scanner_next(&p->scanner);
@@ -184,9 +221,10 @@ static __attribute__((noinline)) void refuse_arguments(parser *p, int at, const 
   refuse(p, at, "%s %s%.*s", function_signature(f).chars, fault, (int)strcspn(names, " "), names);
 }
 
-/* The items go on the stack as they are written. Gives their number. */
-static int parse_arguments(parser *p, const function *f, uint8_t *order) {
-  int count = 0, parameters = parameter_count(f), collected = 0;
+/* The items go on the stack as they are written, after the `count` that are there. Gives their
+ * number. */
+static int parse_arguments(parser *p, const function *f, int count, uint8_t *order) {
+  int parameters = parameter_count(f), collected = 0;
   bool has_keywords = false;
   while (is_sound(p) && !sees(p, ")")) {
     int at = here(p), which = count;
@@ -202,11 +240,13 @@ static int parse_arguments(parser *p, const function *f, uint8_t *order) {
     }
     if (order[which] != NOT_GIVEN)
       refuse_arguments(p, at, f, "is given twice its ", which);
-    parse_expression(p);
-    if (f->parameters[which].kind == TAKES_THE_REST)
+    if (f->parameters[which].names[0] == '*') {
+      parse_starred(p);
       collected++;
-    else
+    } else {
+      parse_expression(p);
       order[which] = (uint8_t)count++;
+    }
     if (!takes(p, ","))
       break;
   }
@@ -217,9 +257,19 @@ static int parse_arguments(parser *p, const function *f, uint8_t *order) {
   return count;
 }
 
-static void parse_call(parser *p) {
+static void emit_call(parser *p, int at, const function *f, int count, const uint8_t *order) {
+  instruction *made = emit(p, DO_CALL, at, count);
+  made->function = f;
+  made->gives_view = function_gives_view(f);
+  made->is_operator = false;
+  memcpy(made->order, order, MAX_PARAMETERS);
+}
+
+/* Of a function, or of a method of the item that is on the stack. */
+static void parse_call(parser *p, const function *method) {
   int at = here(p), dtype = dtype_seen(p);
-  const function *f = dtype < DTYPE_COUNT
+  const function *f = method ? method
+                      : dtype < DTYPE_COUNT
                           ? &cast_function
                           : function_named(p->scanner.text + at, p->scanner.token.length);
   if (!f)
@@ -227,8 +277,9 @@ static void parse_call(parser *p) {
                                               : scanner_expected(&p->scanner, "a value");
   uint8_t order[MAX_PARAMETERS];
   memset(order, NOT_GIVEN, sizeof order);
+  order[0] = method ? 0 : NOT_GIVEN;
   scanner_next(&p->scanner);
-  int count = enter(p, &p->brackets) ? parse_arguments(p, f, order) : 0;
+  int count = enter(p, &p->brackets) ? parse_arguments(p, f, method != NULL, order) : 0;
   leave_brackets(p, ")");
   for (int i = 0; i < parameter_count(f); i++)
     if (order[i] == NOT_GIVEN && !f->parameters[i].is_optional)
@@ -238,10 +289,7 @@ static void parse_call(parser *p) {
     f = function_named("astype", strlen("astype"));
     order[1] = (uint8_t)count++;
   }
-  instruction *made = emit(p, DO_CALL, at, count);
-  made->function = f;
-  made->gives = function_gives(f);
-  memcpy(made->order, order, sizeof order);
+  emit_call(p, at, f, count, order);
 }
 
 /* ---- Operands ---- */
@@ -283,31 +331,60 @@ static void parse_members(parser *p, void (*parse_member)(parser *), const char 
     has_comma = takes(p, ",");
   }
   leave_brackets(p, closing);
-  if (count != 1 || has_comma || is_list)
+  if (count != 1 || has_comma || is_list || ends_with_star(p))
     emit(p, is_list ? DO_LIST : DO_TUPLE, at, count);
+}
+
+static void push_word(parser *p, int start, int length) {
+  char *word = p->script->text + p->script->length + 1 + start;
+  word[length] = '\0';
+  push(p, (item){ITEM_WORD, .word = word});
+}
+
+static const function *method_seen(const parser *p) {
+  return sees_next(p, "(") ? method_named(p->scanner.text + here(p), p->scanner.token.length)
+                           : NULL;
+}
+
+static void refuse_attribute(parser *p) {
+  const token t = p->scanner.token;
+  const char *name = p->scanner.text + t.start;
+  if (method_named(name, t.length))
+    return refuse(p, t.start, "'%.*s' is a method, and needs brackets", t.length, name);
+  if (function_named(name, t.length))
+    return refuse(p, t.start, "no method '%.*s' gives an array; write %.*s(a, ...)", t.length, name,
+                  t.length, name);
+  bool is_called = sees_next(p, "(");
+  suggestion s = {name, "", t.length, 0, INT32_MAX};
+  suggestion_consider_words(&s, method_names);
+  refuse(p, t.start, "unknown %s '%.*s'%s", is_called ? "method" : "attribute",
+         TOKEN_TEXT(&p->scanner, t),
+         is_called ? suggestion_format(&s).chars
+                   : "; there are T, mT, shape, dtype, ndim, size, real and imag");
 }
 
 static __attribute__((noinline)) void parse_attribute(parser *p) {
   const token t = p->scanner.token;
-  int which =
-      place_among_words("T mT shape real imag", p->scanner.text + t.start, (size_t)t.length);
-  if (t.kind != TOKEN_NAME)
+  const char *name = p->scanner.text + t.start;
+  if (t.kind != TOKEN_NAME) {
     scanner_expected(&p->scanner, "an attribute");
-  else if (which < 0 && function_named(p->scanner.text + t.start, t.length))
-    refuse(p, t.start, "arrays have no methods; write %.*s(a, ...)", TOKEN_TEXT(&p->scanner, t));
-  else if (which < 0)
-    refuse(p, t.start, "unknown attribute '%.*s'; there are T, mT, shape, real and imag",
-           TOKEN_TEXT(&p->scanner, t));
-  emit(p, DO_ATTRIBUTE, t.start, which);
+  } else if (attribute_seen(&p->scanner) >= 0) {
+    emit(p, DO_ATTRIBUTE, t.start, attribute_seen(&p->scanner));
+  } else if (sees(p, "real") || sees(p, "imag")) {
+    emit_call(p, t.start, function_named(name, t.length), 1, (const uint8_t[MAX_PARAMETERS]){0});
+  } else if (is_member_name(name, t.length)) {
+    push_word(p, t.start, t.length);
+    emit(p, DO_MEMBER, t.start, 2);
+  } else {
+    refuse_attribute(p);
+  }
   scanner_next(&p->scanner);
 }
 
 static __attribute__((noinline)) void parse_constant(parser *p) {
   const token t = p->scanner.token;
-  char *words = p->script->text + p->script->length + 1;
   if (t.kind == TOKEN_WORD) {
-    words[t.start + t.length - 1] = '\0';
-    push(p, (item){ITEM_WORD, .word = words + t.start + 1});
+    push_word(p, t.start + 1, t.length - 2);
   } else if (t.kind == TOKEN_NUMBER || sees(p, "...")) {
     push(p, t.kind == TOKEN_NUMBER ? array_item(t.number) : (item){.kind = ITEM_ELLIPSIS});
   } else {
@@ -318,16 +395,20 @@ static __attribute__((noinline)) void parse_constant(parser *p) {
 
 static void parse_operand(parser *p) {
   if (sees(p, "(") || sees(p, "["))
-    parse_members(p, parse_expression, sees(p, "(") ? ")" : "]", sees(p, "["));
+    parse_members(p, parse_starred, sees(p, "(") ? ")" : "]", sees(p, "["));
   else if (p->scanner.token.kind != TOKEN_NAME)
     parse_constant(p);
   else if (sees_next(p, "("))
-    parse_call(p);
+    parse_call(p, NULL);
   else
     parse_name(p);
   for (int at = here(p); sees(p, "[") || sees(p, "."); at = here(p))
     if (takes(p, ".")) {
-      parse_attribute(p);
+      const function *method = method_seen(p);
+      if (method)
+        parse_call(p, method);
+      else
+        parse_attribute(p);
     } else {
       parse_members(p, parse_subscript, "]", false);
       emit(p, DO_SUBSCRIPT, at, 2);
@@ -430,6 +511,19 @@ static void parse_expression(parser *p) {
 
 /* ---- Statements ---- */
 
+/* An expression, or a tuple that has no brackets. */
+static void parse_expressions(parser *p) {
+  int at = here(p), count = 0;
+  bool has_comma;
+  do {
+    parse_starred(p);
+    count++;
+    has_comma = takes(p, ",");
+  } while (has_comma && p->scanner.token.kind != TOKEN_END && !sees(p, ";"));
+  if (count > 1 || has_comma || ends_with_star(p))
+    emit(p, DO_TUPLE, at, count);
+}
+
 /* Whether a name, perhaps with one subscript, is followed by an assignment. */
 static bool sees_assignment(const parser *p) {
   parser ahead = *p;
@@ -456,25 +550,113 @@ static void parse_assignment(parser *p) {
     parse_members(p, parse_subscript, "]", false);
   int at = here(p), infix = infix_seen(p, true);
   scanner_next(&p->scanner);
-  parse_expression(p);
+  parse_expressions(p);
   if (!is_plain)
     emit_operator(p, has_subscript ? DO_UPDATE : DO_AUGMENT, at,
                   infix < 0 ? NULL : infixes[infix].function, 2 + has_subscript);
   add_variable(p, name);
   emit(p, DO_STORE, name.start, place_of(p, name)->slot);
+}
+
+/* Whether the statement has several targets. If so, `value` is what follows their '='. */
+static bool sees_unpacking(const parser *p, scanner *value) {
+  bool has_several = sees(p, "(") || sees(p, "[");
+  *value = p->scanner;
+  for (int depth = 0; value->token.kind != TOKEN_END && !scanner_sees(value, ";");
+       scanner_next(value)) {
+    if (depth == 0 && scanner_takes(value, "="))
+      return has_several;
+    has_several |= depth == 0 && scanner_sees(value, ",");
+    depth += scanner_sees(value, "(") + scanner_sees(value, "[") - scanner_sees(value, ")") -
+             scanner_sees(value, "]");
+  }
+  return false;
+}
+
+static void parse_targets(parser *p, const char *closing);
+
+/* Stores the item that is on the stack. */
+static void parse_target(parser *p) {
+  const token name = p->scanner.token;
+  if (sees(p, "(") || sees(p, "[")) {
+    const char *closing = sees(p, "(") ? ")" : "]";
+    if (enter(p, &p->brackets))
+      parse_targets(p, closing);
+    return leave_brackets(p, closing);
+  }
+  if (!scanner_sees_variable(&p->scanner))
+    return scanner_expected(&p->scanner, "a name to assign to");
+  if (sees_next(p, "[")) {
+    parse_name(p);
+    parse_members(p, parse_subscript, "]", false);
+    memcpy(emit_operator(p, DO_UPDATE, name.start, NULL, 3)->order, (const uint8_t[]){1, 2, 0}, 3);
+  } else {
+    scanner_next(&p->scanner);
+  }
+  add_variable(p, name);
+  emit(p, DO_STORE, name.start, place_of(p, name)->slot);
+}
+
+static void parse_targets(parser *p, const char *closing) {
+  size_t place = p->script->code.count;
+  int count = 0, starred = -1;
+  bool has_comma = true;
+  emit(p, DO_UNPACK, here(p), 0);
+  for (; has_comma && is_sound(p) && !sees(p, closing); count++) {
+    if (sees(p, "*") && starred >= 0)
+      refuse(p, here(p), "only one target can have a star");
+    starred = takes(p, "*") ? count : starred;
+    parse_target(p);
+    has_comma = takes(p, ",");
+  }
+  if (!is_sound(p))
+    return;
+  instruction *unpacking = &p->script->code.at[place];
+  unpacking->number = count;
+  unpacking->starred = starred;
+  if (count == 1 && !has_comma && starred < 0 && *closing != ']') /* (a) is just a */
+    memmove(unpacking, unpacking + 1, (--p->script->code.count - place) * sizeof *unpacking);
+}
+
+/* As in Python, the value is computed before any target, so it is parsed first. */
+static void parse_unpacking(parser *p, scanner value) {
+  const scanner targets = p->scanner;
+  p->scanner = value;
+  parse_expressions(p);
+  if (!is_sound(p))
+    return;
+  const scanner end = p->scanner;
+  p->scanner = targets;
+  parse_targets(p, "=");
+  if (!sees(p, "="))
+    refuse(p, here(p), "only a name, or a name with one subscript, can be assigned to");
+  if (is_sound(p))
+    p->scanner = end;
+}
+
+/* Parses an assignment and its ';', if one comes next. */
+static bool takes_statement(parser *p) {
+  scanner value;
+  if (sees_assignment(p))
+    parse_assignment(p);
+  else if (sees_unpacking(p, &value))
+    parse_unpacking(p, value);
+  else
+    return false;
   if (p->scanner.token.kind == TOKEN_END)
     scanner_expected(&p->scanner, "';' and then the result");
   else if (!takes(p, ";"))
     scanner_expected(&p->scanner, "an operator or ';'");
+  return true;
 }
 
 static void parse_text(parser *p) {
   scanner_read_names(&p->scanner, p->script->array_count, add_variable, p);
   scanner_next(&p->scanner);
-  while (sees_assignment(p))
-    parse_assignment(p);
+  while (takes_statement(p))
+    continue;
   int start = here(p);
-  parse_expression(p);
+  parse_expressions(p);
   if (sees(p, "=") || infix_seen(p, true) >= 0)
     refuse(p, here(p), "only a name, or a name with one subscript, can be assigned to");
   if (takes(p, ";") && p->scanner.token.kind != TOKEN_END)

@@ -56,7 +56,16 @@ typedef struct suggestion {
 
 suggestion suggestion_for(const char *unknown, int length);
 
-/* Takes the name if it is nearer than all before it. */
+/* Takes the name if it is a near miss, and nearer than all before it. */
 void suggestion_consider(suggestion *s, const char *name, int length);
+
+/* The same for each of a list such as "left right". */
+void suggestion_consider_words(suggestion *s, const char *list);
+
+/* The end of a message: "; did you mean 'sqrt'?", or nothing. */
+typedef struct suggestion_text {
+  char chars[96];
+} suggestion_text;
+suggestion_text suggestion_format(const suggestion *s);
 
 #endif

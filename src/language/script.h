@@ -13,21 +13,25 @@ typedef enum item_kind {
   ITEM_DTYPE,
   ITEM_TUPLE,
   ITEM_LIST,
-  ITEM_SLICE
+  ITEM_SLICE,
+  ITEM_STARRED, /* the members of *a, on their way into a tuple or a list */
+  ITEM_MISSING  /* a result of NumPy's function that afc's lacks */
 } item_kind;
 
 /* What an expression can give. Numbers and bools are arrays, as literals and scalars. */
 typedef struct item {
   item_kind kind;
+  uint32_t tuple; /* of an array that is the first of NumPy's results: one more than the place of
+                     their tuple among the machine's members. Otherwise 0. */
   union {
     afc_array array;
     const char *word;
     afc_dtype dtype;
     struct {
-      size_t first, count; /* among the machine's members; a slice has three */
+      uint32_t first, count; /* among the machine's members; a slice has three */
+      const char *names;     /* of a named tuple's members, with spaces between */
     };
   };
-  bool stands_for_tuple; /* NumPy's function gives a tuple, of which this array is the first */
 
   /* What NumPy would do with an array's memory. See writes.c. */
   bool is_view, misses_write;
@@ -42,27 +46,28 @@ typedef enum attribute {
   ATTRIBUTE_T,
   ATTRIBUTE_MT,
   ATTRIBUTE_SHAPE,
-  ATTRIBUTE_REAL,
-  ATTRIBUTE_IMAG
+  ATTRIBUTE_DTYPE,
+  ATTRIBUTE_NDIM,
+  ATTRIBUTE_SIZE
 } attribute;
 
 typedef enum action {
   DO_PUSH,      /* its constant */
   DO_LOAD,      /* the variable with its number */
-  DO_LOAD_PART, /* likewise, for a subscript or its shape */
+  DO_LOAD_PART, /* likewise, for a subscript, or an attribute such as its shape */
   DO_STORE,     /* likewise */
   DO_TUPLE,     /* of so many items */
   DO_LIST,      /* likewise */
   DO_SLICE,     /* likewise */
+  DO_STAR,      /* *a */
+  DO_UNPACK,    /* an item into so many, with the first on top */
   DO_ATTRIBUTE, /* the one with its number */
+  DO_MEMBER,    /* of a named tuple, by a word */
   DO_CALL,      /* its function, on so many items */
   DO_SUBSCRIPT, /* a[index] */
   DO_AUGMENT,   /* a after a += value, where its function is the addition */
   DO_UPDATE,    /* a after a[index] += value, or with no function after a[index] = value */
 } action;
-
-/* What NumPy's function of the same name returns. */
-typedef enum numpy_result { GIVES_ARRAY, GIVES_VIEW, GIVES_TUPLE } numpy_result;
 
 typedef struct instruction {
   action action;
@@ -70,10 +75,12 @@ typedef struct instruction {
   int number;
   union {
     item constant;
+    int starred; /* which target of an unpacking takes the rest, or -1 */
     struct {
       const struct function *function;
       uint8_t order[MAX_PARAMETERS]; /* for each parameter, which of the items it is */
-      numpy_result gives;
+      bool gives_view;               /* in NumPy */
+      bool is_operator;
     };
   };
 } instruction;
@@ -92,9 +99,16 @@ void script_free(script *s);
 
 typedef struct scripts scripts;
 
+/* What the caller takes, and then what it gets. The arrays last until the cache is next used. */
+typedef struct script_results {
+  enum { WANTS_ONE_ARRAY, WANTS_COUNT, WANTS_ANY_COUNT } wants;
+  size_t count;
+  const afc_array *at;
+} script_results;
+
 /* Makes `*cache` if it is NULL. The context is NULL if the arrays are all numbers. */
 afc_status scripts_run(scripts **cache, afc_context *context, const char *text, size_t count,
-                       const afc_array *arrays, afc_array *result);
+                       const afc_array *arrays, script_results *results);
 
 void scripts_free(scripts *cache);
 

@@ -52,13 +52,13 @@ static afc_status find(scripts *cache, const char *text, size_t count, script **
 }
 
 afc_status scripts_run(scripts **cache, afc_context *context, const char *text, size_t count,
-                       const afc_array *arrays, afc_array *result) {
+                       const afc_array *arrays, script_results *results) {
   if (!*cache && !(*cache = calloc(1, sizeof **cache)))
     return fail_out_of_memory();
   script *s;
   TRY(find(*cache, text, count, &s));
   (*cache)->machine.context = context;
-  return machine_run(&(*cache)->machine, s, arrays, result);
+  return machine_run(&(*cache)->machine, s, arrays, results);
 }
 
 void scripts_free(scripts *cache) {

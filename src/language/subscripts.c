@@ -17,6 +17,7 @@ typedef struct selection {
   int64_t positions[AFC_MAX_DIMS];
   bool has_ranges, is_whole, has_indices;
   bool indices_go_first; /* as in NumPy, if a slice parts them from an integer */
+  bool has_mask;         /* the indices are still a mask: see unmask */
   afc_array indices;
   int taken_axis; /* of the array, once the other parts are applied */
 } selection;
@@ -31,6 +32,16 @@ static bool is_index_array(item x) {
 
 /* An integer counts as an array in NumPy's rule for where the axes of the indices go. */
 static bool is_advanced(item x) { return x.kind == ITEM_ARRAY || is_sequence(x); }
+
+/* A mask if it holds only bools. An empty list has integers here, as in NumPy. */
+static afc_array list_as_indices(const machine *m, item list) {
+  afc_array a = list_as_array(m, list, NULL);
+  if (is_failed_array(a) || !is_inexact(afc_dtype_of(a)))
+    return a;
+  return afc_size(a) == 0 ? afc_astype(a, AFC_I64)
+                          : refused(AFC_ERROR_ARGUMENT,
+                                    "a list in a subscript holds integers or bools, not floats");
+}
 
 static bool starts_with(const afc_dims *shape, const afc_dims *start) {
   return start->count <= shape->count &&
@@ -74,7 +85,13 @@ static afc_array add_indices(const machine *m, selection *s, item x) {
     s->taken_axis += s->parts[i] != PICKS;
   add_axis(s, TAKES);
   s->has_indices = true;
-  return s->indices = is_mask(x) ? afc_flatnonzero(x.array) : x.array;
+  s->has_mask = is_mask(x);
+  return s->indices = x.array;
+}
+
+/* Turns a mask into the positions of its true elements, which waits. Gives the indices. */
+static afc_array unmask(selection *s) {
+  return s->has_mask ? s->indices = afc_flatnonzero(s->indices) : afc_int(0);
 }
 
 /* Gives a failed array if the part is wrong. Any other result only means success. */
@@ -210,7 +227,8 @@ afc_array subscript_read(machine *m, afc_array a, item index) {
     return masked(a, check_mask(a, index.array));
   selection s;
   a = choose(m, a, index, &s);
-  return is_failed_array(a) ? a : selected(a, &s);
+  afc_array outcome = is_failed_array(a) ? a : unmask(&s);
+  return is_failed_array(outcome) ? outcome : selected(a, &s);
 }
 
 /* ---- Writing ---- */
@@ -318,8 +336,25 @@ static afc_array with_masked(afc_array a, afc_array mask, const function *combin
   return count == 1 || is_failed_array(result) ? result : mask_count_checked(result, mask, count);
 }
 
+/* a[:, mask] = value, as the same assignment to a view that has the mask's axis first. */
+static afc_array with_masked_axis(afc_array a, const selection *s, const function *combine,
+                                  afc_array value) {
+  afc_array view = afc_moveaxis(view_of(a, s), s->taken_axis, 0);
+  if (is_failed_array(view))
+    return view;
+  int rank = afc_shape(view).count, own = afc_shape(value).count;
+  if (own > 0 && !s->indices_go_first) {
+    for (; own < rank; own++)
+      value = afc_expand_dims(value, 0);
+    value = afc_moveaxis(value, s->taken_axis - rank, -rank);
+  }
+  afc_array changed = afc_moveaxis(with_masked(view, s->indices, combine, value), 0, s->taken_axis);
+  return s->is_whole || is_failed_array(changed) ? changed : with_view(a, s, changed);
+}
+
 afc_array subscript_write(machine *m, afc_array a, item index, const function *combine,
                           afc_array value) {
+  bool is_elementwise = !combine || combine->of_two != afc_matmul;
   index = unlisted(m, index);
   if (index.kind == ITEM_ARRAY && is_failed_array(index.array))
     return index.array;
@@ -327,7 +362,7 @@ afc_array subscript_write(machine *m, afc_array a, item index, const function *c
     afc_array mask = check_mask(a, index.array);
     if (is_failed_array(mask))
       return mask;
-    if (!combine || combine->of_two != afc_matmul)
+    if (is_elementwise)
       return with_masked(a, mask, combine, value);
     /* A product mixes the selected elements, so it cannot be taken of the whole array. */
     return with_masked(a, mask, NULL, combined(combine, masked(a, mask), value));
@@ -336,5 +371,10 @@ afc_array subscript_write(machine *m, afc_array a, item index, const function *c
   a = choose(m, a, index, &s);
   if (is_failed_array(a))
     return a;
+  /* An empty result would not compute the check on the number of values. */
+  if (s.has_mask && is_elementwise && afc_size(view_of(a, &s)) != 0)
+    return with_masked_axis(a, &s, combine, value);
+  if (is_failed_array(unmask(&s)))
+    return s.indices;
   return with_selected(a, &s, combine ? combined(combine, selected(a, &s), value) : value);
 }

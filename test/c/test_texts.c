@@ -53,6 +53,7 @@ TEST(an_assignment_through_a_mask_does_not_wait) {
   afc_array each = EXPR("m, w: m[m % 3 == 0] = w; m", m, w);
   afc_array too_few = EXPR("m, w: m[m > 0] = w; m", m, w);
   assert_ok(too_few);
+  assert_ok(EXPR("m, w: m[1:, w > 10] = 0; m", m, w));
   assert_counter(LAUNCHES, 0);
   assert_i32(one, 0, 1, 2, 3, 9, 9);
   assert_i32(row, 0, 1, 12, 23, 14, 25);
@@ -82,12 +83,16 @@ TEST(each_mistake_says_what_to_write) {
   static const char *const mistakes[][2] = {
       {"speed: sped", "unknown name 'sped'; did you mean 'speed'?"},
       {"x: sqtr(x)", "did you mean 'sqrt'?"},
-      {"x: cumsum(x)", "did you mean 'cumulative_sum'?"},
+      {"x: arctan(x)", "did you mean 'atan'?"},
       {"x: afc_tanh(x)", "did you mean 'tanh'?"},
       {"x: sum(x, keepdim=True)", "did you mean 'keepdims'?"},
       {"x: np.sin(x)", "with no prefix"},
-      {"x: x.sum()", "write sum(a, ...)"},
-      {"x: x.size", "there are T, mT"},
+      {"x: x.sin()", "write sin(a, ...)"},
+      {"x: x.sum", "needs brackets"},
+      {"x: x.rehsape(3)", "did you mean 'reshape'?"},
+      {"x: x.strides", "there are T, mT"},
+      {"x: x.values", "has no attribute 'values'"},
+      {"x: a, 1 = x; a", "expected a name to assign to"},
       {"x: x(1)", "is a variable"},
       {"x: sin", "is a function"},
       {"x: 0 < x < 1", "write (a < b) & (b < c)"},
@@ -104,7 +109,7 @@ TEST(each_mistake_says_what_to_write) {
       {"x: x + 1 = 2; x", "can be assigned to"},
       {"x: (x", "expected ')'"},
       {"x: x[]", "expected a subscript"},
-      {"x: x[[0, x]]", "afc_expr: a list in a subscript holds integers"},
+      {"x: x[[0, 0.5]]", "afc_expr: a list in a subscript holds integers"},
       {"x: 01", "not a number"},
       {"x: 1e", "not a number"},
       {"x: 2.0f", "not a number"},
@@ -139,6 +144,45 @@ TEST(each_mistake_says_what_to_write) {
   assert_fails(EXPR("x: 18446744073709551616", x), DTYPE, "64 bits");
 }
 
+TEST(only_a_near_miss_gets_a_suggestion) {
+  static const char *const texts[] = {"x: softmux(x)", "x: crass(x)",      "x: sinq(x)",
+                                      "x: y",          "x: sum(x, out=x)", "x: x.tolist()"};
+  FOR_EACH (text, texts) {
+    describe_case(*text);
+    assert_fails(EXPR(*text, F32(1)), ARGUMENT, "unknown");
+    assert_null(strstr(afc_last_error(), "did you mean"));
+  }
+}
+
+TEST(a_tuple_gives_several_results) {
+  afc_array state[] = {F32(1, 2), F32(3, 4), afc_int(2)};
+  assert_ok(afc_expr_many("x, v, n: v += n; x + v, v, n + 1", 3, state, 3, state));
+  assert_counter(HANDLES, 4);
+  assert_ok(afc_eval_many(2, state));
+  assert_counter(LAUNCHES, 1);
+  assert_f32(state[0], 6, 8);
+  assert_f32(afc_multiply(state[1], state[2]), 15, 18);
+  assert_ok(afc_expr_many("x: -x", 1, &state[1], 1, state));
+  assert_f32(state[1], -6, -8);
+  assert_ok(afc_expr_many(": divmod(7, 2)", 2, state, 0, NULL));
+  assert_i32(afc_add(afc_multiply(I32(10), state[0]), state[1]), 31);
+}
+
+TEST(results_that_are_not_as_many_as_asked_for_all_fail) {
+  afc_array x = F32(1, 2), results[3];
+  assert_fails(EXPR("x: x, x", x), ARGUMENT, "not a tuple of 2; afc_expr_many");
+  assert_fails(afc_expr_many("x: x, x", 3, results, 1, &x), ARGUMENT,
+               "afc_expr_many: result_count is 3, but the text gives 2");
+  FOR_EACH (result, results)
+    assert_fails(*result, ARGUMENT, "result_count is 3");
+  assert_fails(afc_expr_many("x: [x, x]", 2, results, 1, &x), ARGUMENT, "which is one array");
+  assert_fails(afc_expr_many("x: -x, (x, x)", 2, results, 1, &x), ARGUMENT, "not this tuple of 2");
+  assert_fails(afc_expr_many("x: x, x", 2, NULL, 1, &x), ARGUMENT, "NULL");
+  assert_fails(afc_expr(": arange(3)", 0, NULL), ARGUMENT, "needs a context");
+  assert_fails(afc_expr(": sum([1, 2])", 0, NULL), ARGUMENT, "needs a context");
+  assert_counter(HANDLES, 1);
+}
+
 TEST(a_text_from_a_file_may_have_a_byte_order_mark_and_any_line_ends) {
   assert_f32(EXPR("\xef\xbb\xbf"
                   "x:\r\n  x # caf\xc3\xa9\r\n  * 0.5\r\n",
@@ -156,8 +200,13 @@ static const char *nested(const char *opening, const char *closing, int count) {
 }
 
 static void *nest_deeply(void *unused) {
-  static const char *const forms[][2] = {{"(", ")"}, {"abs(", ")"}, {"x[", "]"},
-                                         {"~", ""},  {"x**", ""},   {"x|x^x&x<<x+x*-abs(", ")"}};
+  static const char *const forms[][2] = {{"(", ")"},
+                                         {"abs(", ")"},
+                                         {"x[", "]"},
+                                         {"~", ""},
+                                         {"x**", ""},
+                                         {"x.clip(", ")"},
+                                         {"x|x^x&x<<x+x*-abs(", ")"}};
   afc_array x = I32(0);
   FOR_EACH (form, forms) {
     assert_ok(EXPR(nested((*form)[0], (*form)[1], 200), x));
@@ -217,6 +266,9 @@ TEST(damaged_texts_are_refused_cleanly) {
       "concat([f16(x), roll(x, (1, 2), (0, 1))], axis=True + 0) <= ~i[0] << 9223372036854775807",
       "einsum('ij,k->ik', x, i) + irfft(fft(x, 5), n=3, axes=(0,))[0, 0] - diff(take(x, i), 2)",
       "r = x[[1, 0]][0]; r[[True, False, True]] += x[0, :2]; x[[[0], [1]]] = r; diagonal(x,0,1,0)",
+      "(a, *b), x[0] = x.T.shape, [1, 2.5, i[0]]; x.reshape(*b, -1).sum(0) + eye(a, dtype=x.dtype)",
+      "v, k = top_k(x, 2); linspace(v, [[1j], [2]], len(k) * 2).dot(arange(x.ndim)) * ones((1,) * "
+      "2)",
       "t=x.shape[::-1] + (1,); slice(reshape(tile(x,t), -1), ((None,2,1),)) % full(t[:0], -nan)"};
   afc_array x = samples(AFC_F32, 1, AFC_DIMS(2, 3)), i = I32(0, 1, 1);
   unsigned short state[3] = {1, 2, 3};

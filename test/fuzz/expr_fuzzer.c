@@ -17,6 +17,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   if (afc_check(afc_expr(text, AFC_ARRAYS(x, i, afc_int(1)))) == AFC_ERROR_HANDLE ||
       afc_get_counter(context, AFC_COUNTER_HANDLES) > 3)
     abort();
+  afc_array pair[2];
+  if (afc_expr_many(text, 2, pair, AFC_ARRAYS(x, i, afc_int(1))) == AFC_ERROR_HANDLE ||
+      afc_get_counter(context, AFC_COUNTER_HANDLES) > 5)
+    abort();
   afc_scope_end(scope);
   free(text);
   return 0;

@@ -37,7 +37,8 @@ def compare(xp, text, may_refuse):
             answer = in_afc(xp, text)
         except Error:
             return False
-        case = f"{text}\n{refusal}"
+        as_function = re.sub(r"^\((.*?)\)\.(\w+)\(", r"\2(\1, ", text)
+        case = f"{as_function}\n{refusal}"
         selects_nothing = answer.size == 0 or np.array_equal(answer, ARRAYS["x"])
         is_unneeded = selects_nothing and "out of bounds" in case  # an index that no result needs
         assert is_unneeded or any(re.search(row, case) for row in DIFFERENCES.values()), case
@@ -153,6 +154,48 @@ def test_assignments(xp, round):
     compare_until(xp, 12, make_text)
 
 
+# ---- Unpacking and lists ----
+
+
+def random_targets(rng, names, depth):
+    def target():
+        if depth and rng.random() < 0.3:
+            return rng.choice(["({},)", "[{}]"]).format(random_targets(rng, names, depth - 1))
+        names.append(rng.choice([f"t{len(names)}"] * 3 + [f"v[{rng.randint(0, 4)}]"]))
+        return "*" * (rng.random() < 0.2) + names[-1]
+
+    return ", ".join(target() for _ in range(rng.randint(2, 3)))
+
+
+def random_list(rng, shape):
+    """A few are ragged."""
+    if not shape:
+        return rng.choice("1 n -3 True True 0.5 2j f32(2) i8(3) u64(4) k[0,1] y[0,0]".split())
+    members = [random_list(rng, shape[1:]) for _ in range(shape[0] + (rng.random() < 0.05))]
+    return rng.choice(["[{}]", "({})"]).format("".join(f"{member}, " for member in members))
+
+
+def test_unpacking(xp):
+    rng = effort.generator("unpacking")
+
+    def make_text():
+        names = []
+        targets = random_targets(rng, names, 1)
+        values = ["x.shape", "s", "m", "i", "n", "(1, n)", "[2, 3, 4]", "*y.shape", "v[3]"]
+        value = ", ".join(rng.choices(values, k=rng.randint(1, 3)))
+        return f"{targets} = {value}; {', '.join(f'array({name})' for name in names)}, v"
+
+    for _ in range(effort.scaled(6)):
+        while not compare(xp, make_text(), may_refuse=True):
+            pass
+
+
+def test_lists(xp):
+    rng = effort.generator("lists")
+    shapes = [(1,), (2,), (3,), (2, 2), (2, 0), (1, 2, 1)]
+    compare_until(xp, 10, lambda: f"array({random_list(rng, rng.choice(shapes))})")
+
+
 # ---- Functions ----
 
 FLAG = "True False"
@@ -216,6 +259,15 @@ SIGNATURES = {
     "solve_triangular": "a=s+m[:2,:2] b=v[:2]~s~v | trans=0~1~True lower",
     "inv det cholesky": "a=s~y~v | * upper=True~False",
     "round angle": "a=y/3~z | decimals=0~1",
+    "cumsum cumprod": "a=v~m~k>0 | axis dtype out",
+    "swapaxes": "a axis1 axis2 |",
+    "trace": "a | offset axis1 axis2",
+    "dot": "a=v~y.T~2~x.mT b=v~y~2.5~x |",
+    "zeros ones": "shape=2~(2,3)~[1]~()~-1~2.0 | dtype=None~f32~k.dtype~int",
+    "eye": "N=0~2~3~-1 | M=None~1~4 k dtype=None~f32~bool",
+    "arange": "start=0~3~-2~0.5 stop=5~-4~2.5 | step=1~-2~0.75~0 dtype=None~f32",
+    "linspace": "start=0~-2.5~v~y[0,0] stop=3~v~[1] | num=0~1~4~-1 endpoint=True~False"
+    " * dtype=None~f32",
     "where": "condition=k>0~k | x=y~1 y=k~2.5",
 }
 
@@ -240,6 +292,9 @@ def random_call(rng, name, signature, wanted):
         value = rng.choice(own.split("~") if own else VALUES[keyword].split())
         by_position &= is_needed or rng.random() < 0.6
         arguments.append(value if by_position else f"{keyword}={value}")
+    is_method = hasattr(np.ndarray, name) and name not in ("sort", "compress")
+    if is_method and rng.random() < 0.3:
+        return f"({arguments[0]}).{name}({', '.join(arguments[1:])})"
     return f"{name}({', '.join(arguments)})" + "[0]" * (name in ("histogram", "lstsq"))
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from binding import Error, Status
+from binding import RETURN_SEVERAL, Error, Status
 from op_table import BINARY, UNARY
 from texts import check, in_afc
 
@@ -65,6 +65,36 @@ AS_IN_NUMPY = """
     correlate(v, v[:4], mode='reflect') | convolve(v, v[:4], mode='mirror') | pad(v, 7, 'symmetric')
     take(v, i * 3, mode='wrap') + take(v, i, mode='raise')
     take(k, k[0] > 0) | k[0][i32(k[0] > 0)]
+    v += 1; (v * 2, v) | v, n, [1, 2] | v, | () | x.shape | *s, n | t = v, k; t[::-1]
+    a, b, c = x.shape; y * a + b - c | v, m = m, v; v, m | v[0], v[n] = v[n], v[0]; v | (a) = v; a
+    *a, b = x.shape; x.reshape(*a, 2, b // 2) | a, *b, c = s; a, c, len(b) | [a] = v[:1]; a
+    (a, b), [c, *_] = s.shape, v; a + b + c | a, b, c = m.T; a * b + c | a, v[a] = 1, 7; v
+    y.astype(k.dtype), zeros(2, y.dtype), x.ndim, x.size, len(x), v.reshape((1,) * m.ndim + (-1,))
+    k.astype(float), y.astype(int), k.astype(complex), float32(k), ones(2, dtype=uint8), k.dot(2)
+    arange(n), arange(1, 7, n), arange(2.5), arange(5, 0, -2, f32), arange(5, step=2), arange(0)
+    zeros((n, 3)), ones(x.shape[1:], i8), zeros(()), zeros_like(k), ones_like(k, f32), full(5, v)
+    full_like(k, 2.5), full_like(y, y.max()), full((2, 2), [1, 2]), fftfreq(5), rfftfreq(4, 0.5)
+    eye(n), eye(2, 3, dtype=i32), eye(3, k=1), eye(3, 2, -1, bool), linspace(0, 1), linspace(0, 1, 1)
+    linspace(-3, 4, 5, dtype=i32), linspace(-3, 4, 5, False, dtype=i32), linspace(0, 1j, 3)
+    linspace(y.min(), y.max(), 4), linspace(v, 9, 3), linspace([0, 1], 2, 0), linspace(v, 0, 1)
+    v * [1, 2, 3, 4, n], y[0, :2] * [0.5, 1], [[1, 0], [0, 2]] @ s, sum([[1, 2], [3, 4]], 0), sin([])
+    array([True, False]), array([1, 2.5, 1j]), array([f32(1), i8(2)]), array((1, 2), f16), array(n)
+    array([v, v * 2]), array([[v[0], 1], (2, k[0, 0])]), array([[], []]), array([1j], c64), array(k)
+    add([1], [2]), concat([v, [1]]), quantile(v, [0.25, 0.5]), [1, 2] * 2 | m[[argmax(z.real), 0]]
+    v[:2] = [7, 8]; v += (1, 2, 3, 4, 5); v | b = u8(v); b[:2] = [255, 0]; b | y[0, :2] = [1, 2]; y
+    x.sum(0), x.mean(axis=1, keepdims=True), k.max(), k.min(1), v.prod(), y.std(0, ddof=1), y.var()
+    k.argmax(), k.argmin(0), k.all(0), k.any(), v.cumprod(), k.cumsum(), cumsum(k, 1), v.argsort()
+    x.reshape(-1, 3), x.reshape((6, -1)), x.reshape(-1), y.transpose(1, 0), x.transpose(), z.conj()
+    x.transpose((1, 0, 2)), transpose(x, [2, 0, 1]), x.swapaxes(0, -1), y.T.ravel(), y.flatten()
+    k.clip(-1, 2), (y / 3).round(), v.copy(), m.diagonal(1), m.trace(), y.dot(y.T), dot(v, x)
+    v.repeat(2), y.take(i, 1), x[:1].squeeze(), y.compress(v > 2, 0), v.searchsorted(3), z.conjugate()
+    q, r = qr(m + eye(3)); q @ r, abs(qr(s).R), abs(qr(s, mode='r')) | slogdet(s) | slogdet(s).sign
+    u, w, vh = svd(m[:2], full_matrices=False); u * w @ vh, svd(s).S, svd(m[:2], compute_uv=False)
+    w, q = eigh(s); w, q * w @ q.T, eigh(m, UPLO='U').eigenvalues | r, *_ = lstsq(s, v[:2]); r
+    unique(k) | unique(k, return_counts=True) | unique(k, True, True) | unique_all(k) | k.nonzero()
+    unique_counts(k).counts, *unique_inverse(k) | nonzero(x > 1) | divmod(k, 3) | divmod(7, n)
+    histogram(y, 4, (-2, 2)) | c, e = histogram(k, 2, (1, 1)); c, e | histogram(v, 2, (0, 1))[1]
+    y[:, k[0] > 0] = v[:, None]; y | x[1, :, k[0] > 0] += v; x | y[:, k[0] > 0] = -y[:, k[0] > 0]; y
 """
 # Each beside what it must equal in NumPy.
 BEYOND_NUMPY = {
@@ -78,6 +108,8 @@ BEYOND_NUMPY = {
     "histogram(y, 4, range=(-2, 2))": "histogram(y, 4, (-2, 2))[0]",
     "correlate(v, v[:3], 'reflect')": "correlate(v, v[:3], mode='reflect')",
     "pad(v, 2, 'mirror') + pad(v, 2, 'nearest')": "pad(v, 2, 'reflect') + pad(v, 2, 'edge')",
+    "values, indices = top_k(v, 2); values, indices": "v[[4, 3]], array([4, 3])",
+    "top_k(m, 1, axis=0, largest=False).values": "m[:1]",
     "sort(v, descending=True)": "v[::-1]",
     "solve_triangular(s, v[:2], lower=True) + lstsq(s, v[:2])": (
         "solve(tril(s), v[:2]) + solve(s, v[:2])"
@@ -110,6 +142,7 @@ def test_every_function_of_arrays_is_in_the_language_and_tried(xp):
     headers = (Path(__file__).parents[2] / "include/afc").iterdir()
     declarations = "".join(path.read_text() for path in headers if path.name != "mpi.h")
     names = set(re.findall(r"^afc_array afc_(\w+)\([^)]*\bafc_array\b", declarations, re.M))
+    names |= {*RETURN_SEVERAL}
     names -= {"alias", "keep", "scope_return", "expr", "map"}  # handles, and texts
     tried = {*re.findall(r"(\w+)\(", AS_IN_NUMPY + " ".join(BEYOND_NUMPY)), *UNARY, *BINARY}
     assert len(names) > 130 and names <= tried
@@ -122,7 +155,33 @@ def test_every_function_of_arrays_is_in_the_language_and_tried(xp):
 REFUSED = {
     "m[[0, 1], [1, 2]]": "ARGUMENT at most one array or list",
     "m[[0.0]]": "ARGUMENT integers or bools",
-    "m[[argmax(z.real), 0]]": "ARGUMENT stack(",
+    "v, v": "ARGUMENT afc_expr_many",
+    "a, b = x.shape; a": "ARGUMENT this tuple of 3 into 2 targets",
+    "a, b, c, *d = s; a": "ARGUMENT shape (2, 2) into at least 3 targets",
+    "a, b = n; a": "ARGUMENT can be unpacked",
+    "a, *b = x.ravel(); a": "LIMIT at most 64",
+    "*a, *b = v; v": "ARGUMENT only one target",
+    "a, v.T = s; a": "ARGUMENT can be assigned to",
+    "a, b = s; a[0] = 9; s + a": "ARGUMENT a view of 's'",
+    "r = m.ravel(); r[0] = 9; m + r[0]": "ARGUMENT a view of 'm'",
+    "[1, 2] * 0.5": "ARGUMENT array([1, 2])",
+    "[1, 2] * k.sum()": "ARGUMENT array([1, 2])",
+    "-[1, 2]": "ARGUMENT array([1, 2])",
+    "v.shape == v.shape": "ARGUMENT array([1, 2])",
+    "t = [1]; t += v; t": "ARGUMENT array([1, 2])",
+    "v + [None]": "ARGUMENT not None",
+    "array([v, 1])": "SHAPE shape",
+    "array([300], u8)": "DTYPE out of range",
+    "array([1j], f32)": "DTYPE imaginary",
+    "k[0, :1] = [0.5]; k": "DTYPE same_kind",
+    "v.sort()": "ARGUMENT write sort(a, ...)",
+    "x.dot(x.mT)": "ARGUMENT einsum",
+    "svd(m[:2]).U": "ARGUMENT full_matrices=False",
+    "qr(m, 'complete').Q": "ARGUMENT 'reduced'",
+    "qr(m).S": "ARGUMENT Q R",
+    "arange(v[0])": "ARGUMENT real number",
+    "float(n)": "ARGUMENT f64(a)",
+    "y[:, k[0] > 0] = y; y": "VALUE 6 values",
     "m[[[0], [1, 2]]]": "SHAPE same length",
     "m[[0, [1]]]": "SHAPE same length",
     "m[[True, False]]": "SHAPE does not fit",
@@ -146,7 +205,7 @@ REFUSED = {
     "convolve(v, v[:3], 'same')": "ARGUMENT 'constant'",
     "diagonal(x)": "ARGUMENT axis1=-2, axis2=-1",
     "diagonal(x, 0, 1, -2)": "ARGUMENT must differ",
-    "histogram(v, 10, (0, 1))[1]": "ARGUMENT write [0]",
+    "lstsq(s, v[:2])[1]": "ARGUMENT write [0]",
     "h = lstsq(s, v[:2]); h[0] = 1; h": "ARGUMENT write [0]",
     "put(m, i[0], 1, combine='add')": "ARGUMENT axis=0",
     "put(m, i, v[:2, None])": "SHAPE axis=0",

@@ -1,13 +1,18 @@
 """Runs the text of a formula in afc, and in Python with NumPy's and SciPy's functions."""
 
+import ctypes as ct
+
 import numpy as np
 from scipy import linalg, ndimage
 
+from binding import Array, Handle
 from dtypes import NUMPY, sample
 
 NAMES = {name: getattr(np, name) for name in dir(np) if not name.startswith("_")}
 NAMES |= {name: getattr(np.fft, name) for name in "fft ifft rfft irfft fftshift ifftshift".split()}
 NAMES |= {name: getattr(np.linalg, name) for name in "solve inv cholesky det lstsq".split()}
+NAMES |= {name: getattr(np.linalg, name) for name in "slogdet qr svd eigh".split()}
+NAMES |= {"fftfreq": np.fft.fftfreq, "rfftfreq": np.fft.rfftfreq}
 NAMES |= {name: dtype.type for name, dtype in NUMPY.items()}
 NAMES["sliding_window_view"] = np.lib.stride_tricks.sliding_window_view
 NAMES |= {"correlate": ndimage.correlate, "convolve": ndimage.convolve}
@@ -30,20 +35,36 @@ def in_python(body):
     *statements, result = body.split("; ")
     names = NAMES | {name: np.copy(a) if np.ndim(a) else a for name, a in ARRAYS.items()}
     exec("\n".join(statements), names)
-    return np.asarray(eval(result, names))
+    return eval(f"({result})", names)
 
 
-def in_afc(xp, body):
+def results_of(xp, count, fill):
+    """The arrays that `fill(count, address)` stores."""
+    handles = (Handle * count)()
+    fill(count, ct.addressof(handles))
+    return [Array(xp, handle) for handle in handles]
+
+
+def in_afc(xp, body, count=None):
+    """The result of afc_expr, or with a count a tuple of those of afc_expr_many."""
     arrays = [xp.asarray(a) if np.ndim(a) else a for a in ARRAYS.values()]
-    result = xp.expr(f"{', '.join(ARRAYS)}: {body}", arrays)
-    is_number = not xp.context_of(result)
-    values = (xp.full(result, result.dtype, ()) if is_number else result).numpy()
+    text = f"{', '.join(ARRAYS)}: {body}"
+    if count is None:
+        results = [xp.expr(text, arrays)]
+    else:
+        results = results_of(xp, count, lambda *place: xp.expr_many(text, *place, arrays))
+    values = tuple((r if xp.context_of(r) else xp.full(r, r.dtype, ())).numpy() for r in results)
     for array, host in zip(arrays[:-1], ARRAYS.values(), strict=False):
         np.testing.assert_array_equal(array.numpy(), host)
-    return values
+    return values[0] if count is None else values
 
 
 def check(xp, body, reference=None):
-    want = in_python(reference or body)
-    rtol = 1e-5 if want.dtype in (np.float32, np.complex64) else 1e-10
-    np.testing.assert_allclose(in_afc(xp, body), want, rtol, rtol, err_msg=body, strict=True)
+    wanted = in_python(reference or body)
+    if isinstance(wanted, tuple):
+        pairs = zip(in_afc(xp, body, len(wanted)), wanted, strict=True)
+    else:
+        pairs = [(in_afc(xp, body), wanted)]
+    for got, want in pairs:
+        rtol = 1e-5 if got.dtype in (np.float32, np.complex64) else 1e-10
+        np.testing.assert_allclose(got, np.asarray(want), rtol, rtol, err_msg=body, strict=True)
