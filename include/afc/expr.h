@@ -3,7 +3,7 @@
 #ifndef AFC_EXPR_H
 #define AFC_EXPR_H
 
-#include <afc/array.h>
+#include <afc/function.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -22,6 +22,12 @@ afc_array afc_expr(const char *text, size_t count, const afc_array *arrays);
  * If it fails, every result is a failed array. */
 afc_status afc_expr_many(const char *text, size_t result_count, afc_array *results, size_t count,
                          const afc_array *arrays);
+
+/* afc_compile for a formula, whose result may be a tuple. Only the dtypes and shapes of `like`
+ * count, and one of them must be an array. A literal there makes an argument that takes numbers,
+ * and promotes as that literal would, so this gives f32 for an f32 x:
+ *   afc_compile_expr("x, dt: x + 0.5 * dt * x", AFC_ARRAYS(x, afc_float(0))) */
+afc_function afc_compile_expr(const char *text, size_t count, const afc_array *like);
 
 /* An elementwise operation of up to 64 arrays, which broadcast, from the body of a C function:
  *   afc_map("n: int steps = 0; for (; n > 1; steps++) n = n % 2 ? 3*n + 1 : n / 2; return steps;",

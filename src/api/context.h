@@ -7,6 +7,8 @@
 /* The low byte of the first word of a handle says what it is. */
 enum { TAG_ARRAY = 0xa1, TAG_SCOPE, TAG_REAL, TAG_INTEGER, TAG_FAILURE, TAG_IMAGINARY };
 enum { TAG_SCALAR = 0xa8, TAG_FUNCTION = 0xaa }; /* tags that end in 7 or 9 belong to literals.c */
+/* Inside afc_compile_expr alone: an array of no axes that stands for a literal, or for a scalar. */
+enum { TAG_LITERAL_PLACEHOLDER = 0xb1, TAG_SCALAR_PLACEHOLDER };
 static inline int tag_of(uint64_t word) { return (int)(word & 0xff); }
 
 /* The caller's afc_context is a slot in a table, which points here until the context closes. */

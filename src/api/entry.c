@@ -52,7 +52,7 @@ static operand scalar_operand(entry *c, number x) {
   node *n = number_node(graph_of(c->context), x);
   c->context->scalars.at[c->context->scalars.count++] = n;
   entry_check(c, n ? AFC_OK : graph_of(c->context)->status);
-  return (operand){x.is_literal ? OPERAND_COMPLEX : OPERAND_ARRAY, .array = n};
+  return (operand){x.is_literal ? OPERAND_WEAK : OPERAND_ARRAY, .array = n};
 }
 
 operand entry_operand(entry *c, afc_array a) {
@@ -63,6 +63,9 @@ operand entry_operand(entry *c, afc_array a) {
     memcpy(&x.integer, &a.opaque[1], sizeof x.integer);
   } else if (c->status == AFC_OK && tag_of(a.opaque[0]) != TAG_ARRAY && holds_number(a)) {
     x = scalar_operand(c, number_of(a));
+  } else if (c->status == AFC_OK && is_number_placeholder(a)) {
+    c->status = find_node(c, with_tag(a, TAG_ARRAY), &x.array);
+    x.kind = tag_of(a.opaque[0]) == TAG_LITERAL_PLACEHOLDER ? OPERAND_WEAK : OPERAND_ARRAY;
   } else if (c->status == AFC_OK) {
     c->status = find_node(c, a, &x.array);
   }
@@ -86,7 +89,7 @@ node *entry_array(entry *c, afc_array a) {
 
 operand entry_literal(entry *c, afc_array a) {
   operand x = entry_operand(c, a);
-  if (c->status == AFC_OK && !holds_number(a))
+  if (c->status == AFC_OK && !stands_for_number(a))
     c->status =
         fail(AFC_ERROR_ARGUMENT,
              "the value must be a literal, from afc_float or afc_int, not an array of shape %s",

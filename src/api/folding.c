@@ -18,12 +18,10 @@ static operand operand_like(number x) {
                                     {.dtype = AFC_U16},  {.dtype = AFC_U32},  {.dtype = AFC_U64},
                                     {.dtype = AFC_F16},  {.dtype = AFC_BF16}, {.dtype = AFC_F32},
                                     {.dtype = AFC_F64},  {.dtype = AFC_C64},  {.dtype = AFC_C128}};
-  if (x.is_literal)
-    return (operand){x.dtype == AFC_I64   ? OPERAND_INTEGER
-                     : x.dtype == AFC_F64 ? OPERAND_REAL
-                                          : OPERAND_COMPLEX,
+  if (x.is_literal && !is_complex(x.dtype))
+    return (operand){x.dtype == AFC_I64 ? OPERAND_INTEGER : OPERAND_REAL,
                      .integer = (int64_t)x.integer};
-  return array_operand(&typed[x.dtype]);
+  return (operand){x.is_literal ? OPERAND_WEAK : OPERAND_ARRAY, .array = &typed[x.dtype]};
 }
 
 static folding begin(int count, const afc_array *numbers) {

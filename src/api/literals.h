@@ -17,6 +17,21 @@ bool holds_number(afc_array a);
 number number_of(afc_array a);
 afc_status number_handle(number x, afc_array *a);
 
+/* Whether it stands for a number that a function gets at each call: see language/numbers.c. */
+static inline bool is_number_placeholder(afc_array a) {
+  return tag_of(a.opaque[0]) == TAG_LITERAL_PLACEHOLDER ||
+         tag_of(a.opaque[0]) == TAG_SCALAR_PLACEHOLDER;
+}
+
+static inline bool stands_for_number(afc_array a) {
+  return is_number_placeholder(a) || holds_number(a);
+}
+
+static inline afc_array with_tag(afc_array a, int tag) {
+  a.opaque[0] += (uint64_t)(tag - tag_of(a.opaque[0]));
+  return a;
+}
+
 /* As afc_astype. The caller has checked that no imaginary part is lost. */
 number number_cast(number x, afc_dtype dtype);
 

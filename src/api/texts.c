@@ -1,20 +1,26 @@
 /* The entry points that take source text: formulas, and afc_map. */
+#include <stdlib.h>
+
 #include "api/entry.h"
 #include "graph/elementwise.h"
 #include "language/scanner.h"
 #include "language/script.h"
 
-/* Mutes the error handler, so that a failure is reported once, by `function`. */
+/* Ends work during which the error handler was muted, so that a failure is reported once, and under
+ * the name of `function`. */
+static bool unmute(entry *c, const char *function, afc_status status) {
+  error_mute(false);
+  error_enter(function);
+  if (status != AFC_OK)
+    error_format("%s", error_cause());
+  return entry_check(c, status);
+}
+
 static bool run_muted(entry *c, const char *function, scripts **cache, const char *text,
                       size_t count, const afc_array *arrays, script_results *results) {
   error_mute(true);
-  afc_status status =
-      scripts_run(cache, c->context ? c->context->public : NULL, text, count, arrays, results);
-  error_mute(false);
-  error_enter(function);
-  if (status != AFC_OK) /* the machine reports as afc_expr */
-    error_format("%s", error_cause());
-  return entry_check(c, status);
+  afc_context *public = c->context ? c->context->public : NULL;
+  return unmute(c, function, scripts_run(cache, public, text, count, arrays, results));
 }
 
 static bool check_arrays(entry *c, size_t count, const afc_array *arrays) {
@@ -77,6 +83,43 @@ afc_status afc_expr_many(const char *text, size_t result_count, afc_array *resul
     return entry_end(&c, fail(AFC_ERROR_ARGUMENT, "the place for the results is NULL"));
   return record(&c, __func__, text, count, arrays,
                 (script_results){WANTS_COUNT, .count = result_count}, results);
+}
+
+/* `arrays` has room for the placeholders, and then for what the text gets in their place. */
+static afc_status compile_text(context *c, const char *text, size_t count, const afc_array *like,
+                               afc_array *arrays, afc_function *f) {
+  for (size_t i = 0; i < count; i++) {
+    arrays[i] = afc_placeholder(c->public, afc_dtype_of(like[i]), afc_shape(like[i]));
+    TRY(afc_check(arrays[i]));
+    arrays[count + i] = placeholder_for(arrays[i], like[i]);
+  }
+  script_results made = {.wants = WANTS_ANY_COUNT};
+  TRY(scripts_run(&c->scripts, c->public, text, count, arrays + count, &made));
+  for (afc_array *a = made.at; a < made.at + made.count; a++)
+    if (stands_for_number(*a))
+      *a = afc_full(c->public, *a, afc_dtype_of(*a), AFC_NO_DIMS);
+  *f = afc_compile(count, arrays, made.count, made.at);
+  return afc_function_check(*f);
+}
+
+afc_function afc_compile_expr(const char *text, size_t count, const afc_array *like) {
+  BEGIN_ENTRY(__func__);
+  afc_function f = {{0}};
+  if (check_arrays(&c, count, like) && entry_is_ready(&c) &&
+      entry_check(&c, scope_begin(&c.context->engine.handles, &(uint64_t){0}))) {
+    afc_array *arrays = calloc(count, 2 * sizeof *arrays);
+    error_mute(true);
+    unmute(&c, __func__,
+           arrays ? compile_text(c.context, text, count, like, arrays, &f) : fail_out_of_memory());
+    free(arrays);
+    scope_end(&c.context->engine.handles, innermost_scope(&c.context->engine.handles));
+  }
+  if (c.status == AFC_OK) {
+    entry_end(&c, AFC_OK);
+    return f;
+  }
+  afc_array failed = entry_result(&c, NULL);
+  return (afc_function){{failed.opaque[0], failed.opaque[1]}};
 }
 
 static bool add_name(void *state, token name) {

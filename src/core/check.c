@@ -30,6 +30,16 @@ afc_status check_report(const check_failure *failure) {
                 value, b->end);
   case CHECK_QUANTILE:
     return fail(AFC_ERROR_VALUE, "afc_quantile met a q outside [0, 1]; divide percentiles by 100");
+  case CHECK_LITERAL:
+    return fail(AFC_ERROR_DTYPE,
+                "a function's argument gives the literal %s, which is out of range for the "
+                "integer dtype that it meets",
+                value);
+  case CHECK_EXPONENT:
+    return fail(AFC_ERROR_DTYPE,
+                "a function's argument gives the exponent %s, but integers have no negative "
+                "powers; compile it for a float",
+                value);
   case CHECK_MASK_COUNT:
     return fail(AFC_ERROR_VALUE,
                 "a[mask] = b has %" PRId64 " values for the %s places where the mask is true; for "

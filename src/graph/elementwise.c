@@ -3,6 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "graph/checks.h"
+
 static const afc_dims no_dims;
 
 node *node_constant(graph *g, afc_dtype dtype, uint64_t bits, const afc_dims *shape) {
@@ -26,8 +28,26 @@ node *node_integer(graph *g, afc_dtype dtype, int64_t value) {
   return node_constant(g, dtype, bits_from_integer(dtype, value), &no_dims);
 }
 
+/* The integer, which fails at the next wait if it is negative. A check has no open end. */
+static node *checked_not_negative(graph *g, check_kind kind, node *integer) {
+  node *below = NODE_OP(g, minimum, node_retain(integer), node_integer(g, AFC_I64, 0));
+  return node_after(g, node_check(g, kind, below, 0, 1), integer);
+}
+
+/* As with any integer literal, an integer dtype must hold it, and a float gets it through f64. */
+static node *weak_integer_for(graph *g, node *integer, afc_dtype dtype) {
+  if (!is_integer(dtype))
+    return node_cast(g, integer, AFC_F64);
+  if (dtype_bytes(dtype) < 8)
+    return node_check(g, CHECK_LITERAL, integer, dtype_lowest(dtype),
+                      (int64_t)dtype_highest(dtype) + 1);
+  return dtype == AFC_U64 ? checked_not_negative(g, CHECK_LITERAL, integer) : integer;
+}
+
 node *node_literal(graph *g, operand literal, afc_dtype dtype, const afc_dims *shape) {
-  if (literal.kind == OPERAND_ARRAY || literal.kind == OPERAND_COMPLEX)
+  if (is_weak_integer(literal))
+    return node_copy(g, weak_integer_for(g, node_retain(literal.array), dtype), dtype, shape);
+  if (has_node(literal))
     return node_copy(g, node_retain(literal.array), dtype, shape);
   REQUIRE(g, check_literal_fits(literal, dtype), NULL);
   uint64_t bits = literal.kind == OPERAND_REAL ? bits_from_double(dtype, literal.real)
@@ -115,9 +135,10 @@ static op simple_power(double exponent, afc_dtype dtype) {
                                              : OP_pow;
 }
 
+enum { MAX_MULTIPLIED_POWER = 100, MULTIPLIED_POWER_BITS = 7 };
+
 /* NumPy multiplies out the small whole powers of complex numbers, so that i^2 is exactly -1. */
 static bool is_small_whole(double exponent) {
-  enum { MAX_MULTIPLIED_POWER = 100 };
   return exponent != 0 && fabs(exponent) < MAX_MULTIPLIED_POWER && exponent == (int)exponent;
 }
 
@@ -132,8 +153,62 @@ static node *multiply_out(graph *g, node *base, int exponent) {
   return exponent < 0 ? NODE_OP(g, reciprocal, power) : node_fresh(g, power);
 }
 
+/* These two borrow the base and the f64 exponent. Each gives what node_apply makes of a literal
+ * with the exponent's value, and `otherwise` for the values that it leaves to OP_pow. */
+static node *or_simple_power(graph *g, node *base, node *exponent, node *otherwise) {
+  static const double simple[] = {2, 0.5, -1};
+  for (size_t i = 0; i < sizeof simple / sizeof *simple; i++) {
+    op unary = simple_power(simple[i], base->dtype);
+    if (unary != OP_pow)
+      otherwise = NODE_OP(
+          g, where, NODE_OP(g, equal, node_retain(exponent), node_real(g, AFC_F64, simple[i])),
+          node_op(g, unary, INPUTS(node_retain(base))), otherwise);
+  }
+  return otherwise;
+}
+
+static node *or_multiplied_out(graph *g, node *base, node *exponent, node *otherwise) {
+  node *size = NODE_OP(g, abs, node_retain(exponent)), *power = node_retain(base);
+  node *bits = node_cast(g, node_retain(size), AFC_I32);
+  for (int bit = MULTIPLIED_POWER_BITS - 2; bit >= 0; bit--) {
+    node *has_begun =
+        NODE_OP(g, greater_equal, node_retain(bits), node_integer(g, AFC_I32, 2 << bit));
+    node *own = NODE_OP(g, bitwise_and, node_retain(bits), node_integer(g, AFC_I32, 1 << bit));
+    node *square = NODE_OP(g, square, power);
+    node *product = NODE_OP(g, multiply, node_retain(square), node_retain(base));
+    power =
+        NODE_OP(g, where, has_begun,
+                NODE_OP(g, where, node_cast(g, own, AFC_BOOL), product, square), node_retain(base));
+  }
+  node *inverse = NODE_OP(g, reciprocal, node_retain(power));
+  power = NODE_OP(g, where, NODE_OP(g, less, node_retain(exponent), node_real(g, AFC_F64, 0)),
+                  inverse, power);
+  bits = NODE_OP(g, maximum, bits, node_integer(g, AFC_I32, 1));
+  bits = NODE_OP(g, minimum, bits, node_integer(g, AFC_I32, MAX_MULTIPLIED_POWER - 1));
+  return NODE_OP(g, where, NODE_OP(g, equal, node_cast(g, bits, AFC_F64), size), power, otherwise);
+}
+
+/* The exponent is a real literal that is not known yet. */
+static node *weak_power(graph *g, const operand operands[2], afc_dtype dtype) {
+  node *base = node_convert(g, operands[0], dtype), *exponent = node_convert(g, operands[1], dtype);
+  if (!is_inexact(dtype))
+    return NODE_OP(
+        g, pow, base,
+        node_after(g, checked_not_negative(g, CHECK_EXPONENT, node_retain(operands[1].array)),
+                   exponent));
+  node *power = NODE_OP(g, pow, node_retain(base), exponent);
+  node *exact = node_convert(g, operands[1], AFC_F64);
+  if (!power || !exact)
+    return node_refuse(g, g->status, INPUTS(base, power, exact));
+  power = or_simple_power(g, base, exact, power);
+  power = is_complex(dtype) ? or_multiplied_out(g, base, exact, power) : power;
+  node_release(g, base);
+  node_release(g, exact);
+  return power;
+}
+
 static bool is_integral(operand x) {
-  return x.kind == OPERAND_ARRAY ? is_integer(x.array->dtype) : x.kind == OPERAND_INTEGER;
+  return has_node(x) ? is_integer(x.array->dtype) : x.kind == OPERAND_INTEGER;
 }
 
 static bool is_u64(operand x) { return x.kind == OPERAND_ARRAY && x.array->dtype == AFC_U64; }
@@ -158,10 +233,13 @@ node *node_apply(graph *g, op op, int count, const operand *operands) {
   if (op_table[op].rule == RULE_COMPARE) {
     operand a = operands[0], b = operands[1];
     if (is_integral(a) && is_integral(b) &&
-        (is_float(dtype) || is_out_of_range(a, dtype) || is_out_of_range(b, dtype)))
+        (is_float(dtype) || is_out_of_range(a, dtype) || is_out_of_range(b, dtype) ||
+         is_weak_integer(a) || is_weak_integer(b)))
       return compare_widely(g, op, a, b);
   }
   if (op == OP_pow) {
+    if (operands[1].kind == OPERAND_WEAK && !is_complex(operands[1].array->dtype))
+      return weak_power(g, operands, dtype);
     double exponent = literal_value(operands[1]);
     if (is_complex(dtype) && is_small_whole(exponent))
       return multiply_out(g, node_convert(g, operands[0], dtype), (int)exponent);
@@ -180,14 +258,25 @@ node *node_where(graph *g, const operand operands[3]) {
                  node_convert(g, operands[1], dtype), node_convert(g, operands[2], dtype));
 }
 
+/* Does for a weak bound what widen_bounds does for a literal one. */
+static node *convert_bound(graph *g, operand bound, afc_dtype dtype, bool is_low) {
+  if (!is_weak_integer(bound) || !is_integer(dtype) || (!is_low && dtype_bytes(dtype) == 8))
+    return node_convert(g, bound, dtype);
+  node *end =
+      node_integer(g, AFC_I64, is_low ? dtype_lowest(dtype) : (int64_t)dtype_highest(dtype));
+  node *widened =
+      node_op(g, is_low ? OP_maximum : OP_minimum, INPUTS(node_retain(bound.array), end));
+  return node_cast(g, weak_integer_for(g, widened, dtype), dtype);
+}
+
 node *node_clip(graph *g, const operand operands[3]) {
   afc_dtype dtype = promote_operands(3, operands);
   REQUIRE(g, dtype_check_ordered(dtype), NULL);
   operand low = operands[1], high = operands[2];
   widen_bounds(&low, &high, dtype);
   node *raised =
-      NODE_OP(g, maximum, node_convert(g, operands[0], dtype), node_convert(g, low, dtype));
-  return NODE_OP(g, minimum, raised, node_convert(g, high, dtype));
+      NODE_OP(g, maximum, node_convert(g, operands[0], dtype), convert_bound(g, low, dtype, true));
+  return NODE_OP(g, minimum, raised, convert_bound(g, high, dtype, false));
 }
 
 node *node_assigned(graph *g, operand value, afc_dtype dtype, const afc_dims *shape) {

@@ -46,13 +46,16 @@ static afc_dtype promote_arrays(afc_dtype dtype, int count, const operand *opera
 }
 
 static afc_dtype promote_literals(afc_dtype dtype, int count, const operand *operands) {
-  for (int i = 0; i < count; i++)
-    if (operands[i].kind == OPERAND_COMPLEX)
+  for (int i = 0; i < count; i++) {
+    afc_dtype own = operands[i].kind == OPERAND_WEAK      ? operands[i].array->dtype
+                    : operands[i].kind == OPERAND_REAL    ? AFC_F64
+                    : operands[i].kind == OPERAND_INTEGER ? AFC_I64
+                                                          : AFC_BOOL;
+    if (own == AFC_C128)
       dtype = is_inexact(dtype) ? complex_holding(dtype) : AFC_C128;
-    else if (operands[i].kind == OPERAND_REAL && !is_inexact(dtype))
-      dtype = AFC_F64;
-    else if (operands[i].kind == OPERAND_INTEGER && dtype == AFC_BOOL)
-      dtype = AFC_I64;
+    else if (own == AFC_F64 ? !is_inexact(dtype) : dtype == AFC_BOOL)
+      dtype = own;
+  }
   return dtype;
 }
 
@@ -60,7 +63,7 @@ static afc_dtype promote_literals(afc_dtype dtype, int count, const operand *ope
 static afc_dtype only_float(int count, const operand *operands) {
   afc_dtype dtype = AFC_BOOL;
   for (int i = 0; i < count; i++) {
-    if (operands[i].kind == OPERAND_COMPLEX)
+    if (operands[i].kind == OPERAND_WEAK)
       return AFC_BOOL;
     if (operands[i].kind != OPERAND_ARRAY)
       continue;

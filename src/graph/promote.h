@@ -4,11 +4,12 @@
 
 #include "graph/node.h"
 
-/* An array, or a literal that takes its type from the arrays beside it. */
+/* An array, or a literal that takes its type from the arrays beside it. A weak operand is such a
+ * literal whose value is in a node: a complex one, or one that a function gets at each call. */
 typedef struct operand {
-  enum { OPERAND_ARRAY, OPERAND_INTEGER, OPERAND_REAL, OPERAND_COMPLEX } kind;
+  enum { OPERAND_ARRAY, OPERAND_INTEGER, OPERAND_REAL, OPERAND_WEAK } kind;
   union {
-    node *array; /* borrowed; for a complex literal, a c128 scalar */
+    node *array; /* borrowed; if it is weak, an i64, f64 or c128 with no axes */
     int64_t integer;
     double real;
   };
@@ -17,6 +18,12 @@ typedef struct operand {
 static inline operand array_operand(node *n) { return (operand){OPERAND_ARRAY, {.array = n}}; }
 static inline operand integer_operand(int64_t x) {
   return (operand){OPERAND_INTEGER, {.integer = x}};
+}
+
+static inline bool has_node(operand x) { return x.kind == OPERAND_ARRAY || x.kind == OPERAND_WEAK; }
+
+static inline bool is_weak_integer(operand x) {
+  return x.kind == OPERAND_WEAK && x.array->dtype == AFC_I64;
 }
 
 /* The value of a real or integer literal, and 0 for any other operand. */

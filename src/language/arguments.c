@@ -199,7 +199,7 @@ static afc_array read_arguments(machine *m, const function *f, const item *items
     } else if (!read_argument(m, p->kind, *given, arguments, i)) {
       return refused(AFC_ERROR_ARGUMENT, "in %s, %.*s must be %s, not %s",
                      function_signature(f).chars, (int)strcspn(p->names, " "), p->names,
-                     descriptions[p->kind], item_describe(*given).chars);
+                     descriptions[p->kind], item_describe_fault(m, *given).chars);
     }
     if (is_failed_array(a->array))
       return a->array;
@@ -225,10 +225,15 @@ static afc_array call_on_arguments(machine *m, const function *f, const item *it
                      : f->of_arguments(arguments);
 }
 
-afc_array call_function(machine *m, const function *f, const item *items, const uint8_t *order) {
+afc_array call_directly(machine *m, const function *f, const item *items, const uint8_t *order) {
   if (f->of_one && items[0].kind == ITEM_ARRAY)
     return f->of_one(items[0].array);
   if (f->of_two && items[0].kind == ITEM_ARRAY && items[1].kind == ITEM_ARRAY)
     return call_on_two(f, items[order[0]].array, items[order[1]].array);
   return call_on_arguments(m, f, items, order);
+}
+
+afc_array call_function(machine *m, const function *f, const item *items, const uint8_t *order) {
+  return m->has_number_placeholders ? call_with_placeholders(m, f, items, order)
+                                    : call_directly(m, f, items, order);
 }

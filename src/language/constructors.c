@@ -17,7 +17,7 @@ static afc_dtype dtype_or(const argument *dtype, afc_dtype otherwise) {
 }
 
 afc_array array_of(afc_context *context, afc_array a, afc_dtype dtype) {
-  if (holds_number(a))
+  if (stands_for_number(a))
     return context ? afc_full(context, a, dtype, AFC_NO_DIMS) : check_context(context);
   return afc_dtype_of(a) == dtype ? a : afc_astype(a, dtype);
 }
@@ -36,7 +36,7 @@ afc_array make_full(afc_context *context, afc_dims shape, afc_array value, const
                     afc_dtype otherwise) {
   if (!context)
     return check_context(context);
-  return holds_number(value)
+  return stands_for_number(value)
              ? afc_full(context, value, dtype_or(dtype, otherwise), shape)
              : afc_broadcast_to(array_of(context, value, dtype_or(dtype, otherwise)), shape);
 }

@@ -16,8 +16,15 @@ static afc_array flat_unless(const argument *a, const argument *axis) {
 static afc_array positive(afc_array a) {
   if (afc_dtype_of(a) != AFC_BOOL)
     return a;
-  return holds_number(a) ? afc_add(a, afc_int(0))
-                         : refused(AFC_ERROR_DTYPE, "bools have no sign; cast them, as in i32(a)");
+  return stands_for_number(a)
+             ? afc_add(a, afc_int(0))
+             : refused(AFC_ERROR_DTYPE, "bools have no sign; cast them, as in i32(a)");
+}
+
+/* afc_copy evaluates its argument, which a placeholder cannot be. */
+static afc_array copy(const argument *x) {
+  afc_array a = x[0].array;
+  return depends_on_placeholder(a) ? afc_astype(a, afc_dtype_of(a)) : afc_copy(x->context, a);
 }
 
 static afc_array clip(const argument *x) {
@@ -251,8 +258,8 @@ static int64_t real_length(const argument *x) {
   X(positive, positive(A0), A) \
   X(fma, afc_fma(A0, A1, A2), A, B, NEEDS(ARRAY, "c")) \
   X(clip, clip(x), A, MAY(ARRAY, "min a_min low", NONE), MAY(ARRAY, "max a_max high", NONE)) \
-  X(astype, afc_astype(A0, x[1].small), A, NEEDS(DTYPE, "dtype")) \
-  X(copy, afc_copy(x->context, A0), A) \
+  X(astype, is_number_placeholder(A0) ? array_of(x->context, A0, x[1].small) : afc_astype(A0, x[1].small), A, NEEDS(DTYPE, "dtype")) \
+  X(copy, copy(x), A) \
   FILLED(X, zeros, 0) FILLED(X, ones, 1) \
   X(full, make_full(x->context, x[0].dims, A1, &x[2], afc_dtype_of(A1)), SHAPE, FILL, DTYPE) \
   X(full_like, make_full(x->context, afc_shape(A0), A1, &x[2], afc_dtype_of(A0)), A, FILL, DTYPE) \

@@ -1,6 +1,7 @@
 /* Reads the machine's items as C values, and describes them for error messages. */
 #include "language/machine.h"
 
+#include "api/entry.h"
 #include "core/integers.h"
 
 bool item_is_integer(item x, int64_t *integer) {
@@ -32,6 +33,9 @@ item_text item_describe(item x) {
              x.count);
   } else if (x.kind != ITEM_ARRAY) {
     snprintf(t.chars, sizeof t.chars, "%s", plain[x.kind]);
+  } else if (is_number_placeholder(x.array)) {
+    snprintf(t.chars, sizeof t.chars,
+             "a number that is known only when the function is called; write it in the text");
   } else if (holds_number(x.array)) {
     afc_dtype dtype = number_of(x.array).dtype;
     snprintf(t.chars, sizeof t.chars, "%s",
@@ -56,4 +60,23 @@ item refuse_kind(const char *wanted, item x) {
 item view_item(item base, afc_array made) {
   bool is_view = base.memory && !is_failed_array(made) && afc_shape(made).count > 0;
   return (item){ITEM_ARRAY, .array = made, .is_view = is_view, .memory = is_view ? base.memory : 0};
+}
+
+bool depends_on_placeholder(afc_array a) {
+  entry c = entry_begin("afc_expr");
+  const node *n = holds_number(a) ? NULL : entry_operand(&c, a).array;
+  return n && n->is_abstract;
+}
+
+static const item *find_number_placeholder(const machine *m, const item *x, int depth) {
+  const item *found = x->kind == ITEM_ARRAY && is_number_placeholder(x->array) ? x : NULL;
+  bool has_members = is_sequence(*x) || x->kind == ITEM_SLICE;
+  for (size_t i = 0; has_members && depth > 0 && i < x->count && !found; i++)
+    found = find_number_placeholder(m, &members_of(m, *x)[i], depth - 1);
+  return found;
+}
+
+item_text item_describe_fault(const machine *m, item x) {
+  const item *found = find_number_placeholder(m, &x, 2); /* as deep as pad's widths go */
+  return item_describe(found ? *found : x);
 }

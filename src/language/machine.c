@@ -40,7 +40,7 @@ static item operate_on_sequence(machine *m, const instruction *step, const item 
     return sequences_joined(m, sequence, other);
   if (f->of_two == afc_multiply && item_is_integer(other, &times))
     return sequence_repeated(m, sequence, times);
-  bool is_array = other.kind == ITEM_ARRAY && !holds_number(other.array) &&
+  bool is_array = other.kind == ITEM_ARRAY && !stands_for_number(other.array) &&
                   (f->of_two != afc_multiply || afc_shape(other.array).count > 0);
   if (is_array && (step->action == DO_CALL || !is_sequence(x[0])))
     return array_item(call_function(m, f, x, step->order));
@@ -178,6 +178,9 @@ afc_status machine_run(machine *m, const script *s, const afc_array *arrays,
     variables[i] = (size_t)i < s->array_count
                        ? (item){ITEM_ARRAY, .array = arrays[i], .memory = i + 1}
                        : (item){.kind = ITEM_NONE};
+  m->has_number_placeholders = false;
+  for (size_t i = 0; i < s->array_count; i++)
+    m->has_number_placeholders |= is_number_placeholder(arrays[i]);
   const instruction *step = s->code.at;
   for (; step < s->code.at + s->code.count; step++) {
     if (step->action == DO_STORE) {

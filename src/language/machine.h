@@ -12,6 +12,7 @@ typedef struct machine {
   VECTOR(item) stack;     /* the variables are at its bottom */
   VECTOR(item) members;   /* of tuples, lists and slices */
   VECTOR(afc_array) list; /* the arrays of one function call, or the results */
+  bool has_number_placeholders;
 } machine;
 
 /* The machine passes failures on as arrays, as afc's own functions do. */
@@ -41,12 +42,19 @@ bool item_is_integer(item x, int64_t *integer);
 /* Whether it is such an integer or None, as the bound of a slice. */
 bool item_is_bound(item x, int64_t *bound);
 
+/* Whether the array can have no values yet. */
+bool depends_on_placeholder(afc_array a);
+
 typedef struct item_text {
   char chars[96];
 } item_text;
 
 /* For messages: "a tuple of 3". */
 item_text item_describe(item x);
+
+/* The same where its numbers are needed. It describes one that is not known yet, if there is one.
+ */
+item_text item_describe_fault(const machine *m, item x);
 
 static inline int within_int(int64_t x) {
   return x < INT32_MIN ? INT32_MIN : x > INT32_MAX ? INT32_MAX : (int)x;
@@ -60,6 +68,11 @@ void machine_free(machine *m);
 
 /* `order` says for each parameter which of the items it is, or NOT_GIVEN. */
 afc_array call_function(machine *m, const function *f, const item *items, const uint8_t *order);
+
+/* Its two cases: with no regard for placeholders that stand for numbers, and with it. */
+afc_array call_directly(machine *m, const function *f, const item *items, const uint8_t *order);
+afc_array call_with_placeholders(machine *m, const function *f, const item *items,
+                                 const uint8_t *order);
 
 /* The same for a function that gives an item. */
 item call_for_item(machine *m, const function *f, const item *items, const uint8_t *order);

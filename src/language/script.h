@@ -103,12 +103,15 @@ typedef struct scripts scripts;
 typedef struct script_results {
   enum { WANTS_ONE_ARRAY, WANTS_COUNT, WANTS_ANY_COUNT } wants;
   size_t count;
-  const afc_array *at;
+  afc_array *at;
 } script_results;
 
 /* Makes `*cache` if it is NULL. The context is NULL if the arrays are all numbers. */
 afc_status scripts_run(scripts **cache, afc_context *context, const char *text, size_t count,
                        const afc_array *arrays, script_results *results);
+
+/* If `model` is a number, the handle with which the array `a` stands for one like it. Else `a`. */
+afc_array placeholder_for(afc_array a, afc_array model);
 
 void scripts_free(scripts *cache);
 

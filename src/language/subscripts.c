@@ -15,6 +15,8 @@ typedef struct selection {
   part parts[2 * AFC_MAX_DIMS];
   afc_range ranges[AFC_MAX_DIMS]; /* whole but where it keeps an axis */
   int64_t positions[AFC_MAX_DIMS];
+  uint32_t unknown_axes; /* where the integer is a function's argument, and its position is 0 */
+  afc_array unknown_positions[AFC_MAX_DIMS]; /* of shape (1,) */
   bool has_ranges, is_whole, has_indices;
   bool indices_go_first; /* as in NumPy, if a slice parts them from an integer */
   bool has_mask;         /* the indices are still a mask: see unmask */
@@ -23,11 +25,11 @@ typedef struct selection {
 } selection;
 
 static bool is_mask(item x) {
-  return x.kind == ITEM_ARRAY && !holds_number(x.array) && afc_dtype_of(x.array) == AFC_BOOL;
+  return x.kind == ITEM_ARRAY && !stands_for_number(x.array) && afc_dtype_of(x.array) == AFC_BOOL;
 }
 
 static bool is_index_array(item x) {
-  return is_sequence(x) || (x.kind == ITEM_ARRAY && !holds_number(x.array));
+  return is_sequence(x) || (x.kind == ITEM_ARRAY && !stands_for_number(x.array));
 }
 
 /* An integer counts as an array in NumPy's rule for where the axes of the indices go. */
@@ -112,6 +114,15 @@ static afc_array add_part(machine *m, selection *s, item x, int left_out) {
                      s->axis_count, DIMS_TEXT(&s->shape));
     s->positions[s->axis_count] = position < 0 ? position + extent : position;
     add_axis(s, PICKS);
+  } else if (x.kind == ITEM_ARRAY && is_number_placeholder(x.array)) {
+    afc_dtype dtype = afc_dtype_of(x.array);
+    if (!is_integer(dtype))
+      return refused(AFC_ERROR_ARGUMENT, "a number in a subscript must be an integer, not %s",
+                     afc_dtype_name(dtype));
+    s->unknown_axes |= 1U << s->axis_count;
+    add_axis(s, PICKS);
+    return s->unknown_positions[s->axis_count - 1] =
+               afc_full(m->context, x.array, dtype, AFC_DIMS(1));
   } else if (is_index_array(x)) {
     return add_indices(m, s, x);
   } else {
@@ -157,6 +168,14 @@ static afc_array choose(machine *m, afc_array a, item index, selection *s) {
 
 /* ---- Reading ---- */
 
+/* Leaves one element on each axis whose integer is not known yet. */
+static afc_array narrowed(afc_array a, const selection *s) {
+  for (int axis = 0; s->unknown_axes >> axis; axis++)
+    if (s->unknown_axes >> axis & 1)
+      a = afc_take(a, s->unknown_positions[axis], axis, AFC_BORDER_ERROR);
+  return a;
+}
+
 /* Applies the slices, the integers and the new axes, but not the array of indices. */
 static afc_array view_of(afc_array a, const selection *s) {
   a = s->has_ranges ? afc_slice(a, (size_t)s->axis_count, s->ranges) : a;
@@ -195,13 +214,17 @@ static afc_array check_mask(afc_array a, afc_array mask) {
                        DIMS_TEXT(&own), DIMS_TEXT(&shape));
 }
 
+/* afc_extract and afc_compress evaluate `a`, where a take at the mask's positions need not. */
 static afc_array masked(afc_array a, afc_array mask) {
   afc_dims shape = afc_shape(a), rows = AFC_DIMS(afc_size(mask));
   int rank = afc_shape(mask).count;
-  if (is_failed_array(mask) || rank == shape.count)
+  bool is_abstract = depends_on_placeholder(a);
+  if (is_failed_array(mask) || (rank == shape.count && !is_abstract))
     return afc_extract(mask, a);
   for (int axis = rank; axis < shape.count && rows.count < AFC_MAX_DIMS; axis++)
     rows.at[rows.count++] = shape.at[axis];
+  if (is_abstract)
+    return afc_take(afc_reshape(a, rows), afc_flatnonzero(mask), 0, AFC_BORDER_CLAMP);
   return afc_compress(afc_reshape(mask, AFC_DIMS(-1)), afc_reshape(a, rows), 0);
 }
 
@@ -228,7 +251,7 @@ afc_array subscript_read(machine *m, afc_array a, item index) {
   selection s;
   a = choose(m, a, index, &s);
   afc_array outcome = is_failed_array(a) ? a : unmask(&s);
-  return is_failed_array(outcome) ? outcome : selected(a, &s);
+  return is_failed_array(outcome) ? outcome : selected(narrowed(a, &s), &s);
 }
 
 /* ---- Writing ---- */
@@ -352,9 +375,29 @@ static afc_array with_masked_axis(afc_array a, const selection *s, const functio
   return s->is_whole || is_failed_array(changed) ? changed : with_view(a, s, changed);
 }
 
+static bool is_elementwise(const function *combine) {
+  return !combine || combine->of_two != afc_matmul;
+}
+
+/* Takes the slice at each unknown position from `axis` on, changes it, and puts it back. */
+static afc_array with_selection(afc_array a, selection *s, int axis, const function *combine,
+                                afc_array value) {
+  if (s->unknown_axes >> axis) {
+    axis += __builtin_ctz(s->unknown_axes >> axis);
+    afc_array at = s->unknown_positions[axis], slice = afc_take(a, at, axis, AFC_BORDER_ERROR);
+    slice = is_failed_array(slice) ? slice : with_selection(slice, s, axis + 1, combine, value);
+    return afc_put(a, at, slice, axis, AFC_BORDER_ERROR, AFC_COMBINE_REPLACE);
+  }
+  /* An empty result would not compute the check on the number of values. */
+  if (s->has_mask && is_elementwise(combine) && afc_size(view_of(a, s)) != 0)
+    return with_masked_axis(a, s, combine, value);
+  if (is_failed_array(unmask(s)))
+    return s->indices;
+  return with_selected(a, s, combine ? combined(combine, selected(a, s), value) : value);
+}
+
 afc_array subscript_write(machine *m, afc_array a, item index, const function *combine,
                           afc_array value) {
-  bool is_elementwise = !combine || combine->of_two != afc_matmul;
   index = unlisted(m, index);
   if (index.kind == ITEM_ARRAY && is_failed_array(index.array))
     return index.array;
@@ -362,19 +405,12 @@ afc_array subscript_write(machine *m, afc_array a, item index, const function *c
     afc_array mask = check_mask(a, index.array);
     if (is_failed_array(mask))
       return mask;
-    if (is_elementwise)
+    if (is_elementwise(combine))
       return with_masked(a, mask, combine, value);
     /* A product mixes the selected elements, so it cannot be taken of the whole array. */
     return with_masked(a, mask, NULL, combined(combine, masked(a, mask), value));
   }
   selection s;
   a = choose(m, a, index, &s);
-  if (is_failed_array(a))
-    return a;
-  /* An empty result would not compute the check on the number of values. */
-  if (s.has_mask && is_elementwise && afc_size(view_of(a, &s)) != 0)
-    return with_masked_axis(a, &s, combine, value);
-  if (is_failed_array(unmask(&s)))
-    return s.indices;
-  return with_selected(a, &s, combine ? combined(combine, selected(a, &s), value) : value);
+  return is_failed_array(a) ? a : with_selection(a, &s, 0, combine, value);
 }

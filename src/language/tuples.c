@@ -73,7 +73,7 @@ item sequence_part(machine *m, item tuple, item index) {
     return refused_item(AFC_ERROR_ARGUMENT,
                         "the subscript of a tuple must be an integer, or a slice of them whose "
                         "step is not 0, not %s",
-                        item_describe(index).chars);
+                        item_describe_fault(m, index).chars);
   view v = {.shape = AFC_DIMS(count)};
   view_slice(&v, 1, &r);
   item chosen[MAX_MADE_TUPLE];

@@ -183,6 +183,6 @@ node *node_quantile(graph *g, node *input, operand q, const afc_dims *axes, bool
   node *rows = node_reshape(g, node_permute_dims(g, input, &order), &AFC_DIMS(-1, r.count));
   node *fractions = node_reshape(g, node_convert(g, q, AFC_F64),
                                  &AFC_DIMS(1, q.kind == OPERAND_ARRAY ? q.array->size : 1));
-  node *found = quantiles_of_rows(g, rows, fractions, q.kind != OPERAND_ARRAY, is_median);
+  node *found = quantiles_of_rows(g, rows, fractions, !has_node(q), is_median);
   return node_cast(g, node_reshape(g, node_move_axis(g, found, 1, 0), &shape), dtype);
 }

@@ -230,6 +230,12 @@ static void read_texts(void) {
   afc_scope scope;
   afc_array x, y, z;
   STEP(x = afc_from_host(context, (int64_t[]){1, 2}, AFC_I64, AFC_DIMS(2)));
+  afc_array pair[2];
+  STEP(afc_expr_many("x: a, *b = x[:2]; a + [1, 2], array([a, 1])", 2, pair, 1, &x));
+  afc_function scaled;
+  STEP(afc_function_check(
+      scaled = afc_compile_expr("x, n: x[n] = 2 * n; x ** n, n", AFC_ARRAYS(x, afc_int(0)))));
+  afc_function_release(scaled);
   STEP(y = afc_expr("x: x[0] += i8(2); concat([x, x])[:x.shape[0] + 1] * (1 + 2j).real // 1",
                     AFC_ARRAYS(x)));
   SCOPED(z, afc_map("a, b, c, d: return a + b + c + d;", AFC_I64,

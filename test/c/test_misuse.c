@@ -91,6 +91,7 @@ static void assert_combinations_refuse(afc_array bad, afc_status expected, const
   REFUSES_TERNARY(afc_where)
   REFUSES_TERNARY(afc_clip)
   REFUSES_TERNARY(afc_fma)
+  REFUSES(afc_expr_many("a, b: a, b", 2, (afc_array[2]){0}, AFC_ARRAYS(good, bad)))
   REFUSES(afc_expr("a, b: a", AFC_ARRAYS(good, bad)))
   REFUSES(afc_map("a, b: return a;", AFC_I32, AFC_ARRAYS(bad, good)))
   REFUSES(afc_with_slice(bad, 0, NULL, good))

@@ -183,6 +183,81 @@ TEST(results_that_are_not_as_many_as_asked_for_all_fail) {
   assert_counter(HANDLES, 1);
 }
 
+/* The function is compiled for the first list of arguments, and called with the second. */
+static void assert_compiles_as_recorded(const char *text, size_t count, const afc_array *like,
+                                        const afc_array *arguments) {
+  describe_case(text);
+  afc_function f = afc_compile_expr(text, count, like);
+  afc_array got, want = afc_expr(text, count, arguments);
+  assert_ok(afc_call(f, 1, &got, count, arguments));
+  assert_int_equal(afc_dtype_of(got), afc_dtype_of(want));
+  assert_int_equal(afc_shape(got).count, afc_shape(want).count);
+  size_t bytes = (size_t)afc_size(want) * afc_dtype_size(afc_dtype_of(want));
+  char *bits = temporary(2 * bytes);
+  assert_ok(afc_to_host(got, bits, bytes));
+  assert_ok(afc_to_host(want, bits + bytes, bytes));
+  assert_memory_equal(bits, bits + bytes, bytes);
+  assert_ok(afc_function_release(f));
+}
+
+TEST(a_compiled_text_has_the_bits_of_the_text_with_its_numbers) {
+  static const char *const texts[] = {
+      "x + 0.5 * dt * x - (dt / n + sqrt(dt) - n ** -1) * f32(dt) + abs(dt + 1j) * dt.real",
+      "where(dt > 0, dt, 1) * clip(x, -dt, n) * ((n > 0) + (dt > 0)) + pad(x, 1, "
+      "constant_values=dt)[1:-1, 2:]",
+      "k = u8(abs(x)); clip(k + n, -n, n * 300) + (k < n * 300) + k ** n",
+      "stack([abs(x) ** n, abs(x) ** (n / 4), x ** (1 - n), abs(x) ** dt])",
+      "(x + 1j) ** (-3 * n - 1)",
+      "x[n] + x[-n, n] + x[n, [0, 0, 1, 1]] + x[[True, False, True]][1] + [dt, n, 1, 2]",
+      "x[n, 1:] = dt; x[:, -n] += n; x[x > 1] = dt; x[1:, x[0] > 0] *= 2; x.copy()"};
+  afc_array x = afc_divide(samples(AFC_F32, 1, AFC_DIMS(3, 4)), afc_int(7));
+  assert_ok(afc_eval(x));
+  FOR_EACH (text, texts)
+    assert_compiles_as_recorded(format_text("x, dt, n: %s", *text),
+                                AFC_ARRAYS(x, afc_float(0), afc_int(0)),
+                                (afc_array[]){x, afc_float(0.1), afc_int(2)});
+}
+
+TEST(a_compiled_text_gives_a_tuple_and_keeps_no_other_handle) {
+  afc_array x = F32(1, 2), results[3];
+  afc_function f = afc_compile_expr("x, n: x * n, n + 1, x.size", AFC_ARRAYS(x, afc_int(0)));
+  assert_counter(HANDLES, 2);
+  assert_counter(LAUNCHES, 0);
+  assert_ok(afc_call(f, 3, results, AFC_ARRAYS(x, afc_int(3))));
+  assert_f32(results[0], 3, 6);
+  assert_i64(results[1], 4);
+  assert_i64(results[2], 2);
+}
+
+TEST(a_compiled_text_refuses_what_needs_a_number_now) {
+  static const char *const texts[] = {"x, n: x.sum(n)", "x, n: zeros(n + 1)", "x, n: x[:n]",
+                                      "x, n: x.shape[n]"};
+  afc_array x = F32(1, 2);
+  FOR_EACH (text, texts)
+    assert_fails(afc_function_check(afc_compile_expr(*text, AFC_ARRAYS(x, afc_int(0)))), ARGUMENT,
+                 "known only when the function is called");
+  assert_fails(afc_function_check(afc_compile_expr("x: x[x > 0]", 1, &x)), ARGUMENT, "placeholder");
+  assert_fails(afc_function_check(afc_compile_expr("x, y: x", AFC_ARRAYS(x, (afc_array){{0}}))),
+               HANDLE, "operand 2");
+  assert_fails(afc_function_check(afc_compile_expr("n: n", AFC_ARRAYS(afc_int(0)))), ARGUMENT,
+               "afc_compile_expr: needs at least one array");
+  assert_counter(HANDLES, 1);
+}
+
+static afc_status wait_for_call(const char *text, int64_t n) {
+  afc_array k = I32(1, 2), result;
+  afc_call(afc_compile_expr(text, AFC_ARRAYS(k, afc_int(0))), 1, &result,
+           AFC_ARRAYS(k, afc_int(n)));
+  return afc_to_host(result, (int32_t[2]){0}, 2 * sizeof(int32_t));
+}
+
+TEST(a_bad_number_for_a_compiled_text_fails_at_the_wait) {
+  assert_fails(wait_for_call("k, n: k + n", (int64_t)1 << 31), DTYPE, "2147483648");
+  assert_fails(wait_for_call("k, n: k ** n", -1), DTYPE, "no negative powers");
+  assert_fails(wait_for_call("k, n: k + k[n]", 2), INDEX, "index 2");
+  assert_fails(wait_for_call("k, n: k[n] = 0; k", -3), INDEX, "index -3");
+}
+
 TEST(a_text_from_a_file_may_have_a_byte_order_mark_and_any_line_ends) {
   assert_f32(EXPR("\xef\xbb\xbf"
                   "x:\r\n  x # caf\xc3\xa9\r\n  * 0.5\r\n",

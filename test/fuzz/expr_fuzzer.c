@@ -21,6 +21,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   if (afc_expr_many(text, 2, pair, AFC_ARRAYS(x, i, afc_int(1))) == AFC_ERROR_HANDLE ||
       afc_get_counter(context, AFC_COUNTER_HANDLES) > 5)
     abort();
+  afc_function f = afc_compile_expr(text, AFC_ARRAYS(x, i, afc_int(1)));
+  if (afc_function_release(f) == AFC_ERROR_HANDLE)
+    abort();
   afc_scope_end(scope);
   free(text);
   return 0;

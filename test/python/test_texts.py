@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 
+import effort
 from binding import RETURN_SEVERAL, Error, Status
 from op_table import BINARY, UNARY
-from texts import check, in_afc
+from texts import ARRAYS, check, in_afc
 
 AS_IN_NUMPY = """
     where(y > 0, f32(1), f32(0)) | clip(k, -1, 2) + clip(k, None, 0) + clip(k, min=1)
@@ -74,10 +75,10 @@ AS_IN_NUMPY = """
     arange(n), arange(1, 7, n), arange(2.5), arange(5, 0, -2, f32), arange(5, step=2), arange(0)
     zeros((n, 3)), ones(x.shape[1:], i8), zeros(()), zeros_like(k), ones_like(k, f32), full(5, v)
     full_like(k, 2.5), full_like(y, y.max()), full((2, 2), [1, 2]), fftfreq(5), rfftfreq(4, 0.5)
-    eye(n), eye(2, 3, dtype=i32), eye(3, k=1), eye(3, 2, -1, bool), linspace(0, 1), linspace(0, 1, 1)
-    linspace(-3, 4, 5, dtype=i32), linspace(-3, 4, 5, False, dtype=i32), linspace(0, 1j, 3)
+    eye(n), eye(2, 3, dtype=i32), eye(3, k=1), eye(3, 2, -1, bool), linspace(0, 1, 1)
+    linspace(-3, 4, 5, dtype=i32), linspace(-3, 4, 5, False, dtype=i32), linspace(0, 1j)
     linspace(y.min(), y.max(), 4), linspace(v, 9, 3), linspace([0, 1], 2, 0), linspace(v, 0, 1)
-    v * [1, 2, 3, 4, n], y[0, :2] * [0.5, 1], [[1, 0], [0, 2]] @ s, sum([[1, 2], [3, 4]], 0), sin([])
+    v * [1, 2, 3, 4, n], y[0, :2] * [0.5, 1], [[1, 0], [0, 2]] @ s, sum([[1, 2], [3, 4]], 0)
     array([True, False]), array([1, 2.5, 1j]), array([f32(1), i8(2)]), array((1, 2), f16), array(n)
     array([v, v * 2]), array([[v[0], 1], (2, k[0, 0])]), array([[], []]), array([1j], c64), array(k)
     add([1], [2]), concat([v, [1]]), quantile(v, [0.25, 0.5]), [1, 2] * 2 | m[[argmax(z.real), 0]]
@@ -87,7 +88,8 @@ AS_IN_NUMPY = """
     x.reshape(-1, 3), x.reshape((6, -1)), x.reshape(-1), y.transpose(1, 0), x.transpose(), z.conj()
     x.transpose((1, 0, 2)), transpose(x, [2, 0, 1]), x.swapaxes(0, -1), y.T.ravel(), y.flatten()
     k.clip(-1, 2), (y / 3).round(), v.copy(), m.diagonal(1), m.trace(), y.dot(y.T), dot(v, x)
-    v.repeat(2), y.take(i, 1), x[:1].squeeze(), y.compress(v > 2, 0), v.searchsorted(3), z.conjugate()
+    v.repeat(2), y.take(i, 1), x[:1].squeeze(), y.compress(v > 2, 0), v.searchsorted(3)
+    z.conjugate(), sin([]), linspace(0, 1)
     q, r = qr(m + eye(3)); q @ r, abs(qr(s).R), abs(qr(s, mode='r')) | slogdet(s) | slogdet(s).sign
     u, w, vh = svd(m[:2], full_matrices=False); u * w @ vh, svd(s).S, svd(m[:2], compute_uv=False)
     w, q = eigh(s); w, q * w @ q.T, eigh(m, UPLO='U').eigenvalues | r, *_ = lstsq(s, v[:2]); r
@@ -136,6 +138,28 @@ def test_a_text_means_what_it_does_in_numpy(xp, texts):
 @pytest.mark.parametrize("text", BEYOND_NUMPY)
 def test_what_numpy_spells_otherwise(xp, text):
     check(xp, text, BEYOND_NUMPY[text])
+
+
+def test_a_text_compiles_unless_it_needs_data_or_a_number(xp):
+    """A few of the functions are called too."""
+    like = [xp.asarray(a) if name != "n" else a for name, a in ARRAYS.items()]
+    evaluates = re.compile(
+        r"afc_(flatnonzero|extract|compress|unique|solve\w*|lstsq|qr|svd|eigh|slogdet): "
+        r".*depends on a placeholder"
+    )
+    compiled, refused = [], []
+    for text in (text for texts in LINES for text in texts if text != "()"):
+        try:
+            xp.function_release(xp.compile_expr(f"{', '.join(ARRAYS)}: {text}", like))
+            compiled.append(text)
+        except Error as error:
+            if "known only when" not in str(error) and not evaluates.search(str(error)):
+                refused.append(f"{text}: {error}")
+    assert not refused, "\n".join(refused)
+    assert len(compiled) > 150
+    assert {"y[k > 0] = 7; y", "x[1:, v > 2] = 0; x", "m[[True, False, True]]"} <= {*compiled}
+    for text in effort.generator("compiled").choices(compiled, k=effort.scaled(6)):
+        check(xp, text, compiled=True)
 
 
 def test_every_function_of_arrays_is_in_the_language_and_tried(xp):

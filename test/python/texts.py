@@ -45,11 +45,17 @@ def results_of(xp, count, fill):
     return [Array(xp, handle) for handle in handles]
 
 
-def in_afc(xp, body, count=None):
+def in_afc(xp, body, count=None, compiled=False):
     """The result of afc_expr, or with a count a tuple of those of afc_expr_many."""
     arrays = [xp.asarray(a) if np.ndim(a) else a for a in ARRAYS.values()]
     text = f"{', '.join(ARRAYS)}: {body}"
-    if count is None:
+    if compiled:
+        function = xp.compile_expr(text, arrays)
+        results = results_of(
+            xp, count or 1, lambda *place: xp.call("call", function, *place, arrays)
+        )
+        xp.function_release(function)
+    elif count is None:
         results = [xp.expr(text, arrays)]
     else:
         results = results_of(xp, count, lambda *place: xp.expr_many(text, *place, arrays))
@@ -59,12 +65,12 @@ def in_afc(xp, body, count=None):
     return values[0] if count is None else values
 
 
-def check(xp, body, reference=None):
+def check(xp, body, reference=None, compiled=False):
     wanted = in_python(reference or body)
     if isinstance(wanted, tuple):
-        pairs = zip(in_afc(xp, body, len(wanted)), wanted, strict=True)
+        pairs = zip(in_afc(xp, body, len(wanted), compiled), wanted, strict=True)
     else:
-        pairs = [(in_afc(xp, body), wanted)]
+        pairs = [(in_afc(xp, body, None, compiled), wanted)]
     for got, want in pairs:
         rtol = 1e-5 if got.dtype in (np.float32, np.complex64) else 1e-10
         np.testing.assert_allclose(got, np.asarray(want), rtol, rtol, err_msg=body, strict=True)
