@@ -143,10 +143,7 @@ def test_what_numpy_spells_otherwise(xp, text):
 def test_a_text_compiles_unless_it_needs_data_or_a_number(xp):
     """A few of the functions are called too."""
     like = [xp.asarray(a) if name != "n" else a for name, a in ARRAYS.items()]
-    evaluates = re.compile(
-        r"afc_(flatnonzero|extract|compress|unique|solve\w*|lstsq|qr|svd|eigh|slogdet): "
-        r".*depends on a placeholder"
-    )
+    evaluates = re.compile(r"afc_(flatnonzero|extract|compress|unique): .*on a placeholder")
     compiled, refused = [], []
     for text in (text for texts in LINES for text in texts if text != "()"):
         try:
