@@ -26,4 +26,11 @@ afc_status pipeline_plan(const formula *f, const target *t, plan **made);
 /* Finds or makes the plan for the engine's formula, and runs it. */
 afc_status pipeline_run(engine *e);
 
+/* The same for a schedule of loops, with passes of its own. They leave the plan with no step if the
+ * schedule does not suit, and then nothing runs. Their settings are no part of the formula, so only
+ * the linker keeps the plan. */
+struct planner;
+typedef afc_status planning(struct planner *p, const void *settings);
+afc_status pipeline_run_with(engine *e, planning *passes, const void *settings, bool *suits);
+
 #endif

@@ -11,7 +11,8 @@
 
 /* Before these passes, evaluate.c lists the pending nodes, expands them, cuts a long list and
  * describes each piece as a formula. After them, pipeline_run compiles and runs the plan. */
-static afc_status run_passes(planner *p) {
+static afc_status run_passes(planner *p, const void *settings) {
+  (void)settings;
   static afc_status (*const passes[])(planner *) = {
       choose_stored_terms, /* fuse/materialize.c */
       group_terms,         /* fuse/groups.c */
@@ -22,7 +23,6 @@ static afc_status run_passes(planner *p) {
       generate_kernels,    /* plan/generate.c, and the target's own generate/ folder */
       lay_out_memory,      /* plan/layout.c */
   };
-  TRY(formula_verify(p->formula));
   for (int next = 0; next < COUNT_OF(passes); next = p->must_go_back ? 0 : next + 1) {
     p->must_go_back = false;
     TRY(passes[next](p));
@@ -30,7 +30,9 @@ static afc_status run_passes(planner *p) {
   return plan_verify(p->plan);
 }
 
-afc_status pipeline_plan(const formula *f, const target *t, plan **made) {
+static afc_status plan_with(planning *passes, const void *settings, const formula *f,
+                            const target *t, plan **made) {
+  TRY(formula_verify(f));
   planner *p = malloc(sizeof *p);
   if (!p)
     return fail_out_of_memory();
@@ -45,7 +47,7 @@ afc_status pipeline_plan(const formula *f, const target *t, plan **made) {
                                                          : fail_out_of_memory();
   if (status == AFC_OK) {
     p->formula = &p->plan->formula;
-    status = run_passes(p);
+    status = passes(p, settings);
   }
   if (status == AFC_OK)
     *made = p->plan;
@@ -56,6 +58,10 @@ afc_status pipeline_plan(const formula *f, const target *t, plan **made) {
   free(p->scratch);
   free(p);
   return status;
+}
+
+afc_status pipeline_plan(const formula *f, const target *t, plan **made) {
+  return plan_with(run_passes, NULL, f, t, made);
 }
 
 static void log_plan(const engine *e, const plan *p) {
@@ -76,6 +82,12 @@ static void log_plan(const engine *e, const plan *p) {
   text_free(&out);
 }
 
+static void count_plan(engine *e, plan *p) {
+  p->serial = ++e->plans_made;
+  if (e->logs)
+    log_plan(e, p);
+}
+
 static afc_status find_plan(engine *e, plan **found) {
   uint64_t hash = formula_hash(&e->description.formula);
   *found = plan_cache_find(&e->plans, &e->description.formula, hash);
@@ -85,25 +97,29 @@ static afc_status find_plan(engine *e, plan **found) {
   TRY(pipeline_plan(&e->description.formula, e->device->target, found));
   profile_add_time_since(e, PLANNING, start);
   plan_cache_add(&e->plans, *found, hash);
-  (*found)->serial = ++e->plans_made;
-  if (e->logs)
-    log_plan(e, *found);
+  count_plan(e, *found);
   return AFC_OK;
 }
 
-/* An explained function may be for another target, so its plans are not kept. */
-static afc_status explain_and_link(engine *e) {
+afc_status pipeline_run_with(engine *e, planning *passes, const void *settings, bool *suits) {
+  explanation *x = e->explanation;
   plan *p;
-  TRY(pipeline_plan(&e->description.formula, e->explanation->target, &p));
-  afc_status status = explain_plan(e->explanation, p, e->description.values.at);
-  status = status == AFC_OK ? run_on_nodes(e, p) : status;
+  double start = process_seconds();
+  TRY(plan_with(passes, settings, &e->description.formula, x ? x->target : e->device->target, &p));
+  *suits = p->steps.count > 0;
+  if (!x)
+    profile_add_time_since(e, PLANNING, start);
+  if (*suits && !x)
+    count_plan(e, p);
+  afc_status status = *suits && x ? explain_plan(x, p, e->description.values.at) : AFC_OK;
+  status = *suits && status == AFC_OK ? run_on_nodes(e, p) : status;
   plan_release(p);
   return status;
 }
 
 afc_status pipeline_run(engine *e) {
-  if (e->explanation)
-    return explain_and_link(e);
+  if (e->explanation) /* it may be for another target, so its plans are not kept */
+    return pipeline_run_with(e, run_passes, NULL, &(bool){false});
   plan *p;
   TRY(find_plan(e, &p));
   if (p->unasked_bytes && !policy_has_room(e, p->unasked_bytes)) {

@@ -98,7 +98,7 @@ void kernel_print(const kernel *k, text *out) {
 static bool takes_index(const value *v, int which) {
   if (v->kind == VALUE_STORE || v->kind == VALUE_REDUCE)
     return which == (v->kind == VALUE_REDUCE);
-  return v->kind != VALUE_OP && v->kind != VALUE_MAP && v->kind != VALUE_GATHERED && !is_rowwise(v);
+  return v->kind < VALUE_OP && v->kind != VALUE_GATHERED;
 }
 
 static const char *fault_of(const kernel *k, const value *v) {
@@ -111,7 +111,7 @@ static const char *fault_of(const kernel *k, const value *v) {
       return "has an operand of the wrong kind";
     axes |= k->values[input].axes;
   }
-  if (v->axes & ~all_axes(k) || (v->kind != VALUE_REDUCE && axes & ~v->axes))
+  if (v->axes & ~all_axes(k) || (v->kind != VALUE_REDUCE && !is_after_steps(v) && axes & ~v->axes))
     return "varies along the wrong axes";
   if (is_index(v) && v->low > v->high)
     return "has empty bounds";

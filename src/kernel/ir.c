@@ -111,6 +111,10 @@ static void derive_axes(const kernel *k, value *v) {
     v->axes |= k->values[input].axes;
   if (v->kind == VALUE_REDUCE)
     v->axes = all_axes(k) & ~k->reduced;
+  if (v->kind == VALUE_CARRIED)
+    v->axes |= k->reduced;
+  if (is_after_steps(v))
+    v->axes &= ~k->reduced;
   if (is_rowwise(v) || is_scatter(v))
     v->axes = all_axes(k);
 }
@@ -169,7 +173,7 @@ value_set stores_along_reduced(const kernel *k, bool along) {
 static void drop_idle_axes(kernel *k) {
   axis_set idle = k->reduced;
   FOR_VALUES (v, k) {
-    if (v->kind == VALUE_REDUCE || is_rowwise(v))
+    if (v->kind == VALUE_REDUCE || v->kind == VALUE_CARRIED || is_rowwise(v))
       return;
     idle &= ~v->axes;
   }

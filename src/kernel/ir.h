@@ -70,6 +70,9 @@ typedef struct kernel_array {
   X(LOAD, "load")           /* at operand 0; needed only where operand 1, if any, is 0 */         \
   X(OP, "")                 /* an op of the op table */                                           \
   X(MAP, "map")             /* the caller's code, whose arguments are the atoms of its addends */ \
+  X(CARRIED, "carried")     /* a loop's state at this step; operand 0 at the first */             \
+  X(LAST, "last")           /* the carried operand 1, after each step has made it operand 0 */    \
+  X(STOPPED, "stopped")     /* whether the steps ended because operand 0 was true */              \
   X(REDUCE, "reduce")       /* operand 0; a search gives the position that is operand 1 */        \
   X(SCAN, "scan")           /* of its operands, along the one reduced axis */                     \
   X(SORT, "sort")           /* of operand 0 likewise; only a store may read it */                 \
@@ -94,7 +97,7 @@ typedef struct value {
     int64_t is_coarse;    /* of an op: the result need only be as precise as a half */
     int64_t check;        /* of an OP_check: its binding */
     const map_code *code; /* of a map; it is the caller's */
-    int64_t origin;       /* of a reduction: the caller's number for it */
+    int64_t origin;       /* of a reduction or a carried value: the caller's number for it */
   };
   int first_addend, addend_count;
   /* The rest follows from the above. */
@@ -166,6 +169,9 @@ static inline bool is_access(const value *v) {
 
 static inline bool is_rowwise(const value *v) {
   return v->kind == VALUE_SCAN || v->kind == VALUE_SORT;
+}
+static inline bool is_after_steps(const value *v) {
+  return v->kind == VALUE_LAST || v->kind == VALUE_STOPPED;
 }
 static inline bool is_scatter(const value *v) {
   return v->kind == VALUE_STORE && v->op != SCATTER_plain;

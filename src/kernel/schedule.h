@@ -24,6 +24,7 @@ typedef struct code_options {
   X(ROW_SCAN, row_scan)       /* lanes run along the axis of a scan */                           \
   X(COLUMN_SCAN, column_scan) /* lanes run across it */                                          \
   X(SCATTER, scatter)         /* several points may have one place */                            \
+  X(LOOP, loop)               /* each lane takes all the steps of a loop: the reduced axis */    \
   X(SORT, sort)
 
 #define SCHEDULE_ENUMERATOR(kind, name) SCHEDULE_##kind,
@@ -51,6 +52,7 @@ typedef struct schedule {
   value_set left, right; /* of a contraction: those that lack the inner, and the cross axis */
   bool is_stencil;       /* of a blocked kernel: its rows read each other's elements */
   bool runs_both_ways;   /* memory runs along both a reduced axis and an output axis */
+  bool is_reversed;      /* a loop takes its rows from last to first */
   bool in_place;         /* an output overwrites an input */
   bool is_split;         /* blocks leave partial results, which a second launch merges */
   bool may_repeat;       /* no result has to overwrite an input, so points may run twice */

@@ -20,6 +20,7 @@ C_PROGRAMS = {
     "batched_add": ["--benchmark_filter=N:512/batch:2$", "--benchmark_min_time=0.001"],
     "index_types": [*SMALL, "--rows=bcast_4d"],
     "texts": SMALL,
+    "loop_kernels": [*SMALL, "--loops=heston,thomas_odd,lorenz_rows"],
     "graph_size": ["--nodes=40"],
     "loops": ["--shrink=300", "--rounds=1", "--rows=walled_64,gradients_256,heston,sweep"],
     "calls": ["--kernels=3", "--steps=10"],

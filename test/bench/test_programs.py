@@ -21,6 +21,7 @@ def test_every_program_is_covered_here():
         ("index_types", 8, 8, "copy_percent"),
         ("library_calls", 21, 21, "us"),
         ("texts", 3, 3, "ratio"),
+        ("loop_kernels", 3, 3, "ratio"),
         ("checks", 1, 1, "ratio"),
         ("builds", 1, 1, "ratio"),
         ("sweep", 7, 7, "us"),

@@ -46,7 +46,8 @@ endfunction()
 set(quick arithmetic context dlpack files float_modes functions fusion handles integers misuse observing
   random_calls reductions regions streams texts updates views windows)
 set(slow cache collective_costs host_process libraries loops planner)
-foreach(name ${quick} ${slow} accuracy checks collectives elementwise_schedules explain huge maps
+foreach(name ${quick} ${slow} accuracy checks collectives elementwise_schedules explain huge
+    loop_kernels maps
     reduction_schedules repeatability replays soak threads)
   add_program(${name} afc::afc)
 endforeach()
@@ -62,6 +63,7 @@ endforeach()
 run_on_both(accuracy test_accuracy unsanitized)
 run_on_both(checks test_checks schedules)
 run_on_device(repeatability test_repeatability unsanitized)
+run_on_both(loop_kernels test_loop_kernels schedules)
 run_on_both(maps test_maps schedules)
 run_on_both(replays test_replays schedules)
 run_on_both(collectives test_collectives schedules)

@@ -46,6 +46,19 @@ enum {
   MAX_SORT_BUCKETS = 256,
 };
 
+/* Of a kernel with a loop inside. Checked on an EPYC, with the loop kernels' benchmark.
+ */
+enum {
+  MAX_REGISTER_LANES = 16,
+  MIN_LOOP_BLOCK = 32,
+  MAX_LOOP_BLOCK = 512,
+  STOPPING_BLOCK = 64, /* a block runs until its last lane stops */
+  WANTED_LOOP_ITEMS = 16,
+  LOOP_STATE_BYTES = 16 << 10, /* of a block, which stay in the first cache */
+  LOOP_TILE_STEPS = 16,
+  MAX_INVARIANT_WORDS = 256, /* of a lane, that are computed before the first step */
+};
+
 /* A core overlaps the iterations of a loop only while they fit in its scheduler, so a longer chain
  * of dependent ops is cut into several loops. Chosen on an EPYC, with the loop benchmarks. */
 enum { MAX_CHAIN = 16 };

@@ -7,11 +7,17 @@
 extern const char embedded_cpu_prelude[], embedded_cpu_math[], embedded_cpu_entry[];
 
 static const cpu_skeleton *const skeletons[SCHEDULE_COUNT] = {
-    [SCHEDULE_ELEMENTWISE] = &cpu_elementwise, [SCHEDULE_TRANSPOSED] = &cpu_transposed,
-    [SCHEDULE_ROWS] = &cpu_reduction,          [SCHEDULE_COLUMNS] = &cpu_reduction,
-    [SCHEDULE_RESIDENT] = &cpu_resident,       [SCHEDULE_CONTRACTION] = &cpu_contraction,
-    [SCHEDULE_ROW_SCAN] = &cpu_scan,           [SCHEDULE_COLUMN_SCAN] = &cpu_scan,
-    [SCHEDULE_SCATTER] = &cpu_scatter,         [SCHEDULE_SORT] = &cpu_sort};
+    [SCHEDULE_ELEMENTWISE] = &cpu_elementwise,
+    [SCHEDULE_TRANSPOSED] = &cpu_transposed,
+    [SCHEDULE_ROWS] = &cpu_reduction,
+    [SCHEDULE_COLUMNS] = &cpu_reduction,
+    [SCHEDULE_RESIDENT] = &cpu_resident,
+    [SCHEDULE_CONTRACTION] = &cpu_contraction,
+    [SCHEDULE_ROW_SCAN] = &cpu_scan,
+    [SCHEDULE_COLUMN_SCAN] = &cpu_scan,
+    [SCHEDULE_SCATTER] = &cpu_scatter,
+    [SCHEDULE_SORT] = &cpu_sort,
+    [SCHEDULE_LOOP] = &cpu_loop};
 
 static bool fit(const target *t, const kernel *k, schedule *s) {
   (void)t;

@@ -56,6 +56,20 @@ enum {
   SWEEP_LANES = 24, /* of 4 bytes */
 };
 
+/* Of a kernel with a loop inside. Estimated from the latency of memory and the registers of a
+ * thread. Lanes are few if they leave a multiprocessor too few warps to hide that latency. */
+enum {
+  LOOP_THREADS = 128,
+  FEW_LOOP_LANES = 512, /* for each multiprocessor */
+  MAX_LOOP_DEPTH = 16,  /* the steps whose rows a thread loads at once */
+  FEW_LANES_WORDS = 64, /* of those rows, in the registers of a thread */
+  MANY_LANES_WORDS = 16,
+  MAX_LOOP_UNROLLED_WORK = 640,
+  LIGHT_STEP_WORK = 48, /* beside which the counting of the steps matters */
+  LIGHT_STEP_COPIES = 4,
+  MAX_INVARIANT_WORDS = 48, /* that are computed before the first step */
+};
+
 typedef struct gpu_target {
   target target;
   int multiprocessors;

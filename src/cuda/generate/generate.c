@@ -19,6 +19,7 @@ static const gpu_skeleton *const skeletons[SCHEDULE_COUNT] = {
     [SCHEDULE_ROW_SCAN] = &gpu_row_scan,
     [SCHEDULE_COLUMN_SCAN] = &gpu_column_scan,
     [SCHEDULE_SCATTER] = &gpu_scatter,
+    [SCHEDULE_LOOP] = &gpu_loop,
     [SCHEDULE_SORT] = &gpu_sort,
     [SCHEDULE_THIN] = &gpu_thin};
 

@@ -49,4 +49,6 @@ void step_graph_free(graph *g, step_graph *s);
  * `*suits` false, and collects nothing. */
 typedef afc_status loop_schedule(linker *l, step_graph *s, bool *suits);
 
+loop_schedule link_lanes; /* lanes.c */
+
 #endif

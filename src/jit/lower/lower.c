@@ -1,17 +1,10 @@
 /* The lower pass: turns the terms of each kernel into the kernel IR. */
+#include "jit/lower/lower.h"
+
 #include "core/error.h"
 #include "core/integers.h"
 #include "jit/fuse/fuse.h"
-#include "jit/lower/traversal.h"
 #include "kernel/index.h"
-
-typedef struct lowering {
-  traversal traversal;
-  step *step;
-  int output_at[AFC_MAX_DIMS];
-  int reduction_count;
-  afc_status status;
-} lowering;
 
 /* ---- Memory ---- */
 
@@ -61,7 +54,7 @@ static int array_at_offset(lowering *l, int id, int offset, int *index) {
   return (int)code->arrays.count - 1;
 }
 
-static int array_at(lowering *l, const place *p, int *index) {
+int array_at(lowering *l, const place *p, int *index) {
   return array_at_offset(l, p->term, offset_of_place(&l->traversal, p), index);
 }
 
@@ -74,7 +67,7 @@ static bool is_member(const step *s, int id) {
   return false;
 }
 
-static int stop(traversal *walk, const place *p) {
+int lower_leaf(traversal *walk, const place *p) {
   lowering *l = (lowering *)walk;
   const term *t = term_at(walk->formula, p->term);
   if (is_in_memory(walk->planner, p->term) && !is_member(l->step, p->term)) {
@@ -134,7 +127,7 @@ static const map_code *first_equal_code(const formula *f, const term *map) {
   return own;
 }
 
-static int finish(traversal *walk, const frame *f) {
+int lower_term(traversal *walk, const frame *f) {
   kernel *k = walk->kernel;
   const term *t = term_at(walk->formula, f->place.term);
   const int *in = f->inputs;
@@ -234,6 +227,16 @@ static void open_loops(lowering *l) {
         index_affine(walk->kernel, reduced.at[0].most - 1, -1, walk->reduced_at[0]);
 }
 
+afc_status keep_lowered(step *s, kernel *k) {
+  kernel_prune(k);
+  k->arrays = s->kernel->arrays.at;
+  k->array_count = (int)s->kernel->arrays.count;
+  FOR_VALUES_OF_KIND (v, k, VALUE_LOAD)
+    TRY(step_add_read(s, k->arrays[v->array].buffer));
+  TRY(kernel_copy(&s->kernel->lowered, k));
+  return kernel_copy(&s->kernel->scheduled, k);
+}
+
 static afc_status lower_step(lowering *l, step *s) {
   traversal *walk = &l->traversal;
   traversal_begin(walk);
@@ -246,16 +249,10 @@ static afc_status lower_step(lowering *l, step *s) {
     TRY(lower_output(l, o));
   if (k->overflowed)
     return divide_step(walk->planner, s);
-  kernel_prune(k);
-  k->arrays = s->kernel->arrays.at;
-  k->array_count = (int)s->kernel->arrays.count;
   const term *first = term_at(walk->formula, s->writes.at[0].term);
   if (s->writes.at[0].is_update && !term_starts_empty(walk->formula, first))
     TRY(step_add_read(s, first->inputs[0]));
-  FOR_VALUES_OF_KIND (v, k, VALUE_LOAD)
-    TRY(step_add_read(s, k->arrays[v->array].buffer));
-  TRY(kernel_copy(&s->kernel->lowered, k));
-  return kernel_copy(&s->kernel->scheduled, k);
+  return keep_lowered(s, k);
 }
 
 /* Stores a reduction that two kernels would each compute. A resident kernel does not count, since
@@ -284,7 +281,7 @@ static void cut_repeated_reductions(planner *p) {
 }
 
 afc_status lower_kernels(planner *p) {
-  lowering l = {.traversal = {p, stop, finish}};
+  lowering l = {.traversal = {p, lower_leaf, lower_term}};
   FOR_KERNEL_STEPS (s, p->plan)
     l.status = l.status == AFC_OK ? lower_step(&l, s) : l.status;
   traversal_free(&l.traversal);

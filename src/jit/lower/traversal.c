@@ -153,8 +153,9 @@ static void place_in_take(traversal *t, const frame *f, place *input) {
     return;
   }
   int64_t last = length_of(t, input->term, (int)settings_of(t, id)[0]) - 1;
-  place_in_indexed(t, id, f->place.at, rank_of(t, id),
-                   index_gathered(t->kernel, f->inputs[0], 0, last), input);
+  int at = f->inputs[0]; /* a loop's row is an index already, and so keeps its stride */
+  at = is_index(&t->kernel->values[at]) ? at : index_gathered(t->kernel, at, 0, last);
+  place_in_indexed(t, id, f->place.at, rank_of(t, id), at, input);
 }
 
 place place_in_scattered_positions(const traversal *t, int scatter, const place *value) {

@@ -3,7 +3,7 @@
 #include "core/error.h"
 #include "jit/fuse/fuse.h"
 
-static afc_status generate_step(planner *p, step *s) {
+afc_status generate_program(planner *p, step *s) {
   kernel_step *k = s->kernel;
   if (k->schedule.in_place || k->schedule.phase) /* neither was known when the tiling was chosen */
     p->target->fit(p->target, &k->scheduled, &k->schedule);
@@ -13,7 +13,12 @@ static afc_status generate_step(planner *p, step *s) {
   k->merge_blocks = largest.merge_blocks;
   k->cleared_bytes = largest.cleared_bytes;
   s->workspace_bytes = k->schedule.phase ? 0 : largest.workspace_bytes;
-  TRY(p->target->generate(p->target, &k->scheduled, &k->schedule, &k->program));
+  return p->target->generate(p->target, &k->scheduled, &k->schedule, &k->program);
+}
+
+static afc_status generate_step(planner *p, step *s) {
+  const kernel_step *k = s->kernel;
+  TRY(generate_program(p, s));
   if (k->program.arguments.count > MAX_ARGUMENTS &&
       !((k->schedule.is_region || k->schedule.phase) && p->must_go_back))
     return divide_step(p, s);

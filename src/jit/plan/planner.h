@@ -74,6 +74,9 @@ afc_status assign_buffers(planner *p);
 afc_status generate_kernels(planner *p);
 afc_status lay_out_memory(planner *p);
 
+/* Writes the source of one step, however large that turns out. */
+afc_status generate_program(planner *p, step *s);
+
 /* The term whose shape a kernel must loop over in order to store this one. */
 static inline const term *region_of(const planner *p, int id) {
   const term *t = term_at(p->formula, id);

@@ -82,15 +82,17 @@ static afc_status schedule_step(planner *p, step *s) {
   schedule chosen = {.options = p->formula->options,
                      .cross_axis = NO_LOOP_AXIS,
                      .may_repeat = !s->writes.at[0].is_update && !p->formula->aliases.count,
+                     .is_reversed = s->kernel->is_reversed,
                      .is_region = s->kernel->schedule.is_region};
   FOR_ITEMS (o, s->writes)
     if (chosen.is_region)
       chosen.whole_bytes = min64(
           chosen.whole_bytes + term_bytes(p->formula, term_at(p->formula, o->term)), INT64_MAX / 2);
   rewriter_begin(w, &s->kernel->scheduled);
-  bool fits = is_collective(w->kernel) ? schedule_collective(w, p->target, &chosen)
-              : w->kernel->reduced     ? schedule_reductions(w, p->target, &chosen)
-                                       : schedule_elementwise(w, p->target, &chosen);
+  bool fits = s->kernel->schedule.kind == SCHEDULE_LOOP ? schedule_loop(w, p->target, &chosen)
+              : is_collective(w->kernel)                ? schedule_collective(w, p->target, &chosen)
+              : w->kernel->reduced                      ? schedule_reductions(w, p->target, &chosen)
+                                   : schedule_elementwise(w, p->target, &chosen);
   if (fits && !w->overflowed) {
     TRY(choose_index_width(w->kernel, &chosen));
     fits = p->target->fit(p->target, w->kernel, &chosen); /* a search's state holds an index */

@@ -10,6 +10,7 @@
 bool schedule_elementwise(rewriter *w, const target *t, schedule *s);
 bool schedule_reductions(rewriter *w, const target *t, schedule *s);
 bool schedule_collective(rewriter *w, const target *t, schedule *s);
+bool schedule_loop(rewriter *w, const target *t, schedule *s);
 
 /* The reductions whose results feed more work on their own rows, which must then be resident. */
 value_set reductions_feeding_rows(const kernel *k);

@@ -76,6 +76,10 @@ void source_workspace(source *s) {
   add_bound_argument(s, "char *", "workspace", (binding){.kind = BIND_WORKSPACE});
 }
 
+void source_steps(source *s) {
+  add_bound_argument(s, "i64", "steps", (binding){.kind = BIND_STEPS});
+}
+
 void source_threads(source *s) {
   add_bound_argument(s, "i64", "threads", (binding){.kind = BIND_THREADS});
 }

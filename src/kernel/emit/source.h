@@ -59,8 +59,9 @@ snippet source_map(source *s, const value *map);
 /* What a kernel needs in order to be split: the constant SPLIT, and two arguments. */
 void source_split_arguments(source *s);
 
-/* The arguments `workspace`, and `threads`, on which no result may depend. */
+/* The arguments `workspace`, a loop's `steps`, and `threads`, on which no result may depend. */
 void source_workspace(source *s);
+void source_steps(source *s);
 void source_threads(source *s);
 
 /* Arguments that values need. Each pair of a role and an id is added once; these give its code. */

@@ -1,0 +1,42 @@
+/* An item is a block of lanes, which goes through all the steps. Rows that lie along the steps go
+ * through a tile of TILE_STEPS, so that each of their cache lines is read once. */
+
+/* A few lanes have their number in the code, and their arrays in registers. */
+#if FIXED_LANES
+#undef LANE_ARRAY
+#define LANE_ARRAY(T, name, count, slot) T name[FIXED_LANES] __attribute__((aligned(VECTOR_BYTES)))
+#endif
+
+/* GCC would unroll a loop of so few lanes first, and then leave it as scalar code. */
+#if FIXED_LANES && BLOCK >= 4 && !defined __clang__
+#undef FOR_LANES
+#define FOR_LANES(count) INDEPENDENT _Pragma("GCC unroll 1") for (index_t l = 0; l < (count); l++)
+#endif
+
+KERNEL {
+  const arguments a = *packed;
+  HOLE(open);
+  FOR_TASK_ITEMS (item) {
+    index_t at[outputs_rank];
+    locate(at, item, a.outputs, outputs_rank);
+    at[INNER_AXIS] *= BLOCK;
+    const index_t count = FIXED_LANES ? BLOCK : SMALLER(a.lane_extent - at[INNER_AXIS], BLOCK);
+    HOLE(start);
+    int all_stopped = 0;
+    for (i64 left = a.steps, length; left > 0 && !all_stopped; left -= length) {
+      length = TILE_STEPS ? SMALLER(left, TILE_STEPS) : left;
+      const i64 first = REVERSED ? left - length : a.steps - left;
+#if TILE_STEPS
+      for (index_t lane = 0; lane < count; lane++) {
+        HOLE(load);
+      }
+#endif
+      for (i64 done = 0; done < length && !all_stopped; done++) {
+        const i64 place = REVERSED ? length - 1 - done : done;
+        all_stopped = UNTIL;
+        HOLE(step);
+      }
+    }
+    HOLE(finish);
+  }
+}

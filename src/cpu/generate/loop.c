@@ -1,0 +1,111 @@
+/* Kernels with a loop inside: blocks of lanes, with the state in registers or in the cache. */
+#include "core/integers.h"
+#include "cpu/generate/skeleton.h"
+#include "kernel/emit/carried.h"
+
+extern const char embedded_cpu_loop[];
+
+static cpu_tiling fit(const kernel *k, const schedule *s) {
+  int64_t lanes = extent_of(k, s->inner_axis), state_bytes = 0;
+  if (lanes <= MAX_REGISTER_LANES)
+    return (cpu_tiling){.block = lanes};
+  FOR_VALUES_OF_KIND (v, k, VALUE_CARRIED)
+    state_bytes += dtype_bytes(v->dtype);
+  int64_t block = find_stop(k) ? STOPPING_BLOCK : MAX_LOOP_BLOCK;
+  while (block > MIN_LOOP_BLOCK && (block * state_bytes > LOOP_STATE_BYTES ||
+                                    block * WANTED_LOOP_ITEMS > space_points(k, &s->outputs)))
+    block /= 2;
+  return (cpu_tiling){.block = block};
+}
+
+static void size(const cpu_tiling *tile, sizes *s) {
+  int inner = s->schedule->inner_axis;
+  s->blocks = size_blocks(s, "outputs", &s->schedule->outputs, tile->block);
+  sizes_index(s, "lane_extent", inner == NO_LOOP_AXIS ? 1 : s->extents[inner]);
+}
+
+/* A lane that has stopped neither reports an index nor runs a map. */
+static bool write_running_test(const emitter *e, text *out) {
+  const kernel *k = e->source.kernel;
+  text_printf(out, "!kept%d[l]", id_of(k, find_stop(k)));
+  return true;
+}
+
+/* The loads whose cache lines each serve one lane for several steps. */
+static value_set loads_along_steps(const kernel *k, const schedule *s) {
+  value_set found = {0};
+  FOR_VALUES_IN (v, k, &s->staged) {
+    int64_t bytes = dtype_bytes(v->dtype);
+    if (access_stride(k, v, space_inner(&s->reduced)) * bytes < LINE_BYTES &&
+        access_stride(k, v, s->inner_axis) * bytes >= LINE_BYTES)
+      set_add(&found, id_of(k, v));
+  }
+  return found;
+}
+
+/* The lanes of this pass are the steps of a tile, for one lane of the block. */
+static void fill_tiles(emitter *e, const cpu_tiling *tile, const value_set *tiled) {
+  const kernel *k = e->source.kernel;
+  const schedule *s = e->source.schedule;
+  lanes block = e->lanes;
+  FOR_VALUES_IN (v, k, tiled) {
+    int id = id_of(k, v);
+    text_printf(source_hole(&e->source, "open"),
+                "%s *restrict tile%d = (void *)(scratch + %d * SLOT_BYTES);\n", value_type(v), id,
+                e->first_array);
+    e->first_array += (int)ceil_div(LOOP_TILE_STEPS * tile->block * max64(dtype_bytes(v->dtype), 4),
+                                    slot_bytes(tile));
+  }
+  e->lanes.count = "length";
+  emit_coordinate(e, s->inner_axis, "at[INNER_AXIS] + lane", false);
+  emit_coordinate(e, space_inner(&s->reduced), "first + l", true);
+  put_in_tiles(e, tiled, "l * BLOCK + lane");
+  emit_pass(e, source_hole(&e->source, "load"));
+  e->lanes = block;
+  emit_substitute_all(e, tiled, "tile$0[place * BLOCK + l]", true);
+}
+
+static void fill_step(emitter *e, bool is_fixed) {
+  const kernel *k = e->source.kernel;
+  const lane_methods *usual = e->methods;
+  lane_methods own = *usual;
+  if (find_stop(k) && is_kept_by_lane(e, find_stop(k)))
+    own.write_real_lane_test = write_running_test;
+  own.max_chain = is_fixed ? 0 : own.max_chain; /* a single vector has nothing to overlap with */
+  e->methods = &own;
+  emit_coordinate(e, space_inner(&e->source.schedule->reduced), "first + place", false);
+  request_step(e);
+  emit_store_pass(e, stores_along_reduced(k, true), "step");
+  e->methods = usual;
+}
+
+static void fill(emitter *e, const cpu_tiling *tile) {
+  source *src = &e->source;
+  const kernel *k = src->kernel;
+  bool is_fixed = tile->block <= MAX_REGISTER_LANES;
+  value_set kept = kept_values(k, MAX_INVARIANT_WORDS), tiled = loads_along_steps(k, src->schedule);
+  define_loop(src);
+  source_constant(src, "UNTIL", find_stop(k) != NULL);
+  source_constant(src, "FIXED_LANES", is_fixed ? MAX_REGISTER_LANES : 0);
+  source_constant(src, "TILE_STEPS", set_is_empty(&tiled) ? 0 : LOOP_TILE_STEPS);
+  source_describe(src, "blocks of %d%s", (int)tile->block,
+                  set_is_empty(&tiled) ? "" : ", rows through tiles");
+  use_blocks(e, tile);
+  use_block_coordinates(e, &src->schedule->outputs, "at");
+  FOR_VALUES_IN (v, k, &kept) {
+    snippet name = snippet_printf("kept%d", id_of(k, v));
+    if (is_kept_by_lane(e, v))
+      reserve_array(e, kept_type(v), name.chars, tile->block * max64(dtype_bytes(v->dtype), 4));
+    else
+      text_printf(source_hole(src, "open"), "%s %s;\n", kept_type(v), name.chars);
+  }
+  request_start(e, &kept);
+  emit_pass(e, source_hole(src, "start"));
+  use_kept_values(e, &kept);
+  if (!set_is_empty(&tiled))
+    fill_tiles(e, tile, &tiled);
+  fill_step(e, is_fixed);
+  emit_store_pass(e, stores_along_reduced(k, false), "finish");
+}
+
+const cpu_skeleton cpu_loop = {embedded_cpu_loop, fit, size, fill};
