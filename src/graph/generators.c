@@ -140,16 +140,17 @@ node *node_eye(graph *g, int64_t rows, int64_t columns, afc_dtype dtype) {
   return node_cast(g, NODE_OP(g, equal, row, column), dtype);
 }
 
-/* One half of each position's Philox block. */
-static node *random_word(graph *g, op half, uint64_t seed, const afc_dims *shape) {
+static node *random_key(graph *g, uint64_t seed) { return node_integer(g, AFC_U64, (int64_t)seed); }
+
+/* One half of each position's Philox block. Halves with one node as their key share its work. */
+static node *random_word(graph *g, op half, node *key, const afc_dims *shape) {
   node *counter = node_cast(g, node_positions(g, *shape), AFC_U64);
-  return node_op(g, half, INPUTS(node_integer(g, AFC_U64, (int64_t)seed), counter));
+  return node_op(g, half, INPUTS(key, counter));
 }
 
-/* The top `bits` of that word, as a fraction in [0, 1). */
-static node *random_fraction(graph *g, op half, uint64_t seed, int bits, afc_dtype dtype,
-                             const afc_dims *shape) {
-  node *word = random_word(g, half, seed, shape);
+/* The top bits of such a word, as a fraction in [0, 1). */
+static node *random_fraction(graph *g, node *word, afc_dtype dtype) {
+  int bits = dtype_table[dtype].significand_bits;
   node *top = NODE_OP(g, bitwise_right_shift, word, node_integer(g, AFC_U64, 64 - bits));
   top = node_cast(g, top, bits < 32 ? AFC_I32 : AFC_I64); /* which convert fastest */
   return NODE_OP(g, multiply, node_cast(g, top, dtype), node_real(g, dtype, ldexp(1, -bits)));
@@ -165,18 +166,16 @@ static afc_status check_random_dtype(afc_dtype dtype) {
 
 node *node_random_uniform(graph *g, uint64_t seed, afc_dtype dtype, const afc_dims *shape) {
   REQUIRE(g, check_random_dtype(dtype), NULL);
-  return random_fraction(g, OP_philox_high, seed, dtype_table[dtype].significand_bits, dtype,
-                         shape);
+  return random_fraction(g, random_word(g, OP_philox_high, random_key(g, seed), shape), dtype);
 }
 
 /* Box and Muller's transform: sqrt(-2 log(1 - u)) cos(2 pi v). */
 node *node_random_normal(graph *g, uint64_t seed, afc_dtype dtype, const afc_dims *shape) {
   REQUIRE(g, check_random_dtype(dtype), NULL);
   afc_dtype work = is_half(dtype) ? AFC_F32 : dtype;
-  node *u =
-      random_fraction(g, OP_philox_high, seed, dtype_table[work].significand_bits, work, shape);
-  node *v =
-      random_fraction(g, OP_philox_low, seed, dtype_table[work].significand_bits, work, shape);
+  node *key = random_key(g, seed);
+  node *u = random_fraction(g, random_word(g, OP_philox_high, node_retain(key), shape), work);
+  node *v = random_fraction(g, random_word(g, OP_philox_low, key, shape), work);
   node *logarithm = NODE_OP(g, log, NODE_OP(g, subtract, node_real(g, work, 1), u));
   node *radius = NODE_OP(g, sqrt, NODE_OP(g, multiply, node_real(g, work, -2), logarithm));
   node *angle = NODE_OP(g, multiply, node_real(g, work, 2 * M_PI), v);
@@ -198,8 +197,9 @@ node *node_random_integers(graph *g, uint64_t seed, int64_t low, int64_t high, a
                      " to %" PRIu64,
                      low, high, afc_dtype_name(dtype), dtype_lowest(dtype), dtype_highest(dtype));
   node *width = node_integer(g, AFC_U64, (int64_t)((uint64_t)high - (uint64_t)low));
-  node *upper = random_word(g, OP_philox_high, seed, shape);
-  node *lower = random_word(g, OP_philox_low, seed, shape);
+  node *key = random_key(g, seed);
+  node *upper = random_word(g, OP_philox_high, node_retain(key), shape);
+  node *lower = random_word(g, OP_philox_low, key, shape);
   node *offset = NODE_OP(g, scale_fraction, upper, lower, width);
   return node_cast(g, NODE_OP(g, add, offset, node_integer(g, AFC_U64, low)), dtype);
 }

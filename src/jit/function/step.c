@@ -70,7 +70,8 @@ static afc_status add_sliced_node(node *n, bool is_fixed, node_list *inputs, key
   return vector_push(key, (int64_t)n->bits);
 }
 
-/* The numbers in a sliced expression, such as a seed, are inputs. Only a check's bounds are not. */
+/* The numbers in a sliced expression, such as a seed, are inputs. Only a check's bounds and the
+ * counts of shifts are not. */
 static afc_status add_sliced(engine *e, const node *invoked, node_list *inputs, key_words *key) {
   const afc_loop *loop = &invocation_of(invoked)->loop;
   walk *w = &e->description.walk;
@@ -82,9 +83,12 @@ static afc_status add_sliced(engine *e, const node *invoked, node_list *inputs, 
   }
   bool *is_fixed = calloc(w->order.count, sizeof *is_fixed);
   afc_status status = is_fixed ? AFC_OK : fail_out_of_memory();
-  FOR_ITEMS (n, w->order)
+  FOR_ITEMS (n, w->order) {
     if (is_fixed && (*n)->kind == NODE_OP && (*n)->op == OP_check)
       is_fixed[(*n)->inputs[0]->slot] = is_fixed[(*n)->inputs[1]->slot] = true;
+    if (is_fixed && (*n)->kind == NODE_OP && op_table[(*n)->op].rule == RULE_SHIFT)
+      is_fixed[(*n)->inputs[1]->slot] = true;
+  }
   for (size_t i = 0; i < w->order.count && status == AFC_OK; i++)
     status = add_sliced_node(w->order.at[i], is_fixed[i], inputs, key);
   free(is_fixed);
