@@ -112,12 +112,16 @@ TEST(a_bad_index_fails_that_call_alone) {
   assert_fails(afc_sync(context), INDEX, "extent 3");
 }
 
-/* ---- Loops ---- */
+/* ---- Loops. test_loop_kernels.c and test_stencil_loops.c have the other two schedules. ---- */
+
+/* The same integers, but no kernel can loop over a sort, so the body runs a step at a time. */
+static afc_array stepwise(afc_array a) { return EXPR("a: a + 0 * sort(a)", a); }
 
 TEST(carried_arrays_may_change_places) {
   afc_array a = PLACEHOLDER(I64, 2), b = PLACEHOLDER(I64, 2), c = PLACEHOLDER(I64, 2), y[3];
-  afc_function f = afc_compile(AFC_ARRAYS(a, b, c),
-                               AFC_ARRAYS(b, c, EXPR("a, c: (sum(a) + flip(c)) % 1009", a, c)));
+  afc_function f =
+      afc_compile(AFC_ARRAYS(a, b, c),
+                  AFC_ARRAYS(b, c, EXPR("a, c: (sum(a) + flip(c)) % 1009", a, stepwise(c))));
   int64_t v[6] = {1, 2, 3, 4, 5, 6};
   afc_array first[] = {ARRAY(AFC_I64, 1, 2), ARRAY(AFC_I64, 3, 4), ARRAY(AFC_I64, 5, 6)};
   for (int steps = 0; steps < 300; steps++) {
@@ -152,7 +156,7 @@ TEST(rows_are_sliced_and_stacked_in_either_order) {
 
 TEST(a_loop_stops_at_its_test_or_its_bound) {
   afc_array x = PLACEHOLDER(I32, 3), old = PLACEHOLDER(I32, 3), y[3];
-  afc_array next = EXPR("x: roll(x, 1, 0) * 2", x);
+  afc_array next = EXPR("x: roll(x, 1, 0) * 2", stepwise(x));
   afc_function f =
       afc_compile(AFC_ARRAYS(x, old), AFC_ARRAYS(next, x, EXPR("x: max(x) > 20", next)));
   afc_array first = I32(1, 2, 3);
@@ -168,7 +172,7 @@ TEST(a_loop_stops_at_its_test_or_its_bound) {
 
 TEST(each_lane_stops_by_itself) {
   afc_array n = PLACEHOLDER(I64, 4), count = PLACEHOLDER(I32, 4), y[3];
-  afc_array next = EXPR("n: where(n % 2 == 0, n // 2, 3 * n + 1)", n);
+  afc_array next = EXPR("n: where(n % 2 == 0, n // 2, 3 * n + 1)", stepwise(n));
   afc_function f = afc_compile(AFC_ARRAYS(n, count),
                                AFC_ARRAYS(next, EXPR("c: c + 1", count), EXPR("n: n == 1", next)));
   assert_ok(afc_iterate(f, LOOP(100, 2, .until = true), 3, y,
@@ -179,9 +183,10 @@ TEST(each_lane_stops_by_itself) {
 
 TEST(loops_and_calls_nest) {
   afc_array x = PLACEHOLDER(I64, 3), k = SCALAR(I64), y[2];
-  afc_function add = afc_compile(AFC_ARRAYS(x, k), AFC_ARRAYS(EXPR("x, k, c: roll(x, 1, 0) + k * c",
-                                                                   x, k, ARRAY(AFC_I64, 1, 1, 1))));
-  afc_array halved = EXPR("x: x // 2", x);
+  afc_function add = afc_compile(
+      AFC_ARRAYS(x, k),
+      AFC_ARRAYS(EXPR("x, k, c: roll(x, 1, 0) + k * c", stepwise(x), k, ARRAY(AFC_I64, 1, 1, 1))));
+  afc_array halved = EXPR("x: x // 2", stepwise(x));
   afc_function shrink =
       afc_compile(AFC_ARRAYS(x), AFC_ARRAYS(halved, EXPR("x: max(x) < 50", halved)));
   for (int inner = 3; inner <= 300; inner *= 100) {
