@@ -72,6 +72,9 @@ static void connect(graph *g, node *n, node *input) {
   if (input->kind == NODE_WINDOW && n->kind != NODE_WRITE)
     read_windows_add(g, input);
   note_depth(n, input);
+  for (int from = 0; input->counted_axes >> from; from++)
+    for (int axis = 0; input->counted_axes >> from & 1 && axis < n->rank; axis++)
+      n->counted_axes |= (n->words[axis] == input->words[from]) << axis;
 }
 
 static inline node *node_of_size(graph *g, node_kind kind, int op, afc_dtype dtype, int rank,

@@ -164,6 +164,7 @@ typedef struct node {
   bool is_repeated;            /* a write of a value to a target that it was written to before */
   bool is_slice;               /* it is from afc_slice, afc_index or afc_with_slice */
   bool was_computed;           /* an evaluation computed it, and did not store it */
+  uint16_t counted_axes;       /* a bit for each whose extent a mask decided */
   uint32_t depth;              /* the longest chain of pending nodes below, when last measured */
   uint32_t holders;            /* the handles that are from afc_keep or afc_replace */
   int64_t references, handles; /* the references include the handles */

@@ -6,6 +6,8 @@
 #include "core/integers.h"
 #include "graph/window.h"
 
+enum { MAX_STENCIL_SHIFT = 4 };
+
 view view_identity(const node *input) {
   view v;
   v.shape = node_shape(input);
@@ -16,7 +18,7 @@ view view_identity(const node *input) {
 
 int64_t slice_slack(int64_t extent, int64_t length, int64_t step) {
   int64_t slack = extent - 1 - (length - 1) * abs64(step);
-  return length > 0 && slack > 2 && slack >= abs64(step) ? slack : 0;
+  return length > 0 && (slack - 1) / 2 >= abs64(step) ? slack : 0;
 }
 
 bool is_even_share(int64_t extent, int64_t length) {
@@ -273,9 +275,14 @@ node *node_flip(graph *g, node *input, const afc_dims *axes) {
 node *node_roll(graph *g, node *input, int64_t shift, int axis) {
   REQUIRE(g, axis_resolve(axis, input->rank, &axis), input);
   view v = view_identity(input);
-  v.maps[axis].offset = -floor_mod(shift, max64(input->words[axis], 1));
+  int64_t extent = input->words[axis], forwards = floor_mod(shift, max64(extent, 1));
+  v.maps[axis].offset = -forwards;
   v.maps[axis].border = AFC_BORDER_WRAP;
-  return node_view(g, input, &v);
+  node *n = node_view(g, input, &v);
+  if (n && min64(forwards, extent - forwards) > MAX_STENCIL_SHIFT &&
+      abs64(2 * forwards - extent) > 1)
+    n->op = VIEW_FAR_ROLL;
+  return n;
 }
 
 /* Python's rule for a slice bound: from the end if negative, then kept within [low, high]. */

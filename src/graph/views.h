@@ -23,6 +23,13 @@ node *node_sliding_window_view(graph *g, node *input, const afc_dims *window, co
 node *node_move_axis(graph *g, node *input, int from, int to);
 node *node_part(graph *g, node *input, int axis, int64_t start, int64_t length);
 
+/* The op of a roll whose shift may change: it is neither a stencil's nor half the axis. */
+enum { VIEW_FAR_ROLL = 1 };
+
+static inline bool is_far_roll(const node *n) {
+  return n->kind == NODE_VIEW && n->op == VIEW_FAR_ROLL;
+}
+
 /* For the builders of other views. */
 typedef struct view {
   afc_dims shape;

@@ -45,9 +45,23 @@ int64_t fewest_points(const kernel *k, axis_set axes) {
   return points;
 }
 
+static bool fits_in_cache(const kernel *k) {
+  FOR_VALUES (v, k)
+    if (is_access(v) && access_bytes(k, v) / dtype_bytes(v->dtype) > CACHED_ELEMENTS)
+      return false;
+  return true;
+}
+
+/* A small reduction is aligned as wanted or not at all, so that two kernels serve every length. */
+static bool ignores_part(const kernel *k, int64_t alignment, int64_t wanted) {
+  return alignment < wanted && k->reduced && fits_in_cache(k);
+}
+
 int extent_alignment(const kernel *k, int axis, int limit) {
-  return axis == NO_LOOP_AXIS ? 1
-                              : shared_power_of_two(extent_factor(k, axis_extent(k, axis)), limit);
+  if (axis == NO_LOOP_AXIS)
+    return 1;
+  int alignment = shared_power_of_two(extent_factor(k, axis_extent(k, axis)), limit);
+  return ignores_part(k, alignment, limit) ? 1 : alignment;
 }
 
 int64_t index_scale(const kernel *k, int index, int axis) {
@@ -138,7 +152,9 @@ int access_step_alignment(const kernel *k, const value *access, const space *s, 
 
 int access_alignment(const kernel *k, const value *access, const space *s, int width) {
   int64_t offset = linear_of(k, access->operands[0]).offset;
-  return access_step_alignment(k, access, s, shared_power_of_two(offset, width));
+  int alignment = access_step_alignment(k, access, s, shared_power_of_two(offset, width));
+  int bytes = dtype_bytes(access->dtype);
+  return ignores_part(k, alignment, min64(width * bytes, MAX_ALIGNMENT)) ? bytes : alignment;
 }
 
 int64_t access_bytes(const kernel *k, const value *access) {

@@ -37,9 +37,14 @@ static inline bool is_fixed_axis(const kernel *k, int axis) {
 bool has_fixed_extents(const kernel *k);
 
 /* What holds at every launch: the fewest points in the axes, and the largest power of two up to
- * `limit` that divides the axis's extent. */
+ * `limit` that divides the axis's extent. In a reduction that fits in a cache, that is 1 unless it
+ * is `limit`, and an access likewise has all of its alignment or that of an element. */
 int64_t fewest_points(const kernel *k, axis_set axes);
 int extent_alignment(const kernel *k, int axis, int limit);
+
+/* A launch of so few points takes about as long in any form. So it gets none of its own, and shares
+ * the code of larger ones. */
+static inline bool is_tiny(const kernel *k) { return kernel_points(k, all_axes(k)) <= 64; }
 
 /* Whether the value is a load that is broadcast along no axis. */
 static inline bool is_full_load(const kernel *k, const value *v) {

@@ -16,6 +16,8 @@ enum {
   MAX_ADDENDS = 4 * MAX_VALUES,
   MAX_SHIFTS = 4,
   MAX_ALIGNMENT = 16, /* in bytes: more makes no difference to any kernel */
+  /* An array of so many fits in a cache, where half an alignment is not worth a kernel. */
+  CACHED_ELEMENTS = 1 << 22,
   NO_VALUE = -1,
   NO_PARAMETER = -1,
   ZERO_INDEX = 0, /* the first value of every kernel */

@@ -21,7 +21,11 @@ node *node_compact(graph *g, node *mask, node *input, int64_t count) {
   mask = node_reshape(g, mask, &line);
   node *place = last_true(g, node_retain(mask), count);
   place = NODE_OP(g, where, mask, place, node_integer(g, place ? place->dtype : AFC_I64, -1));
-  return node_scatter_anew(g, SCATTER_place, count, node_reshape(g, input, &line), place, true);
+  input = node_reshape(g, input, &line);
+  node *chosen = node_scatter_anew(g, SCATTER_place, count, input, place, true);
+  if (chosen)
+    chosen->counted_axes = 1;
+  return chosen;
 }
 
 node *node_run_starts(graph *g, node *sorted) {

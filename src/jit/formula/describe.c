@@ -4,6 +4,7 @@
 
 #include "core/error.h"
 #include "core/integers.h"
+#include "graph/views.h"
 #include "graph/window.h"
 
 static afc_status describe_node(description *c, const node *n) {
@@ -71,7 +72,7 @@ afc_status describe_formula(description *c, code_options options, bool has_param
   FOR_ITEMS (listed, c->walk.order) {
     const node *n = *listed;
     TRY(describe_node(c, n));
-    has_slices |= n->is_slice;
+    has_slices |= n->is_slice || n->counted_axes || is_far_roll(n);
     if (n->kind == NODE_WRITE)
       TRY(describe_aliases(c, n));
   }

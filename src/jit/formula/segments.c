@@ -12,9 +12,24 @@ enum {
   MIN_PERIODS = 4,    /* fewer like steps are no chain */
   CHAIN_NODES = 256,  /* in a segment of a chain, if its steps are no longer */
   MIN_CUT_NODES = 32, /* a shorter list is one segment, whatever its work */
+  NESTED_BORDER_WORK = 24,
 };
 
-static int work_of(const node *n) {
+static bool has_border(const node *n) {
+  const node *viewed = n->kind == NODE_VIEW ? n->inputs[0] : NULL;
+  for (int axis = 0; viewed && axis < viewed->rank; axis++)
+    if (((const axis_map *)node_parameters(n))[axis].border != NO_BORDER)
+      return true;
+  return false;
+}
+
+/* Rolls one over another leave a division each, which no part of a kernel can do without. Those
+ * side by side do not count, so `deepest` has the depth of the last that did. */
+static int work_of(const node *n, uint32_t *deepest) {
+  if (n->depth > *deepest && has_border(n)) {
+    *deepest = n->depth;
+    return NESTED_BORDER_WORK;
+  }
   return n->kind == NODE_OP    ? op_table[n->op].cost
          : n->kind == NODE_MAP ? map_code_in(node_parameters(n))->cost
                                : 0;
@@ -24,8 +39,9 @@ bool may_need_segments(const walk *w, int chain_work) {
   if (w->order.count <= MIN_CUT_NODES)
     return false;
   int64_t work = 0;
+  uint32_t deepest = 0;
   FOR_ITEMS (n, w->order)
-    work += work_of(*n);
+    work += work_of(*n, &deepest);
   return w->order.count > MAX_SEGMENT_NODES || work > 2L * chain_work;
 }
 
@@ -36,6 +52,7 @@ afc_status segments_begin(segments *s, const walk *w, size_t root_count, node *c
   if (!s->nodes)
     return fail_out_of_memory();
   uint64_t recent = 0; /* a byte for each of the last PATTERN_NODES nodes */
+  uint32_t deepest = 0;
   for (int32_t at = 0; at < s->count; at++) {
     node *n = w->order.at[at];
     bool is_view = node_kinds[n->kind].is_view;
@@ -48,7 +65,7 @@ afc_status segments_begin(segments *s, const walk *w, size_t root_count, node *c
                                  (uint8_t)(is_cheap ? depth : 0),
                                  is_cheap,
                                  .unlisted_references = n->references,
-                                 .work = work_of(n),
+                                 .work = work_of(n, &deepest),
                                  .pattern = (uint32_t)(recent * 0x9e3779b97f4a7c15U >> 32),
                                  .bytes = (double)node_bytes(n)};
   }

@@ -1,5 +1,6 @@
 /* Takes what a loop changes in its slices out of the formula, so that `x[i]` and `x[:n]` find the
- * same plan again. The graph alone decides which numbers become parameters, never what ran before.
+ * same plan again. So do a roll by another shift, and what a mask has chosen. The graph alone
+ * decides which numbers become parameters, never what ran before.
  *
  * A number stays in the formula where knowing it makes the kernel faster, as in a stencil, and
  * where it can take only a few values. */
@@ -13,6 +14,9 @@ enum {
   MAX_RECORD = 8,             /* so many elements side by side are fields, and load together */
   MAX_FIXED_EXTENT = 8,       /* up to this, each extent has a kernel of its own anyway */
   MAX_VARYING_SIZE = 1 << 26, /* a larger array takes longer than its plan */
+  /* A roll by an unknown shift divides for each element, or row. Up to so many that costs less than
+   * a plan does, and no kernel would have been divided at the wrap. */
+  MAX_MOVING_WRAPS = 1 << 15,
 };
 
 /* What a slice reads, or an update writes, along one axis of its input. */
@@ -101,14 +105,26 @@ static void note_overlaps(description *c, int update) {
 
 /* ---- Extents ---- */
 
+static bool are_same_part(const node *a, const node *b) {
+  for (int axis = 0; axis < a->inputs[0]->rank; axis++) {
+    span first = span_of(a, axis), second = span_of(b, axis);
+    if (memcmp(&first, &second, sizeof first) != 0)
+      return false;
+  }
+  return true;
+}
+
 /* Whether the slice is one of several of its size that nearly cover their input. */
 static bool is_stencil(const description *c, int id, span s) {
   const node *n = described_node(c, id);
   if (slack_of(s) > min64(MAX_STENCIL_SLACK, s.length))
     return false;
-  FOR_SLICES_OF (other, c, n->inputs[0]->slot)
-    if (other != id && part_of(described_node(c, other))->size == part_of(n)->size)
+  FOR_SLICES_OF (other, c, n->inputs[0]->slot) {
+    const node *sibling = described_node(c, other);
+    if (part_of(sibling)->size == part_of(n)->size &&
+        (sibling->kind != n->kind || !are_same_part(sibling, n)))
       return true;
+  }
   return false;
 }
 
@@ -119,6 +135,23 @@ static bool can_move(const description *c, int id, span s) {
                           ? own->has_guards && own->is_sliced
                           : c->notes.at[described_node(c, id)->inputs[0]->slot].has_guards;
   return slack_of(s) > 0 && !meets_guards && !is_stencil(c, id, s);
+}
+
+/* A prefix that lacks only an element or two varies like the shorter ones, which then have its
+ * plan. It does not where another slice of its length starts elsewhere, as on a staggered grid. */
+static bool is_growing_prefix(const description *c, int id, span s) {
+  if (s.offset != 0 || s.step != 1 || s.length == s.extent || slack_of(s) > 0 ||
+      c->notes.at[id].has_guards)
+    return false;
+  FOR_TERMS (other, &c->formula) {
+    const node *n = described_node(c, other);
+    for (int axis = 0; is_slice(c, other) && axis < n->inputs[0]->rank; axis++) {
+      span part = span_of(n, axis);
+      if (part.length == s.length && part.length < part.extent && (part.offset || part.step != 1))
+        return false;
+    }
+  }
+  return true;
 }
 
 static int find_length(const description *c, int64_t length) {
@@ -151,15 +184,42 @@ static bool needs_length(const description *c, int id, int64_t length) {
   if (!term_is_rowwise(t) && t->kind != NODE_SCATTER)
     return false;
   const node *n = described_node(c, id), *both[] = {n, n->inputs[t->kind == NODE_SCATTER]};
-  for (int i = 0; i < COUNT_OF(both); i++)
+  bool loops_over_values_alone = t->op == SCATTER_place && term_starts_empty(&c->formula, t);
+  for (int i = loops_over_values_alone; i < COUNT_OF(both); i++)
     for (int axis = 0; axis < both[i]->rank; axis++)
       if (both[i]->words[axis] == length)
         return true;
   return false;
 }
 
+static int64_t stride_of(const node *n, int axis) {
+  int64_t stride = 1;
+  while (++axis < n->rank)
+    stride *= n->words[axis];
+  return stride;
+}
+
+/* The least multiple of an index along this axis that keeps an address aligned. */
+static int64_t aligned_step(const node *n, int axis) {
+  return MAX_ALIGNMENT /
+         shared_power_of_two(stride_of(n, axis) * dtype_bytes(n->dtype), MAX_ALIGNMENT);
+}
+
+/* Whether the term is likely to be in memory, and too large for a cache at some length up to the
+ * next power of two. All those lengths get one answer. */
+static bool may_leave_cache(const description *c, int id, int64_t length) {
+  const term *t = term_at(&c->formula, id);
+  const node *n = described_node(c, id);
+  if (t->kind == NODE_VIEW ? !n->is_slice : term_is_elementwise(t) && !t->escapes)
+    return false;
+  double size = 1;
+  for (int axis = 0; axis < n->rank; axis++)
+    size *= (double)(n->words[axis] == length ? ceil_power_of_two(length) : n->words[axis]);
+  return size > CACHED_ELEMENTS;
+}
+
 /* Equal extents vary together, since ops need them to stay equal. This gives the unit of their
- * parameter, which keeps the alignment of rows, or 0 if some term needs the number itself. */
+ * parameter, which keeps the rows of large arrays aligned, or 0 if a term needs the number. */
 static int64_t unit_of_length(const description *c, int64_t length) {
   int64_t unit = 1;
   FOR_TERMS (id, &c->formula) {
@@ -172,8 +232,8 @@ static int64_t unit_of_length(const description *c, int64_t length) {
         continue;
       if (n->size > MAX_VARYING_SIZE && !term_is_data(t) && !term_is_update(t))
         return 0;
-      if (longer_axes_before(n, axis))
-        unit = max64(unit, shared_power_of_two(length, MAX_ALIGNMENT / dtype_bytes(n->dtype)));
+      if (longer_axes_before(n, axis) && may_leave_cache(c, id, length))
+        unit = max64(unit, shared_power_of_two(length, (int)aligned_step(n, axis)));
     }
     for (int axis = 0; t->inputs[0] != NO_TERM && axis < n->inputs[0]->rank; axis++)
       if (n->inputs[0]->words[axis] == length && divides_by(c, id, axis))
@@ -209,7 +269,8 @@ static afc_status vary_slice(description *c, int id) {
       continue;
     if (find_length(c, s.extent) != NO_PARAMETER)
       TRY(vary_length(c, s.length, INT64_MAX));
-    else if (!is_even_share(s.extent, s.length) && can_move(c, id, s))
+    else if (!is_even_share(s.extent, s.length) &&
+             (can_move(c, id, s) || is_growing_prefix(c, id, s)))
       TRY(vary_length(c, s.length, s.extent));
   }
   return AFC_OK;
@@ -221,10 +282,14 @@ static afc_status vary_extents(description *c) {
   FOR_TERMS (id, f)
     sliced_windows += described_node(c, id)->is_slice && term_at(f, id)->kind == NODE_WINDOW;
   FOR_TERMS (id, f) {
+    const node *n = described_node(c, id);
+    for (int axis = 0; n->counted_axes >> axis; axis++)
+      if (n->counted_axes >> axis & 1)
+        TRY(vary_length(c, n->words[axis], INT64_MAX));
     if (is_slice(c, id))
       TRY(vary_slice(c, id));
     else if (term_at(f, id)->kind == NODE_WINDOW)
-      TRY(vary_window(c, described_node(c, id), sliced_windows));
+      TRY(vary_window(c, n, sliced_windows));
   }
   for (int id = 0; id < term_count(f) && c->values.count; id++)
     for (int axis = 0; axis < term_at(f, id)->rank; axis++) {
@@ -239,21 +304,13 @@ static afc_status vary_extents(description *c) {
 
 /* ---- Offsets ---- */
 
-static int64_t stride_of(const node *n, int axis) {
-  int64_t stride = 1;
-  while (++axis < n->rank)
-    stride *= n->words[axis];
-  return stride;
-}
-
 /* The unit of an offset's parameter: moving by it keeps the alignment of the slice's rows. */
 static int64_t unit_of_offset(const node *n, int axis) {
   const node *input = n->inputs[0];
   if (span_of(n, input->rank - 1).length == 1 &&
       (input->words[input->rank - 1] > 1 || part_of(n)->size == 1))
     return 1;
-  return MAX_ALIGNMENT /
-         shared_power_of_two(stride_of(input, axis) * dtype_bytes(n->dtype), MAX_ALIGNMENT);
+  return aligned_step(input, axis);
 }
 
 static bool has_fixed_length(const formula *f, const term *t, int axis) {
@@ -304,6 +361,55 @@ static afc_status move_offsets_into(description *c, int input) {
   return AFC_OK;
 }
 
+/* ---- Flips and rolls ---- */
+
+static axis_map *maps_of(description *c, int id) {
+  const term *t = term_at(&c->formula, id);
+  return (axis_map *)(c->formula.words.at + t->first_word + t->rank);
+}
+
+/* A view that starts at the last element follows the parameter of its input's extent. */
+static afc_status move_flip(description *c, int id, int axis) {
+  formula *f = &c->formula;
+  const term *t = term_at(f, id);
+  int length = term_extent(f, term_at(f, t->inputs[0]), axis).parameter;
+  axis_map *map = &maps_of(c, id)[axis];
+  if (length == NO_PARAMETER || map->step >= 0 ||
+      term_offset_parameter(f, id, axis) != NO_PARAMETER ||
+      map->offset != described_node(c, t->inputs[0])->words[axis] - 1)
+    return AFC_OK;
+  map->offset = -1;
+  return vector_push(&f->offsets, (moving_offset){id, axis, length});
+}
+
+/* Whether the roll is no part of a stencil, and all that may be computed with it is small. */
+static bool may_change_shift(const description *c, int id, int axis) {
+  const formula *f = &c->formula;
+  const node *roll = described_node(c, id);
+  int64_t row = stride_of(roll, axis) >= MAX_STENCIL_SLACK ? MAX_STENCIL_SLACK : 1;
+  FOR_TERMS (other, f) {
+    const node *n = described_node(c, other);
+    if (!term_is_data(term_at(f, other)) && n->size / row > MAX_MOVING_WRAPS)
+      return false;
+    if (term_at(f, other)->kind == NODE_VIEW && n->inputs[0] == roll->inputs[0] && !n->op &&
+        ((const axis_map *)node_parameters(n))[axis].border == AFC_BORDER_WRAP)
+      return false;
+  }
+  return true;
+}
+
+static afc_status move_roll(description *c, int id, int axis) {
+  formula *f = &c->formula;
+  const node *n = described_node(c, id);
+  axis_map *map = &maps_of(c, id)[axis];
+  if (!is_far_roll(n) || map->border == NO_BORDER || !may_change_shift(c, id, axis))
+    return AFC_OK;
+  TRY(vector_push(&f->offsets, (moving_offset){id, axis, (int)f->parameters.count}));
+  TRY(vector_push(&c->values, n->words[axis] + map->offset));
+  map->offset = 0;
+  return vector_push(&f->parameters, (parameter){1, n->words[axis] - 1, 1});
+}
+
 afc_status describe_slices(description *c) {
   link_slices(c);
   TRY(vary_extents(c));
@@ -311,6 +417,14 @@ afc_status describe_slices(description *c) {
     TRY(move_offsets_into(c, id));
     if (term_is_update(term_at(&c->formula, id)))
       note_overlaps(c, id);
+  }
+  FOR_TERMS (id, &c->formula) {
+    const term *t = term_at(&c->formula, id);
+    for (int axis = 0; t->kind == NODE_VIEW && axis < term_at(&c->formula, t->inputs[0])->rank;
+         axis++) {
+      TRY(move_flip(c, id, axis));
+      TRY(move_roll(c, id, axis));
+    }
   }
   return AFC_OK;
 }

@@ -5,6 +5,8 @@
 
 /* A short axis along which memory runs, such as the channels of a pixel, or NO_LOOP_AXIS. */
 static int narrow_axis(const target_costs *costs, const kernel *k) {
+  if (is_tiny(k))
+    return NO_LOOP_AXIS;
   FOR_VALUES (v, k) {
     int axis = is_access(v) ? access_inner_axis(k, v) : NO_LOOP_AXIS;
     if (axis != NO_LOOP_AXIS && k->axis_count > 1 && k->extents[axis] <= MAX_UNROLLED &&
@@ -24,6 +26,25 @@ static bool has_uneven_channels(const target_costs *costs, const kernel *k, cons
     if ((v->axes | axis_bit(inner)) == all_axes(k) && !access_is_contiguous(k, v, &s->outputs))
       return true;
   return false;
+}
+
+/* Whether it is too small for a boundary, and skips elements, as a red-black sweep does. Runs of
+ * elements gain nothing then, and a point a thread serves every size and alignment. */
+static bool is_small_and_strided(const target_costs *costs, const kernel *k, const schedule *s) {
+  if (!costs->patch_overlap || kernel_points(k, all_axes(k)) >= costs->min_boundary_points)
+    return false;
+  FOR_VALUES (v, k)
+    if (is_access(v) && v->axes == all_axes(k) && access_stride(k, v, s->inner_axis) > 1 &&
+        access_inner_axis(k, v) == s->inner_axis)
+      return true;
+  return false;
+}
+
+/* Whether an update's patches have come out as single elements with gaps between them. The kernel
+ * of the small sizes does the same. */
+static bool updates_lone_elements(const kernel *k, const schedule *s) {
+  return !s->may_repeat && count_of_kind(k, VALUE_STORE) == 1 &&
+         access_stride(k, largest_store(k), s->inner_axis) > 1;
 }
 
 /* ---- Transposed loads ---- */
@@ -155,6 +176,7 @@ bool schedule_elementwise(rewriter *w, const target *t, schedule *s) {
   const target_costs *costs = &t->costs;
   axes_split(w, all_axes(w->kernel) & ~transposed_axes(costs, w->kernel));
   arrange(w, largest_store(w->kernel), NULL, s);
+  bool is_strided = is_small_and_strided(costs, w->kernel, s);
   unroll_short_axes(w, costs);
   find_spaces(w->kernel, s);
   int narrow =
@@ -165,17 +187,23 @@ bool schedule_elementwise(rewriter *w, const target *t, schedule *s) {
   split_off_boundary(w, costs, s);
   restore_rows(w, costs, s);
   const kernel *k = w->kernel;
-  const schedule plain = *s;
+  schedule plain = *s;
   s->kind = SCHEDULE_TRANSPOSED;
   if (find_transposed_loads(costs, k, s)) {
     stage_results_if_smaller(costs, k, s);
     if (t->fit(t, k, s))
       return true;
   }
+  plain.options.scalar_access |= is_strided;
   *s = plain;
   s->kind = SCHEDULE_PATCHES;
-  if (unroll_patches(w, costs, s))
+  if (unroll_patches(w, costs, s)) {
+    if (updates_lone_elements(w->kernel, s)) {
+      s->kind = SCHEDULE_ELEMENTWISE;
+      s->options.scalar_access = true;
+    }
     return t->fit(t, w->kernel, s);
+  }
   s->kind = SCHEDULE_BLOCKED;
   if (find_shared_rows(costs, k, s) && t->fit(t, k, s))
     return true;

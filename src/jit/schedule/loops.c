@@ -34,6 +34,8 @@ void arrange(rewriter *w, const value *for_outputs, const value *for_reduced, sc
 
 int lane_axis_of(const target_costs *costs, const kernel *k, const schedule *s) {
   int best = space_inner(&s->outputs);
+  if (is_tiny(k))
+    return best;
   for (int i = s->outputs.rank - 2; i >= 0 && k->extents[best] < costs->min_lanes; i--)
     best = k->extents[s->outputs.axes[i]] > k->extents[best] ? s->outputs.axes[i] : best;
   return best;

@@ -23,11 +23,19 @@ static bool has_room(const target_costs *costs, const kernel *k, int64_t copies)
   return states * copies <= costs->max_states;
 }
 
+/* Whether a reduction is so small, on a target with threads to spare, that a kernel for this very
+ * number of rows would save less than a launch takes. */
+static bool shares_kernels(const target_costs *costs, const kernel *k, int axis) {
+  return costs->patch_overlap && k->reduced && extent_of(k, axis) > SHARERS &&
+         kernel_points(k, all_axes(k) & ~axis_bit(axis)) <= costs->min_region_points;
+}
+
 static bool is_short_and_shared(const target_costs *costs, const kernel *k, int axis) {
   axis_set others = all_axes(k) & ~axis_bit(axis);
   int64_t length = k->extents[axis];
   if (length > MAX_SHORT_AXIS || k->reduced & axis_bit(axis) || !is_fixed_axis(k, axis) ||
-      kernel_points(k, others) < MIN_POINTS || !has_room(costs, k, length))
+      kernel_points(k, others) < MIN_POINTS || !has_room(costs, k, length) ||
+      shares_kernels(costs, k, axis))
     return false;
   int64_t shared = work_along(k, others, axis_bit(axis)), own = work_along(k, all_axes(k), 0);
   return shared >= MIN_SHARED_WORK && 2 * shared >= own && length * own <= MAX_SHORT_AXIS_WORK;
@@ -51,6 +59,8 @@ void unroll_shared_operands(rewriter *w, const target_costs *costs, schedule *s)
     }
   bool shares_most = 4 * most >= 3 * work_along(k, each_step, 0);
   int64_t sharers = min64(shares_most ? 2 * SHARERS : SHARERS, extent_of(k, best));
+  if (sharers < 2L * SHARERS && shares_kernels(costs, k, best))
+    sharers = s->may_repeat ? SHARERS : 1;
   while (sharers > 1 &&
          (!has_room(costs, k, sharers) || (k->extents[best] % sharers && !s->may_repeat)))
     sharers--;

@@ -122,19 +122,37 @@ static const value *first_relative(const kernel *k, const value *sum) {
   return v;
 }
 
+static bool has_parameter(const kernel *k, addend a) {
+  return k->values[a.atom].kind == VALUE_PARAMETER || k->values[a.atom].kind == VALUE_PRODUCT;
+}
+
+/* Whether the addend's scale is part of the code. That of a parameter is how it is aligned, and the
+ * rows of a tiny kernel are no records, so neither is worth a kernel of its own. */
+static bool has_constant_scale(const kernel *k, const value *sum, addend a) {
+  bool is_row = false;
+  for (int i = 0; i < sum->addend_count; i++)
+    is_row |= abs64(k->addends[sum->first_addend + i].scale) < abs64(a.scale);
+  return abs64(a.scale) <= TINY && !has_parameter(k, a) &&
+         !(is_row && is_tiny(k));
+}
+
 /* The sum whose argument this one counts from by a constant. Offsets are arguments even when tiny,
  * unless they interleave with a tiny stride, or follow one another as in a stencil. */
 static const value *base_of(const kernel *k, const value *sum, const value *first) {
-  int64_t step = 0, distance;
-  for (int i = 0; i < sum->addend_count; i++)
-    if (abs64(k->addends[sum->first_addend + i].scale) <= TINY)
-      step = max64(step, abs64(k->addends[sum->first_addend + i].scale));
+  int64_t step = 0, reach = STENCIL_REACH, distance;
+  for (int i = 0; i < sum->addend_count; i++) {
+    addend a = k->addends[sum->first_addend + i];
+    if (has_constant_scale(k, sum, a))
+      step = max64(step, abs64(a.scale));
+    else if (!has_parameter(k, a)) /* the next row is no neighbour, however near */
+      reach = min64(reach, max64(abs64(a.scale) / 4, 1));
+  }
   if (abs64(sum->offset - first->offset) < step)
     return first;
   const value *base = NULL;
   bool has_neighbour = false;
   FOR_VALUES (v, k) {
-    if (!step || v->kind != VALUE_SUM || abs64(v->offset - sum->offset) > STENCIL_REACH ||
+    if (!step || v->kind != VALUE_SUM || abs64(v->offset - sum->offset) > reach ||
         !index_distance(k, id_of(k, v), id_of(k, sum), &distance))
       continue;
     base = base ? base : v;
@@ -149,7 +167,7 @@ static void write_sum(source *s, const value *v, text *out) {
   for (int i = first->first_addend; i < first->first_addend + first->addend_count; i++) {
     addend a = k->addends[i];
     text_printf(out, "%sv%d", i > first->first_addend ? " + " : "", a.atom);
-    if (abs64(a.scale) > TINY)
+    if (!has_constant_scale(k, first, a))
       text_printf(out, " * %s", source_index(s, "stride", i, a.scale).chars);
     else if (a.scale != 1)
       text_printf(out, " * %d", (int)a.scale);
