@@ -5,10 +5,13 @@
 
 #include "core/error.h"
 #include "core/float_mode.h"
+#include "jit/compile/lookahead.h"
 #include "jit/expand/expand.h"
 #include "jit/formula/segments.h"
 #include "jit/function/function.h"
 #include "jit/function/linker.h"
+
+enum { MAX_PLANS_AHEAD = PLAN_SETS * PLAN_WAYS / 4 }; /* so that they stay in the cache */
 
 static buffer explained; /* stands for a result that was only described */
 
@@ -26,6 +29,7 @@ typedef struct evaluation {
   explanation *explanation;
   bool is_write, is_repeated_write;
   fallback fallback;
+  int32_t looked_ahead; /* to this place among the listed nodes */
 } evaluation;
 
 static bool may_keep(const evaluation *v) {
@@ -42,11 +46,15 @@ static afc_status describe(evaluation *v) {
   return AFC_OK;
 }
 
-static afc_status run_described(evaluation *v) {
-  description *c = &v->engine->description;
+static void mark_kept_terms(evaluation *v) {
   if (may_keep(v))
-    policy_mark_terms(c, v->is_write, v->is_repeated_write);
-  return v->explanation ? explain_formula(v->explanation, c) : pipeline_run(v->engine);
+    policy_mark_terms(&v->engine->description, v->is_write, v->is_repeated_write);
+}
+
+/* The plan is NULL unless it has been found already. */
+static afc_status run_described(evaluation *v, plan *p) {
+  engine *e = v->engine;
+  return v->explanation ? explain_formula(v->explanation, &e->description) : pipeline_run(e, p);
 }
 
 static afc_status evaluate_at_once(evaluation *v) {
@@ -54,7 +62,8 @@ static afc_status evaluate_at_once(evaluation *v) {
   for (size_t i = 0; i < v->root_count; i++)
     if (node_is_pending(v->roots[i]))
       v->engine->description.formula.terms.at[v->roots[i]->slot].role = ROLE_RESULT;
-  return run_described(v);
+  mark_kept_terms(v);
+  return run_described(v, NULL);
 }
 
 /* ---- Segments ---- */
@@ -80,32 +89,106 @@ static void drop_temporaries(engine *e, segments *s, int32_t start, int32_t end)
     }
 }
 
-static afc_status evaluate_segment(evaluation *v, segments *s, int32_t start, int32_t end) {
+static bool is_stored_in(const listed_node *n, int32_t end) {
+  return outlives(n, end) && needs_computing(n->node);
+}
+
+/* The walk is left empty if the segment has nothing to store. */
+static afc_status describe_segment(evaluation *v, const segments *s, int32_t start, int32_t end) {
   engine *e = v->engine;
   description *c = &e->description;
   walk_begin(&c->walk, &e->graph);
   for (const listed_node *n = &s->nodes[start]; n < &s->nodes[end]; n++)
-    if (outlives(n, end) && needs_computing(n->node))
+    if (is_stored_in(n, end))
       TRY(walk_add(&c->walk, &e->graph, n->node, false));
   if (c->walk.order.count == 0)
     return AFC_OK;
   TRY(describe(v));
-  for (listed_node *n = &s->nodes[start]; n < &s->nodes[end]; n++) {
+  for (const listed_node *n = &s->nodes[start]; n < &s->nodes[end]; n++) {
     for (const listed_node *ending = n->first_ending; ending; ending = ending->next_ending)
       if (ending->node->visit == e->graph.visit)
         c->formula.terms.at[ending->node->slot].escapes = false;
-    if (!outlives(n, end) || !needs_computing(n->node))
-      continue;
-    term_role role = c->formula.terms.at[n->node->slot].role = role_in_segment(v, n);
-    if (role == ROLE_TEMPORARY || v->explanation) {
-      n->next_ending = s->nodes[n->last_use].first_ending;
-      s->nodes[n->last_use].first_ending = n;
-      node_retain(n->node);
-    }
+    if (is_stored_in(n, end))
+      c->formula.terms.at[n->node->slot].role = role_in_segment(v, n);
   }
-  TRY(run_described(v));
+  mark_kept_terms(v);
+  return AFC_OK;
+}
+
+/* Lists the described segment's temporaries at their last use. `a` is NULL unless looking ahead. */
+static afc_status list_temporaries(evaluation *v, segments *s, int32_t start, int32_t end,
+                                   lookahead *a) {
+  const formula *f = &v->engine->description.formula;
+  for (listed_node *n = &s->nodes[start]; n < &s->nodes[end]; n++) {
+    if (!is_stored_in(n, end) ||
+        (term_at(f, n->node->slot)->role != ROLE_TEMPORARY && !v->explanation))
+      continue;
+    n->next_ending = s->nodes[n->last_use].first_ending;
+    s->nodes[n->last_use].first_ending = n;
+    if (a)
+      TRY(lookahead_retain(a, n->node));
+    else
+      node_retain(n->node);
+  }
+  return AFC_OK;
+}
+
+static afc_status plan_ahead(evaluation *v, segments *s, int32_t start, int32_t end, lookahead *a) {
+  description *c = &v->engine->description;
+  for (;; start = end, end = segment_end(s, start)) {
+    v->looked_ahead = end;
+    TRY(describe_segment(v, s, start, end));
+    if (c->walk.order.count) {
+      plan *p;
+      lookahead_mark_terms(c);
+      TRY(pipeline_find(v->engine, &p));
+      TRY(list_temporaries(v, s, start, end, a));
+      TRY(lookahead_run(a, c, p));
+    }
+    if (end == s->count || a->plans.count == MAX_PLANS_AHEAD)
+      return AFC_OK;
+    for (const listed_node *user = &s->nodes[start]; user < &s->nodes[end]; user++)
+      for (const listed_node *ending = user->first_ending; ending; ending = ending->next_ending)
+        TRY(lookahead_drop(a, ending->node));
+  }
+}
+
+/* Compiles the kernels of this segment and the later ones, all at once. That only saves time, so a
+ * failure is left for the segment that meets it again. */
+static void compile_ahead(evaluation *v, segments *s, int32_t start, int32_t end) {
+  size_t bytes = (size_t)(s->count + 1 - start) * sizeof *s->nodes;
+  listed_node *unchanged = malloc(bytes);
+  if (!unchanged)
+    return;
+  memcpy(unchanged, &s->nodes[start], bytes);
+  saved_error before;
+  error_save(&before);
+  lookahead a = {0};
+  segments ahead = *s;
+  plan_ahead(v, &ahead, start, end, &a);
+  lookahead_finish(&a, v->engine);
+  error_restore(before.message);
+  memcpy(&s->nodes[start], unchanged, bytes);
+  free(unchanged);
+}
+
+static afc_status evaluate_segment(evaluation *v, segments *s, int32_t start, int32_t end) {
+  engine *e = v->engine;
+  TRY(describe_segment(v, s, start, end));
+  if (e->description.walk.order.count == 0)
+    return AFC_OK;
+  plan *p = NULL;
+  if (!v->explanation && !e->linker && start >= v->looked_ahead && end < s->count)
+    TRY(pipeline_find(e, &p));
+  if (p && !p->is_compiled) {
+    compile_ahead(v, s, start, end);
+    p = NULL;
+    TRY(describe_segment(v, s, start, end));
+  }
+  TRY(list_temporaries(v, s, start, end, NULL));
+  TRY(run_described(v, p));
   for (const listed_node *n = &s->nodes[start]; n < &s->nodes[end] && v->explanation; n++)
-    if (outlives(n, end) && needs_computing(n->node))
+    if (is_stored_in(n, end))
       n->node->temporary = &explained;
   return AFC_OK;
 }
@@ -114,6 +197,7 @@ static afc_status evaluate_in_segments(evaluation *v) {
   engine *e = v->engine;
   const target *t = v->explanation ? v->explanation->target : e->device->target;
   segments s;
+  v->looked_ahead = 0;
   TRY(segments_begin(&s, &e->description.walk, v->root_count, v->roots, t->costs.chain_work));
   afc_status status = AFC_OK;
   for (int32_t start = 0, end; start < s.count && status == AFC_OK; start = end) {

@@ -23,8 +23,11 @@ afc_status evaluate(engine *e, size_t count, node *const *roots, explanation *x)
 /* Plans a formula, which needs no compiler and no device. */
 afc_status pipeline_plan(const formula *f, const target *t, plan **made);
 
-/* Finds or makes the plan for the engine's formula, and runs it. */
-afc_status pipeline_run(engine *e);
+/* Finds or makes the plan for the engine's formula. The cache has the reference. */
+afc_status pipeline_find(engine *e, plan **found);
+
+/* Runs that plan. It finds it first if `p` is NULL. */
+afc_status pipeline_run(engine *e, plan *p);
 
 /* The same for a schedule of loops, with passes of its own. They leave the plan with no step if the
  * schedule does not suit, and then nothing runs. Their settings are no part of the formula, so only

@@ -97,8 +97,16 @@ static afc_status find_plan(engine *e, plan **found) {
   TRY(pipeline_plan(&e->description.formula, e->device->target, found));
   profile_add_time_since(e, PLANNING, start);
   plan_cache_add(&e->plans, *found, hash);
-  count_plan(e, *found);
   return AFC_OK;
+}
+
+afc_status pipeline_find(engine *e, plan **found) {
+  TRY(find_plan(e, found));
+  if (!(*found)->unasked_bytes || policy_has_room(e, (*found)->unasked_bytes))
+    return AFC_OK;
+  FOR_ITEMS (t, e->description.formula.terms)
+    t->keep = KEEP_NEVER;
+  return find_plan(e, found);
 }
 
 afc_status pipeline_run_with(engine *e, planning *passes, const void *settings, bool *suits) {
@@ -117,19 +125,17 @@ afc_status pipeline_run_with(engine *e, planning *passes, const void *settings, 
   return status;
 }
 
-afc_status pipeline_run(engine *e) {
+afc_status pipeline_run(engine *e, plan *p) {
   if (e->explanation) /* it may be for another target, so its plans are not kept */
     return pipeline_run_with(e, run_passes, NULL, &(bool){false});
-  plan *p;
-  TRY(find_plan(e, &p));
-  if (p->unasked_bytes && !policy_has_room(e, p->unasked_bytes)) {
-    FOR_ITEMS (t, e->description.formula.terms)
-      t->keep = KEEP_NEVER;
-    TRY(find_plan(e, &p));
-  }
+  if (!p)
+    TRY(pipeline_find(e, &p));
+  if (!p->serial) /* a plan counts once it runs, whenever it was made */
+    count_plan(e, p);
   if (!p->is_compiled && !e->linker) {
     double start = process_seconds();
-    TRY(compile_plan(e, p, e->description.values.at));
+    origin run = {p, e->description.values.at};
+    TRY(compile_plans(e, 1, &(origin *){&run}));
     profile_add_time_since(e, COMPILING, start);
   }
   e->had_optional_buffers = p->has_optional_buffers;

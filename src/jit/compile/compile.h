@@ -6,11 +6,11 @@
 #include "jit/engine.h"
 #include "jit/run/queue.h"
 
-/* Compiles the new kernels side by side, and then frees the sources and the IR. */
-afc_status compile_plan(engine *e, plan *p, const int64_t *parameters);
+/* Loads the plans' kernels. The new ones compile all at once, on as many threads as there are
+ * cores. */
+afc_status load_plans(engine *e, size_t count, plan *const *plans);
 
-/* The same for a function's plans, of which some may be compiled, and for the movers that the
- * engine has asked for. */
+/* The same, with the movers that the engine has asked for. It then frees the sources and the IR. */
 afc_status compile_plans(engine *e, size_t count, origin *const *origins);
 
 typedef struct loaded_kernel {
@@ -20,6 +20,7 @@ typedef struct loaded_kernel {
   struct loaded_kernel *next;
   int64_t users;
   bool is_ready;
+  double compile_seconds;
   unsigned generation; /* of the process that is loading it */
   uint64_t hash;
   const char *source;
@@ -27,8 +28,10 @@ typedef struct loaded_kernel {
 } loaded_kernel;
 
 bool kernel_cache_has(const engine *e, const program *p);
-/* Gives the loaded kernel for a program. Threads that miss the same one wait for one compile. */
-afc_status kernel_cache_acquire(engine *e, const program *p, loaded_kernel **acquired);
+/* Gives the loaded kernel for a program. Threads that miss the same one wait for one compile. The
+ * one that compiles it gets the seconds that this took. */
+afc_status kernel_cache_acquire(engine *e, const program *p, loaded_kernel **acquired,
+                                double *seconds);
 void kernel_cache_release(loaded_kernel *k);
 
 #endif

@@ -91,8 +91,9 @@ static afc_status compile(engine *e, const program *p, const char *disk_key, loa
     blame_maps(t, p);
   if (status == AFC_OK) {
     e->compiles++;
+    k->compile_seconds = process_seconds() - start;
     engine_log(e, "compile %s (%s) for %s in %.0f us", p->name, p->details, e->device->name,
-               1e6 * (process_seconds() - start));
+               1e6 * k->compile_seconds);
     status = e->device->methods->load(e->device, &b, k->name, &k->module);
   }
   if (status == AFC_OK && disk_key)
@@ -160,7 +161,8 @@ static loaded_kernel *new_entry(const target *t, const program *p) {
   return k;
 }
 
-afc_status kernel_cache_acquire(engine *e, const program *p, loaded_kernel **acquired) {
+afc_status kernel_cache_acquire(engine *e, const program *p, loaded_kernel **acquired,
+                                double *seconds) {
   loaded_kernel *k = new_entry(e->device->target, p), *known;
   if (!k)
     return fail_out_of_memory();
@@ -193,6 +195,7 @@ afc_status kernel_cache_acquire(engine *e, const program *p, loaded_kernel **acq
   for (loaded_kernel *surplus; (surplus = take_surplus()); free(surplus))
     surplus->module.unload(&surplus->module);
   *acquired = k;
+  *seconds = k->compile_seconds;
   return AFC_OK;
 }
 

@@ -32,7 +32,13 @@ typedef struct timing {
   double bytes;
 } timing;
 
+typedef struct compilation {
+  double seconds;
+  char name[sizeof((program *)0)->name], details[sizeof((program *)0)->details];
+} compilation;
+
 typedef struct profile {
+  VECTOR(compilation) compilations; /* the longest first */
   VECTOR(row) rows;
   VECTOR(known_step) steps;
   size_t read, begun; /* launches, whose timings go round */
@@ -51,6 +57,7 @@ void profile_end(engine *e, int which) {
     device_drop_mark(e->device, t->start);
     device_drop_mark(e->device, t->end);
   }
+  free(p->compilations.at);
   free(p->rows.at);
   free(p->steps.at);
   free(p);
@@ -76,6 +83,20 @@ afc_status profile_start(engine *e, int which) {
 void profile_add_time_since(engine *e, preparation work, double start) {
   FOR_PROFILES (p, e)
     p->preparing[work] += process_seconds() - start;
+}
+
+void profile_add_compile(engine *e, const program *compiled, double seconds) {
+  compilation added = {seconds, "", ""};
+  memcpy(added.name, compiled->name, sizeof added.name);
+  memcpy(added.details, compiled->details, sizeof added.details);
+  FOR_PROFILES (p, e) {
+    if (p->status != AFC_OK || (p->status = vector_push(&p->compilations, added)) != AFC_OK)
+      continue;
+    compilation *at = &p->compilations.at[p->compilations.count - 1];
+    for (; at > p->compilations.at && at[-1].seconds < seconds; at--)
+      *at = at[-1];
+    *at = added;
+  }
 }
 
 /* ---- Rows ---- */
@@ -199,6 +220,8 @@ static void write_table(const engine *e, const profile *p, const row *rows, FILE
           e->plans_made - p->earlier_plans);
   fprintf(out, "compiling and loading: %.3f ms, with %" PRId64 " compiles\n",
           1e3 * p->preparing[COMPILING], e->compiles - p->earlier_compiles);
+  FOR_ITEMS (c, p->compilations)
+    fprintf(out, "%10.3f ms to compile %s (%s)\n", 1e3 * c->seconds, c->name, c->details);
 }
 
 afc_status profile_write(engine *e, int which, FILE *out) {

@@ -30,5 +30,6 @@ void launch_end(engine *e, bool has_run);
 
 typedef enum preparation { PLANNING, COMPILING } preparation;
 void profile_add_time_since(engine *e, preparation work, double start);
+void profile_add_compile(engine *e, const program *compiled, double seconds);
 
 #endif
