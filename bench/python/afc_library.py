@@ -10,7 +10,7 @@ from problems import DTYPES, Shape
 from results import Record
 
 OPTIONS = "index_bits plain_division scalar_access fast_math threads".split()
-COUNTERS = "launches compiles in_use reserved peak_bytes index_bits".split()
+COUNTERS = "launches compiles in_use reserved peak_bytes index_bits handles plans".split()
 TOO_BIG = (5, 6)  # AFC_ERROR_LIMIT and AFC_ERROR_MEMORY
 
 

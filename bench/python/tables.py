@@ -82,6 +82,9 @@ LISTINGS = {name: (title, headed(fields)) for name, title, fields in [
     ("texts", "Texts", "name=case; us=µs; plain_us=plain, µs; ratio=ratio"),
     ("transfers", "Transfers",
         "name=case; us=µs; gbps=GB/s; peer=best peer; peer_gbps=its GB/s; lead=lead"),
+    ("first_results", "With empty caches", """name=case; first_s=first, s; all_s=all, s;
+        compiles=compiles; plans=plans; slowest_s=slowest, s; late_compiles=after warm-up;
+        second_compiles=second process; verdict=answers"""),
     ("ranks", "Arrays over MPI",
         "name=case; ranks=ranks; us=µs; bare_us=bare MPI, µs; alone_us=one process, µs"),
     ("programs", "Whole programs", """name=program; size=size; ms=ms; peer=best peer;

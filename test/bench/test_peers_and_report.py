@@ -148,6 +148,16 @@ def test_transfers_are_timed_and_reported(tmp_path):
     assert "| afc_load_tensor |" in python_tool("report", tmp_path, "--markdown").stdout
 
 
+def test_first_results_are_checked_and_a_second_process_compiles_nothing(tmp_path):
+    flags = ["--build", BUILD, "--device=cpu", "--rows=growing_flip", "--save", tmp_path / "run"]
+    process = python_tool("first_results", *flags)
+    assert process.returncode == 0, process.stderr
+    (row,) = json.loads((tmp_path / "run.json").read_text())["rows"]
+    assert row["compiles"] > 0 and row["slowest_s"] > 0
+    assert (row["second_compiles"], row["verdict"]) == (0, "right")
+    assert "| growing_flip |" in python_tool("report", tmp_path, "--markdown").stdout
+
+
 def test_programs_are_timed_and_a_peer_that_disagrees_fails_the_run(tmp_path):
     flags = ["--build", BUILD, "--device=cpu", "--sizes", "tiny", "--programs", "photo", "gpt2"]
     flags += ["--save", tmp_path / "run", "--peers", "numpy"]

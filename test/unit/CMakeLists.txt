@@ -7,3 +7,7 @@ foreach(source IN LISTS sources)
   afc_add_test(unit_${name} COMMAND unit_${name} LABELS unit quick)
   add_dependencies(quick_tests unit_${name})
 endforeach()
+
+add_executable(kernel_counts kernel_counts.c idle_device.c)
+target_link_libraries(kernel_counts PRIVATE afc_objects test_support)
+run_on_both(kernel_counts kernel_counts)
