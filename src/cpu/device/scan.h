@@ -19,17 +19,19 @@ INLINE void await_tile(const relay *r, i64 tile) {
 
 #define STEP_FROM(state) scan_step(state, firsts[l], (HAS_SECONDS ? seconds : firsts)[l])
 
-/* Gives the last state. Short groups start afresh, so that few steps wait for the one before. */
+#define STEP_IN_GROUP states[l] = s = scan_merge(before, in_group = STEP_FROM(in_group)), l++
+
+/* Gives the last state. Groups of four start afresh, so that few steps wait for the one before.
+ * They are written out: GCC would apply an inner loop's UNROLL to the outer loop too. */
 INLINE scan_state scan_block(scan_state *restrict states, const scan_element *firsts,
                              const scan_element *seconds, index_t count) {
-  enum { GROUP = 4 };
   scan_state s = scan_start();
   index_t l = 0;
-  while (sizeof s <= 8 && l + GROUP <= count) {
+#pragma GCC unroll 2
+  while (sizeof s <= 8 && l + 4 <= count) {
     const scan_state before = s;
     scan_state in_group = scan_start();
-    UNROLL for (int i = 0; i < GROUP; i++, l++) states[l] = s =
-        scan_merge(before, in_group = STEP_FROM(in_group));
+    STEP_IN_GROUP, STEP_IN_GROUP, STEP_IN_GROUP, STEP_IN_GROUP;
   }
   for (; l < count; l++)
     states[l] = s = STEP_FROM(s);

@@ -96,7 +96,7 @@ static afc_status choose_nvrtc(cuda_target *t, int driver_major) {
 
 typedef struct flags {
   char architecture[32];
-  const char *at[8];
+  const char *at[10];
   int count;
 } flags;
 
@@ -106,6 +106,7 @@ static void choose_flags(const cuda_target *t, const program *p, flags *f) {
   f->at[f->count++] = f->architecture;
   f->at[f->count++] = "--ptxas-options=-v";         /* reports the registers */
   f->at[f->count++] = "--modify-stack-limit=false"; /* the limit is the whole process's */
+  f->at[f->count++] = "--disable-warnings";         /* most of the prelude is never used */
   f->at[f->count++] = p->options.fast_math ? "--fmad=true" : "--fmad=false";
   if (p->options.fast_math) {
     f->at[f->count++] = "--prec-div=false";

@@ -161,13 +161,15 @@ static void write_failed_checks(emitter *e, text *out) {
   }
 }
 
+/* A value is not declared const. Inside a template NVRTC would try to fold it anew for each path
+ * through the values before it, which takes minutes for a binary search. */
 static void write_definition(emitter *e, int id, const char *indent, text *out) {
   const value *v = value_at(e, id);
   const placed_value *p = &e->values[id];
   if (p->is_array)
     text_printf(out, "%sv%d[l] = ", indent, id);
   else
-    text_printf(out, "%sconst %s v%d = ", indent, value_type(v), id);
+    text_printf(out, "%s%s v%d = ", indent, value_type(v), id);
   snippet operands[3];
   for (int i = 0; i < 3; i++)
     operands[i] = name_of(e, v->operands[i]);
