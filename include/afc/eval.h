@@ -36,9 +36,9 @@ afc_array afc_copy(afc_context *context, afc_array a);
 afc_status afc_print(afc_array a, FILE *out);
 
 /* Writes the kernels that evaluating `a` would run, and runs none: for each the index width, the
- * schedule, the bytes moved, the registers (CUDA) and the source; then the list of steps. `target`
- * is NULL for the array's own device, or an architecture such as "sm_90", which needs NVRTC but no
- * GPU. */
+ * schedule, the bytes moved, the size of the code, the registers (CUDA) and the source; then the
+ * list of steps. `target` is NULL for the array's own device, or an architecture such as "sm_90",
+ * which needs NVRTC but no GPU. */
 afc_status afc_explain(afc_array a, const char *target, FILE *out);
 
 #pragma GCC visibility pop

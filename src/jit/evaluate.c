@@ -243,7 +243,8 @@ static afc_status walk_expanded(evaluation *v, originals *kept) {
     TRY(run_invocations(e, v->root_count, v->roots));
     TRY(walk_roots(e, v->root_count, v->roots));
   }
-  TRY(expand_walk(&e->graph, e->device, &e->description.walk, kept, &has_changed));
+  const target *t = v->explanation ? v->explanation->target : e->device->target;
+  TRY(expand_walk(&e->graph, e->device, t, &e->description.walk, kept, &has_changed));
   return has_changed ? walk_roots(e, v->root_count, v->roots) : AFC_OK;
 }
 

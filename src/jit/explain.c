@@ -9,15 +9,18 @@
 
 static afc_status explain_kernel(explanation *x, const kernel_step *k, int64_t bytes) {
   const program *p = &k->program;
-  int registers = 0;
-  if (x->target->count_registers)
-    TRY(x->target->count_registers(x->target, p, &registers));
+  binary compiled = {0};
+  afc_status status =
+      x->target->counts_registers ? x->target->compile(x->target, p, &compiled) : AFC_OK;
+  free(compiled.bytes);
+  TRY(status);
   TRY(vector_push(&x->kernels, (text){0}));
   text *out = &x->kernels.at[x->kernels.count - 1];
   text_printf(out, "%s\n  schedule: %s, %s\n  index bits: %d\n  bytes moved: %" PRId64 "\n",
               p->name, schedule_name(k->schedule.kind), p->details, p->options.index_bits, bytes);
-  if (x->target->count_registers)
-    text_printf(out, "  registers: %d\n", registers);
+  text_printf(out, "  code size: %" PRId64 " of %d\n", p->code_size, MAX_CODE_SIZE);
+  if (x->target->counts_registers)
+    text_printf(out, "  compiled bytes: %zu\n  registers: %d\n", compiled.size, compiled.registers);
   const char *source = text_string(&p->source);
   text_printf(out, "  source:\n%.*s/* ... the prelude ... */\n%s", (int)p->prelude_start, source,
               source + p->prelude_end);

@@ -15,8 +15,9 @@ typedef struct target_costs {
   int64_t min_copied_bytes; /* below this, a kernel that selects beats a copy and an update */
   int patch_overlap;        /* how often patches compute what a stencil reads; 0 with no patches */
   int chain_work;           /* an element's work in one kernel of a long chain of like steps */
-  int64_t
-      min_shared_bytes; /* of a function's argument or result that lends a temporary its memory */
+  int64_t min_shared_bytes; /* of a function's array that lends a temporary its memory */
+  int max_chained_taps;     /* a filter with more weights loops over them */
+  int filter_alignment;     /* of the rows of such a filter, in bytes; 0 if any will do */
 
   /* For scheduling. */
   int sector_bytes;            /* memory is read and written in pieces of this size */
@@ -57,6 +58,11 @@ typedef struct binding {
   int number, word;
 } binding;
 
+/* The size of a kernel's code is an estimate of what the compiler has to work through, with all
+ * that it unrolls and inlines. A unit is one plain operation, which takes about 0.2 ms to compile.
+ */
+enum { MAX_CODE_SIZE = 3200 };
+
 /* A generated kernel. */
 typedef struct program {
   char name[64];
@@ -67,6 +73,7 @@ typedef struct program {
   size_t prelude_start, prelude_end; /* the part of the source that all kernels share */
   VECTOR(uint64_t) arguments;        /* above MAX_ARGUMENTS, the program is unusable */
   VECTOR(binding) bindings;
+  int64_t code_size;
   int table_rows; /* how many sets of arguments a launch takes, or 0 if it has no table */
 } program;
 
@@ -88,8 +95,7 @@ struct target {
   afc_status (*compile)(const target *, const program *, binary *);
   /* Adds, as one line, the compiler and its flags. It fails if there is no compiler. */
   afc_status (*identify)(target *, const program *, text *identity);
-  /* Compiles the program for afc_explain, if that tells more. Otherwise NULL. */
-  afc_status (*count_registers)(const target *, const program *, int *registers);
+  bool counts_registers; /* so afc_explain compiles */
 };
 
 #endif

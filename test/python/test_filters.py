@@ -23,7 +23,14 @@ SHAPES = [
     ((520, 512), (3, 4)),
     ((130, 140), (23, 24)),
     ((20001,), (300,)),
+    ((20000,), (127,)),
+    ((128, 131), (9, 9)),
+    ((128, 132), (3, 70)),
+    ((301, 64), (150, 1)),
+    ((3, 90, 65), (5, 45)),
+    ((26, 26, 26), (7, 6, 5)),
 ]
+STANDIN_TAPS = [(3, 4), (127,)]
 
 
 def whole_numbers(shape, dtype, *labels):
@@ -38,7 +45,10 @@ def filtered(name, a, weights, border):
 
 @pytest.mark.parametrize(
     ("shape", "taps"),
-    [pytest.param(*pair, marks=[pytest.mark.standin] * (pair[1] == (3, 4))) for pair in SHAPES],
+    [
+        pytest.param(*pair, marks=[pytest.mark.standin] * (pair[1] in STANDIN_TAPS))
+        for pair in SHAPES
+    ],
     ids=str,
 )
 def test_filters_agree_with_scipy(xp, shape, taps):
@@ -59,6 +69,22 @@ def test_a_filter_has_the_dtype_of_a_product(xp, shape, own, other, result):
     got = xp.correlate(xp.asarray(a), xp.asarray(weights), "clamp").numpy()
     exact = filtered("correlate", a, weights, "clamp").astype(np.int64)
     assert_same(got, exact.astype(NUMPY[result]))
+
+
+@pytest.mark.standin
+@pytest.mark.parametrize("dtype", ["f32", "f64", "u8"])
+@pytest.mark.parametrize(("shape", "taps"), [((70001,), (139,)), ((300, 251), (13, 21))], ids=str)
+def test_a_long_filter_over_odd_rows_reads_each_tap_once(xp, shape, taps, dtype):
+    a, weights = whole_numbers(shape, dtype), whole_numbers(taps, dtype, "weights")
+    got = xp.correlate(xp.asarray(a), xp.asarray(weights), "reflect").numpy()
+    assert_same(got, filtered("correlate", a, weights, "reflect").astype(int).astype(a.dtype))
+
+
+def test_a_long_filter_spreads_a_nan_no_further_than_its_taps(xp):
+    a = np.ones(20000, np.float32)
+    a[9000] = np.nan
+    got = xp.correlate(xp.asarray(a), xp.ones("f32", (131,)), "zero").numpy()
+    assert_same(np.flatnonzero(np.isnan(got)), np.arange(9000 - 65, 9000 + 66))
 
 
 @pytest.mark.parametrize("name", ["correlate", "convolve"])

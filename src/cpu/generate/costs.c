@@ -29,6 +29,7 @@ target_costs cpu_costs(void) {
       .min_copied_bytes = 64 << 10,
       /* Checked on an EPYC, with the loop benchmarks. */
       .chain_work = 768,
+      .max_chained_taps = 64,
       .saturating_threads = saturating_threads(),
 
       /* The hardware's, and the row whose lane arrays stay in a 1 MiB L2. */

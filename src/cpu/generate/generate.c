@@ -4,6 +4,13 @@
 #include "core/integers.h"
 #include "cpu/generate/skeleton.h"
 
+/* Sizes of code. They follow GCC's times for chains of each op, and for random graphs. */
+enum {
+  LOOP_SIZE = 40,    /* of what sets up a vectorized loop, and ends it */
+  ROUNDING_SIZE = 8, /* to or from a half */
+  STATE_SIZE = 40,   /* times that of a step: the loops that start, carry and merge a reduction */
+};
+
 extern const char embedded_cpu_prelude[], embedded_cpu_math[], embedded_cpu_entry[];
 
 static const cpu_skeleton *const skeletons[SCHEDULE_COUNT] = {
@@ -58,13 +65,55 @@ static form form_of(const emitter *e, const value *v) {
   return divides_widely || op_is(v->op, v->dtype, MATH) ? FORM_ARRAY_CALL : FORM_LOOP;
 }
 
+/* Lanes whose addresses are not evenly spaced move one by one, even in a vectorized loop. */
+static int access_size(const kernel *k, const value *v) {
+  enum { GATHER_SIZE = 5 };
+  return (is_half(v->dtype) ? ROUNDING_SIZE : 0) +
+         (index_is_affine(k, v->operands[0], v->axes) ? 1 : GATHER_SIZE);
+}
+
+/* A function of libmvec is only called. */
+static int value_size(const kernel *k, const value *v) {
+  enum { CALL_SIZE = 12, WIDE_DIVISION_SIZE = 60, PHILOX_SIZE = 60 };
+  if (v->kind != VALUE_OP)
+    return v->kind == VALUE_MAP                                      ? v->code->cost
+           : v->kind == VALUE_REDUCE                                 ? reduction_size(v)
+           : v->kind == VALUE_QUOTIENT || v->kind == VALUE_REMAINDER ? 4
+           : is_access(v)                                            ? access_size(k, v)
+                                                                     : v->kind != VALUE_AXIS;
+  if (form_of(NULL, v) == FORM_ARRAY_CALL)
+    return is_integer(v->dtype) ? WIDE_DIVISION_SIZE : CALL_SIZE;
+  if (v->op == OP_philox_high || v->op == OP_philox_low)
+    return PHILOX_SIZE * (widest_element(k) < 8 ? 2 : 1); /* narrow lanes span more vectors */
+  bool is_written_out = op_is(v->op, k->values[v->operands[0]].dtype, PRELUDE);
+  return is_half(v->dtype) ? ROUNDING_SIZE : is_written_out ? op_table[v->op].cost / 2 : 1;
+}
+
+/* A loop is compiled as vectors, as narrower ones, and as single lanes. */
+static int loop_copies(const emitter *e, axis_set axes) { return e->lanes.varying & axes ? 5 : 1; }
+
+/* Of the skeleton, without its holes. */
+static int64_t own_size(const kernel *k, const schedule *s) {
+  static const int sizes[SCHEDULE_COUNT] = {[SCHEDULE_ROW_SCAN] = 400,
+                                            [SCHEDULE_COLUMN_SCAN] = 400,
+                                            [SCHEDULE_SCATTER] = 600,
+                                            [SCHEDULE_SORT] = 1400};
+  int64_t size = sizes[s->kind];
+  FOR_VALUES_OF_KIND (v, k, VALUE_REDUCE)
+    size += (int64_t)STATE_SIZE * reduction_size(v);
+  return size;
+}
+
 static afc_status generate(const target *t, const kernel *k, schedule *s, program *p) {
-  static const lane_methods lanes = {form_of, .skips_loads = false, .max_chain = MAX_CHAIN};
+  static const lane_methods lanes = {form_of,          .skips_loads = false, .max_chain = MAX_CHAIN,
+                                     value_size,       loop_copies,          LOOP_SIZE,
+                                     .load_pairs = 120};
   cpu_tiling *tile = (cpu_tiling *)&s->tiling;
   emitter *e = emit_begin(sizeof *e, &lanes, t, k, s, p);
   if (!e)
     return fail_out_of_memory();
   skeletons[s->kind]->fill(e, tile);
+  emit_add_size(e, own_size(k, s), 0);
   tile->scratch_bytes = (e->first_array + e->array_count) * slot_bytes(tile);
   return emit_finish(e, (device_code){embedded_cpu_prelude, embedded_cpu_math, "",
                                       skeletons[s->kind]->code, embedded_cpu_entry});

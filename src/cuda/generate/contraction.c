@@ -5,8 +5,9 @@
 extern const char embedded_cuda_contraction[];
 
 enum { DEPTH = 16, THREAD_SIDE = 16, LARGE_SIDE = 8, LARGE_TILE = THREAD_SIDE * LARGE_SIDE };
+enum { UNROLLED_STEPS = 8 };
 
-static bool is_light(const kernel *k) { return affordable_lanes(k, 256) == 256; }
+static bool is_light(const kernel *k) { return is_light_for(k, 256); }
 
 static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
   int state_bytes = measure_states(k, s, contraction_summation(k)).all_bytes;
@@ -48,7 +49,6 @@ static void fill(gpu_emitter *g, const gpu_tiling *tile) {
   source_constant(src, "TILE", side);
   source_constant(src, "DEPTH", DEPTH);
   source_constant(src, "WIDTH", tile->width);
-  source_constant(src, "STEPS_UNROLLED", is_light(src->kernel) ? 8 : 1);
   source_describe(src, "tiles of %d x %d, %d x %d a thread%s", side, side, tile->rows, tile->rows,
                   s->is_split ? ", split" : "");
   declare_tiles(src, &s->staged, true, "[DEPTH][TILE + 4]");
@@ -61,8 +61,11 @@ static void fill(gpu_emitter *g, const gpu_tiling *tile) {
   emit_substitute_all(e, &s->right, "tile$0[step][COLUMN(l)]", true);
   use_runs(g, "SIDE * SIDE", &s->reduced, 1, false);
   emit_coordinates(e, &s->reduced, "start + step", false);
+  e->copies = is_light(src->kernel) ? UNROLLED_STEPS : 1;
+  source_constant(src, "STEPS_UNROLLED", e->copies);
   emit_reduction_steps(e, "r$0[l]", NULL);
   emit_pass(e, source_hole(src, "accumulate"));
+  e->copies = 1;
 
   emit_substitute_all(e, &s->staged, NULL, false);
   emit_substitute_reductions(e, "r$0_finish(r$0[l])", true);

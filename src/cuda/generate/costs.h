@@ -34,6 +34,9 @@ enum {
   MIN_PREFETCH_BYTES = 256,
 };
 
+/* Of the code for all of a thread's lanes, which leaves some room for the skeleton's own. */
+enum { MAX_LANES_SIZE = 3 * MAX_CODE_SIZE / 4 };
+
 /* Checked on an H100, with the workloads alone. */
 enum {
   MAX_LOADED_WORDS = 64, /* in one step of a reduction */

@@ -11,15 +11,26 @@ int run_width(const kernel *k, const schedule *s, int axis, const value_set *amo
   return s->options.scalar_access ? 1 : affordable_lanes(k, VECTOR_BYTES / (widest ? widest : 4));
 }
 
+static bool has_looping_map(const kernel *k) {
+  FOR_VALUES_OF_KIND (v, k, VALUE_MAP)
+    if (v->code->has_loop)
+      return true;
+  return false;
+}
+
 int affordable_lanes(const kernel *k, int lanes) {
-  FOR_VALUES (v, k) {
-    if (v->kind == VALUE_MAP && v->code->has_loop) /* neighbours diverge least */
-      return 1;
-  }
-  int64_t cost = kernel_cost(k);
-  while (lanes > 1 && lanes * cost > MAX_UNROLLED_WORK)
+  if (has_looping_map(k)) /* neighbours diverge least */
+    return 1;
+  int64_t cost = kernel_cost(k), size = 0;
+  FOR_VALUES (v, k)
+    size += v->axes ? gpu_value_size(k, v) : 0;
+  while (lanes > 1 && (lanes * cost > MAX_UNROLLED_WORK || lanes * size > MAX_LANES_SIZE))
     lanes /= 2;
   return lanes;
+}
+
+bool is_light_for(const kernel *k, int lanes) {
+  return !has_looping_map(k) && lanes * kernel_cost(k) <= MAX_UNROLLED_WORK;
 }
 
 bool is_ragged(const kernel *k, const space *s, int width) {
@@ -140,5 +151,18 @@ static bool write_real_lane_test(const emitter *e, text *out) {
   return g->has_stray_runs || g->filled;
 }
 
-const lane_methods gpu_lanes = {
-    form_of, true, write_array_loads, write_array_stores, write_real_lane_test, .max_chain = 0};
+/* The lanes of a run share what does not vary along it. */
+static int loop_copies(const emitter *e, axis_set axes) {
+  const gpu_emitter *g = (const gpu_emitter *)e;
+  int64_t lanes = e->lanes.count ? source_product(&e->source, e->lanes.count) : 1;
+  return (int)(axes & space_axes(&g->run_space) ? lanes : ceil_div(lanes, max64(g->width, 1)));
+}
+
+const lane_methods gpu_lanes = {form_of,
+                                true,
+                                write_array_loads,
+                                write_array_stores,
+                                write_real_lane_test,
+                                .value_size = gpu_value_size,
+                                .loop_copies = loop_copies,
+                                .load_pairs = 16};

@@ -22,8 +22,15 @@ extern const lane_methods gpu_lanes;
  * values in `among` count, unless it is NULL. */
 int run_width(const kernel *k, const schedule *s, int axis, const value_set *among);
 
+/* The size of the code for a value in one lane. */
+int gpu_value_size(const kernel *k, const value *v);
+
 /* Halves a number of lanes until the unrolled code is of a reasonable size. */
 int affordable_lanes(const kernel *k, int lanes);
+
+/* Whether a thread can do the kernel's work for so many lanes, and still have registers to spare.
+ */
+bool is_light_for(const kernel *k, int lanes);
 
 /* Whether runs of this width can cross the end of a row of the space, or of the space itself. */
 bool is_ragged(const kernel *k, const space *s, int width);

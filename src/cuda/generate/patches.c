@@ -6,7 +6,7 @@
 
 extern const char embedded_cuda_patches[];
 
-enum { MAX_STEP = 256, MAX_RUN = 64, MIN_TRADED_STORES = 5, MAX_TRADED_BYTES = 256 };
+enum { MAX_RUN = 64, MIN_TRADED_STORES = 5, MAX_TRADED_BYTES = 256 };
 
 static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
   (void)t, (void)s;
@@ -24,32 +24,6 @@ static void size(const gpu_target *t, const gpu_tiling *tile, sizes *s) {
 static int piece_of(const kernel *k, const value *access) {
   int bytes = dtype_bytes(access->dtype);
   return access_step_alignment(k, access, &(space){0}, VECTOR_BYTES / bytes) / bytes;
-}
-
-static bool is_near(const kernel *k, const value *first, const value *v, int64_t *step) {
-  return v->kind == first->kind && v->array == first->array &&
-         (v->kind == VALUE_STORE || v->operands[1] == NO_VALUE) &&
-         index_distance(k, first->operands[0], v->operands[0], step) && abs64(*step) <= MAX_STEP;
-}
-
-/* A load takes the whole piece that holds its element, so the compiler loads each piece once. */
-static void share_loads(emitter *e, const value *first, value_set *done, text *out) {
-  const kernel *k = e->source.kernel;
-  int id = id_of(k, first), index = first->operands[0];
-  int64_t inside = k->arrays[first->array].end_alignment / dtype_bytes(first->dtype), step;
-  int piece = (int)min64(piece_of(k, first), inside);
-  int64_t past_aligned = floor_mod(linear_of(k, index).offset, piece);
-  text_printf(out, "const %s *around%d;\n", stored_type(first->dtype), id);
-  emit_statement(e, index, NO_VALUE, "around%d = %s + $0 - %d;", id,
-                 source_binding(&e->source, first).chars, (int)past_aligned);
-  FOR_VALUES (v, k) {
-    if (set_has(done, id_of(k, v)) || !is_near(k, first, v, &step))
-      continue;
-    set_add(done, id_of(k, v));
-    snippet element =
-        snippet_printf("from_piece<%d>(around%d, %d)", piece, id, (int)(step + past_aligned));
-    emit_substitute(e, id_of(k, v), element.chars, false);
-  }
 }
 
 /* The stores to the elements that follow one another from the lowest of those near `store`. */
@@ -96,11 +70,6 @@ static void gather_stores(emitter *e, const value *store, value_set *done, text 
               trades ? ", a.total - position" : "");
 }
 
-static bool is_shareable(const kernel *k, const value *v) {
-  return v->kind == VALUE_LOAD && v->operands[1] == NO_VALUE &&
-         !index_is_gathered(k, v->operands[0]);
-}
-
 static void fill(gpu_emitter *g, const gpu_tiling *tile) {
   (void)tile;
   emitter *e = &g->core;
@@ -108,14 +77,10 @@ static void fill(gpu_emitter *g, const gpu_tiling *tile) {
   const kernel *k = src->kernel;
   text *addresses = source_hole(src, "addresses"), *body = source_hole(src, "body"), last = {0};
   prefetch_inputs(src, kernel_cost(k) >= HEAVY_RUN_WORK);
-  value_set done = {0};
-  e->lanes.count = "1";
+  value_set done = {0}, loads = values_of_kind(k, VALUE_LOAD);
+  use_runs(g, "1", &src->schedule->outputs, 1, false);
   emit_coordinates(e, &src->schedule->outputs, "at[$0]", false);
-  FOR_VALUES (v, k) {
-    if (is_shareable(k, v) && !set_has(&done, id_of(k, v)))
-      share_loads(e, v, &done, addresses);
-  }
-  emit_pass(e, addresses);
+  share_loads(g, &loads, 1, addresses);
   FOR_VALUES_OF_KIND (v, k, VALUE_STORE)
     if (!set_has(&done, id_of(k, v)))
       gather_stores(e, v, &done, body, &last);

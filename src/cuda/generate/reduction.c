@@ -4,6 +4,8 @@
 
 extern const char embedded_cuda_reduce[];
 
+enum { MERGES = 20 }; /* of each state, as the skeleton writes them out for teams and splits */
+
 /* The space that the runs lie along. */
 static const space *run_space_of(const schedule *s) {
   return s->kind == SCHEDULE_ROWS ? &s->reduced : &s->outputs;
@@ -130,6 +132,18 @@ static void size(const gpu_target *t, const gpu_tiling *tile, sizes *s) {
   sizes_splits(s, length, min64(wanted, worthwhile), step, groups, results * tile->state_bytes);
 }
 
+/* For the taps of a filter, which one step reads or which follow the last. */
+static void share_taps(gpu_emitter *g, bool in_steps, const char *hole) {
+  enum { MIN_TAPS = 8 };
+  source *src = &g->core.source;
+  value_set loads = {0};
+  FOR_VALUES_OF_KIND (v, src->kernel, VALUE_LOAD)
+    if (((v->axes & src->kernel->reduced) != 0) == in_steps)
+      set_add(&loads, id_of(src->kernel, v));
+  if (src->schedule->kind == SCHEDULE_COLUMNS && !g->filled && g->width > 1)
+    share_loads(g, &loads, MIN_TAPS, source_hole(src, hole));
+}
+
 static void fill(gpu_emitter *g, const gpu_tiling *tile) {
   emitter *e = &g->core;
   source *src = &e->source;
@@ -157,6 +171,7 @@ static void fill(gpu_emitter *g, const gpu_tiling *tile) {
   g->alive = by_rows ? "runs[l / IN_WIDTH].alive" : "runs[l / OUT_WIDTH].alive";
   g->filled = !ragged ? NULL : by_rows ? "runs[l / IN_WIDTH].filled" : "out.filled";
   g->all_filled = by_rows ? "all_filled(runs)" : "out.filled == OUT_WIDTH";
+  share_taps(g, true, "accumulate");
   emit_reduction_steps(
       e, "r$0[l % OUT_WIDTH]",
       by_rows ? "runs[l / IN_WIDTH].alive && l % IN_WIDTH < runs[l / IN_WIDTH].filled" : g->alive);
@@ -165,6 +180,9 @@ static void fill(gpu_emitter *g, const gpu_tiling *tile) {
   e->lanes.count = "OUT_WIDTH";
   g->alive = "true";
   emit_substitute_reductions(e, by_rows ? "r$0_finish(r$0[0])" : "r$0_finish(r$0[l])", !by_rows);
+  FOR_VALUES_OF_KIND (v, src->kernel, VALUE_REDUCE)
+    emit_add_size(e, 0, (int64_t)MERGES * reduction_size(v));
+  share_taps(g, false, "finish");
   emit_store_pass(e, stores_along_reduced(src->kernel, false), "finish");
 }
 

@@ -44,7 +44,7 @@ static int resident_registers(const kernel *k, int lanes) {
     arrays += is_full_load(k, v);
   }
   bool is_light = lanes * bytes <= 64 || (bytes <= 4 && arrays <= 1);
-  return is_light && affordable_lanes(k, RESIDENT_LANES) == RESIDENT_LANES ? 64 : 128;
+  return is_light && is_light_for(k, RESIDENT_LANES) ? 64 : 128;
 }
 
 /* What cluster.cuh and the skeleton's received_words add. */

@@ -17,6 +17,9 @@ static int scan_lanes(const kernel *k, int words) {
 static void fill_body(emitter *e) {
   const kernel *k = e->source.kernel;
   const value *scan = find_collective(k);
+  /* The skeleton takes each lane through two steps, and then merges states. */
+  int64_t step_size = scan_state_bytes(k) > 8 ? scan_state_bytes(k) : 6;
+  emit_add_size(e, 40 * step_size, 2 * step_size + 6L * (k->axis_count - 1));
   FOR_INPUTS (input, k, scan)
     emit_substitute(e, input, which ? "seconds[l]" : "firsts[l]", true);
   emit_substitute(e, id_of(k, scan), "results[l]", true);

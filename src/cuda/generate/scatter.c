@@ -20,7 +20,9 @@ enum {
   MIN_HASHED_SPARSITY = 8, /* places for each value */
   CACHING_BLOCKS = 6,      /* for each multiprocessor: whole rounds of one, two or three */
   LIGHT_COUNT_WORK = 4,    /* with so little, three blocks have registers enough */
-  MAX_SPAN = 1 << 30,      /* so that a cache's counters hold */
+  DEPOSIT_SIZE = 12,       /* of the skeleton's code for each lane, without streaks and with them */
+  STREAK_SIZE = 80,
+  MAX_SPAN = 1 << 30, /* so that a cache's counters hold */
 };
 
 /* The phases of a scatter, and the words of each slot. */
@@ -193,6 +195,8 @@ static void fill(gpu_emitter *g, const gpu_tiling *tile) {
   emit_statement(e, store->operands[0], NO_VALUE, "places[l] = $0;");
   if (now != COUNT)
     emit_statement(e, store->operands[1], NO_VALUE, "values[l] = BITS_OF($0);");
+  e->copies = lanes_collide ? 1 : 2; /* whole steps and the last one are compiled apart */
+  emit_add_size(e, 0, (lanes_collide ? STREAK_SIZE : DEPOSIT_SIZE) * (now == ADD_DIGITS ? 2L : 1));
   emit_pass(e, source_hole(src, "load"));
 }
 

@@ -56,6 +56,13 @@ void use_flat_runs(gpu_emitter *g, const char *count, const space *points, int w
 /* A dense array's index is the thread's position, so its load need not wait for the divisions. */
 void substitute_position(emitter *e, const space *points);
 
+/* Whether two accesses lie a few elements apart, and how many if so. */
+bool is_near(const kernel *k, const value *first, const value *v, int64_t *step);
+
+/* Makes later passes take these loads out of aligned pieces, where at least `fewest` lie near each
+ * other. It writes a pass that finds their addresses. Every run must be whole. */
+void share_loads(gpu_emitter *g, const value_set *among, int fewest, text *out);
+
 /* ---- For skeletons with teams: groups of threads that reduce or scan together ---- */
 
 extern const char embedded_cuda_teams[];

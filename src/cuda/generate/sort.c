@@ -11,6 +11,7 @@ typedef enum task { TASKS(AS_ENUMERATOR) } task;
 
 enum {
   DIGITS = 256,
+  RANKING_SIZE = 50,                       /* of the skeleton's code for each lane */
   MAX_SHORT_LENGTH = (1 << 30) - (1 << 16) /* the count that a tile publishes takes two flag bits */
 };
 
@@ -138,9 +139,10 @@ static void fill(gpu_emitter *g, const gpu_tiling *tile) {
     define_result(src, for_positions ? "i64" : "bits_t");
   source_describe(src, "%s, %d threads x %d elements", methods[tile->method], tile->threads,
                   tile->runs);
+  use_runs(g, "LANES", &s->reduced, 1, false);
+  emit_add_size(e, 0, RANKING_SIZE);
   if (!reads_input)
     return;
-  use_runs(g, "LANES", &s->reduced, 1, false);
   emit_coordinates(e, &s->outputs, "at[$0]", false);
   emit_coordinates(e, &s->reduced, "SMALLER(first + 32 * l, a.length - 1)", true);
   emit_statement(e, sort->operands[0], NO_VALUE, "items[l] = BITS_OF($0);");

@@ -9,7 +9,7 @@ enum { DEPTH = 256, COLUMNS = 4 * WARP_THREADS, MAX_ROWS = 16, CARRIED_DEPTH = 2
 static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
   (void)t;
   int state_bytes = measure_states(k, s, SUM_CARRIED).all_bytes;
-  int most = affordable_lanes(k, 256) < 256 ? 2 : (int)max64(4 * MAX_ROWS / state_bytes, 2);
+  int most = !is_light_for(k, 256) ? 2 : (int)max64(4 * MAX_ROWS / state_bytes, 2);
   int rows =
       (int)min64(ceil_power_of_two(k->extents[s->cross_axis]), ceil_power_of_two(most + 1) / 2);
   value_set behind = with_inputs(k, s->right);
@@ -64,15 +64,17 @@ static void fill(gpu_emitter *g, const gpu_tiling *tile) {
 
   emit_substitute_all(e, &s->left, "tile$0[first + step][l / 4]", true);
   emit_substitute_all(e, &s->right, "tile$0[step][l % 4]", true);
-  use_runs(g, "STATES", &s->reduced, 1, false);
+  use_runs(g, "ROWS * 4", &s->reduced, 1, false);
   emit_coordinates(e, &s->reduced, "start + first + step", false);
+  e->copies = tile->runs;
   emit_reduction_steps(e, "r$0[l]", NULL);
   emit_pass(e, source_hole(src, "accumulate"));
+  e->copies = 1;
 
   emit_substitute_all(e, &s->staged, NULL, false);
   emit_substitute_reductions(e, "r$0_finish(r$0_own[l])", true);
   source_constant(src, "WIDTH", 1);
-  use_tile_runs(g, "RESULTS", "WIDTH", 1, s->inner_axis, s->cross_axis);
+  use_tile_runs(g, "ROWS / 2", "WIDTH", 1, s->inner_axis, s->cross_axis);
   emit_store_pass(e, values_of_kind(k, VALUE_STORE), "finish");
 }
 

@@ -193,19 +193,11 @@ static afc_status identify(target *base, const program *p, text *identity) {
   return AFC_OK;
 }
 
-static afc_status count_registers(const target *t, const program *p, int *registers) {
-  binary b = {0};
-  afc_status status = compile(t, p, &b);
-  *registers = b.registers;
-  free(b.bytes);
-  return status;
-}
-
 afc_status cuda_target_init(cuda_target *t, int architecture, int multiprocessors,
                             int driver_major) {
   static atomic_int made;
   *t = (cuda_target){.gpu.target = {t->name, t->hardware, .compile = compile, .identify = identify,
-                                    .count_registers = count_registers},
+                                    .counts_registers = true},
                      .architecture = architecture};
   snprintf(t->name, sizeof t->name, "GPU target %d", made++);
   snprintf(t->hardware, sizeof t->hardware, "sm_%d", architecture);
@@ -214,7 +206,7 @@ afc_status cuda_target_init(cuda_target *t, int architecture, int multiprocessor
     snprintf(t->why_no_nvrtc, sizeof t->why_no_nvrtc, "%s", error_cause());
     t->nvrtc = NULL;
     t->nvrtc_major = driver_major;
-    t->gpu.target.count_registers = NULL;
+    t->gpu.target.counts_registers = false;
   }
   /* A cluster's blocks meet by st.async, which came with 12.1. */
   bool has_clusters = !t->nvrtc || t->nvrtc_major > 12 || t->nvrtc_minor > 0;

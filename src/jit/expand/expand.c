@@ -4,10 +4,10 @@
 
 #include "core/error.h"
 
-static node *expansion_of(graph *g, device *d, const node *n) {
+static node *expansion_of(graph *g, device *d, const target *t, const node *n) {
   switch (n->kind) {
   case NODE_CONTRACTION: return expand_contraction(g, d, n);
-  case NODE_FILTER: return expand_filter(g, n);
+  case NODE_FILTER: return expand_filter(g, t, n);
   case NODE_TRANSFORM: return expand_transform(g, d, n);
   case NODE_VARIANCE: return expand_variance(g, n);
   default: return expand_written_out_variance(g, n);
@@ -36,7 +36,8 @@ static void count_copies(const originals *kept, int change) {
 }
 
 /* An expansion frees only nodes under the expanded one, which come before it in the walk. */
-afc_status expand_walk(graph *g, device *d, const walk *w, originals *kept, bool *has_changed) {
+afc_status expand_walk(graph *g, device *d, const target *t, const walk *w, originals *kept,
+                       bool *has_changed) {
   afc_status status = AFC_OK;
   *has_changed = false;
   for (size_t i = 0; i < w->order.count && status == AFC_OK; i++) {
@@ -45,7 +46,7 @@ afc_status expand_walk(graph *g, device *d, const walk *w, originals *kept, bool
       continue;
     *has_changed = true;
     status = kept ? keep_original(g, n, kept) : AFC_OK;
-    status = status == AFC_OK ? node_become(g, n, expansion_of(g, d, n)) : status;
+    status = status == AFC_OK ? node_become(g, n, expansion_of(g, d, t, n)) : status;
   }
   if (kept)
     count_copies(kept, -1);

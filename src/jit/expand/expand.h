@@ -15,7 +15,8 @@ typedef VECTOR(original) originals;
 
 /* Expands the walk's nodes in place; the walk is then out of date if `*has_changed`. `kept`, if not
  * NULL, gains what undo_expansions needs, and nothing may be evaluated until that is called. */
-afc_status expand_walk(graph *g, device *d, const walk *w, originals *kept, bool *has_changed);
+afc_status expand_walk(graph *g, device *d, const target *t, const walk *w, originals *kept,
+                       bool *has_changed);
 
 /* Restores the nodes and frees the list, so that explaining an array changes nothing. */
 void undo_expansions(graph *g, originals *kept);
@@ -23,7 +24,7 @@ void undo_expansions(graph *g, originals *kept);
 /* The rules. Each gives other nodes that compute the value of `n`, whose inputs are expanded
  * already. It borrows `n`, and on failure gives NULL and sets the graph's status. */
 node *expand_contraction(graph *g, device *d, const node *n);
-node *expand_filter(graph *g, const node *n);
+node *expand_filter(graph *g, const target *t, const node *n);
 node *expand_transform(graph *g, device *d, const node *n);
 node *expand_variance(graph *g, const node *n);
 

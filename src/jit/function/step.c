@@ -237,7 +237,7 @@ static afc_status add_results(engine *e, const node *function, step_graph *s, no
                   expanded->at));
   expanded->count = count;
   TRY(walk_results(e, expanded));
-  TRY(expand_walk(g, e->device, w, NULL, &(bool){false}));
+  TRY(expand_walk(g, e->device, e->device->target, w, NULL, &(bool){false}));
   TRY(walk_results(e, expanded));
   s->is_exact = true;
   FOR_ITEMS (n, w->order)

@@ -32,6 +32,10 @@ afc_status cut_in_half(planner *p, int stored);
 /* For a step whose kernel is too large: makes the planner go back and divide it. */
 afc_status divide_step(planner *p, const step *s);
 
+/* For a step whose code is past MAX_CODE_SIZE: makes the planner go back, if some cut would help.
+ */
+void shrink_step(planner *p, const step *s);
+
 /* For a kernel that is too large and cannot be divided. */
 #define fail_too_large() \
   fail(AFC_ERROR_LIMIT, "one operation's index arithmetic is too large for a kernel")

@@ -12,6 +12,7 @@ enum {
   DIRECT_PATH = 0,
   COMPLEX_WORK = 4,     /* about so many real ops make a complex one */
   MIN_TABLE_READS = 16, /* of each element, for a table of any cost to be stored */
+  MIN_WINDOWS = 6,      /* over one term, as in a step of a long filter */
   COSTLY_LOADS = 4,     /* with so many, computing a value twice moves more than storing it does */
 };
 
@@ -21,12 +22,15 @@ typedef struct demand {
   int path_count;
   uint64_t paths[MAX_PATHS];
   double path_points[MAX_PATHS];
-  double overlap;    /* how many of the sliding windows over it see each element, if over 1 */
-  bool is_scattered; /* some path does more than shift the elements */
-  bool is_table;     /* a gather reads it */
-  double work;       /* for one element, down to what is stored */
-  double full_work;  /* the same with its unrolled reductions, which `work` takes for loads */
-  double whole_cost; /* for all of them, down to what outlasts the evaluation */
+  double overlap;          /* how many of the sliding windows over it see each element, if over 1 */
+  bool is_scattered;       /* some path does more than shift the elements */
+  bool is_table;           /* a gather reads it */
+  bool is_under_windows;   /* it is the input of sliding windows */
+  bool has_long_windows;   /* and is stored for them */
+  bool reads_long_windows; /* in its own kernel */
+  double work;             /* for one element, down to what is stored */
+  double full_work;        /* the same with its unrolled reductions, which `work` takes for loads */
+  double whole_cost;       /* for all of them, down to what outlasts the evaluation */
 } demand;
 
 static void add_path(demand *d, uint64_t path, double points) {
@@ -119,6 +123,7 @@ static void spread_demand(const planner *p, demand *demands, int id) {
                    p->states[id].is_update;
   FOR_TERM_INPUTS (input, p->formula, t) {
     demands[input].is_scattered |= reads_all || d->is_scattered || !only_shifts(f, id, which);
+    demands[input].is_under_windows |= overlap_of(f, id) > 1;
     demands[input].is_table |= t->kind == NODE_TAKE && which == 0;
     if (reads_all)
       add_path(&demands[input], DIRECT_PATH, size_of(f, input));
@@ -232,6 +237,26 @@ static bool is_worth_keeping(const planner *p, const demand *demands, int id) {
                          size_of(f, id) <= size_of(f, under));
 }
 
+/* A reduction keeps its guards, and has aligned loads only along whole rows. So a long filter's
+ * padded input is stored, and so is its result if a view takes most of that. */
+static void cut_around_long_windows(planner *p, demand *demands, int id) {
+  const formula *f = p->formula;
+  const term *t = term_at(f, id);
+  demand *d = &demands[id];
+  double size = size_of(f, id);
+  d->has_long_windows = d->is_under_windows && d->path_count >= MIN_WINDOWS;
+  if (d->has_long_windows)
+    cut_at(p, id, "long windows would each compute it again");
+  FOR_TERM_INPUTS (input, f, t) {
+    if (!demands[input].reads_long_windows || p->states[input].is_stored)
+      d->reads_long_windows |= demands[input].has_long_windows;
+    else if (t->kind == NODE_VIEW && size < size_of(f, input) && 2 * size > size_of(f, input))
+      cut_at(p, input, "a view would break up the rows of a long filter");
+    else
+      d->reads_long_windows = true;
+  }
+}
+
 void cut_what_is_recomputed(planner *p) {
   const formula *f = p->formula;
   demand *demands = planner_scratch(p, demand);
@@ -247,5 +272,6 @@ void cut_what_is_recomputed(planner *p) {
       keep_term(p, id);
     else if (reason)
       cut_at(p, id, reason);
+    cut_around_long_windows(p, demands, id);
   }
 }

@@ -62,7 +62,7 @@ static void find_reduced_terms(const planner *p, notes *n) {
 static bool is_between_pairs(const planner *p, const notes *n, int id) {
   const term *t = term_at(p->formula, id);
   return n[id].is_reduced && term_reduced_count(p->formula, t) <= MAX_SHORT_AXIS &&
-         n[t->inputs[0]].largest_source < term_size(p->formula, t);
+         n[t->inputs[0]].largest_source <= term_size(p->formula, t) / 2;
 }
 
 void choose_unrolled_reductions(planner *p) {

@@ -19,9 +19,12 @@ afc_status generate_program(planner *p, step *s) {
 static afc_status generate_step(planner *p, step *s) {
   const kernel_step *k = s->kernel;
   TRY(generate_program(p, s));
-  if (k->program.arguments.count > MAX_ARGUMENTS &&
-      !((k->schedule.is_region || k->schedule.phase) && p->must_go_back))
+  if ((k->schedule.is_region || k->schedule.phases > 1) && p->must_go_back)
+    return AFC_OK; /* another region or phase may have cut it already */
+  if (k->program.arguments.count > MAX_ARGUMENTS)
     return divide_step(p, s);
+  if (k->program.code_size > MAX_CODE_SIZE)
+    shrink_step(p, s);
   return AFC_OK;
 }
 

@@ -5,6 +5,8 @@
 #include "core/integers.h"
 #include "kernel/emit/placement.h"
 
+enum { MERGES_IN_FOLD = 40 }; /* written out, to bring the states of all lanes together */
+
 void *emit_begin(size_t bytes, const lane_methods *methods, const target *t, const kernel *k,
                  const schedule *s, program *p) {
   int64_t values = max64(k->value_count, max64(s->boundary.value_count, s->interior.value_count));
@@ -12,6 +14,7 @@ void *emit_begin(size_t bytes, const lane_methods *methods, const target *t, con
   if (!e)
     return NULL;
   e->methods = methods;
+  e->copies = 1;
   e->values = (placed_value *)((char *)e + bytes);
   source_begin(&e->source, t, k, s, p);
   return e;
@@ -73,6 +76,27 @@ void emit_line(emitter *e, int first, int second, snippet code) {
 
 void emit_stores(emitter *e, value_set stores) { e->stores = stores; }
 
+void emit_add_size(emitter *e, int64_t once, int64_t for_each_lane) {
+  e->source.program->code_size +=
+      e->copies * (once + for_each_lane * e->methods->loop_copies(e, ~(axis_set)0));
+}
+
+int reduction_size(const value *v) {
+  enum { SEARCH_SIZE = 8, SCALED_SIZE = 16 };
+  bool is_scaled = v->op == REDUCE_deviations || (v->op == REDUCE_prod && is_inexact(v->dtype));
+  return is_scaled ? SCALED_SIZE * dtype_words(v->dtype) : finds_position(v->op) ? SEARCH_SIZE : 2;
+}
+
+static int size_of(const emitter *e, int id) {
+  return e->values[id].substitute ? 1 : e->methods->value_size(e->source.kernel, value_at(e, id));
+}
+
+static void count_value(emitter *e, int id, int64_t copies) {
+  emit_add_size(e, copies * size_of(e, id), 0);
+  const value *v = value_at(e, id);
+  e->loads += v->kind == VALUE_LOAD && v->axes && !e->values[id].substitute ? copies : 0;
+}
+
 /* States are named after the first kernel's reductions, which an interior has in the same order. */
 void emit_reduction_steps(emitter *e, const char *state, const char *condition) {
   int id = 0;
@@ -80,6 +104,7 @@ void emit_reduction_steps(emitter *e, const char *state, const char *condition) 
     while (e->source.first->values[++id].kind != VALUE_REDUCE) {
     }
     const value *element = &e->source.kernel->values[v->operands[0]];
+    emit_add_size(e, 0, reduction_size(v));
     if (v->op == REDUCE_sum && element->kind == VALUE_OP && element->op == OP_product)
       emit_statement(e, element->operands[0], element->operands[1],
                      "ADD_PRODUCT(%s, %s, %s, $0, $1);", condition ? condition : "1",
@@ -201,9 +226,12 @@ void emit_open_loop(emitter *e, const char *header, text *out) {
         emit_want_in_loop(e, input);
   }
   text_printf(out, "  %s {\n", header);
+  emit_add_size(e, e->methods->loop_size, 0);
   FOR_IDS (id, e) {
-    if (e->values[id].is_wanted_in_loop)
+    if (e->values[id].is_wanted_in_loop) {
       write_definition(e, id, "    ", out);
+      count_value(e, id, e->methods->loop_copies(e, value_at(e, id)->axes));
+    }
     e->values[id].is_wanted_in_loop = false;
   }
 }
@@ -215,6 +243,8 @@ static bool is_due(const emitter *e, int id, int time, form form) {
 
 static void write_uniform(emitter *e, int id, text *out) {
   const value *v = value_at(e, id);
+  count_value(e, id,
+              is_fold(e, id) ? MERGES_IN_FOLD + e->methods->loop_copies(e, ~(axis_set)0) : 1);
   if (is_fold(e, id))
     text_printf(out, "  %s v%d;\n  FOLD(v%d, r%d, %s);\n", value_type(v), id, id, id,
                 array_of(e, v->operands[0]).chars);
@@ -225,6 +255,7 @@ static void write_uniform(emitter *e, int id, text *out) {
 }
 
 static void write_lanes_call(emitter *e, int id, text *out) {
+  emit_add_size(e, 0, size_of(e, id));
   text_printf(out, "  %s_lanes(v%d", op_function(&e->source, value_at(e, id)).chars, id);
   FOR_USED_INPUTS (input, e, id)
     text_printf(out, ", %s", array_of(e, input).chars);
@@ -269,6 +300,7 @@ static void write_last_loop(emitter *e, int time, text *out) {
   FOR_VALUES_IN (v, k, &stores) {
     emit_want_in_loop(e, defers ? NO_VALUE : v->operands[0]);
     emit_want_in_loop(e, v->operands[1]);
+    emit_add_size(e, 0, size_of(e, id_of(k, v)));
   }
   FOR_ITEMS (s, e->statements) {
     emit_want_in_loop(e, s->values[0]);
@@ -295,8 +327,10 @@ static void write_last_loop(emitter *e, int time, text *out) {
 static void write_part(emitter *e, int time, int last, text *out) {
   value_set loads = {0};
   FOR_IDS (id, e) {
-    if (is_due(e, id, time, FORM_ARRAY_LOAD))
+    if (is_due(e, id, time, FORM_ARRAY_LOAD)) {
       set_add(&loads, id);
+      emit_add_size(e, 0, size_of(e, id));
+    }
   }
   if (!set_is_empty(&loads)) /* first, since one may have been put off until this very part */
     e->methods->write_array_loads(e, &loads, out);
@@ -330,6 +364,8 @@ void emit_pass(emitter *e, text *out) {
       emit_element_store(e, v, e->lanes.owner, name_of(e, v->operands[1]).chars, out);
   write_failed_checks(e, out);
   text_add(out, "}\n");
+  emit_add_size(e, e->loads * e->loads / e->methods->load_pairs, 0);
+  e->loads = 0;
   e->statements.count = 0;
   e->stores = (value_set){0};
 }

@@ -37,6 +37,13 @@ typedef struct lane_methods {
   bool (*write_real_lane_test)(const emitter *, text *);
   /* The most ops in one loop that wait for each other, or 0 for any number. */
   int max_chain;
+  /* For the size of the code: that of a value in one lane, how many copies the compiler makes in
+   * a loop over lanes of what varies along these axes, and what such a loop adds itself. */
+  int (*value_size)(const kernel *, const value *);
+  int (*loop_copies)(const emitter *, axis_set);
+  int loop_size;
+  /* Compilers compare the addresses of a pass's loads in pairs, of which so many make a unit. */
+  int load_pairs;
 } lane_methods;
 
 /* All code here may use the lane number, l. */
@@ -70,6 +77,8 @@ struct emitter {
   const lane_methods *methods;
   lanes lanes;                  /* of the next pass */
   int first_array, array_count; /* numbers the lane arrays, for devices that place them */
+  int copies;                   /* how often the skeleton has the next pass compiled; 1 at first */
+  int64_t loads;                /* of single elements, in the pass so far */
   VECTOR(statement) statements;
   value_set stores;
   text substitutes;
@@ -109,7 +118,13 @@ void emit_store_pass(emitter *e, value_set stores, const char *hole);
 /* A pass for the first lane alone. */
 void emit_first_lane(emitter *e, text *out);
 
+/* Counts code of the skeleton's own, which it has once or for each lane of the next pass. */
+void emit_add_size(emitter *e, int64_t once, int64_t for_each_lane);
+
 /* ---- For a back end's lane methods ---- */
+
+/* The size of one step of a reduction, or of one merge of its states. */
+int reduction_size(const value *v);
 
 /* Opens a loop with this header, which defines the values asked for since the last one. */
 void emit_want_in_loop(emitter *e, int id);

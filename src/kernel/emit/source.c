@@ -30,6 +30,20 @@ void source_constant(source *s, const char *name, int64_t constant) {
   text_printf(&s->constants, "#define %s %" PRId64 "\n", name, constant);
 }
 
+int64_t source_product(const source *s, const char *code) {
+  int64_t product = 1;
+  for (bool divides = false; *code; code += strspn(code, " */")) {
+    int length = (int)strcspn(code, " ");
+    snippet line = snippet_printf("#define %.*s ", length, code);
+    const char *found = strstr(text_string(&s->constants), line.chars);
+    int64_t factor = max64(strtoll(found ? found + strlen(line.chars) : code, NULL, 10), 1);
+    product = divides ? product / factor : product * factor;
+    code += length;
+    divides = code[0] && code[1] == '/';
+  }
+  return product;
+}
+
 void source_define(source *s, const char *line) {
   if (!strstr(text_string(&s->definitions), line))
     text_printf(&s->definitions, "%s\n", line);

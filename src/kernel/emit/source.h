@@ -46,6 +46,10 @@ void source_begin(source *s, const target *t, const kernel *k, const schedule *p
 /* A #define ahead of everything else. */
 void source_constant(source *s, const char *name, int64_t constant);
 
+/* The value of such code as "DEPTH * TILE / THREADS". A name that is no constant yet counts as 1.
+ */
+int64_t source_product(const source *s, const char *code);
+
 /* For a list of names that a generator shares with its skeleton. The second needs a `src`. */
 #define AS_ENUMERATOR(name) name,
 #define AS_CONSTANT(name) source_constant(src, #name, name);

@@ -1,0 +1,131 @@
+"""No kernel has so much code that its compile is a long wait. The tests look at afc's own estimate,
+and at two sizes that do not depend on it: of the source, and of what the compiler makes."""
+
+import os
+import re
+import subprocess
+import sys
+from ctypes.util import find_library
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import effort
+from binding import Context
+from differential import assert_same, run
+from large_graphs import LargeGraph, unread
+
+MOST_VALUES = 3000  # that one source defines
+MOST_COMPILED_BYTES = 200_000
+NEEDS_NVRTC = pytest.mark.skipif(not find_library("nvrtc"), reason="needs NVRTC")
+TARGETS = [None, pytest.param("sm_90", marks=NEEDS_NVRTC)]
+
+
+@pytest.fixture
+def cpu():
+    with Context("cpu") as context:
+        yield context
+
+
+def small_kernels(xp, array, target):
+    """The sources of the array's kernels, whose sizes this checks."""
+    text = xp.output_of("explain", array, target).split("\nsteps:\n")[0]
+    kernels = re.split(r"^kernel \d+ of \d+: ", text, flags=re.MULTILINE)[1:]
+    assert kernels
+    for kernel in kernels:
+        head = kernel.split("  source:")[0]
+        size, most = map(int, re.search(r"code size: (\d+) of (\d+)", head).groups())
+        assert size <= most, head
+        assert len(re.findall(r" v\d+(?:\[l\])? = ", kernel)) <= MOST_VALUES, head
+        if target:
+            assert int(re.search(r"compiled bytes: (\d+)", head)[1]) <= MOST_COMPILED_BYTES, head
+    return [kernel.split("  source:")[1] for kernel in kernels]
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_random_graphs_have_small_kernels(cpu, target):
+    for number in range(effort.scaled(4 if target else 100)):
+        graph = LargeGraph(cpu, effort.generator("sizes", target, number)).build()
+        small_kernels(cpu, graph, target)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("edges", ["stored", "pending"])
+def test_a_weighted_histogram(cpu, target, edges):
+    x, weights = unread(cpu, "f64", 10**7), unread(cpu, "f64", 10**7)
+    ordered = unread(cpu, "f64", 1001) if edges == "stored" else cpu.linspace(0, 1, 1001, "f64")
+    places = cpu.searchsorted(ordered, x, False)
+    bins = cpu.put(cpu.zeros("f64", (1000,)), places, weights, 0, "clamp", "add")
+    # NVRTC would try to fold a const value once for each path through the search.
+    assert not re.search(r"const \w+ v\d+ =", cpu.output_of("explain", bins, None))
+    assert len(small_kernels(cpu, bins, target)) <= 4
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("taps", [(127,), (13, 21), (500,), (512,), (513,)], ids=str)
+def test_a_long_filter_is_a_pad_and_a_loop(cpu, target, taps):
+    x = unread(cpu, "f32", *[(10**7,), (2048, 2048)][len(taps) - 1])
+    filtered = cpu.correlate(x, unread(cpu, "f32", *taps), "zero")
+    _, loop = small_kernels(cpu, filtered, target)
+    assert 16 <= loop.count("fmaf(") < 64
+
+
+def test_long_filters_share_their_kernels(xp):
+    x = xp.asarray(np.ones(1 << 17, np.float32))
+    for number, taps in enumerate([544, 1024, 2016]):
+        weights = xp.asarray(np.full(taps, number, np.float32))
+        before = xp.get_counter("compiles")
+        assert xp.correlate(x, weights, "wrap").numpy()[0] == taps * number
+        assert xp.get_counter("compiles") - before <= (0 if number else 2)
+
+
+def divisions(xp, x, y):
+    """Exact, and much code on both devices. Two values are alive throughout."""
+    for name in "remainder floor_divide floor_divide remainder remainder floor_divide".split() * 2:
+        x, y = xp.call(name, x * x + 12345, y * y + 3), x + y
+    return xp.remainder(x + y, 1000)
+
+
+def scattered(xp, a):
+    return xp.put(xp.zeros("i64", (1000,)), a, a, 0, "clamp", "add")
+
+
+@pytest.mark.parametrize(
+    "last",
+    [
+        pytest.param(lambda xp, a: xp.sum(a, (1,), False), id="sum"),
+        pytest.param(lambda xp, a: xp.cumulative_max(a, 1), id="scan"),
+        pytest.param(lambda xp, a: xp.sort(a, 1, False), id="sort"),
+        pytest.param(scattered, id="scatter"),
+    ],
+)
+def test_a_kernel_that_is_cut_gives_the_same_results(cpu, last):
+    def program(xp):
+        x, y = np.random.default_rng(effort.seed).integers(0, 1000, (2, 30, 500))
+        return last(xp, divisions(xp, xp.asarray(x), xp.asarray(y)))
+
+    assert len(small_kernels(cpu, program(cpu), None)) > 1
+    assert_same(run(program)[0], run(program, eager=True)[0])
+
+
+def test_no_cut_stores_more_than_a_kernel_reads_or_writes(cpu):
+    pairs = divisions(cpu, unread(cpu, "i64", 10**5, 1), unread(cpu, "i64", 10**5))
+    assert "kernel 1 of 1" in cpu.output_of("explain", cpu.sum(pairs, (1,), False), None)
+
+
+DRAWDOWN = """
+import sys, binding, numpy
+binding.load(sys.argv[1])
+with binding.Context("cpu") as xp:
+    p = xp.cumulative_sum(xp.asarray(numpy.ones(10**5, "f")), 0, False)
+    assert xp.max(xp.cumulative_max(p, 0) - p, (0,), False).numpy() == 0
+"""
+
+
+def test_scans_compile_to_about_as_much_code_as_a_reduction(tmp_path, pytestconfig):
+    variables = {"AFC_CACHE_DIR": str(tmp_path), "PYTHONPATH": str(Path(__file__).parent)}
+    command = [sys.executable, "-c", DRAWDOWN, pytestconfig.getoption("library")]
+    subprocess.run(command, env=os.environ | variables, check=True)
+    sizes = sorted(file.stat().st_size for file in tmp_path.rglob("*") if file.is_file())
+    assert sizes[-1] < 1.3 * sizes[-3]  # the three largest files are the kernels
