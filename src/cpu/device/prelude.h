@@ -15,6 +15,9 @@
 #endif
 #define FOR_LANES(count) INDEPENDENT for (index_t l = 0; l < (count); l++)
 
+/* Tells the compiler where a count fills whole vectors, so that it writes no loops for the rest. */
+#define WHOLE(count) ((count) & -LANE_UNIT)
+
 /* The lanes from `from` to `to` lie in the kernel's interior. The others go one at a time. */
 #define FIND_INTERIOR(is_inside, first, start, end, lanes)                       \
   const index_t to = is_inside ? LARGER(SMALLER((end) - (first), lanes), 0) : 0, \

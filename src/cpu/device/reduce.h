@@ -31,10 +31,10 @@ KERNEL {
     index_t out[outputs_rank], in[reduced_rank];
     locate(out, group, a.outputs, outputs_rank);
     out[INNER_AXIS] *= BY_ROWS ? 1 : BLOCK;
-    const index_t results = BY_ROWS ? 1 : SMALLER(a.lane_extent - out[INNER_AXIS], BLOCK);
+    const index_t results = BY_ROWS ? 1 : WHOLE(SMALLER(a.lane_extent - out[INNER_AXIS], BLOCK));
     const index_t states = !BY_ROWS            ? results
                            : SEARCHES || FOLDS ? 1
-                                               : SMALLER(a.lane_extent, BLOCK);
+                                               : WHOLE(SMALLER(a.lane_extent, BLOCK));
     partial *mine = (partial *)a.partials;
 
     EACH_REDUCTION(START)

@@ -17,7 +17,7 @@ enum { FOLD_LANES = 32 };
         CARRY_STATES(r, CARRY_IN_STEPS, FOLD_LANES)                              \
       }                                                                          \
     }                                                                            \
-    FOR_LANES (count - done)                                                     \
+    FOR_LANES (LANE_UNIT >= FOLD_LANES ? 0 : count - done)                       \
       r[l] = r##_step(r[l], elements[done + l], done + l);                       \
     ADD_TOTALS_TO_STATES(r, FOLD_LANES)                                          \
     UNROLL for (int half = FOLD_LANES / 2; half > 0; half /= 2) {                \

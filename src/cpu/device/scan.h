@@ -48,7 +48,7 @@ KERNEL {
     index_t out[outputs_rank];
     locate(out, group, a.outputs, outputs_rank);
     out[INNER_AXIS] *= BY_ROWS ? 1 : BLOCK;
-    const index_t columns = BY_ROWS ? 1 : SMALLER(a.lane_extent - out[INNER_AXIS], BLOCK);
+    const index_t columns = BY_ROWS ? 1 : WHOLE(SMALLER(a.lane_extent - out[INNER_AXIS], BLOCK));
     relay *r = (relay *)((u64)a.workspace + LINE_BYTES + group * a.relay_bytes);
     scan_state *totals = a.is_chained ? r->states : own_states, *rests = totals + columns;
     FOR_LANES (split == 0 ? 2 * columns : 0)
@@ -59,7 +59,7 @@ KERNEL {
     for (index_t first = begin; first < end; first += a.tile_steps) {
       const index_t last = SMALLER(first + a.tile_steps, end) - 1,
                     pitch = BY_ROWS ? BLOCK : columns;
-#define COUNT_OF_STEP (BY_ROWS ? SMALLER(a.lane_extent - step * BLOCK, BLOCK) : columns)
+#define COUNT_OF_STEP (BY_ROWS ? WHOLE(SMALLER(a.lane_extent - step * BLOCK, BLOCK)) : columns)
       scan_state row_total = scan_start();
       for (index_t step = first; step <= last; step++) {
         const index_t count = COUNT_OF_STEP;

@@ -187,7 +187,7 @@ KERNEL {
       index_t at[outputs_rank];
       locate(at, step, a.outputs, outputs_rank);
       at[INNER_AXIS] *= BLOCK;
-      const index_t count = SMALLER(a.lane_extent - at[INNER_AXIS], BLOCK);
+      const index_t count = WHOLE(SMALLER(a.lane_extent - at[INNER_AXIS], BLOCK));
       index_t first_place;
       HOLE(load);
       if (!HAS_ROWS)

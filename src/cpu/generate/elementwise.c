@@ -32,6 +32,7 @@ static int overlap_of(const kernel *k, const schedule *s) {
 static void fill(emitter *e, const cpu_tiling *tile) {
   source *src = &e->source;
   use_blocks(e, tile);
+  use_whole_vectors(e);
   source_constant(src, "OVERLAP", overlap_of(src->kernel, src->schedule));
   use_block_coordinates(e, &src->schedule->outputs, "at");
   emit_boundary(e, request_stores);

@@ -106,6 +106,7 @@ static void fill(emitter *e, const cpu_tiling *tile) {
   const schedule *s = src->schedule;
   bool by_rows = s->kind == SCHEDULE_ROWS;
   use_blocks(e, tile);
+  use_whole_vectors(e);
   use_block_coordinates(e, &s->outputs, "out");
   use_block_coordinates(e, &s->reduced, "in");
   source_constant(src, "BY_ROWS", by_rows);

@@ -20,7 +20,7 @@ static void fill(emitter *e, const cpu_tiling *tile) {
   source_define(src, "#define SLOT_BYTES a.slot_bytes");
   emit_coordinates(e, &src->schedule->outputs, "at[$0]", false);
   emit_coordinate(e, src->schedule->inner_axis, "l", true);
-  e->lanes.count = "count";
+  use_whole_vectors(e);
   stores_emit(e);
   source_describe(src, "a row at a time%s",
                   stores_stream(src->kernel, src->schedule) ? ", streaming stores" : "");

@@ -41,6 +41,7 @@ static void fill(emitter *e, const cpu_tiling *tile) {
   source_workspace(src);
   source_constant(src, "BY_ROWS", by_rows);
   use_blocks(e, tile);
+  use_whole_vectors(e);
   reserve_array(e, "scan_state", "tile", SCAN_TILE_BYTES);
   reserve_array(e, "scan_state", "step_starts", SCAN_TILE_BYTES / ROW_BLOCK);
   reserve_array(e, "scan_state", "tile_starts", column_bytes);

@@ -115,6 +115,7 @@ static void fill(emitter *e, const cpu_tiling *tile) {
   source_workspace(src);
   source_threads(src);
   use_blocks(e, tile);
+  use_whole_vectors(e);
   reserve_array(e, "index_t", "places", 8 * tile->block);
   reserve_array(e, "share", "shares", 8 * tile->block);
   use_block_coordinates(e, &s->outputs, "at");

@@ -2,6 +2,8 @@
 
 #include "core/integers.h"
 
+enum { WIDEST_VECTOR = 64 /* lanes */, MIN_WHOLE_POINTS = 1 << 20 };
+
 int64_t slot_bytes(const cpu_tiling *tile) {
   return round_up(8 * tile->block, LINE_BYTES) + 3 * (int64_t)LINE_BYTES;
 }
@@ -10,6 +12,17 @@ void use_blocks(emitter *e, const cpu_tiling *tile) {
   source_constant(&e->source, "BLOCK", tile->block);
   source_constant(&e->source, "SLOT_BYTES", slot_bytes(tile));
   e->lanes.count = "count";
+}
+
+/* Small arrays come in many lengths, and compile less in all if those share one kernel. */
+void use_whole_vectors(emitter *e) {
+  const kernel *k = e->source.kernel;
+  const schedule *s = e->source.schedule;
+  bool is_whole = s->inner_axis != NO_LOOP_AXIS && has_fixed_extents(k) && !s->is_region &&
+                  !s->interior.value_count && k->extents[s->inner_axis] % WIDEST_VECTOR == 0 &&
+                  kernel_points(k, all_axes(k)) >= MIN_WHOLE_POINTS;
+  source_constant(&e->source, "LANE_UNIT", is_whole ? WIDEST_VECTOR : 1);
+  e->lanes.count = "WHOLE(count)";
 }
 
 void reserve_array(emitter *e, const char *type, const char *name, int64_t bytes) {

@@ -40,6 +40,10 @@ extern const cpu_skeleton cpu_elementwise, cpu_transposed, cpu_reduction, cpu_re
 int64_t slot_bytes(const cpu_tiling *tile);
 void use_blocks(emitter *e, const cpu_tiling *tile);
 
+/* Defines LANE_UNIT, for a skeleton whose `count` is a block of the inner axis, or what is left of
+ * it. Loops with no tails take a fifth less time to compile. */
+void use_whole_vectors(emitter *e);
+
 /* Declare arrays in scratch memory that last from pass to pass: one of any name, tile<id> for each
  * staged value, and r<id> and r<id>_totals for each reduction. */
 void reserve_array(emitter *e, const char *type, const char *name, int64_t bytes);

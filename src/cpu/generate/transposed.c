@@ -32,7 +32,7 @@ static void fill(emitter *e, const cpu_tiling *tile) {
   emit_substitute_all(e, &s->staged, "tile$0[l * PITCH + row]", true);
   emit_coordinate(e, s->inner_axis, "inner + l", true);
   emit_coordinate(e, s->cross_axis, "cross + row", false);
-  e->lanes.count = "count";
+  use_whole_vectors(e);
   stores_emit(e);
   source_describe(src, "tiles of %d x %d", TRANSPOSED_ROWS, (int)tile->block);
 }
