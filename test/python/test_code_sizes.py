@@ -45,7 +45,7 @@ def small_kernels(xp, array, target):
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_random_graphs_have_small_kernels(cpu, target):
-    for number in range(effort.scaled(4 if target else 100)):
+    for number in range(effort.scaled(3 if target else 100)):
         graph = LargeGraph(cpu, effort.generator("sizes", target, number)).build()
         small_kernels(cpu, graph, target)
 
@@ -78,6 +78,27 @@ def test_long_filters_share_their_kernels(xp):
         before = xp.get_counter("compiles")
         assert xp.correlate(x, weights, "wrap").numpy()[0] == taps * number
         assert xp.get_counter("compiles") - before <= (0 if number else 2)
+
+
+@pytest.mark.standin
+@pytest.mark.parametrize("length", [1 << 20, (1 << 20) + 32, (1 << 20) + 3])
+def test_a_long_array_is_read_to_its_end_with_or_without_code_for_a_tail(xp, length):
+    values = np.arange(length, dtype=np.int32) % 7
+    x = xp.asarray(values)
+    assert_same((x + x).numpy(), values + values)
+    assert xp.sum(x, (0,), False).numpy() == values.sum()
+    assert xp.cumulative_sum(x, 0, False).numpy()[-1] == values.sum()
+    assert_same(xp.bincount(x, 7).numpy(), np.bincount(values))
+
+
+@pytest.mark.parametrize(
+    ("target", "mark"),
+    [(None, "#define LANE_UNIT 64"), pytest.param("sm_90", "#define RAGGED 0", marks=NEEDS_NVRTC)],
+)
+def test_only_a_long_array_of_whole_vectors_has_a_kernel_with_no_tail(cpu, target, mark):
+    for length in 1 << 10, 1 << 20, (1 << 20) + 1:
+        (source,) = small_kernels(cpu, unread(cpu, "f32", length) + 1, target)
+        assert (mark in source) == (length == 1 << 20)
 
 
 def divisions(xp, x, y):

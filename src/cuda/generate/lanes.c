@@ -34,8 +34,12 @@ bool is_light_for(const kernel *k, int lanes) {
 }
 
 bool is_ragged(const kernel *k, const space *s, int width) {
-  /* A lone axis counts as ragged at any length, so that one kernel serves them all. */
-  return width > 1 && (k->axis_count == 1 || extent_alignment(k, space_inner(s), width) < width);
+  /* A lone axis counts as ragged, so that one kernel serves all its lengths. Long ones are few, and
+   * compile faster with no code for partial runs. */
+  enum { MIN_WHOLE_LENGTH = 1 << 20 };
+  bool is_shared =
+      k->axis_count == 1 && (!has_fixed_extents(k) || k->extents[0] < MIN_WHOLE_LENGTH);
+  return width > 1 && (is_shared || extent_alignment(k, space_inner(s), width) < width);
 }
 
 void use_runs(gpu_emitter *g, const char *count, const space *s, int width, bool ragged) {
