@@ -1,6 +1,8 @@
 /* The lower pass: turns the terms of each kernel into the kernel IR. */
 #include "jit/lower/lower.h"
 
+#include <stdlib.h>
+
 #include "core/error.h"
 #include "core/integers.h"
 #include "jit/fuse/fuse.h"
@@ -280,12 +282,60 @@ static void cut_repeated_reductions(planner *p) {
   }
 }
 
+typedef struct computing {
+  const step *first; /* that computes the term */
+  bool is_repeated;  /* by a later step */
+  int loads;         /* under it, up to STENCIL_LOADS */
+} computing;
+
+static void note_computed(const planner *p, const step *s, computing *terms) {
+  FOR_TERMS (id, p->formula)
+    if (p->states[id].last_visit) {
+      terms[id].is_repeated = terms[id].first;
+      terms[id].first = terms[id].first ? terms[id].first : s;
+    }
+}
+
+/* Stores a stencil that a reduction computes on its way, and a later kernel would compute again, as
+ * in conjugate gradients. That costs little where it stays in the cache. */
+static void cut_repeated_stencil(planner *p, computing *terms) {
+  enum { STENCIL_LOADS = 5 };
+  const formula *f = p->formula;
+  int chosen = NO_TERM;
+  FOR_TERMS (id, f) {
+    const term *t = term_at(f, id);
+    computing *own = &terms[id];
+    FOR_TERM_INPUTS (input, f, t)
+      own->loads += is_in_memory(p, input) ? t->kind == NODE_VIEW : terms[input].loads;
+    own->loads = (int)min64(own->loads, STENCIL_LOADS);
+    const kernel_step *first = own->is_repeated ? own->first->kernel : NULL;
+    if (first && term_is_elementwise(t) && own->loads == STENCIL_LOADS &&
+        !p->states[id].is_stored && first->reduction != NO_TERM && !first->is_resident &&
+        term_at(f, first->reduction)->kind == NODE_REDUCE &&
+        term_size(f, t) <= 4 * p->target->costs.cached_points &&
+        loop_shapes_equal(term_loop_shape(f, t),
+                          term_loop_shape(f, term_at(f, term_at(f, first->reduction)->inputs[0]))))
+      chosen = id;
+  }
+  if (chosen != NO_TERM) {
+    cut_at(p, chosen, "several kernels would each compute it");
+    p->states[chosen].family = p->states[terms[chosen].first->writes.at[0].term].family;
+    p->must_go_back = true;
+  }
+}
+
 afc_status lower_kernels(planner *p) {
   lowering l = {.traversal = {p, lower_leaf, lower_term}};
+  computing *terms = calloc(p->formula->terms.count, sizeof *terms);
+  l.status = terms ? AFC_OK : fail_out_of_memory();
   FOR_KERNEL_STEPS (s, p->plan)
-    l.status = l.status == AFC_OK ? lower_step(&l, s) : l.status;
+    if (l.status == AFC_OK && (l.status = lower_step(&l, s)) == AFC_OK)
+      note_computed(p, s, terms);
   traversal_free(&l.traversal);
   if (l.status == AFC_OK && !p->must_go_back)
     cut_repeated_reductions(p);
+  if (l.status == AFC_OK && !p->must_go_back)
+    cut_repeated_stencil(p, terms);
+  free(terms);
   return l.status;
 }
