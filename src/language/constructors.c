@@ -16,7 +16,7 @@ static afc_dtype dtype_or(const argument *dtype, afc_dtype otherwise) {
   return dtype->is_none ? otherwise : (afc_dtype)dtype->small;
 }
 
-afc_array array_of(afc_context *context, afc_array a, afc_dtype dtype) {
+afc_array array_from_item(afc_context *context, afc_array a, afc_dtype dtype) {
   if (stands_for_number(a))
     return context ? afc_full(context, a, dtype, AFC_NO_DIMS) : check_context(context);
   return afc_dtype_of(a) == dtype ? a : afc_astype(a, dtype);
@@ -29,7 +29,8 @@ item make_array(machine *m, const argument *x) {
     return array_item(list_as_array(m, given, x[1].is_none ? NULL : &dtype));
   if (given.kind != ITEM_ARRAY)
     return refuse_kind("an array is made of a list, a tuple, a number or an array", given);
-  return array_item(array_of(m->context, given.array, dtype_or(&x[1], afc_dtype_of(given.array))));
+  return array_item(
+      array_from_item(m->context, given.array, dtype_or(&x[1], afc_dtype_of(given.array))));
 }
 
 afc_array make_full(afc_context *context, afc_dims shape, afc_array value, const argument *dtype,
@@ -38,7 +39,7 @@ afc_array make_full(afc_context *context, afc_dims shape, afc_array value, const
     return check_context(context);
   return stands_for_number(value)
              ? afc_full(context, value, dtype_or(dtype, otherwise), shape)
-             : afc_broadcast_to(array_of(context, value, dtype_or(dtype, otherwise)), shape);
+             : afc_broadcast_to(array_from_item(context, value, dtype_or(dtype, otherwise)), shape);
 }
 
 afc_array make_arange(const argument *x) {
@@ -76,8 +77,8 @@ afc_array make_linspace(const argument *x) {
   if (holds_number(sum) && work == AFC_F64 && x[3].small)
     return afc_linspace(x->context, number_cast(number_of(first), work).real,
                         number_cast(number_of(last), work).real, count, dtype);
-  first = array_of(x->context, first, work);
-  last = array_of(x->context, last, work);
+  first = array_from_item(x->context, first, work);
+  last = array_from_item(x->context, last, work);
   afc_array places = afc_arange_int(x->context, 0, count, 1, work);
   for (int axis = afc_shape(sum).count; axis > 0; axis--)
     places = afc_expand_dims(places, 1);

@@ -80,8 +80,8 @@ static afc_array dot(const argument *x) {
   afc_array a = x[0].array, b = x[1].array;
   int left = afc_shape(a).count, right = afc_shape(b).count;
   if (left == 0 || right == 0) /* here NumPy gives a literal a dtype of its own */
-    return afc_multiply(array_of(x->context, a, afc_dtype_of(a)),
-                        array_of(x->context, b, afc_dtype_of(b)));
+    return afc_multiply(array_from_item(x->context, a, afc_dtype_of(a)),
+                        array_from_item(x->context, b, afc_dtype_of(b)));
   return left == 1 || right <= 2
              ? afc_matmul(a, b)
              : refused(AFC_ERROR_ARGUMENT,
@@ -258,7 +258,7 @@ static int64_t real_length(const argument *x) {
   X(positive, positive(A0), A) \
   X(fma, afc_fma(A0, A1, A2), A, B, NEEDS(ARRAY, "c")) \
   X(clip, clip(x), A, MAY(ARRAY, "min a_min low", NONE), MAY(ARRAY, "max a_max high", NONE)) \
-  X(astype, is_number_placeholder(A0) ? array_of(x->context, A0, x[1].small) : afc_astype(A0, x[1].small), A, NEEDS(DTYPE, "dtype")) \
+  X(astype, is_number_placeholder(A0) ? array_from_item(x->context, A0, x[1].small) : afc_astype(A0, x[1].small), A, NEEDS(DTYPE, "dtype")) \
   X(copy, copy(x), A) \
   FILLED(X, zeros, 0) FILLED(X, ones, 1) \
   X(full, make_full(x->context, x[0].dims, A1, &x[2], afc_dtype_of(A1)), SHAPE, FILL, DTYPE) \

@@ -84,7 +84,7 @@ static afc_array stacked(const listing *l, item list) {
   for (size_t i = 0; i < list.count; i++) {
     item row = members_of(m, list)[i];
     rows[i] = is_sequence(row) ? list_as_array(m, row, &l->dtype)
-                               : array_of(m->context, row.array, l->dtype);
+                               : array_from_item(m->context, row.array, l->dtype);
   }
   afc_array a = afc_stack(list.count, rows, 0);
   free(rows);

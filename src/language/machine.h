@@ -103,7 +103,7 @@ item unpack(machine *m, item x, int count, int starred, item *targets);
 afc_array list_as_array(const machine *m, item list, const afc_dtype *dtype);
 
 /* An array or a number as an array of this dtype. */
-afc_array array_of(afc_context *context, afc_array a, afc_dtype dtype);
+afc_array array_from_item(afc_context *context, afc_array a, afc_dtype dtype);
 
 /* For an array that is made from none: a failed array if there is no context, or else a number. */
 afc_array check_context(const afc_context *context);
