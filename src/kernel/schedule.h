@@ -2,7 +2,7 @@
 #ifndef AFC_KERNEL_SCHEDULE_H
 #define AFC_KERNEL_SCHEDULE_H
 
-#include "kernel/access.h"
+#include "kernel/stencil.h"
 
 /* The options that change generated code. */
 typedef struct code_options {
@@ -11,20 +11,21 @@ typedef struct code_options {
   bool few_threads; /* too few to reach the limit of the memory */
 } code_options;
 
-#define SCHEDULE_KINDS(X)                                                                        \
-  X(ELEMENTWISE, elementwise)                                                                    \
-  X(BLOCKED, blocked)         /* a thread takes several points of the cross axis */              \
-  X(PATCHES, patches)         /* a point is a patch of results, whose accesses move together */  \
-  X(TRANSPOSED, transposed)   /* some loads run along the cross axis, and go through a tile */   \
-  X(ROWS, rows)               /* lanes run along a reduced axis */                               \
-  X(COLUMNS, columns)         /* lanes run along an output axis */                               \
-  X(RESIDENT, resident)       /* a row stays on chip between its reductions, as in a softmax */  \
-  X(CONTRACTION, contraction) /* tiles of the cross by the inner axis, as in a matrix product */ \
-  X(THIN, thin)               /* the same for a few rows, whose right operand is read once */    \
-  X(ROW_SCAN, row_scan)       /* lanes run along the axis of a scan */                           \
-  X(COLUMN_SCAN, column_scan) /* lanes run across it */                                          \
-  X(SCATTER, scatter)         /* several points may have one place */                            \
-  X(LOOP, loop)               /* each lane takes all the steps of a loop: the reduced axis */    \
+#define SCHEDULE_KINDS(X)                                                                          \
+  X(ELEMENTWISE, elementwise)                                                                      \
+  X(BLOCKED, blocked)           /* a thread takes several points of the cross axis */              \
+  X(PATCHES, patches)           /* a point is a patch of results, whose accesses move together */  \
+  X(TRANSPOSED, transposed)     /* some loads run along the cross axis, and go through a tile */   \
+  X(ROWS, rows)                 /* lanes run along a reduced axis */                               \
+  X(COLUMNS, columns)           /* lanes run along an output axis */                               \
+  X(RESIDENT, resident)         /* a row stays on chip between its reductions, as in a softmax */  \
+  X(CONTRACTION, contraction)   /* tiles of the cross by the inner axis, as in a matrix product */ \
+  X(THIN, thin)                 /* the same for a few rows, whose right operand is read once */    \
+  X(ROW_SCAN, row_scan)         /* lanes run along the axis of a scan */                           \
+  X(COLUMN_SCAN, column_scan)   /* lanes run across it */                                          \
+  X(SCATTER, scatter)           /* several points may have one place */                            \
+  X(STENCIL_LOOP, stencil_loop) /* several steps of a loop, on tiles that overlap */               \
+  X(LOOP, loop)                 /* each lane takes all the steps of a loop: the reduced axis */    \
   X(SORT, sort)
 
 #define SCHEDULE_ENUMERATOR(kind, name) SCHEDULE_##kind,
@@ -69,6 +70,7 @@ typedef struct schedule {
   kernel boundary; /* for extra blocks, while the scheduled kernel covers only the box */
   kernel interior; /* for the lanes in the box; it has the scheduled kernel's axes */
   tiling tiling;
+  stencil stencil; /* of a stencil loop */
 } schedule;
 
 #endif

@@ -38,6 +38,7 @@ typedef struct target_costs {
   int min_thin_side; /* the depth and the columns, from which fewer rows have their own schedule */
   int64_t resident_row, resident_column; /* the longest in a resident kernel */
   int saturating_threads;                /* it takes so many to reach the limit of the memory */
+  bool carries_coefficients;             /* of a stencil loop, from step to step */
 } target_costs;
 
 /* An argument that each launch fills in: with an array's address, a literal or a parameter, as the
@@ -90,6 +91,9 @@ struct target {
   target_costs costs;
   /* Chooses the schedule's tiling. False if none stays within the hardware's limits. */
   bool (*fit)(const target *, const kernel *, schedule *);
+  /* Chooses the tiles of a stencil loop of this depth. Gives about how many times faster they are
+   * than single steps, or 0 if none fit. */
+  double (*tile_stencil)(const target *, const kernel *, schedule *);
   void (*size)(const target *, sizes *);
   afc_status (*generate)(const target *, const kernel *, schedule *, program *);
   afc_status (*compile)(const target *, const program *, binary *);

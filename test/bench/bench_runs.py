@@ -24,6 +24,7 @@ C_PROGRAMS = {
     "graph_size": ["--nodes=40"],
     "loops": ["--shrink=300", "--rounds=1", "--rows=walled_64,gradients_256,heston,sweep"],
     "calls": ["--kernels=3", "--steps=10"],
+    "stencil_loops": ["--shrink=30000", "--steps=3", "--problems=heat_fixed,wave"],
     "stream": ["--array-size=10007", "--number-runs=5"],
     "saxpy": ["--first=1", "--last=1", "--batch_us=50"],
     "tropical": ["--size=70", "--products=min_plus,max_times"],

@@ -29,6 +29,7 @@ def test_every_program_is_covered_here():
         ("graph_size", 4, 4, "record_ns"),
         ("loops", 4, 4, "time_ratio"),
         ("calls", 8, 8, "whole_us"),
+        ("stencil_loops", 2, 2, "speedup"),
         ("stream", 14, 14, "native_percent"),
         ("saxpy", 3, 3, "native_gbps"),
         ("tropical", 4, 4, "device_us"),

@@ -47,8 +47,7 @@ set(quick arithmetic context dlpack files float_modes functions fusion handles i
   random_calls reductions regions streams texts updates views windows)
 set(slow cache changing_sizes collective_costs host_process libraries loops planner)
 foreach(name ${quick} ${slow} accuracy checks collectives elementwise_schedules explain huge
-    loop_kernels maps
-    reduction_schedules repeatability replays soak threads)
+    loop_kernels maps reduction_schedules repeatability replays soak stencil_loops threads)
   add_program(${name} afc::afc)
 endforeach()
 
@@ -66,6 +65,7 @@ run_on_device(repeatability test_repeatability unsanitized)
 run_on_both(loop_kernels test_loop_kernels schedules)
 run_on_both(maps test_maps schedules)
 run_on_both(replays test_replays schedules)
+run_on_both(stencil_loops test_stencil_loops schedules)
 run_on_both(collectives test_collectives schedules)
 run_on_both(elementwise_schedules test_elementwise_schedules schedules)
 run_on_both(reduction_schedules test_reduction_schedules schedules)

@@ -24,7 +24,8 @@ static const cpu_skeleton *const skeletons[SCHEDULE_COUNT] = {
     [SCHEDULE_COLUMN_SCAN] = &cpu_scan,
     [SCHEDULE_SCATTER] = &cpu_scatter,
     [SCHEDULE_SORT] = &cpu_sort,
-    [SCHEDULE_LOOP] = &cpu_loop};
+    [SCHEDULE_LOOP] = &cpu_loop,
+    [SCHEDULE_STENCIL_LOOP] = &cpu_stencil_loop};
 
 static bool fit(const target *t, const kernel *k, schedule *s) {
   (void)t;
@@ -122,6 +123,7 @@ static afc_status generate(const target *t, const kernel *k, schedule *s, progra
 void cpu_target_init(target *t) {
   t->costs = cpu_costs();
   t->fit = fit;
+  t->tile_stencil = cpu_tile_stencil;
   t->size = size;
   t->generate = generate;
 }

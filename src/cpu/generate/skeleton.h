@@ -34,7 +34,9 @@ typedef struct cpu_skeleton {
 } cpu_skeleton;
 
 extern const cpu_skeleton cpu_elementwise, cpu_transposed, cpu_reduction, cpu_resident,
-    cpu_contraction, cpu_scan, cpu_scatter, cpu_sort, cpu_loop;
+    cpu_contraction, cpu_scan, cpu_scatter, cpu_sort, cpu_loop, cpu_stencil_loop;
+
+double cpu_tile_stencil(const target *t, const kernel *k, schedule *s);
 
 /* Gives a lane array room for the widest type, a padded tail, and a stream's two partial lines. */
 int64_t slot_bytes(const cpu_tiling *tile);

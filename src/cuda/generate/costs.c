@@ -52,5 +52,6 @@ void gpu_set_costs(gpu_target *t, int architecture, int multiprocessors, bool ha
       .max_states = 36,
       .min_contraction_rows = 32,
       .min_thin_side = 256,
+      .carries_coefficients = true,
   };
 }

@@ -8,6 +8,7 @@
 extern const char embedded_cuda_prelude[], embedded_cuda_entry[];
 
 static const gpu_skeleton *const skeletons[SCHEDULE_COUNT] = {
+    [SCHEDULE_LOOP] = &gpu_loop,
     [SCHEDULE_ELEMENTWISE] = &gpu_elementwise,
     [SCHEDULE_BLOCKED] = &gpu_blocked,
     [SCHEDULE_TRANSPOSED] = &gpu_transposed,
@@ -19,8 +20,8 @@ static const gpu_skeleton *const skeletons[SCHEDULE_COUNT] = {
     [SCHEDULE_ROW_SCAN] = &gpu_row_scan,
     [SCHEDULE_COLUMN_SCAN] = &gpu_column_scan,
     [SCHEDULE_SCATTER] = &gpu_scatter,
-    [SCHEDULE_LOOP] = &gpu_loop,
     [SCHEDULE_SORT] = &gpu_sort,
+    [SCHEDULE_STENCIL_LOOP] = &gpu_stencil_loop,
     [SCHEDULE_THIN] = &gpu_thin};
 
 static bool fit(const target *base, const kernel *k, schedule *s) {
@@ -68,6 +69,7 @@ static afc_status generate(const target *t, const kernel *k, schedule *s, progra
 void gpu_target_init(gpu_target *t, int architecture, int multiprocessors, bool has_clusters) {
   gpu_set_costs(t, architecture, multiprocessors, has_clusters);
   t->target.fit = fit;
+  t->target.tile_stencil = gpu_tile_stencil;
   t->target.size = size;
   t->target.generate = generate;
 }

@@ -39,7 +39,9 @@ typedef struct gpu_skeleton {
 
 extern const gpu_skeleton gpu_elementwise, gpu_blocked, gpu_patches, gpu_transposed, gpu_reduction,
     gpu_resident, gpu_contraction, gpu_thin, gpu_row_scan, gpu_column_scan, gpu_scatter, gpu_sort,
-    gpu_loop;
+    gpu_loop, gpu_stencil_loop;
+
+double gpu_tile_stencil(const target *t, const kernel *k, schedule *s);
 
 /* These add the blocks that compute the kernel's boundary, if it has one. */
 void size_boundary(sizes *s, int threads);

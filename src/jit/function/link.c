@@ -158,7 +158,8 @@ static bool takes_any_steps(const executable *x) {
 }
 
 static afc_status link_stages(const linking *k) {
-  static loop_schedule *const schedules[] = {link_lanes, NULL};
+  static loop_schedule *const schedules[] = {link_lanes, link_stencil_loop,
+                                             link_shallow_stencil_loop, NULL};
   executable *x = k->executable;
   bool is_loop = invocation_of(k->invoked)->is_loop;
   int overwritten = is_loop ? x->state.count : function_header_of(k->invoked->inputs[0])->arguments;

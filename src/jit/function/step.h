@@ -50,5 +50,7 @@ void step_graph_free(graph *g, step_graph *s);
 typedef afc_status loop_schedule(linker *l, step_graph *s, bool *suits);
 
 loop_schedule link_lanes; /* lanes.c */
+/* stencils.c. The second takes most of the steps that the first leaves over. */
+loop_schedule link_stencil_loop, link_shallow_stencil_loop;
 
 #endif

@@ -34,7 +34,7 @@ static double largest_index(const kernel *k) {
   return largest;
 }
 
-static afc_status choose_index_width(const kernel *k, schedule *s) {
+afc_status choose_index_width(const kernel *k, schedule *s) {
   double largest = (double)max64(space_points(k, &s->outputs), space_points(k, &s->reduced));
   if (is_collective(k))
     largest = (double)kernel_points(k, all_axes(k));
@@ -65,8 +65,7 @@ static afc_status make_smaller(planner *p, const step *s) {
   return AFC_OK;
 }
 
-/* Copies the schedule and its kernels out of the rewriter, which the next step will reuse. */
-static afc_status keep_schedule(kernel_step *code, const kernel *k, const schedule *chosen) {
+afc_status keep_schedule(kernel_step *code, const kernel *k, const schedule *chosen) {
   schedule *kept = &code->schedule;
   *kept = *chosen;
   kept->boundary = kept->interior = (kernel){0};

@@ -12,6 +12,12 @@ bool schedule_reductions(rewriter *w, const target *t, schedule *s);
 bool schedule_collective(rewriter *w, const target *t, schedule *s);
 bool schedule_loop(rewriter *w, const target *t, schedule *s);
 
+afc_status choose_index_width(const kernel *k, schedule *s);
+
+/* Copies the schedule and its kernels out of the rewriter, which the next step will reuse. */
+struct kernel_step;
+afc_status keep_schedule(struct kernel_step *code, const kernel *k, const schedule *chosen);
+
 /* The reductions whose results feed more work on their own rows, which must then be resident. */
 value_set reductions_feeding_rows(const kernel *k);
 

@@ -128,7 +128,7 @@ static snippet name_of(const emitter *e, int id) {
                         : snippet_printf("v%d%s", id, e->values[id].is_array ? "[l]" : "");
 }
 
-static snippet array_from_item(const emitter *e, int id) {
+static snippet array_of(const emitter *e, int id) {
   return snippet_printf("%s%d", e->values[id].is_splat ? "splat" : "v", id);
 }
 
@@ -140,7 +140,7 @@ static void declare_arrays(emitter *e, text *out) {
     bool is_deferred = v->kind == VALUE_STORE && p->varies && e->methods->write_array_stores;
     if (!p->needed || !(p->is_array || p->is_splat || is_deferred))
       continue;
-    text_printf(out, "  LANE_ARRAY(%s, %s, %s, %d);\n", value_type(v), array_from_item(e, id).chars,
+    text_printf(out, "  LANE_ARRAY(%s, %s, %s, %d);\n", value_type(v), array_of(e, id).chars,
                 e->lanes.count, e->first_array + arrays);
     arrays += dtype_words(v->dtype);
   }
@@ -247,7 +247,7 @@ static void write_uniform(emitter *e, int id, text *out) {
               is_fold(e, id) ? MERGES_IN_FOLD + e->methods->loop_copies(e, ~(axis_set)0) : 1);
   if (is_fold(e, id))
     text_printf(out, "  %s v%d;\n  FOLD(v%d, r%d, %s);\n", value_type(v), id, id, id,
-                array_from_item(e, v->operands[0]).chars);
+                array_of(e, v->operands[0]).chars);
   else
     write_definition(e, id, "  ", out);
   if (e->values[id].is_splat)
@@ -258,7 +258,7 @@ static void write_lanes_call(emitter *e, int id, text *out) {
   emit_add_size(e, 0, size_of(e, id));
   text_printf(out, "  %s_lanes(v%d", op_function(&e->source, value_at(e, id)).chars, id);
   FOR_USED_INPUTS (input, e, id)
-    text_printf(out, ", %s", array_from_item(e, input).chars);
+    text_printf(out, ", %s", array_of(e, input).chars);
   text_printf(out, ", %s);\n", e->lanes.count);
 }
 
