@@ -126,7 +126,8 @@ def main() -> None:
         place = flags.build / "libafc.so", flags.device, Path(folder)
         for name in flags.rows:
             rows.append(in_new_process(measure, name, *place))
-        with ProcessPoolExecutor(mp_context=multiprocessing.get_context("fork")) as pool:
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"  # for NumPy, in processes that run side by side
+        with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
             wanted = pool.map(reference, flags.rows)  # now that nothing is timed
             with ProcessPoolExecutor(max_tasks_per_child=1) as fresh:
                 again = [fresh.submit(measure, name, *place) for name in flags.rows]
