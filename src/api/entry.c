@@ -18,23 +18,28 @@ bool entry_check(entry *c, afc_status status) {
 
 #define REFUSE(c, status, cause) fail(status, "operand %d: " cause, (c)->position)
 
-static afc_status find_node(entry *c, afc_array a, node **found) {
-  if (is_failed_array(a)) {
-    c->failure = a;
-    return failure_report(a);
-  }
+static afc_status refuse_handle(entry *c, afc_array a) {
+  if (is_failed_array(a))
+    return failure_report(c->failure = a);
   if (tag_of(a.opaque[0]) != TAG_ARRAY)
     return REFUSE(c, AFC_ERROR_HANDLE, "the handle is zeroed, or is no array");
-  context *owner = context_of_word(a.opaque[0]);
+  const context *owner = context_of_word(a.opaque[0]);
   if (!owner)
     return REFUSE(c, AFC_ERROR_HANDLE, "the array's context is closed");
   const handle_slot *slot = handle_find(&owner->engine.handles, a.opaque[1]);
   if (!slot || slot->node->kind == NODE_FUNCTION)
     return REFUSE(c, AFC_ERROR_HANDLE,
                   "the handle was released or replaced, or its scope has ended");
-  if (c->context && c->context != owner)
-    return REFUSE(c, AFC_ERROR_ARGUMENT,
-                  "the arrays belong to different contexts; afc_copy moves one");
+  return REFUSE(c, AFC_ERROR_ARGUMENT,
+                "the arrays belong to different contexts; afc_copy moves one");
+}
+
+static inline afc_status find_node(entry *c, afc_array a, node **found) {
+  context *owner = c->context ? c->context : context_of_word(a.opaque[0]);
+  bool is_own = owner && a.opaque[0] == (owner->identity | TAG_ARRAY);
+  const handle_slot *slot = is_own ? handle_find(&owner->engine.handles, a.opaque[1]) : NULL;
+  if (!slot || slot->node->kind == NODE_FUNCTION)
+    return refuse_handle(c, a);
   c->context = owner;
   *found = slot->node;
   return AFC_OK;

@@ -18,7 +18,47 @@ typedef struct float_mode {
   fenv_t environment; /* the host's, if the mode was switched */
 } float_mode;
 
-void float_mode_enter(float_mode *host);
-void float_mode_leave(const float_mode *host);
+#if defined(__x86_64__)
+static inline uint64_t read_float_flags(void) { return __builtin_ia32_stmxcsr(); }
+static inline void write_float_flags(uint64_t flags) { __builtin_ia32_ldmxcsr((unsigned)flags); }
+static inline bool is_default_mode(uint64_t flags) {
+  return flags >> 6 == 0x1f80 >> 6;
+} /* MXCSR has both */
+#elif defined(__aarch64__)
+static inline uint64_t read_float_flags(void) {
+  uint64_t flags;
+  __asm__ volatile("mrs %0, fpsr" : "=r"(flags));
+  return flags;
+}
+static inline void write_float_flags(uint64_t flags) {
+  __asm__ volatile("msr fpsr, %0" : : "r"(flags));
+}
+static inline bool is_default_mode(uint64_t flags) {
+  __asm__ volatile("mrs %0, fpcr" : "=r"(flags));
+  return flags == 0;
+}
+#else
+static inline uint64_t read_float_flags(void) { return 0; }
+static inline void write_float_flags(uint64_t flags) { (void)flags; }
+static inline bool is_default_mode(uint64_t flags) { return flags; } /* never */
+#endif
+
+/* Saving the whole environment costs as much as recording an operation, so a register is read
+ * first, and usually says that the mode is the default already. */
+static inline void float_mode_enter(float_mode *host) {
+  host->flags = read_float_flags();
+  host->is_switched = !is_default_mode(host->flags);
+  if (host->is_switched) {
+    fegetenv(&host->environment);
+    fesetenv(FE_DFL_ENV);
+  }
+}
+
+static inline void float_mode_leave(const float_mode *host) {
+  if (host->is_switched)
+    fesetenv(&host->environment);
+  else if (read_float_flags() != host->flags)
+    write_float_flags(host->flags);
+}
 
 #endif

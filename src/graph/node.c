@@ -66,15 +66,20 @@ void node_measure_depth(node *n) {
     note_depth(n, node_input(n, i));
 }
 
-static void connect(graph *g, node *n, node *input) {
+static void inherit_counted_axes(node *n, const node *input) {
+  for (int from = 0; input->counted_axes >> from; from++)
+    for (int axis = 0; input->counted_axes >> from & 1 && axis < n->rank; axis++)
+      n->counted_axes |= (n->words[axis] == input->words[from]) << axis;
+}
+
+static inline void connect(graph *g, node *n, node *input) {
   n->reads_window |= input->reads_window;
   n->is_abstract |= input->is_abstract;
   if (input->kind == NODE_WINDOW && n->kind != NODE_WRITE)
     read_windows_add(g, input);
   note_depth(n, input);
-  for (int from = 0; input->counted_axes >> from; from++)
-    for (int axis = 0; input->counted_axes >> from & 1 && axis < n->rank; axis++)
-      n->counted_axes |= (n->words[axis] == input->words[from]) << axis;
+  if (input->counted_axes)
+    inherit_counted_axes(n, input);
 }
 
 static inline node *node_of_size(graph *g, node_kind kind, int op, afc_dtype dtype, int rank,

@@ -13,7 +13,7 @@ void walk_begin_whole(walk *w, graph *g) {
   w->is_whole = true;
 }
 
-afc_status walk_add_as_leaf(walk *w, graph *g, node *n) {
+static inline afc_status list(walk *w, graph *g, node *n) {
   if (w->order.count == INT32_MAX)
     return fail(AFC_ERROR_LIMIT, "an expression has at most 2^31 pending operations");
   w->has_outputs |= n->kind == NODE_OUTPUT;
@@ -22,8 +22,11 @@ afc_status walk_add_as_leaf(walk *w, graph *g, node *n) {
   return vector_push(&w->order, n);
 }
 
+afc_status walk_add_as_leaf(walk *w, graph *g, node *n) { return list(w, g, n); }
+
 static bool is_entered(const walk *w, const node *n) {
-  return needs_computing(n) && n->kind != NODE_FUNCTION && (n->kind != NODE_OUTPUT || w->is_whole);
+  return needs_computing(n) &&
+         (n->kind < NODE_FUNCTION || (w->is_whole && n->kind != NODE_FUNCTION));
 }
 
 /* Takes the deepest input first, so that the results of the others stay alive for the shortest
@@ -58,7 +61,7 @@ afc_status walk_add(walk *w, graph *g, node *root, bool refuse_stale) {
     }
     if (refuse_stale && n->reads_window)
       TRY(check_fresh(n));
-    TRY(walk_add_as_leaf(w, g, n));
+    TRY(list(w, g, n));
     n = w->stack.count ? w->stack.at[--w->stack.count] : root;
   }
   return AFC_OK;

@@ -2,7 +2,7 @@
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 # Helpers of libafc that have no state, so a second copy does no harm.
-foreach(helper core/dims core/dtype core/float_mode core/leftovers core/quota core/spelling
+foreach(helper core/dims core/dtype core/leftovers core/quota core/spelling
     interop/files interop/npy_header)
   list(APPEND sources ${PROJECT_SOURCE_DIR}/src/${helper}.c)
 endforeach()
