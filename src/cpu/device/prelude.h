@@ -1,5 +1,9 @@
 /* What generated code needs on a CPU. No header is included, to keep compiling quick. */
 
+/* A kernel is not linked with the C library, so it would get glibc's oldest, slower memcpy. There
+ * is only one memmove, and it is as fast as the new memcpy. */
+void *memcpy(void *, const void *, __SIZE_TYPE__) __asm__("memmove");
+
 #define KERNEL INLINE void run_task(const arguments *packed, i64 task, char *scratch)
 #define FOR_TASK_ITEMS(item)                                                                       \
   for (i64 item = task * a.items_per_task, item##_end = SMALLER(item + a.items_per_task, a.items); \

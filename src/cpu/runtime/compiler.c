@@ -38,7 +38,8 @@ static afc_status build(const cpu_target *t, const program *p, bool uses_libmvec
   if (p->source.chars.count - p->prelude_end > LONG_KERNEL_BYTES)
     ADD(&c, "--param=vect-epilogues-nomask=0");
   ADD(&c, p->maps_end ? "-fno-diagnostics-show-option" : "-w"); /* -w would hide a map's errors */
-  ADD(&c, "-pipe", "-shared", "-nostartfiles", f.paths[FILE_SOURCE], "-lm");
+  /* Reading the C library's symbols would double the time to link, and the process has it open. */
+  ADD(&c, "-pipe", "-shared", "-nostdlib", "-fno-lto", f.paths[FILE_SOURCE], "-lm", "-lgcc");
   if (uses_libmvec) /* the kernel's references to it are weak, which a linker takes for no need */
     ADD(&c, "-DLIBMVEC", "-Wl,--no-as-needed", "-lmvec");
   afc_status status = subprocess_run(&c, &f, text_string(&p->source), b);
