@@ -88,10 +88,12 @@ int main(int argc, char **argv) {
                  AFC_ARRAYS(exact, t, afc_float(spacing)));
     int steps = 0;
     afc_array u = by_gradients(step, b, &steps), v = by_transforms(b, angles);
-    const char *error = "u, exact: max(abs(u - (exact - mean(exact))))";
-    printf("error %.3e after %d steps, and %.3e by transforms\n",
-           item(afc_expr(error, AFC_ARRAYS(u, exact))), steps,
-           item(afc_expr(error, AFC_ARRAYS(v, exact))));
+    double errors[2];
+    afc_to_host(afc_expr("u, v, exact: e = exact - mean(exact);"
+                         "stack([max(abs(u - e)), max(abs(v - e))])",
+                         AFC_ARRAYS(u, v, exact)),
+                errors, sizeof errors);
+    printf("error %.3e after %d steps, and %.3e by transforms\n", errors[0], steps, errors[1]);
     end_round(&watch);
     if (problem == problems)
       afc_save(u, "poisson.npy");
