@@ -240,8 +240,14 @@ static afc_status start(use *u) {
     return AFC_OK;
   node_list *pending = &u->context->nodes;
   pending->count = 0;
-  TRY(choose_arguments(&u->context->engine, invoked, pending));
-  TRY(store_nodes(u->context, pending->count, pending->at));
+  engine *e = &u->context->engine;
+  TRY(choose_arguments(e, invoked, pending));
+  if (pending->count) {
+    link_ahead(e, invoked);
+    afc_status status = store_nodes(u->context, pending->count, pending->at);
+    end_link_ahead(e);
+    TRY(status);
+  }
   return invocation_reads_window(invoked) ? store_nodes(u->context, u->results.count, u->results.at)
                                           : AFC_OK;
 }

@@ -15,6 +15,8 @@ enum { LOG_KERNELS = 1, LOG_FORMULA = 2, LOG_PLAN = 4, LOG_IR = 8, LOG_PROFILE =
 /* The profile of afc_profile_start, and that of AFC_LOG. Both may run at once. */
 enum { PROFILE_OF_CALLER, PROFILE_OF_LOG, PROFILES };
 
+typedef VECTOR(plan *) plan_list;
+
 typedef struct engine {
   device *device;
   pool pool;
@@ -37,8 +39,10 @@ typedef struct engine {
   struct linker *linker;           /* that collects the commands, while a function is linked */
   struct explanation *explanation; /* that gets its plans, if it is linked only for that */
 
-  bool is_capturing;             /* into a CUDA graph, during this evaluation */
-  VECTOR(plan *) captured_plans; /* whose kernels such a graph may replay */
+  plan_list upcoming_plans; /* of a function whose arguments are being evaluated */
+
+  bool is_capturing;        /* into a CUDA graph, during this evaluation */
+  plan_list captured_plans; /* whose kernels such a graph may replay */
 
   /* Kept between evaluations, so that a repeated one allocates nothing. */
   description description;

@@ -61,6 +61,30 @@ TEST(a_later_call_makes_no_plan_kernel_or_block) {
   assert_counter(BYTES_RESERVED, reserved);
 }
 
+TEST(a_function_compiles_with_its_pending_arguments) {
+  set_variable("AFC_CACHE_BYTES", "0");
+  open_context(NULL);
+  afc_array x = PLACEHOLDER(I32, 2), given = I32(1, 2);
+  afc_array body = afc_map("x: return x + 1001;", AFC_I32, AFC_ARRAYS(x));
+  afc_array y = CALL(afc_compile(AFC_ARRAYS(x), AFC_ARRAYS(body)),
+                     afc_map("x: return x * 1002;", AFC_I32, AFC_ARRAYS(given)));
+  int64_t compiles = counter(COMPILES);
+  assert_between(compiles, 2, 3); /* a GPU may need a kernel that moves memory too */
+  assert_ok(afc_eval(y));
+  assert_counter(COMPILES, compiles);
+  assert_i32(y, 2003, 3005);
+}
+
+TEST(a_mistake_in_a_function_fails_its_results_and_not_its_arguments) {
+  afc_array x = PLACEHOLDER(I32, 2), given = EXPR("a: a + 1", I32(1, 2));
+  afc_array body = afc_map("x: return x + missing;", AFC_I32, AFC_ARRAYS(x));
+  afc_array y = CALL(afc_compile(AFC_ARRAYS(x), AFC_ARRAYS(body)), given);
+  assert_ok(afc_check(y));
+  assert_i32(given, 2, 3);
+  FOR_PASSES (i, 2)
+    assert_fails(afc_eval(y), COMPILE, "missing");
+}
+
 TEST(an_argument_is_updated_in_place_only_if_nothing_holds_it) {
   afc_array cache = PLACEHOLDER(F32, 1000, 64), at = SCALAR(I64);
   afc_function f = afc_compile(AFC_ARRAYS(cache, at),

@@ -12,6 +12,7 @@
 typedef struct request {
   const program *program;
   loaded_kernel **loaded;
+  bool is_early;   /* so a failure is left for its plan's own turn to report */
   bool is_missing; /* from the process's cache, and the first request with its source */
   double seconds;  /* that the compiler took, or 0 */
 } request;
@@ -53,7 +54,8 @@ static void *load_missing(void *argument) {
     afc_status status = r->is_missing
                             ? kernel_cache_acquire(b->engine, r->program, r->loaded, &r->seconds)
                             : AFC_OK;
-    if (status != AFC_OK && atomic_compare_exchange_strong(&b->status, &(int){AFC_OK}, status))
+    if (status != AFC_OK && !r->is_early &&
+        atomic_compare_exchange_strong(&b->status, &(int){AFC_OK}, status))
       error_save(&b->error);
   }
   return NULL;
@@ -73,13 +75,14 @@ static afc_status serve_requests(batch *b) {
   while (started + 1 < min64(missing, min64(e->device->cores, MAX_THREADS)) &&
          process_start_thread(&helpers[started], load_missing, b) == AFC_OK)
     started++;
+  saved_error before;
+  error_save(&before);
   load_missing(b);
   while (started > 0)
     pthread_join(helpers[--started], NULL);
-  if (b->status != AFC_OK)
-    error_restore(b->error.message);
+  error_restore(b->status == AFC_OK ? before.message : b->error.message);
   FOR_ITEMS (r, b->requests) {
-    if (b->status == AFC_OK && !*r->loaded)
+    if (b->status == AFC_OK && !*r->loaded && !r->is_early)
       b->status = kernel_cache_acquire(e, r->program, r->loaded, &r->seconds);
     if (r->seconds > 0)
       profile_add_compile(e, r->program, r->seconds);
@@ -87,8 +90,28 @@ static afc_status serve_requests(batch *b) {
   return b->status;
 }
 
-/* `status` is that of adding the requests. */
+static afc_status add_movers(batch *b) {
+  for (mover *m = b->engine->movers; m < b->engine->movers + MOVER_KINDS; m++)
+    if (m->block_bytes && !m->module.function) {
+      TRY(text_status(&m->program.source));
+      TRY(add_request(b, &m->program, &m->loaded));
+    }
+  return AFC_OK;
+}
+
+static afc_status add_upcoming_plans(batch *b) {
+  size_t first = b->requests.count;
+  FOR_ITEMS (p, b->engine->upcoming_plans)
+    TRY(add_plan(b, *p));
+  for (size_t i = first; i < b->requests.count; i++)
+    b->requests.at[i].is_early = true;
+  return AFC_OK;
+}
+
+/* `status` is that of adding the plans. */
 static afc_status finish_batch(batch *b, afc_status status) {
+  status = status == AFC_OK ? add_movers(b) : status;
+  status = status == AFC_OK ? add_upcoming_plans(b) : status;
   status = status == AFC_OK ? serve_requests(b) : status;
   free(b->requests.at);
   return status;
@@ -102,20 +125,12 @@ afc_status load_plans(engine *e, size_t count, plan *const *plans) {
   return finish_batch(&b, status);
 }
 
-static afc_status add_movers_and_plans(batch *b, size_t count, origin *const *origins) {
-  for (mover *m = b->engine->movers; m < b->engine->movers + MOVER_KINDS; m++)
-    if (m->block_bytes && !m->module.function) {
-      TRY(text_status(&m->program.source));
-      TRY(add_request(b, &m->program, &m->loaded));
-    }
-  for (size_t i = 0; i < count; i++)
-    TRY(add_plan(b, origins[i]->plan));
-  return AFC_OK;
-}
-
 afc_status compile_plans(engine *e, size_t count, origin *const *origins) {
   batch b = {e, .function = error_function()};
-  TRY(finish_batch(&b, add_movers_and_plans(&b, count, origins)));
+  afc_status status = AFC_OK;
+  for (size_t i = 0; i < count && status == AFC_OK; i++)
+    status = add_plan(&b, origins[i]->plan);
+  TRY(finish_batch(&b, status));
   for (mover *m = e->movers; m < e->movers + MOVER_KINDS; m++)
     if (m->loaded)
       m->module = m->loaded->module;

@@ -6,11 +6,11 @@
 #include "jit/engine.h"
 #include "jit/run/queue.h"
 
-/* Loads the plans' kernels. The new ones compile all at once, on as many threads as there are
- * cores. */
+/* Loads the plans' kernels, the movers that the engine has asked for, and the kernels of its
+ * upcoming plans. The new ones compile all at once, on as many threads as there are cores. */
 afc_status load_plans(engine *e, size_t count, plan *const *plans);
 
-/* The same, with the movers that the engine has asked for. It then frees the sources and the IR. */
+/* The same. It then frees the sources and the IR. */
 afc_status compile_plans(engine *e, size_t count, origin *const *origins);
 
 typedef struct loaded_kernel {

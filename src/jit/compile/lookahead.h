@@ -20,7 +20,7 @@ typedef struct saved_node {
 typedef struct lookahead {
   VECTOR(saved_node) saved;
   VECTOR(node *) letting_go; /* of their inputs */
-  VECTOR(plan *) plans;      /* the new ones, each with a reference */
+  plan_list plans;           /* the new ones, each with a reference */
 } lookahead;
 
 /* Takes and drops the reference that keeps a temporary until its last use. */

@@ -77,7 +77,7 @@ typedef struct executable {
   VECTOR(origin *) origins;           /* each has a reference to its plan */
   VECTOR(struct executable *) nested; /* of the loops in it */
   /* For runs. */
-  bool has_run;
+  bool is_loaded, has_run;
   const void *last_arena, *last_workspace;
   int64_t library_workspace_bytes;
   VECTOR(holding) holdings, earlier_holdings;

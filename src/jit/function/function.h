@@ -15,6 +15,11 @@ afc_status choose_arguments(engine *e, node *invoked, node_list *chosen);
 afc_status find_executable(engine *e, const node *invoked, executable **found,
                            const node_list **inputs);
 
+/* Links a function at its first use, before its arguments are evaluated, so that its kernels
+ * compile with theirs. Any failure is left for the run to meet. end_link_ahead must follow. */
+void link_ahead(engine *e, const node *invoked);
+void end_link_ahead(engine *e);
+
 /* Its arguments are stored. Its outputs become buffers; after a failure they stay pending. */
 afc_status run_invocation(engine *e, node *invoked);
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "core/float_mode.h"
 #include "core/integers.h"
 #include "core/process.h"
 #include "graph/elementwise.h"
@@ -187,17 +188,39 @@ static bool may_move(const linking *k) {
   return moves;
 }
 
-static afc_status load_kernels(const linking *k) {
-  engine *e = k->engine;
-  device *d = e->device;
-  executable *x = k->executable;
+static void ask_for_movers(const linking *k) {
+  const executable *x = k->executable;
   if (may_move(k))
-    mover_of(e, MOVER_PLAIN);
+    mover_of(k->engine, MOVER_PLAIN);
   if (x->stages[x->stage_count - 1].tests)
-    mover_of(e, MOVER_ENDING_PASS);
-  double start = process_seconds();
+    mover_of(k->engine, MOVER_ENDING_PASS);
+}
+
+/* ---- Loading the kernels ---- */
+
+/* Adds a reference to each plan, those of nested loops included. */
+static afc_status list_plans(const executable *x, plan_list *plans) {
+  FOR_ITEMS (inner, x->nested)
+    TRY((*inner)->is_loaded ? AFC_OK : list_plans(*inner, plans));
+  FOR_ITEMS (own, x->origins) {
+    TRY(vector_push(plans, (*own)->plan));
+    plan_retain((*own)->plan);
+  }
+  return AFC_OK;
+}
+
+static void release_plans(plan_list *plans) {
+  FOR_ITEMS (p, *plans)
+    plan_release(*p);
+  free(plans->at);
+  *plans = (plan_list){0};
+}
+
+static afc_status bind_kernels(engine *e, executable *x) {
+  device *d = e->device;
+  FOR_ITEMS (inner, x->nested)
+    TRY((*inner)->is_loaded ? AFC_OK : bind_kernels(e, *inner));
   TRY(compile_plans(e, x->origins.count, x->origins.at));
-  profile_add_time_since(e, COMPILING, start);
   for (stage *s = x->stages; s < x->stages + x->stage_count; s++)
     FOR_ITEMS (c, s->list.commands) {
       if (c->kind == COMMAND_LAUNCH)
@@ -205,8 +228,21 @@ static afc_status load_kernels(const linking *k) {
       if (is_launch(c) && d->methods->prepare)
         TRY(d->methods->prepare(d, &c->launch));
     }
+  x->is_loaded = true;
   return AFC_OK;
 }
+
+static afc_status load_kernels(engine *e, executable *x) {
+  double start = process_seconds();
+  plan_list plans = {0};
+  afc_status status = list_plans(x, &plans);
+  status = status == AFC_OK ? load_plans(e, plans.count, plans.at) : status;
+  release_plans(&plans);
+  profile_add_time_since(e, COMPILING, start);
+  return status == AFC_OK ? bind_kernels(e, x) : status;
+}
+
+/* ---- An executable ---- */
 
 static void explain_heading(explanation *x, const node *invoked) {
   const invocation *v = invocation_of(invoked);
@@ -231,7 +267,8 @@ static afc_status link_executable(engine *e, const node *invoked, const executab
   status = status == AFC_OK ? link_stages(&k) : status;
   if (is_explained)
     text_add(&e->explanation->steps, "end\n");
-  status = status == AFC_OK && !e->explanation ? load_kernels(&k) : status;
+  if (status == AFC_OK && !e->explanation)
+    ask_for_movers(&k);
   free(k.may_overwrite);
   if (status != AFC_OK)
     executable_release(x);
@@ -254,8 +291,8 @@ static bool has_key(const executable *x, const key_words *key) {
          memcmp(x->key.at, key->at, key->count * sizeof *key->at) == 0;
 }
 
-afc_status find_executable(engine *e, const node *invoked, executable **found,
-                           const node_list **inputs) {
+static afc_status find_linked(engine *e, const node *invoked, executable **found,
+                              const node_list **inputs) {
   function_header *header = function_header_of(invoked->inputs[0]);
   if (!header->cache && !(header->cache = calloc(1, sizeof(executables))))
     return fail_out_of_memory();
@@ -278,6 +315,34 @@ afc_status find_executable(engine *e, const node *invoked, executable **found,
   (*found)->references++;
   return AFC_OK;
 }
+
+/* A nested loop's kernels wait for those of the outermost function. */
+afc_status find_executable(engine *e, const node *invoked, executable **found,
+                           const node_list **inputs) {
+  TRY(find_linked(e, invoked, found, inputs));
+  afc_status status =
+      (*found)->is_loaded || e->linker || e->explanation ? AFC_OK : load_kernels(e, *found);
+  if (status != AFC_OK)
+    executable_release(*found);
+  return status;
+}
+
+/* A pending argument has the key of the buffer that it will be. A sliced one does not. */
+void link_ahead(engine *e, const node *invoked) {
+  if (function_header_of(invoked->inputs[0])->cache || invocation_of(invoked)->loop.sliced)
+    return;
+  USE_DEFAULT_FLOAT_MODE();
+  saved_error before;
+  error_save(&before);
+  executable *x;
+  if (find_linked(e, invoked, &x, &(const node_list *){NULL}) == AFC_OK) {
+    list_plans(x, &e->upcoming_plans);
+    executable_release(x);
+  }
+  error_restore(before.message);
+}
+
+void end_link_ahead(engine *e) { release_plans(&e->upcoming_plans); }
 
 /* The expression becomes a function of no arguments, which is linked and thrown away. */
 afc_status explain_invocations(engine *e, node *root, explanation *x) {
