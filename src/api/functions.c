@@ -278,7 +278,7 @@ static afc_status invoke(const char *name, afc_function f, const afc_loop *loop,
   if (!results)
     return entry_end(&c, fail(AFC_ERROR_ARGUMENT, "the place for the results is NULL"));
   use u = {.loop = loop};
-  if (entry_check(&c, find_function(&c, f, &slot))) {
+  if (entry_check(&c, find_function(&c, f, &slot)) && slot) {
     u = (use){c.context, slot->node, .loop = loop};
     if (entry_check(&c, check_lists(function_header_of(u.function), result_count, count)) &&
         entry_check_list(&c, count, arguments) &&

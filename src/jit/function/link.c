@@ -166,7 +166,8 @@ static afc_status link_stages(const linking *k) {
   int overwritten = is_loop ? x->state.count : function_header_of(k->invoked->inputs[0])->arguments;
   for (int i = 0; i < overwritten; i++)
     k->may_overwrite[i] = true;
-  for (int i = is_loop ? 0 : COUNT_OF(schedules) - 1; !takes_any_steps(x); i++)
+  for (int i = is_loop ? 0 : COUNT_OF(schedules) - 1;
+       i < COUNT_OF(schedules) && !takes_any_steps(x); i++)
     TRY(link_stage(k, schedules[i]));
   while (!k->engine->explanation && forbid_crossings(k, &x->stages[x->stage_count - 1])) {
     stage_free(&x->stages[--x->stage_count]);
@@ -294,10 +295,11 @@ static bool has_key(const executable *x, const key_words *key) {
 static afc_status find_linked(engine *e, const node *invoked, executable **found,
                               const node_list **inputs) {
   function_header *header = function_header_of(invoked->inputs[0]);
-  if (!header->cache && !(header->cache = calloc(1, sizeof(executables))))
+  executables *kept = header->cache ? (executables *)header->cache : calloc(1, sizeof *kept);
+  if (!kept)
     return fail_out_of_memory();
+  header->cache = &kept->cache;
   header->cache->dispose = dispose;
-  executables *kept = (executables *)header->cache;
   kept->inputs.count = kept->key.count = 0;
   *inputs = &kept->inputs;
   TRY(list_inputs(e, invoked, &kept->inputs, &kept->key));
@@ -348,7 +350,9 @@ void end_link_ahead(engine *e) { release_plans(&e->upcoming_plans); }
 afc_status explain_invocations(engine *e, node *root, explanation *x) {
   graph *g = &e->graph;
   node *function = node_function(g, &e->description.walk, 0, NULL, 1, &root), *output = NULL;
-  afc_status status = function ? node_invoke(g, function, NULL, NULL, &output) : g->status;
+  if (!function)
+    return g->status;
+  afc_status status = node_invoke(g, function, NULL, NULL, &output);
   node_release(g, function);
   TRY(status);
   executable *linked;
