@@ -40,6 +40,7 @@ enum { MAX_LANES_SIZE = 3 * MAX_CODE_SIZE / 4 };
 /* Checked on an H100, with the workloads alone. */
 enum {
   MAX_LOADED_WORDS = 64, /* in one step of a reduction */
+  FEW_THREADS_RUNS = 8,
   SHORT_ROW = 128,
   SHORT_ROW_LANES = 10, /* with more, one load of a warp touches too many lines */
   SHORT_NARROW_ROW_LANES = 12,
@@ -50,7 +51,8 @@ enum {
 enum {
   SCAN_WORDS = 32, /* of operands, in a thread's registers */
   SCAN_BLOCKS_PER_MULTIPROCESSOR = 4,
-  SCATTER_SPAN = 1 << 15, /* the values that share a block's cache, if it holds some places */
+  SCATTER_SPAN = 1 << 15,       /* the values that share a block's cache, if it holds some places */
+  SCATTER_FEW_VALUES = 1 << 17, /* so few are done soonest with a thread for each */
   SCATTER_CACHE_ENTRIES = 1 << 11,
   SCATTER_COPIED_BYTES = 72 << 10, /* of a cache that has all the places, several times */
   MAX_MERGED_ROW = 256,

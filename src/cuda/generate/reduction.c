@@ -96,6 +96,13 @@ static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
   if (!by_rows && !s->runs_both_ways)
     members = unsplit_members(t, members, ceil_div(outputs, width), length,
                               (int64_t)width * widest_element(k));
+  /* Few threads wait for each round of loads in turn, and have registers to spare. */
+  if (!by_rows && length <= members * UNSPLIT_LENGTH &&
+      members * ceil_div(outputs, width) <= 2L * t->multiprocessors * BLOCK_THREADS)
+    while (runs < FEW_THREADS_RUNS && members * runs < length &&
+           runs * loaded_words(k, s, width) <= MAX_LOADED_WORDS &&
+           affordable_lanes(k, 2 * runs * width) == 2 * runs * width)
+      runs *= 2;
   if (by_rows && members * runs * width >= length && members <= WARP_THREADS)
     runs = (int)ceil_div(length, members * width);
   /* Then a warp covers a patch of 8 threads by 4, whose loads use whole sectors either way. */

@@ -114,6 +114,8 @@ static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
       kernel_points(k, all_axes(k)) < tile.width ? 1 : (int)min64(tile.width, only_counts ? 16 : 4);
   tile.runs = (int)max64(
       affordable_lanes(k, only_counts ? (int)max64(2L * tile.width, 16) : 8) / tile.width, 1);
+  if (kernel_points(k, all_axes(k)) <= SCATTER_FEW_VALUES)
+    tile.width = tile.runs = 1;
   tile.threads = copies ? 2 * BLOCK_THREADS : BLOCK_THREADS;
   tile.min_blocks = !copies ? 4 : only_counts && kernel_cost(k) <= LIGHT_COUNT_WORK ? 3 : 2;
   tile.dynamic_bytes =
@@ -183,7 +185,8 @@ static void fill(gpu_emitter *g, const gpu_tiling *tile) {
   if (now == FINISH)
     return;
 
-  bool ragged = is_ragged(k, &s->outputs, tile->width);
+  /* Measured: along a lone axis, a scatter is slower without its code for partial runs. */
+  bool ragged = is_ragged(k, &s->outputs, tile->width) || (k->axis_count == 1 && tile->width > 1);
   source_constant(src, "MAY_DROP", k->values[store->operands[0]].low < 0);
   bool lanes_collide = !tile->members || now == ADD_FLOATS ||
                        (now != COUNT && tile->members < WARP_THREADS && !has_rows(k, s));
