@@ -18,7 +18,7 @@ TEST(a_growing_flip_has_few_plans) {
     describe_case(*text);
     afc_array y = vector(1), r = vector(2);
     int64_t before = counter(PLANS), sums[LENGTH] = {0};
-    FOR_CHANGES(k, LENGTH) {
+    FOR_CHANGES (k, LENGTH) {
       assert_ok(afc_replace(&y, EXPR(*text, y, r, afc_int(k))));
       for (int64_t i = 0; i < k; i++)
         sums[i] += (int64_t)sample(2, k - 1 - i);
@@ -30,15 +30,15 @@ TEST(a_growing_flip_has_few_plans) {
 
 TEST(a_growing_block_flips_along_both_axes) {
   afc_array m = samples(AFC_I32, 1, AFC_DIMS(70, 70));
-  FOR_CHANGES(k, 70)
-  assert_each(EXPR("m, k: flip(m[:k, :k]) + 1", m, afc_int(k)),
-              sample(1, (k - 1 - i / k) * 70 + k - 1 - i % k) + 1);
+  FOR_CHANGES (k, 70)
+    assert_each(EXPR("m, k: flip(m[:k, :k]) + 1", m, afc_int(k)),
+                sample(1, (k - 1 - i / k) * 70 + k - 1 - i % k) + 1);
   assert_between(counter(PLANS), 1, 20);
 }
 
 TEST(a_changing_shift_has_few_plans) {
   afc_array x = vector(1), m = samples(AFC_I32, 2, AFC_DIMS(LENGTH, 3));
-  FOR_CHANGES(k, LENGTH) {
+  FOR_CHANGES (k, LENGTH) {
     assert_each(afc_roll(x, k, 0), sample(1, (i + LENGTH - k) % LENGTH));
     assert_each(EXPR("m, k: roll(m + 1, -k, 0) - roll(m, 7 * k, 0)", m, afc_int(k)),
                 sample(2, (i + 3 * k) % (3 * LENGTH)) + 1 -
@@ -49,7 +49,7 @@ TEST(a_changing_shift_has_few_plans) {
 
 TEST(a_count_that_a_mask_decides_has_few_plans) {
   afc_array x = evaluated(count_to(LENGTH, AFC_I64));
-  FOR_CHANGES(k, LENGTH) {
+  FOR_CHANGES (k, LENGTH) {
     afc_array chosen = EXPR("x, k: x[x < k]", x, afc_int(k));
     afc_array doubled = evaluated(afc_add(chosen, chosen)); /* its length stays a count */
     assert_each(afc_flip(doubled, AFC_ALL_AXES), 2 * (k - 1 - i));
@@ -60,8 +60,8 @@ TEST(a_count_that_a_mask_decides_has_few_plans) {
 
 TEST(rows_that_a_mask_chooses_have_few_plans) {
   afc_array x = evaluated(count_to(LENGTH, AFC_I32)), m = samples(AFC_I32, 1, AFC_DIMS(LENGTH, 5));
-  FOR_CHANGES(k, LENGTH)
-  assert_each(EXPR("m, x, k: m[x >= k] + 1", m, x, afc_int(k)), sample(1, 5 * k + i) + 1);
+  FOR_CHANGES (k, LENGTH)
+    assert_each(EXPR("m, x, k: m[x >= k] + 1", m, x, afc_int(k)), sample(1, 5 * k + i) + 1);
   assert_between(counter(PLANS), 1, 3 * 18);
 }
 
@@ -102,7 +102,7 @@ TEST(a_cache_warmed_at_powers_of_two_serves_every_length) {
 TEST(the_profile_has_the_time_of_each_compile) {
   forget_disk_cache();
   assert_ok(afc_profile_start(context));
-  evaluated(EXPR("x: x - max(x * 3) + sum(x ^ 5)", samples(AFC_I16, 1, AFC_DIMS(100000))));
+  evaluated(EXPR("x: x - max(x * 3) + sum(x ^ 5)", samples(AFC_I16, 1, AFC_DIMS(5000000))));
   FILE *out = fopen(scratch_path("profile"), "w");
   assert_ok(afc_profile_stop(context, out));
   fclose(out);

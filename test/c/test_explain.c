@@ -164,17 +164,20 @@ TEST(rows_too_long_for_a_block_take_a_cluster_from_sm_90) {
   assert_null(strstr(explanation(rows, "sm_80"), "cluster"));
 }
 
+static afc_array centered(afc_array x) { return afc_subtract(x, afc_mean(x, AFC_DIMS(0), true)); }
+
 static afc_array standardized(afc_array x) {
-  return afc_divide(afc_subtract(x, afc_mean(x, AFC_DIMS(0), true)),
-                    deviation(x, AFC_DIMS(0), true));
+  return afc_divide(centered(x), deviation(x, AFC_DIMS(0), true));
 }
 
 TEST(many_reductions_down_held_columns_fit_in_shared_memory) {
   open_context("cpu");
   afc_dims shape = AFC_DIMS(4096, 1024);
-  afc_array product =
-      afc_multiply(standardized(input(AFC_F16, shape)), standardized(input(AFC_F16, shape)));
-  assert_contains(explanation(product, "sm_90"), "kernel 1 of 1: ");
+  afc_array x = standardized(input(AFC_F16, shape)), y = input(AFC_F16, shape);
+  assert_contains(explanation(afc_multiply(x, centered(y)), "sm_90"), "kernel 1 of 1: ");
+  /* As one kernel this has too much code. */
+  assert_contains(explanation(afc_multiply(x, standardized(y)), "sm_90"),
+                  "kernel 2 of 2: afc_resident");
 }
 
 TEST(a_tile_does_not_break_up_the_runs_of_a_transpose) {
