@@ -70,21 +70,21 @@ TEST(every_segment_is_compiled_before_the_first_runs) {
 
 /* ---- Models ---- */
 
-enum { WIDTH = 256, HEAD = 64, INNER = 512, LIMIT = 256 };
+enum { HEAD = 64, LIMIT = 256 };
 
 typedef struct model {
   afc_array words, places, square, up, down, gain, turns, keys, values, positions;
 } model;
 
-static model new_model(void) {
+static model new_model(int64_t width) {
   start_counting();
-  afc_dims cache = AFC_DIMS(WIDTH / HEAD, LIMIT, HEAD);
-  return (model){stored(AFC_F32, AFC_DIMS(1000, WIDTH)),
-                 stored(AFC_F32, AFC_DIMS(LIMIT, WIDTH)),
-                 stored(AFC_F32, AFC_DIMS(WIDTH, WIDTH)),
-                 stored(AFC_F32, AFC_DIMS(WIDTH, INNER)),
-                 stored(AFC_F32, AFC_DIMS(INNER, WIDTH)),
-                 stored(AFC_F32, AFC_DIMS(WIDTH)),
+  afc_dims cache = AFC_DIMS(width / HEAD, LIMIT, HEAD);
+  return (model){stored(AFC_F32, AFC_DIMS(1000, width)),
+                 stored(AFC_F32, AFC_DIMS(LIMIT, width)),
+                 stored(AFC_F32, AFC_DIMS(width, width)),
+                 stored(AFC_F32, AFC_DIMS(width, 2 * width)),
+                 stored(AFC_F32, AFC_DIMS(2 * width, width)),
+                 stored(AFC_F32, AFC_DIMS(width)),
                  stored(AFC_F32, AFC_DIMS(LIMIT, HEAD)),
                  stored(AFC_F32, cache),
                  stored(AFC_F32, cache),
@@ -148,7 +148,7 @@ static bool warms_up(int64_t length) {
 }
 
 TEST(an_encoder_compiles_nothing_after_its_warm_up) {
-  model m = new_model();
+  model m = new_model(256);
   for (int64_t length = 1; length <= LIMIT; length++)
     if (warms_up(length))
       encode(&m, length);
@@ -160,8 +160,8 @@ TEST(an_encoder_compiles_nothing_after_its_warm_up) {
   }
 }
 
-TEST(a_decoder_compiles_nothing_after_its_warm_up) {
-  model m = new_model();
+static void check_decoder(int64_t width) {
+  model m = new_model(width);
   for (int64_t length = 1; length <= LIMIT; length++)
     if (warms_up(length)) {
       decode(&m, length, 0);
@@ -176,6 +176,12 @@ TEST(a_decoder_compiles_nothing_after_its_warm_up) {
     decode(&m, 1, length - 1);
     assert_counter(COMPILES, warm);
   }
+}
+
+TEST(a_decoder_compiles_nothing_after_its_warm_up) {
+  check_decoder(256);
+  if (!on_gpu() && !on_standin()) /* a GPU has a kernel for each few rows of a large product */
+    check_decoder(1024);
 }
 
 TEST(training_compiles_few_kernels) {

@@ -23,10 +23,12 @@ static bool has_room(const target_costs *costs, const kernel *k, int64_t copies)
   return states * copies <= costs->max_states;
 }
 
-/* Whether a reduction is so small, on a target with threads to spare, that a kernel for this very
- * number of rows would save less than a launch takes. */
+/* Whether a reduction is so small that a kernel for this very number of rows would save little. On
+ * a target with no threads to spare, that holds only below the next power of two: there a warm-up
+ * at the last length must serve the others. */
 static bool shares_kernels(const target_costs *costs, const kernel *k, int axis) {
-  return costs->patch_overlap && k->reduced && extent_of(k, axis) > SHARERS &&
+  int64_t rows = extent_of(k, axis);
+  return k->reduced && rows > SHARERS && (costs->patch_overlap || rows < 2L * SHARERS) &&
          kernel_points(k, all_axes(k) & ~axis_bit(axis)) <= costs->min_region_points;
 }
 
