@@ -17,6 +17,7 @@ typedef struct target_costs {
   int chain_work;           /* an element's work in one kernel of a long chain of like steps */
   int64_t min_shared_bytes; /* of a function's array that lends a temporary its memory */
   int max_chained_taps;     /* a filter with more weights loops over them */
+  int max_step_taps;        /* in each step of that loop */
   int filter_alignment;     /* of the rows of such a filter, in bytes; 0 if any will do */
 
   /* For scheduling. */

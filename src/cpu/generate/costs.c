@@ -30,6 +30,7 @@ target_costs cpu_costs(void) {
       /* Checked on an EPYC, with the loop benchmarks. */
       .chain_work = 768,
       .max_chained_taps = 64,
+      .max_step_taps = 13, /* whose weights stay in 16 vector registers */
       .saturating_threads = saturating_threads(),
 
       /* The hardware's, and the row whose lane arrays stay in a 1 MiB L2. */

@@ -25,6 +25,7 @@ void gpu_set_costs(gpu_target *t, int architecture, int multiprocessors, bool ha
       .min_shared_bytes = 4 << 20, /* its kernels then take longer than updating their nodes */
       /* As many as compile within MAX_CODE_SIZE. */
       .max_chained_taps = 128,
+      .max_step_taps = 32,
       .filter_alignment = VECTOR_BYTES,
 
       /* The hardware's, and what follows from the registers of a block. */

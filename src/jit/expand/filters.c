@@ -11,13 +11,13 @@
 enum {
   MIN_CHAINED_SIZE = 1 << 14, /* fewer results do not pay for a kernel for each shape of weights */
   MAX_CHAINED_ROW = 64,       /* a chain gains most where rows share their loads */
-  MAX_STEP_TAPS = 32,
 };
 
 typedef struct filter {
   graph *graph;
   node *padded, *weights;
   afc_dims shape; /* of the result */
+  int max_step_taps, alignment;
 } filter;
 
 /* Along each axis of the weights, `count` blocks of `length` taps that follow from `start` on. */
@@ -92,17 +92,24 @@ static blocks one_block(const node *weights) {
   return b;
 }
 
+/* What a block leaves of each row takes another loop, so one that divides the rows comes first. */
+static int64_t block_length(int64_t length, int64_t most, bool is_one_of_many_rows) {
+  for (int64_t part = most; is_one_of_many_rows && 2 * part > most - 2 && part > 1; part--)
+    if (length % part == 0)
+      return part;
+  return ceil_power_of_two(most + 1) / 2;
+}
+
 /* Takes from `rest` as many whole blocks as it has. The last axes stay whole while they fit a step,
  * and there are more steps than the planner would unroll again. */
-static blocks take_blocks(blocks *rest) {
+static blocks take_blocks(const filter *f, blocks *rest) {
   blocks b = *rest;
-  int64_t most = min64(MAX_STEP_TAPS, product_of(&b.length) / (MAX_UNROLLED + 2)), taps = 1;
+  int64_t most = min64(f->max_step_taps, product_of(&b.length) / (MAX_UNROLLED + 2)), taps = 1;
   int axis = b.length.count - 1;
   for (; taps * b.length.at[axis] <= most; axis--)
     taps *= b.length.at[axis];
-  b.length.at[axis] = 1;
-  while (2 * taps * b.length.at[axis] <= most)
-    b.length.at[axis] *= 2;
+  bool has_rows = product_of(&b.length) > taps * b.length.at[axis];
+  b.length.at[axis] = block_length(b.length.at[axis], most / taps, has_rows && !f->alignment);
   b.count.at[axis] = rest->length.at[axis] / b.length.at[axis];
   rest->start.at[axis] += b.count.at[axis] * b.length.at[axis];
   rest->length.at[axis] %= b.length.at[axis];
@@ -114,20 +121,20 @@ static blocks take_blocks(blocks *rest) {
 }
 
 static node *loop_over_taps(const filter *f) {
-  blocks rest = one_block(f->weights), first = take_blocks(&rest);
+  blocks rest = one_block(f->weights), first = take_blocks(f, &rest);
   node *sum = sum_blocks(f, &first);
-  while (sum && product_of(&rest.length) > MAX_STEP_TAPS) {
-    blocks next = take_blocks(&rest);
+  while (sum && product_of(&rest.length) > f->max_step_taps) {
+    blocks next = take_blocks(f, &rest);
     sum = NODE_OP(f->graph, add, sum, sum_blocks(f, &next));
   }
   return chain_taps(f, &rest, sum);
 }
 
 /* Lengthens the rows of the input and of the result to whole vectors, so that loads are aligned. */
-static node *loop_over_aligned_rows(filter f, int vector_bytes) {
+static node *loop_over_aligned_rows(filter f) {
   graph *g = f.graph;
   int last = f.shape.count - 1;
-  int64_t unit = max64(vector_bytes / dtype_bytes(f.padded->dtype), 1), length = f.shape.at[last];
+  int64_t unit = max64(f.alignment / dtype_bytes(f.padded->dtype), 1), length = f.shape.at[last];
   f.shape.at[last] = round_up(length, unit);
   int64_t old = f.padded->words[last];
   afc_dims before = {.count = f.shape.count}, after = before;
@@ -154,12 +161,17 @@ static bool has_long_rows(const node *weights) {
 }
 
 node *expand_filter(graph *g, const target *t, const node *n) {
-  filter f = {g, n->inputs[0], n->inputs[1], node_shape(n)};
+  filter f = {g,
+              n->inputs[0],
+              n->inputs[1],
+              node_shape(n),
+              t->costs.max_step_taps,
+              t->costs.filter_alignment};
   bool can_loop = f.weights->rank + n->rank <= AFC_MAX_DIMS;
   if (can_loop && n->size < MIN_CHAINED_SIZE)
     return sum_windows(g, f.padded, f.weights);
   if (can_loop && (f.weights->size > t->costs.max_chained_taps || has_long_rows(f.weights)))
-    return loop_over_aligned_rows(f, t->costs.filter_alignment);
+    return loop_over_aligned_rows(f);
   blocks all = one_block(f.weights);
   return chain_taps(&f, &all, zero_for(&f));
 }
