@@ -6,6 +6,7 @@ import platform
 import numpy as np
 import pytest
 
+import effort
 import model_sorts
 from binding import Context
 from cases import draws, sized
@@ -199,3 +200,18 @@ def test_nothing_to_do(xp):
     )
     for a, k, axis in [(none, 0, 0), (none, 2, 1), (some, 0, 1)]:
         check(lambda xp, arguments=(k, axis, True), a=a: xp.top_k(xp.asarray(a), *arguments))
+
+
+@pytest.mark.standin
+@pytest.mark.parametrize("dtype", [np.float32, np.int16])
+def test_counts_that_share_a_plan_are_each_sorted_and_scanned(xp, dtype):
+    rng = np.random.default_rng(effort.seed)
+    for most in 256, 8192, 1 << 15 if xp.is_cuda else 1 << 17:
+        values = rng.integers(-50, 50, most).astype(dtype)
+        for count in most // 2 + 1, most - 1:
+            mask = rng.permutation(most) < count
+            chosen = xp.expr("x, mask: x[mask]", [xp.asarray(values), xp.asarray(mask)])
+            order = np.argsort(values[mask], kind="stable")
+            assert (xp.sort(chosen, 0, False).numpy() == values[mask][order]).all()
+            assert (xp.argsort(chosen, 0, False).numpy() == order).all()
+            assert (xp.cumulative_sum(chosen, 0, False).numpy() == values[mask].cumsum()).all()

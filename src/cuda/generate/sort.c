@@ -52,6 +52,8 @@ static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
   tile.runs = SWEEP_LANES * 8 / (int)max64(4 + tile.element_bytes + tile.state_bytes, 8);
   while (tile_bytes(&tile) > t->dynamic_bytes)
     tile.runs--;
+  /* Those of the longest row, since each sweep clears its part of the workspace as for that. */
+  tile.rows = (int)ceil_div(length, (int64_t)tile.threads * tile.runs);
   tile.dynamic_bytes = s->phase ? tile_bytes(&tile) : 0;
   tile.shared_bytes = 2 * 8 * tile.threads + 8;
   return tile;
@@ -82,7 +84,7 @@ static void size_sweeps(const gpu_target *t, const gpu_tiling *tile, int64_t row
                         sizes *s) {
   int64_t lanes = (int64_t)tile->threads * tile->runs, tiles = ceil_div(length, lanes);
   int64_t digit_bytes = (int64_t)DIGITS * position_bytes(length);
-  int64_t counts_start = (1 + rows * tiles) * digit_bytes;
+  int64_t counts_start = (1 + rows * tile->rows) * digit_bytes;
   int64_t counts_end = counts_start + rows * tile->element_bytes * digit_bytes;
   int64_t part_tiles = tile->method == SWEEP
                            ? 1

@@ -178,12 +178,15 @@ static bool divides_by(const description *c, int id, int axis) {
          !loop_shapes_equal(term_loop_shape(f, t), term_loop_shape(f, term_at(f, t->inputs[0])));
 }
 
-/* Whether the term is a scan, sort or scatter with this extent, which its schedule must know. */
+/* Whether the term is a scan, sort or scatter with this extent, which its schedule must know. That
+ * of a single row serves a shorter one too, which pays where a mask decides the length. */
 static bool needs_length(const description *c, int id, int64_t length) {
   const term *t = term_at(&c->formula, id);
   if (!term_is_rowwise(t) && t->kind != NODE_SCATTER)
     return false;
   const node *n = described_node(c, id), *both[] = {n, n->inputs[t->kind == NODE_SCATTER]};
+  if (term_is_rowwise(t) && n->size == length && n->counted_axes)
+    return false;
   bool loops_over_values_alone = t->op == SCATTER_place && term_starts_empty(&c->formula, t);
   for (int i = loops_over_values_alone; i < COUNT_OF(both); i++)
     for (int axis = 0; axis < both[i]->rank; axis++)
