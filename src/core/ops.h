@@ -154,8 +154,9 @@ afc_dtype op_result(op op, afc_dtype operands);
 /* The caller's own op, from afc_map. */
 enum { MAX_MAPPED = 64 };
 typedef struct map_code {
-  int32_t cost, has_loop;
-  char text[]; /* a C function, from the parameters on */
+  int32_t cost;
+  int16_t size, has_loop; /* the size is the cost with each loop taken once */
+  char text[];            /* a C function, from the parameters on */
 } map_code;
 
 /* REDUCE_deviations is the sum of squared distances from the mean. */

@@ -15,7 +15,7 @@ static void weigh(const char *body, map_code *code) {
   for (const char *at = body; *at;) {
     size_t length = strspn(at, letters);
     bool loops = place_among_words("for while goto", at, length) >= 0;
-    code->has_loop |= loops;
+    code->has_loop = code->has_loop || loops;
     if (length)
       code->cost += at[length] == '(' && !loops && strncmp(at, "if(", 3) != 0 ? CALL_COST : 0;
     else
@@ -23,6 +23,7 @@ static void weigh(const char *body, map_code *code) {
           *at == '/' || *at == '%' ? op_table[OP_divide].cost : strchr("+-*<>&|^?", *at) != NULL;
     at += length ? length : 1;
   }
+  code->size = (int16_t)min64(code->cost, MAX_COST);
   code->cost =
       (int32_t)min64((int64_t)code->cost * (code->has_loop ? GUESSED_PASSES : 1), MAX_COST);
 }

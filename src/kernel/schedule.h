@@ -42,6 +42,8 @@ typedef struct tiling {
   _Alignas(int64_t) char bytes[96];
 } tiling;
 
+enum { MAX_SHRINKS = 2 };
+
 typedef struct schedule {
   schedule_kind kind;
   code_options options; /* with the index width settled */
@@ -54,6 +56,7 @@ typedef struct schedule {
   bool is_stencil;       /* of a blocked kernel: its rows read each other's elements */
   bool runs_both_ways;   /* memory runs along both a reduced axis and an output axis */
   bool is_reversed;      /* a loop takes its rows from last to first */
+  int shrinks;           /* how often a loop's kernel has had too much code, up to MAX_SHRINKS */
   bool in_place;         /* an output overwrites an input */
   bool is_split;         /* blocks leave partial results, which a second launch merges */
   bool may_repeat;       /* no result has to overwrite an input, so points may run twice */

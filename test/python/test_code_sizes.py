@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import effort
-from binding import Context
+from binding import Context, Function
 from differential import assert_same, run
 from large_graphs import LargeGraph, unread
 
@@ -68,12 +68,12 @@ def test_a_long_filter_is_a_pad_and_a_loop(cpu, target, taps):
     x = unread(cpu, "f32", *[(10**7,), (2048, 2048)][len(taps) - 1])
     filtered = cpu.correlate(x, unread(cpu, "f32", *taps), "zero")
     _, loop = small_kernels(cpu, filtered, target)
-    assert 16 <= loop.count("fmaf(") < 64
+    assert 7 <= loop.count("fmaf(") < 64
 
 
 def test_long_filters_share_their_kernels(xp):
     x = xp.asarray(np.ones(1 << 17, np.float32))
-    for number, taps in enumerate([544, 1024, 2016]):
+    for number, taps in enumerate([544, 768, 992]):
         weights = xp.asarray(np.full(taps, number, np.float32))
         before = xp.get_counter("compiles")
         assert xp.correlate(x, weights, "wrap").numpy()[0] == taps * number
@@ -133,6 +133,66 @@ def test_a_kernel_that_is_cut_gives_the_same_results(cpu, last):
 def test_no_cut_stores_more_than_a_kernel_reads_or_writes(cpu):
     pairs = divisions(cpu, unread(cpu, "i64", 10**5, 1), unread(cpu, "i64", 10**5))
     assert "kernel 1 of 1" in cpu.output_of("explain", cpu.sum(pairs, (1,), False), None)
+
+
+def kalman(xp, order, measured, lanes, steps):
+    """The arguments of a filter's step, with a row of measurements for each step, and the step."""
+
+    def step(x, p, z, f, h, q, r):
+        x, p = xp.matmul(f, x), xp.expr("f, p, q: f @ p @ f.mT + q", [f, p, q])
+        gain = xp.expr("p, h, r: p @ h.mT @ inv(h @ p @ h.mT + r)", [p, h, r])
+        return [x + xp.matmul(gain, z - xp.matmul(h, x)), p - xp.matmul(gain, xp.matmul(h, p))]
+
+    rng = np.random.default_rng(effort.seed)
+    n, m = order, measured
+    shapes = (lanes, n, 1), (lanes, n, n), (steps, lanes, m, 1), (n, n), (m, n), (n, n), (m, m)
+    hosts = [(np.eye(*s[-2:]) + 0.1 * rng.random(s)).astype(np.float32) for s in shapes]
+    arguments = [xp.asarray(host) for host in hosts]
+    like = [*arguments[:2], xp.asarray(hosts[2][0]), *arguments[3:]]
+    return arguments, hosts[2], Function(xp, step, like)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize(("order", "measured"), [(2, 2), (4, 2), (4, 4)])
+def test_a_kalman_filter_is_one_small_kernel(cpu, target, order, measured):
+    arguments, _, step = kalman(cpu, order, measured, 20001, 3)
+    x, _ = step(*arguments, steps=3, carried=2, sliced=1)
+    assert len(small_kernels(cpu, x, target)) == 1
+
+
+@pytest.mark.standin
+def test_a_kalman_filter_has_the_bits_of_its_calls(xp):
+    arguments, rows, step = kalman(xp, 2, 2, 77, 3)
+    state = arguments[:2]
+    for row in rows:
+        state = step(*state, xp.asarray(row), *arguments[3:])
+    for got, wanted in zip(step(*arguments, steps=3, carried=2, sliced=1), state, strict=True):
+        assert_same(got.numpy(), wanted.numpy())
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize(("sines", "has_loop"), [(15, True), (38, False)])
+def test_a_loop_unrolls_less_and_then_goes_step_by_step(cpu, target, sines, has_loop):
+    def step(x, row):
+        for _ in range(sines):
+            x = cpu.sin(x) + row
+        return [x]
+
+    x, rows = cpu.asarray(np.ones(999, "f")), cpu.asarray(np.ones((4, 999), "f"))
+    (last,) = Function(cpu, step, [x, x])(x, rows, steps=4, carried=1, sliced=1)
+    assert any("afc_loop" in source for source in small_kernels(cpu, last, target)) == has_loop
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_the_size_of_a_stencil_loop_counts_its_steps(cpu, target):
+    def step(u):
+        return [cpu.expr("u: roll(u, 1, 0) + roll(u, -1, 0) + roll(u, 1, 1) - 3 * u", [u])]
+
+    cpu.set_option("threads", 2)
+    u = cpu.zeros("f32", (4096, 4096))
+    (last,) = Function(cpu, step, [u])(u, steps=24, carried=1)
+    assert "afc_stencil_loop" in small_kernels(cpu, last, target)[0]
+    assert int(re.search(r"code size: (\d+)", cpu.output_of("explain", last, target))[1]) > 500
 
 
 DRAWDOWN = """

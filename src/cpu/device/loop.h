@@ -9,8 +9,25 @@
 
 /* GCC would unroll a loop of so few lanes first, and then leave it as scalar code. */
 #if FIXED_LANES && BLOCK >= 4 && !defined __clang__
-#undef FOR_LANES
-#define FOR_LANES(count) INDEPENDENT _Pragma("GCC unroll 1") for (index_t l = 0; l < (count); l++)
+#define VECTOR_LOOP(count) INDEPENDENT _Pragma("GCC unroll 1") for (index_t l = 0; l < (count); l++)
+#else
+#define VECTOR_LOOP(count) INDEPENDENT for (index_t l = 0; l < (count); l++)
+#endif
+
+/* No compiler vectorizes a loop whose counter passes through assembly. */
+#define SCALAR_LOOP(count) for (index_t l = 0; l < (count); ({ __asm__("" : "+r"(l)); }), l++)
+
+/* Vectors would load and store a state of rows an element at a time, and take long to compile. */
+#if SCALAR_ENDS
+#define END_LOOP SCALAR_LOOP
+#else
+#define END_LOOP VECTOR_LOOP
+#endif
+
+#if SCALAR_STEPS
+#define STEP_LOOP SCALAR_LOOP
+#else
+#define STEP_LOOP VECTOR_LOOP
 #endif
 
 KERNEL {
@@ -21,7 +38,11 @@ KERNEL {
     locate(at, item, a.outputs, outputs_rank);
     at[INNER_AXIS] *= BLOCK;
     const index_t count = FIXED_LANES ? BLOCK : SMALLER(a.lane_extent - at[INNER_AXIS], BLOCK);
+#undef FOR_LANES
+#define FOR_LANES END_LOOP
     HOLE(start);
+#undef FOR_LANES
+#define FOR_LANES STEP_LOOP
     int all_stopped = 0;
     for (i64 left = a.steps, length; left > 0 && !all_stopped; left -= length) {
       length = TILE_STEPS ? SMALLER(left, TILE_STEPS) : left;
@@ -37,6 +58,8 @@ KERNEL {
         HOLE(step);
       }
     }
+#undef FOR_LANES
+#define FOR_LANES END_LOOP
     HOLE(finish);
   }
 }

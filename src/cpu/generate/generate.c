@@ -77,7 +77,7 @@ static int access_size(const kernel *k, const value *v) {
 static int value_size(const kernel *k, const value *v) {
   enum { CALL_SIZE = 12, WIDE_DIVISION_SIZE = 60, PHILOX_SIZE = 60 };
   if (v->kind != VALUE_OP)
-    return v->kind == VALUE_MAP                                      ? v->code->cost
+    return v->kind == VALUE_MAP                                      ? v->code->size
            : v->kind == VALUE_REDUCE                                 ? reduction_size(v)
            : v->kind == VALUE_QUOTIENT || v->kind == VALUE_REMAINDER ? 4
            : is_access(v)                                            ? access_size(k, v)
@@ -88,6 +88,17 @@ static int value_size(const kernel *k, const value *v) {
     return PHILOX_SIZE * (widest_element(k) < 8 ? 2 : 1); /* narrow lanes span more vectors */
   bool is_written_out = op_is(v->op, k->values[v->operands[0]].dtype, PRELUDE);
   return is_half(v->dtype) ? ROUNDING_SIZE : is_written_out ? op_table[v->op].cost / 2 : 1;
+}
+
+/* A vectorized loop takes as many lanes as fill a vector of its narrowest type. So one bool of a
+ * byte has the compiler write all other work 4 or 8 times. Narrow data does that anyway. */
+static bool gains_from_wide_bools(const kernel *k) {
+  enum { MIN_COST = 64 };
+  FOR_VALUES (v, k)
+    if (!is_index(v) && dtype_bytes(v->dtype) < 4 &&
+        (v->dtype != AFC_BOOL || (v->axes && v->kind != VALUE_OP && v->kind != VALUE_MAP)))
+      return false;
+  return kernel_cost(k) >= MIN_COST;
 }
 
 /* A loop is compiled as vectors, as narrower ones, and as single lanes. */
@@ -113,6 +124,7 @@ static afc_status generate(const target *t, const kernel *k, schedule *s, progra
   emitter *e = emit_begin(sizeof *e, &lanes, t, k, s, p);
   if (!e)
     return fail_out_of_memory();
+  e->has_wide_bools = gains_from_wide_bools(k);
   skeletons[s->kind]->fill(e, tile);
   emit_add_size(e, own_size(k, s), 0);
   tile->scratch_bytes = (e->first_array + e->array_count) * slot_bytes(tile);

@@ -65,10 +65,27 @@ static void fill_tiles(emitter *e, const cpu_tiling *tile, const value_set *tile
   emit_substitute_all(e, tiled, "tile$0[place * BLOCK + l]", true);
 }
 
-static void fill_step(emitter *e, bool is_fixed) {
+/* Whether a lane's state is a row, whose elements a vector would have to move one by one. */
+static bool has_strided_state(const kernel *k, const schedule *s) {
+  value_set stores = stores_along_reduced(k, false);
+  FOR_VALUES_IN (v, k, &stores)
+    if (s->inner_axis != NO_LOOP_AXIS && access_stride(k, v, s->inner_axis) > 1)
+      return true;
+  return false;
+}
+
+/* How often the compiler writes a loop that is not vectorized, and one that has a row's elements in
+ * arrays of their own. */
+static int scalar_copies(const emitter *e, axis_set axes) {
+  (void)e, (void)axes;
+  return 1;
+}
+
+static int row_copies(const emitter *e, axis_set axes) { return e->lanes.varying & axes ? 3 : 1; }
+
+static void fill_step(emitter *e, lane_methods own, bool is_fixed) {
   const kernel *k = e->source.kernel;
   const lane_methods *usual = e->methods;
-  lane_methods own = *usual;
   if (find_stop(k) && is_kept_by_lane(e, find_stop(k)))
     own.write_real_lane_test = write_running_test;
   own.max_chain = is_fixed ? 0 : own.max_chain; /* a single vector has nothing to overlap with */
@@ -84,7 +101,21 @@ static void fill(emitter *e, const cpu_tiling *tile) {
   const kernel *k = src->kernel;
   bool is_fixed = tile->block <= MAX_REGISTER_LANES;
   value_set kept = kept_values(k, MAX_INVARIANT_WORDS), tiled = loads_along_steps(k, src->schedule);
+  bool has_rows = !is_fixed && has_strided_state(k, src->schedule);
+  const lane_methods *usual = e->methods;
+  lane_methods ends = *usual, steps = *usual;
+  if (has_rows) {
+    ends.loop_copies = scalar_copies;
+    steps.loop_copies = row_copies;
+  }
+  bool has_scalar_steps = has_rows && src->schedule->shrinks;
+  if (has_scalar_steps) {
+    steps.loop_copies = scalar_copies;
+    steps.max_chain = 0;
+  }
   define_loop(src);
+  source_constant(src, "SCALAR_ENDS", has_rows);
+  source_constant(src, "SCALAR_STEPS", has_scalar_steps);
   source_constant(src, "UNTIL", find_stop(k) != NULL);
   source_constant(src, "FIXED_LANES", is_fixed ? MAX_REGISTER_LANES : 0);
   source_constant(src, "TILE_STEPS", set_is_empty(&tiled) ? 0 : LOOP_TILE_STEPS);
@@ -100,12 +131,18 @@ static void fill(emitter *e, const cpu_tiling *tile) {
       text_printf(source_hole(src, "open"), "%s %s;\n", kept_type(v), name.chars);
   }
   request_start(e, &kept);
+  e->methods = &ends;
   emit_pass(e, source_hole(src, "start"));
+  e->methods = usual;
   use_kept_values(e, &kept);
   if (!set_is_empty(&tiled))
     fill_tiles(e, tile, &tiled);
-  fill_step(e, is_fixed);
+  fill_step(e, steps, is_fixed);
+  e->methods = &ends;
   emit_store_pass(e, stores_along_reduced(k, false), "finish");
+  e->methods = usual;
+  if (has_scalar_steps) /* one long loop, whose registers take long to allocate */
+    emit_add_size(e, src->program->code_size * 5 / 8, 0);
 }
 
 const cpu_skeleton cpu_loop = {embedded_cpu_loop, fit, size, fill};

@@ -12,9 +12,11 @@ enum {
   RING_BYTES = 512 << 10,       /* of a thread, for all the fields and steps */
   TILE_ROW_BYTES = 4 << 10,
   MIN_TILE_ROWS = 16,
-  MAX_OPS = 300,   /* in both forms of the step: more take GCC over a second */
   ROW_WORK = 1024, /* of starting a row */
 };
+
+/* Sizes of the skeleton's own code. */
+enum { WALK_SIZE = 1200, FIELD_SIZE = 300 };
 
 static int narrowest_bytes(const stencil *s) {
   int bytes = 8;
@@ -77,22 +79,12 @@ static double work_of(const stencil *s, const kernel *k) {
   return work * widest_element(k) / 4;
 }
 
-/* A choice takes a compiler as long as three other ops. */
-static int ops_of(const kernel *k) {
-  int ops = 0;
-  for (int id = 0; id < k->value_count; id++) { /* an absent interior has no list at all */
-    const value *v = &k->values[id];
-    ops += v->kind == VALUE_OP && v->op == OP_where ? 3 : v->kind >= VALUE_LOAD;
-  }
-  return ops;
-}
-
 double cpu_tile_stencil(const target *t, const kernel *k, schedule *plan) {
   (void)t;
   stencil *s = &plan->stencil;
   double bytes = stencil_bytes(s, k);
   if (bytes * (double)kernel_points(k, all_axes(k)) < (double)s->threads * THREAD_CACHE_BYTES ||
-      ops_of(k) + ops_of(&plan->interior) > MAX_OPS || !choose_tiles(s, k))
+      !choose_tiles(s, k))
     return 0;
   /* The halo shrinks from step to step, so half of it counts. */
   double overlap = (1 + stencil_overlap(s, s->sides[ROW] + 2 * (int64_t)s->halo[ROW],
@@ -132,7 +124,8 @@ static void fill(emitter *e, const cpu_tiling *tile) {
   FOR_FIELDS (f, s)
     reserve_array(e, stored_type(f->dtype), snippet_printf("ring%d", (int)(f - s->fields)).chars,
                   ring_size * dtype_bytes(f->dtype));
-  emit_stencil_steps(e, coordinates, 1 << COLUMN);
+  emit_add_size(e, WALK_SIZE + (int64_t)FIELD_SIZE * s->field_count, 0);
+  emit_stencil_steps(e, coordinates, 1 << COLUMN, 1);
 }
 
 const cpu_skeleton cpu_stencil_loop = {embedded_cpu_stencil_loop, fit, size, fill};

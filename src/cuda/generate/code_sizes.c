@@ -26,7 +26,7 @@ static int op_size(const kernel *k, const value *v) {
 
 int gpu_value_size(const kernel *k, const value *v) {
   return v->kind == VALUE_OP                                       ? op_size(k, v)
-         : v->kind == VALUE_MAP                                    ? v->code->cost
+         : v->kind == VALUE_MAP                                    ? v->code->size
          : v->kind == VALUE_QUOTIENT || v->kind == VALUE_REMAINDER ? 2
          : is_access(v)                                            ? ACCESS_SIZE
          : v->kind == VALUE_REDUCE                                 ? reduction_size(v)

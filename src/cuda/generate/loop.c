@@ -13,7 +13,7 @@ static int depth_of(const kernel *k, const schedule *s, bool has_few_lanes) {
   while (depth * words > (has_few_lanes ? FEW_LANES_WORDS : MANY_LANES_WORDS) ||
          (depth > 1 && depth * kernel_cost(k) > MAX_LOOP_UNROLLED_WORK))
     depth /= 2;
-  return words ? depth : 0;
+  return words && depth ? (int)max64(depth >> 2 * s->shrinks, 1) : 0;
 }
 
 /* Few lanes go in single warps, which spread over the most multiprocessors. */
@@ -45,11 +45,13 @@ static void request_stores(emitter *e, bool of_stacks) {
   }
 }
 
-static void fill_step(emitter *e, const char *hole) {
+static void fill_step(emitter *e, const char *hole, int copies) {
+  e->copies = copies;
   emit_coordinate(e, space_inner(&e->source.schedule->reduced), "row", false);
   request_step(e);
   request_stores(e, true);
   emit_pass(e, source_hole(&e->source, hole));
+  e->copies = 1;
 }
 
 /* The lanes of this pass are the steps of a chunk, so rows that lie along them move in runs. */
@@ -68,6 +70,7 @@ static void fill_loads(gpu_emitter *g, int depth) {
   }
   use_runs(g, "DEPTH", &s->reduced, (int)min64(run_width(k, s, steps, &s->staged), depth), false);
   emit_coordinate(e, steps, "ahead + l", true);
+  e->copies = 2; /* for the first chunk, and for the later ones */
   emit_pass(e, source_hole(&e->source, "load"));
   e->lanes.count = "1";
 }
@@ -81,8 +84,9 @@ static void fill(gpu_emitter *g, const gpu_tiling *tile) {
     has_rows |= (v->axes & k->reduced) != 0;
   define_loop(src);
   source_constant(src, "HAS_ROWS", has_rows);
-  source_constant(src, "SINGLE_COPIES",
-                  !tile->rows && kernel_cost(k) <= LIGHT_STEP_WORK ? LIGHT_STEP_COPIES : 1);
+  bool is_light = !tile->rows && !src->schedule->shrinks && kernel_cost(k) <= LIGHT_STEP_WORK;
+  int copies = is_light ? LIGHT_STEP_COPIES : 1;
+  source_constant(src, "SINGLE_COPIES", copies);
   source_constant(src, "DEPTH", tile->rows);
   source_describe(src, "blocks of %d, rows loaded %d steps ahead", tile->threads, tile->rows);
 
@@ -94,11 +98,11 @@ static void fill(gpu_emitter *g, const gpu_tiling *tile) {
   request_start(e, &kept);
   emit_pass(e, source_hole(src, "start"));
   use_kept_values(e, &kept);
-  fill_step(e, "step");
+  fill_step(e, "step", tile->rows == 1 ? 0 : copies); /* chunks of one leave no steps over */
   if (tile->rows) {
     fill_loads(g, tile->rows);
     emit_substitute_all(e, &src->schedule->staged, "rows$0[place]", false);
-    fill_step(e, "chunked_step");
+    fill_step(e, "chunked_step", tile->rows);
   }
   request_stores(e, false);
   emit_pass(e, source_hole(src, "finish"));

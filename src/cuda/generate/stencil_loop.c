@@ -17,10 +17,8 @@ enum {
   MAX_REGISTERS = 168,  /* which leaves three warps to each scheduler */
   FEW_REGISTERS = 128,  /* and this four */
   MAX_BLOCK_REGISTERS = 240,
-  STALLED_WARPS = 4,       /* so few leave a multiprocessor idle half the time */
-  MATH_WORK = 16,          /* of a function such as sin, beyond its cost in the op table */
-  MATH_INSTRUCTIONS = 80,  /* the same with its rare paths */
-  MAX_INSTRUCTIONS = 2000, /* more take NVRTC over a second */
+  STALLED_WARPS = 4, /* so few leave a multiprocessor idle half the time */
+  MATH_WORK = 16,    /* of a function such as sin, beyond its cost in the op table */
 };
 
 static int threads_of(const stencil *s) {
@@ -91,14 +89,21 @@ static const kernel *inside_of(const schedule *s, const kernel *k) {
   return s->interior.value_count ? &s->interior : k;
 }
 
-/* A guard counts twice, for its test. */
+/* Of one step at one point, as the emitter will count it. A tap is only a register. */
+static int64_t size_of_step(const stencil *s, const kernel *k) {
+  int64_t size = 0;
+  FOR_VALUES (v, k)
+    if (v->axes && v->kind != VALUE_STORE && !is_index(v))
+      size += field_number(s, v) >= 0 ? 1 : gpu_value_size(k, v);
+  return size;
+}
+
 static bool is_short(const schedule *s, const kernel *k, int unrolled) {
   const stencil *grid = &s->stencil;
-  double guards = stencil_work(grid, k) - stencil_work(grid, inside_of(s, k));
-  double inside = stencil_work(grid, inside_of(s, k)) + MATH_INSTRUCTIONS * math_calls(k) + 1;
-  double work =
-      splits_walks(s) ? (unrolled + 1) * inside + 2 * guards : unrolled * (inside + 2 * guards);
-  return work * grid->depth * grid->rows * grid->columns <= MAX_INSTRUCTIONS;
+  int64_t guarded = size_of_step(grid, k);
+  int64_t size =
+      splits_walks(s) ? unrolled * size_of_step(grid, &s->interior) + guarded : unrolled * guarded;
+  return size * grid->depth * grid->rows * grid->columns <= MAX_CODE_SIZE;
 }
 
 static int unrolled_planes(const schedule *s, const kernel *k) {
@@ -185,10 +190,14 @@ static void fill(gpu_emitter *g, const gpu_tiling *tile) {
   source_constant(src, "COLUMNS", s->columns);
   source_constant(src, "RUN", run_of(s));
   source_constant(src, "AHEAD", s->axes[PLANE] != NO_LOOP_AXIS ? AHEAD_PLANES : 1);
-  source_constant(src, "SPLITS_WALKS", splits_walks(src->schedule));
-  source_constant(src, "UNROLLED", unrolled_planes(src->schedule, src->kernel));
-  use_runs(g, "LANES", &(space){0}, 1, false);
-  emit_stencil_steps(&g->core, coordinates, 1 << ROW | 1 << COLUMN);
+  bool splits = splits_walks(src->schedule);
+  int unrolled = unrolled_planes(src->schedule, src->kernel);
+  source_constant(src, "SPLITS_WALKS", splits);
+  source_constant(src, "UNROLLED", unrolled);
+  use_runs(g, "ROWS * COLUMNS", &(space){0}, 1, false);
+  g->core.copies = s->depth * (splits ? 1 : unrolled);
+  emit_stencil_steps(&g->core, coordinates, 1 << ROW | 1 << COLUMN,
+                     splits ? s->depth * unrolled : 0);
 }
 
 const gpu_skeleton gpu_stencil_loop = {"", embedded_cuda_stencil_loop, fit, size, fill};

@@ -11,18 +11,24 @@
 /* A loop with no rows serves any number of steps, and its threads get their shares as for this. */
 enum { USUAL_STEPS = 256 };
 
+/* A kernel with too much code is made again with less unrolled, and then given up. */
 static afc_status run_loop_passes(planner *p, const void *loop) {
-  TRY(lower_loop(p, loop));
-  if (!p->plan->steps.count)
-    return AFC_OK;
-  TRY(schedule_kernels(p));
-  TRY(generate_program(p, p->plan->steps.at));
-  if (p->plan->steps.at->kernel->program.arguments.count > MAX_ARGUMENTS) {
+  for (int shrinks = 0; shrinks <= MAX_SHRINKS; shrinks++) {
+    TRY(lower_loop(p, loop));
+    if (!p->plan->steps.count)
+      return AFC_OK;
+    TRY(schedule_kernels(p));
+    kernel_step *k = p->plan->steps.at->kernel;
+    k->schedule.shrinks = shrinks;
+    p->target->fit(p->target, &k->scheduled, &k->schedule);
+    TRY(generate_program(p, p->plan->steps.at));
+    if (k->program.arguments.count <= MAX_ARGUMENTS && k->program.code_size <= MAX_CODE_SIZE) {
+      TRY(lay_out_memory(p));
+      return plan_verify(p->plan);
+    }
     plan_clear_steps(p->plan);
-    return AFC_OK;
   }
-  TRY(lay_out_memory(p));
-  return plan_verify(p->plan);
+  return AFC_OK;
 }
 
 static bool is_in_kernel(const state_layout *state, int which) {

@@ -141,18 +141,25 @@ static afc_status run_stencil_passes(planner *p, const stencil_loop *loop, bool 
   if (!*suits)
     return AFC_OK;
   TRY(assign_buffers(p));
-  TRY(generate_kernels(p));
-  *suits = !p->must_go_back;
+  TRY(generate_program(p, p->plan->steps.at));
+  const program *made = &p->plan->steps.at->kernel->program;
+  *suits = made->arguments.count <= MAX_ARGUMENTS && made->code_size <= MAX_CODE_SIZE;
   TRY(lay_out_memory(p));
   return plan_verify(p->plan);
 }
 
-/* A step that passes a limit of this kernel can still run by itself. */
-static afc_status plan_stencil(planner *p, const void *loop) {
-  bool suits = false;
-  afc_status status = run_stencil_passes(p, loop, &suits);
-  if (!suits || status != AFC_OK)
-    plan_clear_steps(p->plan);
+/* A kernel with too much code is made again with fewer steps. A step that passes the limits of all
+ * such kernels can still run by itself. */
+static afc_status plan_stencil(planner *p, const void *settings) {
+  stencil_loop loop = *(const stencil_loop *)settings;
+  afc_status status = AFC_OK;
+  for (bool suits = false; !suits && status == AFC_OK && loop.max_depth > 1;
+       loop.max_depth = *loop.depth - 1) {
+    *loop.depth = 0;
+    status = run_stencil_passes(p, &loop, &suits);
+    if (!suits || status != AFC_OK)
+      plan_clear_steps(p->plan);
+  }
   return status == AFC_ERROR_LIMIT ? AFC_OK : status;
 }
 

@@ -47,7 +47,7 @@ static int weight_of(const planner *p, int id) {
   if (t->kind == NODE_OP)
     return op_table[t->op].cost * (is_complex(t->dtype) ? COMPLEX_WEIGHT : 1);
   if (t->kind == NODE_MAP)
-    return map_code_in(term_settings(p->formula, t))->cost;
+    return map_code_in(term_settings(p->formula, t))->size;
   return has_loop(p, id) ? LOOP_WEIGHT : !term_is_leaf(t);
 }
 

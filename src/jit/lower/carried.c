@@ -8,9 +8,9 @@
 #include "jit/lower/lower.h"
 #include "kernel/index.h"
 
-/* Within these a GPU keeps the state in registers, either compiler takes under a second, and one
- * thread takes a step in about the time of the launches that it would need otherwise. */
-enum { MAX_ROW_ELEMENTS = 64, MAX_STATE_BYTES = 768, MAX_STEP_WORK = 1200 };
+/* Within these a GPU keeps the state in registers, and one thread takes a step in about the time of
+ * the launches that it would need otherwise. */
+enum { MAX_ROW_ELEMENTS = 64, MAX_STATE_BYTES = 768, MAX_STEP_WORK = 2400 };
 
 enum { IN_ROW = -1 };
 
@@ -195,6 +195,14 @@ static afc_status add_output(const loop_lowering *l, const state_terms *s) {
   return vector_push(&l->lowering.step->writes, o);
 }
 
+/* The passes of a map's own loops take as long in any schedule. */
+static int64_t step_work(const kernel *k) {
+  int64_t work = kernel_cost(k);
+  FOR_VALUES_OF_KIND (v, k, VALUE_MAP)
+    work -= v->code->cost - v->code->size;
+  return work;
+}
+
 static afc_status lower_lanes(loop_lowering *l, bool *holds) {
   traversal *walk = &l->lowering.traversal;
   const formula *f = walk->formula;
@@ -214,7 +222,7 @@ static afc_status lower_lanes(loop_lowering *l, bool *holds) {
   TRY(keep_lowered(own, k));
   own->kernel->schedule.kind = SCHEDULE_LOOP;
   own->kernel->is_reversed = l->loop->is_reversed;
-  *holds = kernel_cost(k) <= MAX_STEP_WORK;
+  *holds = step_work(k) <= MAX_STEP_WORK;
   return AFC_OK;
 }
 

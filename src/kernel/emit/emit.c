@@ -132,6 +132,10 @@ static snippet array_of(const emitter *e, int id) {
   return snippet_printf("%s%d", e->values[id].is_splat ? "splat" : "v", id);
 }
 
+static const char *local_type(const emitter *e, const value *v) {
+  return e->has_wide_bools && !is_index(v) && v->dtype == AFC_BOOL ? "i32" : value_type(v);
+}
+
 static void declare_arrays(emitter *e, text *out) {
   int arrays = 0;
   FOR_IDS (id, e) {
@@ -140,7 +144,7 @@ static void declare_arrays(emitter *e, text *out) {
     bool is_deferred = v->kind == VALUE_STORE && p->varies && e->methods->write_array_stores;
     if (!p->needed || !(p->is_array || p->is_splat || is_deferred))
       continue;
-    text_printf(out, "  LANE_ARRAY(%s, %s, %s, %d);\n", value_type(v), array_of(e, id).chars,
+    text_printf(out, "  LANE_ARRAY(%s, %s, %s, %d);\n", local_type(e, v), array_of(e, id).chars,
                 e->lanes.count, e->first_array + arrays);
     arrays += dtype_words(v->dtype);
   }
@@ -194,7 +198,7 @@ static void write_definition(emitter *e, int id, const char *indent, text *out) 
   if (p->is_array)
     text_printf(out, "%sv%d[l] = ", indent, id);
   else
-    text_printf(out, "%s%s v%d = ", indent, value_type(v), id);
+    text_printf(out, "%s%s v%d = ", indent, local_type(e, v), id);
   snippet operands[3];
   for (int i = 0; i < 3; i++)
     operands[i] = name_of(e, v->operands[i]);

@@ -78,6 +78,7 @@ struct emitter {
   lanes lanes;                  /* of the next pass */
   int first_array, array_count; /* numbers the lane arrays, for devices that place them */
   int copies;                   /* how often the skeleton has the next pass compiled; 1 at first */
+  bool has_wide_bools;          /* computed ones are held in 4 bytes */
   int64_t loads;                /* of single elements, in the pass so far */
   VECTOR(statement) statements;
   value_set stores;

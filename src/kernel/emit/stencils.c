@@ -95,7 +95,8 @@ static void emit_step(emitter *e, const char *hole) {
   emit_pass(e, source_hole(&e->source, hole));
 }
 
-void emit_stencil_steps(emitter *e, const char *const coordinates[GRID_AXES], unsigned varying) {
+void emit_stencil_steps(emitter *e, const char *const coordinates[GRID_AXES], unsigned varying,
+                        int interior_copies) {
   const schedule *s = e->source.schedule;
   source_hole(&e->source, "open");
   source_hole(&e->source, "interior");
@@ -105,9 +106,11 @@ void emit_stencil_steps(emitter *e, const char *const coordinates[GRID_AXES], un
   if (!s->interior.value_count)
     return;
   emit_use_kernel(e, &s->interior);
+  e->copies = interior_copies;
   for (int axis = 0; axis < GRID_AXES; axis++)
     emit_coordinate(e, s->stencil.axes[axis],
                     snippet_printf("%s - a.start[%d].at", coordinates[axis], axis).chars,
                     varying >> axis & 1);
   emit_step(e, "interior");
+  e->copies = 1;
 }

@@ -15,6 +15,7 @@ void define_stencil(source *src);
 /* Fills the holes "step" and "interior" with one step, at these true coordinates, of which those in
  * the set vary. It reads TAP(field, plane, row, column), and assigns to NEXT(field). The hole
  * "open" loads what is the same at all points. */
-void emit_stencil_steps(emitter *e, const char *const coordinates[GRID_AXES], unsigned varying);
+void emit_stencil_steps(emitter *e, const char *const coordinates[GRID_AXES], unsigned varying,
+                        int interior_copies);
 
 #endif
