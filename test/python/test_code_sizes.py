@@ -153,7 +153,7 @@ def kalman(xp, order, measured, lanes, steps):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize(("order", "measured"), [(2, 2), (4, 2), (4, 4)])
+@pytest.mark.parametrize(("order", "measured"), [(2, 2), (4, 2), (4, 3)])
 def test_a_kalman_filter_is_one_small_kernel(cpu, target, order, measured):
     arguments, _, step = kalman(cpu, order, measured, 20001, 3)
     x, _ = step(*arguments, steps=3, carried=2, sliced=1)

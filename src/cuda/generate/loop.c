@@ -98,7 +98,9 @@ static void fill(gpu_emitter *g, const gpu_tiling *tile) {
   request_start(e, &kept);
   emit_pass(e, source_hole(src, "start"));
   use_kept_values(e, &kept);
-  fill_step(e, "step", tile->rows == 1 ? 0 : copies); /* chunks of one leave no steps over */
+  source_hole(src, "step");
+  if (tile->rows != 1) /* chunks of one leave no steps over */
+    fill_step(e, "step", copies);
   if (tile->rows) {
     fill_loads(g, tile->rows);
     emit_substitute_all(e, &src->schedule->staged, "rows$0[place]", false);
