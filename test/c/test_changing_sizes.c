@@ -62,7 +62,7 @@ TEST(a_scan_or_a_sort_of_what_a_mask_chose_has_few_plans) {
   afc_array x = evaluated(count_to(LENGTH, AFC_I64));
   FOR_CHANGES (k, LENGTH) {
     afc_array chosen = evaluated(EXPR("x, k: x[x < k]", x, afc_int(k)));
-    assert_each(afc_cumulative_sum(chosen, 0, false), i * (i + 1) / 2);
+    assert_each(afc_cumulative_sum(chosen, 0, false), 0.5 * (double)(i * (i + 1)));
     assert_each(afc_sort(afc_negative(chosen), 0, false), i + 1 - k);
   }
   assert_between(counter(PLANS), 1, 4 * 16);
