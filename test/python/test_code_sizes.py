@@ -195,6 +195,18 @@ def test_the_size_of_a_stencil_loop_counts_its_steps(cpu, target):
     assert int(re.search(r"code size: (\d+)", cpu.output_of("explain", last, target))[1]) > 500
 
 
+def test_much_wide_work_between_bools_gives_the_same_results():
+    def program(xp):
+        rng = np.random.default_rng(effort.seed)
+        x, mask = xp.asarray(rng.random(1003)), xp.asarray(rng.random(1003) < 0.5)
+        for _ in range(20):
+            x = xp.expr("x, m: where(m & (x > 0.3), x * 0.9, x + 0.1)", [x, mask])
+        return [x, xp.expr("x, m: (x > 0.5) ^ m", [x, mask])]
+
+    for got, wanted in zip(run(program), run(program, eager=True), strict=True):
+        assert_same(got, wanted)
+
+
 DRAWDOWN = """
 import sys, binding, numpy
 binding.load(sys.argv[1])

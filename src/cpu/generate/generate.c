@@ -101,6 +101,19 @@ static bool gains_from_wide_bools(const kernel *k) {
   return kernel_cost(k) >= MIN_COST;
 }
 
+/* Bools that lie in memory are bytes all the same. Beside much work on 8 bytes, it pays to copy
+ * them from and to wide ones. */
+static bool gains_from_moving_bools_apart(const kernel *k, const schedule *s) {
+  enum { MIN_WIDE_OPS = 48 };
+  int wide_ops = 0;
+  bool moves_bools = false;
+  FOR_VALUES (v, k) {
+    wide_ops += v->kind == VALUE_OP && v->axes && dtype_bytes(v->dtype) == 8;
+    moves_bools |= is_access(v) && v->axes && dtype_bytes(v->dtype) == 1;
+  }
+  return s->kind == SCHEDULE_ELEMENTWISE && moves_bools && wide_ops >= MIN_WIDE_OPS;
+}
+
 /* A loop is compiled as vectors, as narrower ones, and as single lanes. */
 static int loop_copies(const emitter *e, axis_set axes) { return e->lanes.varying & axes ? 5 : 1; }
 
@@ -124,7 +137,8 @@ static afc_status generate(const target *t, const kernel *k, schedule *s, progra
   emitter *e = emit_begin(sizeof *e, &lanes, t, k, s, p);
   if (!e)
     return fail_out_of_memory();
-  e->has_wide_bools = gains_from_wide_bools(k);
+  e->moves_bools_apart = gains_from_moving_bools_apart(k, s);
+  e->has_wide_bools = e->moves_bools_apart || gains_from_wide_bools(k);
   skeletons[s->kind]->fill(e, tile);
   emit_add_size(e, own_size(k, s), 0);
   tile->scratch_bytes = (e->first_array + e->array_count) * slot_bytes(tile);

@@ -79,6 +79,7 @@ struct emitter {
   int first_array, array_count; /* numbers the lane arrays, for devices that place them */
   int copies;                   /* how often the skeleton has the next pass compiled; 1 at first */
   bool has_wide_bools;          /* computed ones are held in 4 bytes */
+  bool moves_bools_apart;       /* in loops of their own, before and after the work */
   int64_t loads;                /* of single elements, in the pass so far */
   VECTOR(statement) statements;
   value_set stores;

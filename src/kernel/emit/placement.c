@@ -57,6 +57,21 @@ static bool ends_chain(const emitter *e, int id) {
   return e->methods->max_chain && e->values[id].chain >= e->methods->max_chain;
 }
 
+/* Keeps the work out of the first loop, which loads bools, and out of the last, which stores. */
+static void set_apart(emitter *e, int id) {
+  const value *v = value_at(e, id);
+  const value *input = v->kind == VALUE_OP ? value_at(e, v->operands[0]) : v;
+  bool is_loaded = input->kind == VALUE_LOAD && dtype_bytes(input->dtype) == 1 &&
+                   v->dtype == AFC_BOOL && e->values[id].time == FORM_LOOP;
+  bool is_moved = is_loaded;
+  FOR_VALUES_IN (store, e->source.kernel, &e->stores)
+    is_moved |= store->operands[1] == id;
+  if (is_moved)
+    e->values[id].chain = e->methods->max_chain;
+  if (!is_loaded)
+    e->values[id].time = (int)max64(e->values[id].time, ROUND + FORM_LOOP);
+}
+
 /* Gives every value the earliest time that it can have, and returns that of the last loop. */
 static int place_early(emitter *e) {
   int last = FORM_LOOP;
@@ -72,6 +87,8 @@ static int place_early(emitter *e) {
       FOR_USED_INPUTS (input, e, id)
         p->chain =
             (int)max64(p->chain, e->values[input].time == p->time ? e->values[input].chain + 1 : 1);
+    if (p->form == FORM_LOOP && e->moves_bools_apart)
+      set_apart(e, id);
     last = (int)max64(last, p->time / ROUND * ROUND + FORM_LOOP);
   }
   return last;
