@@ -29,7 +29,8 @@ typedef struct afc_function {
  * Other arrays that the results read are its constants. It keeps them, and computes pending ones
  * now unless they are cheaper to fuse. Windows are read at each call. It is planned and compiled at
  * its first call, and again only for other options, windows of other strides, other kinds of loop
- * or other sliced expressions.
+ * or other sliced expressions. A kernel that takes several steps of a stencil at once, up to 12, is
+ * compiled for the first loop that has so many.
  *
  * A random array is a constant too. For new numbers in each call, make one with a row for each
  * call, and take a row by an argument: it is never stored. In a loop, pass it as a sliced argument.

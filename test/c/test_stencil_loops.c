@@ -222,6 +222,21 @@ TEST(a_pass_is_one_launch_and_the_state_has_two_copies) {
   assert_int_equal(check_loop(&l, depth + depth / 3 + 1), 3);
 }
 
+TEST(a_short_loop_does_not_compile_the_passes) {
+  static const body unseen = {"u", {"0.25 * (" ROLLED ") - u"}, "", AFC_F32, 2, 448};
+  forget_disk_cache();
+  loop l = loop_of(&unseen, grid_of(&unseen));
+  afc_array result;
+  iterate(&l, 1, &result);
+  assert_int_equal(cost_of(result).compiles, 1);
+  iterate(&l, 48, &result);
+  cost longer = cost_of(result);
+  assert_int_equal(longer.compiles, 2);
+  assert_between(longer.launches, 4, 8);
+  iterate(&l, 29, &result);
+  assert_int_equal(cost_of(result).compiles, 0);
+}
+
 TEST(the_profile_shows_the_passes) {
   loop l = loop_of(&heat, grid_of(&heat));
   afc_array result;

@@ -52,6 +52,7 @@ typedef struct stage {
   VECTOR(int) results; /* their slots: their own, or an heir */
   int64_t period;      /* the runs after which the slots have the same memory again; 0 if many */
   int64_t revision;
+  size_t first_origin; /* among the executable's */
   /* For runs. */
   VECTOR(uint64_t) next_addresses;
   command_list unrolled;
@@ -69,6 +70,7 @@ typedef struct executable {
   VECTOR(int64_t) key; /* all that it depends on, beside its function */
   state_layout state;
   int input_count, stage_count;
+  int first_needed; /* the stages before it take more steps at once than any loop has had */
   stage stages[MAX_STAGES];
   VECTOR(int64_t) input_bytes, result_bytes;
   VECTOR(check_bounds) checks; /* like ones share a slot */

@@ -125,6 +125,7 @@ static afc_status link_stage(const linking *k, loop_schedule *schedule) {
   executable *x = k->executable;
   stage *own = &x->stages[x->stage_count];
   own->executable = x;
+  own->first_origin = x->origins.count;
   linker l;
   step_graph s = {0};
   bool suits = false;
@@ -203,9 +204,9 @@ static void ask_for_movers(const linking *k) {
 static afc_status list_plans(const executable *x, plan_list *plans) {
   FOR_ITEMS (inner, x->nested)
     TRY((*inner)->is_loaded ? AFC_OK : list_plans(*inner, plans));
-  FOR_ITEMS (own, x->origins) {
-    TRY(vector_push(plans, (*own)->plan));
-    plan_retain((*own)->plan);
+  for (size_t i = x->stages[x->first_needed].first_origin; i < x->origins.count; i++) {
+    TRY(vector_push(plans, x->origins.at[i]->plan));
+    plan_retain(x->origins.at[i]->plan);
   }
   return AFC_OK;
 }
@@ -221,8 +222,9 @@ static afc_status bind_kernels(engine *e, executable *x) {
   device *d = e->device;
   FOR_ITEMS (inner, x->nested)
     TRY((*inner)->is_loaded ? AFC_OK : bind_kernels(e, *inner));
-  TRY(compile_plans(e, x->origins.count, x->origins.at));
-  for (stage *s = x->stages; s < x->stages + x->stage_count; s++)
+  size_t first = x->stages[x->first_needed].first_origin;
+  TRY(compile_plans(e, x->origins.count - first, first ? x->origins.at + first : x->origins.at));
+  for (stage *s = x->stages + x->first_needed; s < x->stages + x->stage_count; s++)
     FOR_ITEMS (c, s->list.commands) {
       if (c->kind == COMMAND_LAUNCH)
         c->launch.module = &c->origin->plan->steps.at[c->step].kernel->loaded->module;
@@ -266,6 +268,8 @@ static afc_status link_executable(engine *e, const node *invoked, const executab
   if (is_explained)
     explain_heading(e->explanation, invoked);
   status = status == AFC_OK ? link_stages(&k) : status;
+  if (status == AFC_OK)
+    x->first_needed = x->stage_count - 1;
   if (is_explained)
     text_add(&e->explanation->steps, "end\n");
   if (status == AFC_OK && !e->explanation)
@@ -292,6 +296,11 @@ static bool has_key(const executable *x, const key_words *key) {
          memcmp(x->key.at, key->at, key->count * sizeof *key->at) == 0;
 }
 
+static void need_stages_for(executable *x, int64_t steps) {
+  for (; x->first_needed && x->stages[x->first_needed - 1].steps <= steps; x->first_needed--)
+    x->is_loaded = false;
+}
+
 static afc_status find_linked(engine *e, const node *invoked, executable **found,
                               const node_list **inputs) {
   function_header *header = function_header_of(invoked->inputs[0]);
@@ -314,6 +323,7 @@ static afc_status find_linked(engine *e, const node *invoked, executable **found
   }
   memmove(kept->recent + 1, kept->recent, (size_t)at * sizeof(executable *));
   kept->recent[0] = *found;
+  need_stages_for(*found, invocation_of(invoked)->loop.steps);
   (*found)->references++;
   return AFC_OK;
 }
