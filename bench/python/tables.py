@@ -77,6 +77,10 @@ LISTINGS = {name: (title, headed(fields)) for name, title, fields in [
         late_plans=plans after pass 2; compiles=compiles"""),
     ("calls", "Calls and small steps",
         "name=case; us=µs; unit=for; whole_us=whole, µs; launches=kernels; bytes=peak bytes"),
+    ("loop_kernels", "Loops in one kernel",
+        "name=loop; lanes=lanes; steps=steps; us=µs; plain_us=by hand, µs; ratio=ratio"),
+    ("stencil_loops", "Stencil loops", """name=problem; points=points; launches=launches;
+        step_us=µs a step; single_us=one by one, µs; speedup=speedup; copies=copies a step"""),
     ("library_calls", "Calls into libraries",
         "name=case; us=µs; alone_us=alone, µs; copy_percent=% of the copy"),
     ("texts", "Texts", "name=case; us=µs; plain_us=plain, µs; ratio=ratio"),
