@@ -222,3 +222,34 @@ def test_scans_compile_to_about_as_much_code_as_a_reduction(tmp_path, pytestconf
     subprocess.run(command, env=os.environ | variables, check=True)
     sizes = sorted(file.stat().st_size for file in tmp_path.rglob("*") if file.is_file())
     assert sizes[-1] < 1.3 * sizes[-3]  # the three largest files are the kernels
+
+
+def three_products(xp, rows, dtype):
+    """Of the same few rows, in whole numbers, and NumPy's answer."""
+    rng = np.random.default_rng(effort.seed)
+    shapes = (rows, 256), (256, 320), (256, 320), (256, 320)
+    x, a, b, c = (rng.integers(-9, 9, shape).astype(dtype) for shape in shapes)
+    text = "x, a, b, c: x = x[..., None]; sum(x * a, 1) * sum(x * b, 1) + sum(x * c, 1)"
+    got = xp.expr(text, [xp.asarray(m) for m in (x, a, b, c)])
+    return got, (x @ a) * (x @ b) + x @ c
+
+
+@NEEDS_NVRTC
+def test_many_sums_down_columns_merge_their_lanes_together(cpu):
+    got, _ = three_products(cpu, 4, np.float32)
+    assert "#define MERGES_LANES_TOGETHER 1" in small_kernels(cpu, got, "sm_90")[0]
+
+
+@pytest.mark.standin
+@pytest.mark.parametrize(("rows", "dtype"), [(4, np.float32), (8, np.float32), (3, np.float64)])
+def test_many_sums_down_columns_are_right(xp, rows, dtype):
+    got, wanted = three_products(xp, rows, dtype)
+    assert_same(got.numpy(), wanted)
+
+
+@NEEDS_NVRTC
+def test_a_chain_of_index_divisions_takes_fewer_lanes(cpu):
+    x, y = unread(cpu, "f32", 64), unread(cpu, "f32", 64)
+    for _ in range(30):
+        x = cpu.expr("x, y: roll(x + y, 1, 0)", [x, y])
+    assert "#define WIDTH 1\n" in small_kernels(cpu, x, "sm_90")[0]

@@ -14,10 +14,32 @@ DEFINE_PARTIAL()
 #define LEAVE_PARTIAL(r) \
   FOR_LANES (OUT_WIDTH)  \
     mine[l].r = r[l];
-#define MERGE(r)                        \
-  ADD_TOTALS_TO_STATES(r, OUT_WIDTH)    \
+#if MERGES_LANES_TOGETHER
+template <class State> struct lane_states { State at[OUT_WIDTH]; };
+
+template <class State, State merge(State, State)>
+INLINE lane_states<State> merge_each(lane_states<State> a, lane_states<State> b) {
+  FOR_LANES (OUT_WIDTH)
+    a.at[l] = merge(a.at[l], b.at[l]);
+  return a;
+}
+
+template <class State, State merge(State, State)>
+INLINE void merge_together(State *states, team_place place, int &turn) {
+  lane_states<State> all;
+  FOR_LANES (OUT_WIDTH)
+    all.at[l] = states[l];
+  all = merge_team<lane_states<State>, merge_each<State, merge>>(all, place, turn);
+  FOR_LANES (OUT_WIDTH)
+    states[l] = all.at[l];
+}
+#define MERGE_LANES(r) merge_together<r##_state, r##_merge>(r, place, turn);
+#else
+#define MERGE_LANES(r)                  \
   FOR_LANES (HAS_TEAMS ? OUT_WIDTH : 0) \
     r[l] = MERGE_TEAM(r, r[l]);
+#endif
+#define MERGE(r) ADD_TOTALS_TO_STATES(r, OUT_WIDTH) MERGE_LANES(r)
 
 KERNEL {
   const index_t split = quotient(block, a.groups);

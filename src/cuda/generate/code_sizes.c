@@ -24,11 +24,28 @@ static int op_size(const kernel *k, const value *v) {
   }
 }
 
+static bool is_division(const value *v) {
+  return v->kind == VALUE_QUOTIENT || v->kind == VALUE_REMAINDER;
+}
+
+/* The compiler's analyses of an index go back through all the divisions that led to it. */
+static int division_size(const kernel *k, const value *v) {
+  int depth = 0;
+  while (is_index(v) && input_count(v)) {
+    depth += is_division(v);
+    int latest = 0;
+    FOR_INPUTS (input, k, v)
+      latest = input > latest ? input : latest;
+    v = &k->values[latest];
+  }
+  return 2 + depth * depth / 8;
+}
+
 int gpu_value_size(const kernel *k, const value *v) {
-  return v->kind == VALUE_OP                                       ? op_size(k, v)
-         : v->kind == VALUE_MAP                                    ? v->code->size
-         : v->kind == VALUE_QUOTIENT || v->kind == VALUE_REMAINDER ? 2
-         : is_access(v)                                            ? ACCESS_SIZE
-         : v->kind == VALUE_REDUCE                                 ? reduction_size(v)
-                                                                   : v->kind != VALUE_AXIS;
+  return v->kind == VALUE_OP       ? op_size(k, v)
+         : v->kind == VALUE_MAP    ? v->code->size
+         : is_division(v)          ? division_size(k, v)
+         : is_access(v)            ? ACCESS_SIZE
+         : v->kind == VALUE_REDUCE ? reduction_size(v)
+                                   : v->kind != VALUE_AXIS;
 }

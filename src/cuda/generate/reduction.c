@@ -64,6 +64,18 @@ static bool waits_for_memory(const kernel *k) {
   return false;
 }
 
+/* A merge for each lane of many small states is slow to compile, and has a barrier each. */
+static bool merges_lanes_together(const schedule *s, state_sizes states, int width, int members) {
+  return s->kind == SCHEDULE_COLUMNS && members > 1 && width > 1 && width * states.all_bytes > 64 &&
+         width * states.widest_bytes <= VECTOR_BYTES;
+}
+
+/* The states that go through shared memory. */
+static state_sizes merged_states(const schedule *s, state_sizes states, int width, int members) {
+  states.widest_bytes *= merges_lanes_together(s, states, width, members) ? width : 1;
+  return states;
+}
+
 static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
   bool by_rows = s->kind == SCHEDULE_ROWS;
   state_sizes states = measure_states(k, s, loop_summation(k));
@@ -97,7 +109,7 @@ static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
     members = unsplit_members(t, members, ceil_div(outputs, width), length,
                               (int64_t)width * widest_element(k));
   /* Few threads wait for each round of loads in turn, and have registers to spare. */
-  if (!by_rows && length <= members * UNSPLIT_LENGTH &&
+  if (!by_rows && !has_large_states(s, states) && length <= members * UNSPLIT_LENGTH &&
       members * ceil_div(outputs, width) <= 2L * t->multiprocessors * BLOCK_THREADS)
     while (runs < FEW_THREADS_RUNS && members * runs < length &&
            runs * loaded_words(k, s, width) <= MAX_LOADED_WORDS &&
@@ -112,7 +124,8 @@ static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
   int wanted_blocks = BLOCKS_PER_MULTIPROCESSOR / (!by_rows && width > 4 ? 2 : 1);
   return (gpu_tiling){BLOCK_THREADS,
                       waits_for_memory(k) || width * states.all_bytes > 64 ? 1 : 4,
-                      .shared_bytes = team_shared_bytes(BLOCK_THREADS, states),
+                      .shared_bytes = team_shared_bytes(
+                          BLOCK_THREADS, merged_states(s, states, width, (int)members)),
                       .runs = runs,
                       .width = width,
                       .members = (int)members,
@@ -157,7 +170,12 @@ static void fill(gpu_emitter *g, const gpu_tiling *tile) {
   const schedule *s = src->schedule;
   bool by_rows = s->kind == SCHEDULE_ROWS;
   bool ragged = is_ragged(src->kernel, run_space_of(s), tile->width);
-  define_team_states(src, loop_summation(src->kernel));
+  state_sizes states = measure_states(src->kernel, s, loop_summation(src->kernel));
+  define_states(src, loop_summation(src->kernel));
+  source_constant(src, "STATE_BYTES",
+                  merged_states(s, states, tile->width, tile->members).widest_bytes);
+  source_constant(src, "MERGES_LANES_TOGETHER",
+                  merges_lanes_together(s, states, tile->width, tile->members));
   source_split_arguments(src);
   source_constant(src, "HAS_TEAMS", tile->members > 1);
   source_constant(src, "IN_PATCHES", s->runs_both_ways);
