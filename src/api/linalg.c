@@ -88,7 +88,7 @@ static void finish(problem *p, int count, node **results, afc_array *const *hand
   factors_release(p->graph, &p->factors);
   node_release(p->graph, p->a);
   node_release(p->graph, p->b);
-  if (is_sound(p) && !p->is_deferred && !results[0]->is_abstract)
+  if (is_sound(p) && !p->is_deferred && results[0] && !results[0]->is_abstract)
     entry_check(p->entry, store_nodes(p->entry->context, (size_t)count, results));
   entry_results(p->entry, count, results, handles);
 }

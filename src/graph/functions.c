@@ -55,6 +55,7 @@ static afc_status find_constants(graph *g, walk *w, node_list *leaves, node *con
 static afc_status list_inputs(graph *g, walk *w, const node_list *leaves, node *const *results,
                               const function_header *header, node_list *inputs) {
   TRY(vector_reserve(inputs, leaves->count + (size_t)(header->results + header->constants)));
+  /* NOLINTBEGIN(clang-analyzer-core.NullDereference): a function has a result, so `at` is set */
   FOR_ITEMS (leaf, *leaves) {
     afc_dims shape = node_shape(*leaf);
     if (!(inputs->at[inputs->count++] = node_placeholder(g, (*leaf)->dtype, &shape)))
@@ -65,6 +66,7 @@ static afc_status list_inputs(graph *g, walk *w, const node_list *leaves, node *
   inputs->count += (size_t)header->results;
   for (size_t i = (size_t)header->arguments; i < leaves->count; i++)
     inputs->at[inputs->count++] = node_retain(leaves->at[i]);
+  /* NOLINTEND(clang-analyzer-core.NullDereference) */
   return AFC_OK;
 }
 
@@ -72,7 +74,9 @@ node *node_function(graph *g, walk *w, int count, node *const *placeholders, int
                     node *const *results) {
   function_header header = {count, .results = result_count};
   node_list leaves = {0}, inputs = {0};
-  afc_status status = vector_append(&leaves, placeholders, (size_t)count);
+  afc_status status = AFC_OK;
+  for (int i = 0; i < count && status == AFC_OK; i++)
+    status = vector_push(&leaves, placeholders[i]);
   status = status == AFC_OK ? find_constants(g, w, &leaves, results, &header) : status;
   status = status == AFC_OK ? list_inputs(g, w, &leaves, results, &header, &inputs) : status;
   free(leaves.at);
@@ -136,10 +140,11 @@ afc_status node_invoke(graph *g, node *function, const afc_loop *loop, node *con
 }
 
 bool invocation_reads_window(node *invoked) {
+  int results = function_header_of(invoked->inputs[0])->results;
   invoked->reads_window = false;
   for (int i = 0; node_input(invoked, i); i++)
     invoked->reads_window |= node_input(invoked, i)->reads_window;
-  for (int i = 0; i < function_header_of(invoked->inputs[0])->results; i++)
+  for (int i = 0; i < results; i++)
     if (invocation_of(invoked)->outputs[i])
       invocation_of(invoked)->outputs[i]->reads_window = invoked->reads_window;
   return invoked->reads_window;
@@ -151,7 +156,9 @@ afc_status node_inline(graph *g, walk *w, const node *function, node *const *arg
   size_t count = (size_t)function_header_of(function)->results;
   node_list given = {0}, own = {0};
   int first = function_header_of(function)->arguments;
-  afc_status status = vector_append(&given, arguments, (size_t)first);
+  afc_status status = AFC_OK;
+  for (int i = 0; i < first && status == AFC_OK; i++)
+    status = vector_push(&given, arguments[i]);
   for (int i = 0; first + i < (int)inputs && status == AFC_OK; i++)
     status = vector_push(&given, constants ? constants[i] : function_constant(function, i));
   for (size_t i = 0; i < inputs + count && status == AFC_OK; i++)

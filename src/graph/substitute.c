@@ -18,7 +18,7 @@ static node *copy_of(graph *g, node *n, node *const *copies) {
   if (n->kind == NODE_SCATTER && inputs->at[0]->kind == NODE_WINDOW) /* its base must be dense */
     inputs->at[0] = node_fresh(g, inputs->at[0]);
   node *copy = node_new_like(g, n, (int)inputs->count, inputs->at);
-  if (copy && copy->kind == NODE_INVOCATION)
+  if (copy && copy->kind == NODE_INVOCATION && n->inputs[0])
     memset(invocation_of(copy)->outputs, 0,
            (size_t)function_header_of(n->inputs[0])->results * sizeof(node *));
   if (copy && copy->kind == NODE_OUTPUT)
@@ -41,6 +41,7 @@ afc_status substitute(graph *g, walk *w, substitution s, size_t count, node *con
     status = copy ? AFC_OK : g->status;
   }
   for (size_t i = 0; i < count && status == AFC_OK; i++)
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the walk holds each root */
     copies[i] = node_retain(made.at[roots[i]->slot]);
   node_list_release(g, &made);
   return status;

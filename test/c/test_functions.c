@@ -172,9 +172,9 @@ TEST(rows_are_sliced_and_stacked_in_either_order) {
     assert_ok(afc_eval(y[0]));
     assert_true(scale == 1 || counter(PLANS) == plans);
     assert_f32(y[0], 240 * scale);
-    assert_each(y[1], scale * ((int[]){1, 42, 123})[i / 2]);
+    assert_each(y[1], scale * ((int[]){1, 1, 42, 42, 123, 123})[i]);
     assert_ok(afc_iterate(f, LOOP(3, 1, 1, .reverse = true), 2, y, AFC_ARRAYS(afc_int(0), rows)));
-    assert_each(y[1], scale * ((int[]){201, 122, 3})[i / 2]);
+    assert_each(y[1], scale * ((int[]){201, 201, 122, 122, 3, 3})[i]);
   }
 }
 

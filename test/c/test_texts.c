@@ -203,8 +203,8 @@ static void assert_compiles_as_recorded(const char *text, size_t count, const af
 TEST(a_compiled_text_has_the_bits_of_the_text_with_its_numbers) {
   static const char *const texts[] = {
       "x + 0.5 * dt * x - (dt / n + sqrt(dt) - n ** -1) * f32(dt) + abs(dt + 1j) * dt.real",
-      "where(dt > 0, dt, 1) * clip(x, -dt, n) * ((n > 0) + (dt > 0)) + pad(x, 1, "
-      "constant_values=dt)[1:-1, 2:]",
+      "where(dt > 0, dt, 1) * clip(x, -dt, n) * ((n > 0) + (dt > 0))",
+      "x + pad(x, 1, constant_values=dt)[1:-1, 2:]",
       "k = u8(abs(x)); clip(k + n, -n, n * 300) + (k < n * 300) + k ** n",
       "stack([abs(x) ** n, abs(x) ** (n / 4), x ** (1 - n), abs(x) ** dt])",
       "(x + 1j) ** (-3 * n - 1)",
@@ -342,8 +342,7 @@ TEST(damaged_texts_are_refused_cleanly) {
       "einsum('ij,k->ik', x, i) + irfft(fft(x, 5), n=3, axes=(0,))[0, 0] - diff(take(x, i), 2)",
       "r = x[[1, 0]][0]; r[[True, False, True]] += x[0, :2]; x[[[0], [1]]] = r; diagonal(x,0,1,0)",
       "(a, *b), x[0] = x.T.shape, [1, 2.5, i[0]]; x.reshape(*b, -1).sum(0) + eye(a, dtype=x.dtype)",
-      "v, k = top_k(x, 2); linspace(v, [[1j], [2]], len(k) * 2).dot(arange(x.ndim)) * ones((1,) * "
-      "2)",
+      "v, k = top_k(x, 2); linspace(v, [[1j], [2]], len(k)*2).dot(arange(x.ndim)) * ones((1,)*2)",
       "t=x.shape[::-1] + (1,); slice(reshape(tile(x,t), -1), ((None,2,1),)) % full(t[:0], -nan)"};
   afc_array x = samples(AFC_F32, 1, AFC_DIMS(2, 3)), i = I32(0, 1, 1);
   unsigned short state[3] = {1, 2, 3};

@@ -271,7 +271,8 @@ static afc_status lay_out_arena(linker *l) {
   FOR_ITEMS (s, l->symbols)
     if (s->slot == SLOT_ARENA && s->first_command != UNMENTIONED)
       all.at[all.count++] = s;
-  qsort(all.at, all.count, sizeof *all.at, largest_first);
+  if (all.count)
+    qsort(all.at, all.count, sizeof *all.at, largest_first);
   executable *x = l->stage->executable;
   for (size_t placed = 0; placed < all.count; placed++) {
     symbol *s = all.at[placed];

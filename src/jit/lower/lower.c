@@ -334,7 +334,7 @@ afc_status lower_kernels(planner *p) {
   traversal_free(&l.traversal);
   if (l.status == AFC_OK && !p->must_go_back)
     cut_repeated_reductions(p);
-  if (l.status == AFC_OK && !p->must_go_back)
+  if (terms && l.status == AFC_OK && !p->must_go_back)
     cut_repeated_stencil(p, terms);
   free(terms);
   return l.status;

@@ -132,8 +132,7 @@ static bool has_constant_scale(const kernel *k, const value *sum, addend a) {
   bool is_row = false;
   for (int i = 0; i < sum->addend_count; i++)
     is_row |= abs64(k->addends[sum->first_addend + i].scale) < abs64(a.scale);
-  return abs64(a.scale) <= TINY && !has_parameter(k, a) &&
-         !(is_row && is_tiny(k));
+  return abs64(a.scale) <= TINY && !has_parameter(k, a) && !(is_row && is_tiny(k));
 }
 
 /* The sum whose argument this one counts from by a constant. Offsets are arguments even when tiny,
