@@ -22,6 +22,9 @@ void *memcpy(void *, const void *, __SIZE_TYPE__) __asm__("memmove");
 /* Tells the compiler where a count fills whole vectors, so that it writes no loops for the rest. */
 #define WHOLE(count) ((count) & -LANE_UNIT)
 
+/* An index stays signed, since AVX2 converts only signed 32-bit integers to floats as vectors. */
+#define NONNEGATIVE(index) (index)
+
 /* The lanes from `from` to `to` lie in the kernel's interior. The others go one at a time. */
 #define FIND_INTERIOR(is_inside, first, start, end, lanes)                       \
   const index_t to = is_inside ? LARGER(SMALLER((end) - (first), lanes), 0) : 0, \

@@ -9,6 +9,9 @@
 #define ASSUME(fact) ((fact) ? (void)0 : __builtin_trap())
 #endif
 
+/* Tells the compiler that the high word of a random counter is 0. */
+#define NONNEGATIVE(index) (unsigned_index)(index)
+
 #define KERNEL INLINE void run_block(const arguments &a, const index_t block)
 #define FOR_LANES(count) UNROLL for (int l = 0; l < (count); l++)
 #define FOR_RUNS(count, width) UNROLL for (int l = 0; l < (count); l += (width))

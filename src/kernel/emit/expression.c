@@ -199,9 +199,9 @@ static snippet value_template(source *s, const value *v, const snippet operands[
                               : source_index(s, "last", id_of(s->kernel, v), v->limit).chars);
   case VALUE_ABS: return snippet_printf("$0 < 0 ? -$0 : $0");
   case VALUE_NONZERO: return snippet_printf("$0 != 0");
-  case VALUE_POSITION: /* so that a compiler knows the high word of a random counter to be 0 */
+  case VALUE_POSITION:
     return snippet_printf(v->dtype == AFC_I64 && s->kernel->values[v->operands[0]].low >= 0
-                              ? "(unsigned_index)$0"
+                              ? "NONNEGATIVE($0)"
                               : "$0");
   case VALUE_NUMBER: return snippet_printf("%d", (int)v->number);
   case VALUE_REAL: return snippet_printf("(f$B)f64_of_bits(0x%" PRIx64 "ULL)", (uint64_t)v->number);
