@@ -103,12 +103,11 @@ afc_array make_frequencies(afc_array (*make)(afc_context *, int64_t, double, afc
 item make_array(struct machine *m, const argument *x);
 
 /* Those of results.c, which give tuples. */
-#define FUNCTIONS_OF_TUPLES(X)                                                                   \
-  X(top_k)                                                                                       \
-  X(slogdet)                                                                                     \
-  X(qr)                                                                                          \
-  X(svd) X(eigh) X(unique) X(unique_all) X(unique_counts) X(unique_inverse) X(nonzero) X(divmod) \
-      X(histogram) X(lstsq)
+// clang-format off
+#define FUNCTIONS_OF_TUPLES(X)                                                      \
+  X(top_k) X(slogdet) X(qr) X(svd) X(eigh) X(unique) X(unique_all) X(unique_counts) \
+  X(unique_inverse) X(nonzero) X(divmod) X(histogram) X(lstsq)
+// clang-format on
 #define DECLARE_RESULTS(name) item results_of_##name(struct machine *m, const argument *x);
 FUNCTIONS_OF_TUPLES(DECLARE_RESULTS)
 
