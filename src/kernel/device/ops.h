@@ -113,12 +113,21 @@ INLINE u64 philox(u64 key, u64 counter, int first_word) {
   u32 words[4] = {(u32)counter, (u32)(counter >> 32), 0, 0};
   u32 key_low = (u32)key, key_high = (u32)(key >> 32);
   UNROLL for (int round = 0; round < 10; round++) {
+#ifdef __cplusplus
     /* A GPU's assembler joins these halves, but adds a needless step after a product of 64 bits. */
     const u32 even = words[0], odd = words[2];
     words[0] = multiply_high_32(odd, 0xcd9e8d57U) ^ words[1] ^ key_low;
     words[1] = (u32)((u64)odd * 0xcd9e8d57U);
     words[2] = multiply_high_32(even, 0xd2511f53U) ^ words[3] ^ key_high;
     words[3] = (u32)((u64)even * 0xd2511f53U);
+#else
+    /* GCC's vectorizer would multiply once for each half. */
+    const u64 even = (u64)words[0] * 0xd2511f53, odd = (u64)words[2] * 0xcd9e8d57;
+    words[0] = (u32)(odd >> 32) ^ words[1] ^ key_low;
+    words[1] = (u32)odd;
+    words[2] = (u32)(even >> 32) ^ words[3] ^ key_high;
+    words[3] = (u32)even;
+#endif
     key_low += 0x9e3779b9;
     key_high += 0xbb67ae85;
   }
