@@ -37,3 +37,12 @@ void engine_close(engine *e) {
   pool_close(&e->pool);
   e->device->methods->close(e->device);
 }
+
+afc_status plan_list_add(plan_list *plans, plan *p) {
+  FOR_ITEMS (known, *plans)
+    if (*known == p)
+      return AFC_OK;
+  TRY(vector_push(plans, p));
+  plan_retain(p);
+  return AFC_OK;
+}

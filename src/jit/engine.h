@@ -17,6 +17,9 @@ enum { PROFILE_OF_CALLER, PROFILE_OF_LOG, PROFILES };
 
 typedef VECTOR(plan *) plan_list;
 
+/* Adds the plan, with a reference, unless the list has it. */
+afc_status plan_list_add(plan_list *plans, plan *p);
+
 typedef struct engine {
   device *device;
   pool pool;

@@ -47,18 +47,9 @@ void lookahead_mark_terms(description *c) {
       c->formula.terms.at[id].is_temporary = false;
 }
 
-static afc_status note_plan(lookahead *a, plan *p) {
-  FOR_ITEMS (known, a->plans)
-    if (*known == p)
-      return AFC_OK;
-  TRY(vector_push(&a->plans, p));
-  plan_retain(p);
-  return AFC_OK;
-}
-
 afc_status lookahead_run(lookahead *a, const description *c, plan *p) {
   if (!p->is_compiled)
-    TRY(note_plan(a, p));
+    TRY(plan_list_add(&a->plans, p));
   FOR_ITEMS (n, c->walk.order)
     TRY(save(a, *n));
   policy_note_computed(c);

@@ -183,20 +183,11 @@ static afc_status add_step(runner *r, const step *s) {
 
 /* ---- The run ---- */
 
-/* The caller's CUDA graph may replay the plan's kernels until the context closes. */
-static afc_status keep_for_capture(engine *e, plan *p) {
-  FOR_ITEMS (known, e->captured_plans)
-    if (*known == p)
-      return AFC_OK;
-  TRY(vector_push(&e->captured_plans, p));
-  plan_retain(p);
-  return AFC_OK;
-}
-
 static afc_status run_steps(runner *r) {
   engine *e = r->engine;
   if (e->is_capturing)
-    TRY(keep_for_capture(e, r->plan));
+    /* The caller's CUDA graph may replay the plan's kernels until the context closes. */
+    TRY(plan_list_add(&e->captured_plans, r->plan));
   TRY(acquire_blocks(r));
   command_list_clear(&e->commands);
   e->table.rows = 0;
