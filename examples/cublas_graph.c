@@ -22,11 +22,6 @@ static void check(int status, const char *call) {
 
 static struct { void *queries, *keys, *values, *scores, *output; } device;
 
-static afc_array softmax(afc_array x) {
-  afc_array e = afc_exp(afc_subtract(x, afc_max(x, AFC_DIMS(-1), true)));
-  return afc_divide(e, afc_sum(e, AFC_DIMS(-1), true));
-}
-
 /* Only queues work. cuBLAS is column-major, so it is given each product transposed. */
 static void attend(cublasHandle_t cublas, afc_array scores, afc_array weights) {
   const float one = 1, zero = 0;
@@ -93,7 +88,7 @@ int main(int argc, char **argv) {
 
   /* Recorded once: each afc_eval_into reads the scores as they are then. */
   afc_array scores = afc_wrap(context, device.scores, AFC_F32, AFC_DIMS(TOKENS, TOKENS), NULL);
-  afc_array weights = softmax(afc_divide(scores, afc_float(sqrt(WIDTH))));
+  afc_array weights = afc_softmax(afc_divide(scores, afc_float(sqrt(WIDTH))), -1);
   attend(cublas, scores, weights); /* the warm-up compiles, which cannot be captured */
 
   cudaGraph_t graph;

@@ -49,6 +49,14 @@ afc_array afc_var(afc_array a, afc_dims axes, bool keepdims, double correction);
 /* The square root of afc_var. */
 afc_array afc_std(afc_array a, afc_dims axes, bool keepdims, double correction);
 
+/* exp(a) over its sum along the axis, with no overflow. Halves are computed in f32 and rounded
+ * once. Bools and integers give f64. A row with a NaN, +inf or only -inf gives NaNs. */
+afc_array afc_softmax(afc_array a, int axis);
+
+/* log(sum(exp(a))), with no overflow, and dtypes as in afc_softmax; -inf if there are no elements.
+ */
+afc_array afc_logsumexp(afc_array a, afc_dims axes, bool keepdims);
+
 #pragma GCC visibility pop
 #ifdef __cplusplus
 }

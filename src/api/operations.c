@@ -224,6 +224,12 @@ afc_array afc_std(afc_array a, afc_dims axes, bool keepdims, double correction) 
   RECORD(a, node_variance(g, input, &axes, keepdims, correction, true));
 }
 
+afc_array afc_softmax(afc_array a, int axis) { RECORD(a, node_softmax(g, input, axis)); }
+
+afc_array afc_logsumexp(afc_array a, afc_dims axes, bool keepdims) {
+  RECORD(a, node_logsumexp(g, input, &axes, keepdims));
+}
+
 /* ---- Scans ---- */
 
 afc_array afc_cumulative_sum(afc_array a, int axis, bool include_initial) {

@@ -301,6 +301,8 @@ static int64_t real_length(const argument *x) {
   REDUCTION(X, mean) REDUCTION(X, argmin) REDUCTION(X, argmax) REDUCTION(X, count_nonzero) \
   X(median, afc_median(A0, x[1].dims, x[2].small), A, AXIS_LIST, KEEPDIMS) \
   SPREAD(X, var) SPREAD(X, std) \
+  X(softmax, afc_softmax(A0, x[1].small), A, NEEDS(INTEGER, "axis")) \
+  X(logsumexp, afc_logsumexp(A0, x[1].dims, x[2].small), A, AXES, KEEPDIMS) \
   SCAN(X, cumulative_sum) SCAN(X, cumulative_prod) \
   FLAT_SCAN(X, cumsum, afc_cumulative_sum) FLAT_SCAN(X, cumprod, afc_cumulative_prod) \
   EXTREMES(X, cumulative_min) EXTREMES(X, cumulative_max) \

@@ -1,5 +1,6 @@
 /* Functions that are composed of other nodes when they are recorded: those of counts.c, einsum.c,
- * quantiles.c, searches.c and masks.c, in that order. Linear algebra has its own headers. */
+ * quantiles.c, searches.c, softmax.c and masks.c, in that order. Linear algebra has its own
+ * headers. */
 #ifndef AFC_OPS_COMPOSED_H
 #define AFC_OPS_COMPOSED_H
 
@@ -21,6 +22,9 @@ node *node_quantile(graph *g, node *input, operand q, const afc_dims *axes, bool
 
 /* Borrows `values`. */
 node *node_searchsorted(graph *g, node *sorted, operand values, bool right);
+
+node *node_softmax(graph *g, node *input, int axis);
+node *node_logsumexp(graph *g, node *input, const afc_dims *axes, bool keepdims);
 
 /* The elements at which a bool mask of the same size is true, of which there are `count`. */
 node *node_compact(graph *g, node *mask, node *input, int64_t count);

@@ -287,6 +287,7 @@ static afc_array others_of(afc_array x, afc_array line) {
       afc_searchsorted(x, afc_broadcast_to(x, AFC_DIMS(1 << 24, 1)), false),
       afc_quantile(x, afc_float(0.3), AFC_ALL_AXES, true),
       afc_median(line, AFC_ALL_AXES, true),
+      afc_logsumexp(afc_softmax(line, 0), AFC_ALL_AXES, false),
       afc_einsum("i,j,ii,k->k", AFC_ARRAYS(line, line, RESHAPE(x, 1, 1), x)),
       afc_fft(RESHAPE(line, 16, -1, 16), AFC_DIMS(1))};
   afc_array all = x;

@@ -32,8 +32,8 @@ static afc_function identity(afc_array like) {
 }
 
 static reduction *const reductions[] = {
-    afc_sum,    afc_prod,   afc_min,  afc_max,   afc_all,    afc_any,          afc_mean,
-    afc_argmin, afc_argmax, variance, deviation, afc_median, afc_count_nonzero};
+    afc_sum,    afc_prod,   afc_min,  afc_max,   afc_all,    afc_any,           afc_mean,
+    afc_argmin, afc_argmax, variance, deviation, afc_median, afc_count_nonzero, afc_logsumexp};
 
 /* These two give several arrays, each of which must carry a failure. */
 #define REFUSES_TOP_K(...)               \
@@ -148,6 +148,7 @@ static void assert_scans_and_sorts_refuse(afc_array a, int axis, afc_status expe
   REFUSES(afc_cumulative_prod(a, axis, true))
   REFUSES(afc_cumulative_min(a, axis))
   REFUSES(afc_cumulative_max(a, axis))
+  REFUSES(afc_softmax(a, axis))
   REFUSES(afc_linear_recurrence(afc_float(0.5), a, axis))
   REFUSES(afc_sort(a, axis, false))
   REFUSES(afc_argsort(a, axis, true))
