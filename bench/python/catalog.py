@@ -5,16 +5,11 @@ problems.py describes the other fields. Terms of long sums are positive, so that
 tolerance is tight, and small enough for the sums to fit in f16.
 """
 
-from dataclasses import replace
-from typing import Any
-
 from problems import Operand as In
 from problems import Workload as Row
-
-
-def group(name: str, *rows: Row, **shared: Any) -> dict[str, Row]:
-    return {row.name: replace(row, group=name, **shared) for row in rows}
-
+from problems import group
+from product_rows import PRODUCT_ROWS
+from uneven_rows import UNEVEN_ROWS
 
 # ---- Formulas that have no short form, since the notation has no loops or functions ----
 
@@ -210,7 +205,7 @@ WORKLOADS = group("core",
     Row("complex_chain", "z, v: z * exp(-0.01j * (v + abs(z)**2))", (2**26,),
         [In("a"), In("a", dtype="f32")], "c64", scale=2, share=80),
     unswept="f64 f16 reversed transposed",
-)
+) | PRODUCT_ROWS | UNEVEN_ROWS
 
 # Only `checks` runs this one, and no target counts it.
 GATHER = Row("gather", "x, i: take(x, i, 0, mode='clip')", (10**8,),

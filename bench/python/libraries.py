@@ -242,6 +242,7 @@ class Torch(Peer):
         if on_gpu and not torch.cuda.is_available():
             raise ImportError("this PyTorch sees no GPU")
         torch.set_num_threads(threads)
+        torch.backends.cudnn.allow_tf32 = False
         self.xp = self.torch = torch
         self.version, self.on_gpu = torch.__version__, on_gpu
         self.words = torch_words(torch, "cuda" if on_gpu else "cpu") | {"torch": torch}

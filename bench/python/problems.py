@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -62,6 +63,10 @@ class Workload:
         return device.startswith(self.only or "")
 
 
+def group(name: str, *rows: Workload, **shared: Any) -> dict[str, Workload]:
+    return {row.name: replace(row, group=name, **shared) for row in rows}
+
+
 @dataclass(frozen=True)
 class Variation:
     """A change to a workload. The default is none."""
@@ -87,6 +92,7 @@ def hashed(keys: np.ndarray) -> np.ndarray:
 
 def rounded(values: np.ndarray, dtype: str) -> np.ndarray:
     """Values in f32 that the dtype holds exactly."""
+    values = np.floor(values) if dtype == "bool" else values
     if dtype == "bf16":
         fraction, exponent = np.frexp(values)
         return np.ldexp(np.rint(fraction * 256), exponent - 8)

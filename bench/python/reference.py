@@ -14,7 +14,7 @@ import numpy as np
 
 from formulas import Formula, Function, Words
 from problems import DTYPES, Input, Problem, Samples, Shape
-from words import correlate, numpy_words
+from words import LAYER_PARTS, attention, conv, correlate, numpy_words
 
 SAMPLES = 128
 # An array of positions for each axis. They broadcast together.
@@ -190,6 +190,30 @@ def concat(pieces: list[Lazy], axis: int = 0) -> Lazy:
     return Lazy(tuple(shape), rule)
 
 
+def sliding_window_view(x: Lazy, spans: Any, axes: Any) -> Lazy:
+    rank, spans, axes = len(x.shape), np.ravel(spans).tolist(), np.ravel(axes).tolist()
+    shape = [n - spans[axes.index(a)] + 1 if a in axes else n for a, n in enumerate(x.shape)]
+
+    def rule(index: Index) -> np.ndarray:
+        taps = dict(zip(axes, index[rank:], strict=True))
+        return x.at([index[axis] + taps.get(axis, 0) for axis in range(rank)])
+
+    return Lazy((*shape, *spans), rule)
+
+
+def einsum(subscripts: str, *operands: Lazy) -> Lazy:
+    inputs, output = subscripts.split("->")
+    factors = list(zip(inputs.split(","), operands, strict=True))
+    extents = {a: n for labels, x in factors for a, n in zip(labels, x.shape, strict=True)}
+    order = [*output, *(label for label in extents if label not in output)]
+
+    def rule(index: Index) -> Any:
+        return math.prod(x.at([index[order.index(a)] for a in labels]) for labels, x in factors)
+
+    terms = Lazy(tuple(extents[label] for label in order), rule)
+    return reduction(np.sum)(terms, range(len(output), len(order)))  # type: ignore[no-any-return]
+
+
 def bincount(x: np.ndarray, minlength: int) -> Any:
     parts = np.array_split(x, 64)  # NumPy would widen all of it at once
     return sum(np.bincount(part, minlength=minlength) for part in parts)
@@ -203,12 +227,16 @@ def argsort(x: np.ndarray, stable: bool) -> np.ndarray:
 
 
 def word_for(word: str) -> Function:
+    if word in ("attention", "conv"):
+        layer: Function = attention if word == "attention" else conv
+        return functools.partial(layer, {part: word_for(part) for part in LAYER_PARTS})
     whole = numpy_words(np, np.vectorize(math.erf)) | {"bincount": bincount, "argsort": argsort}
     function = whole.get(word) or getattr(np, word)
     rules: Words = {
         "concat": concat,
         "correlate": functools.partial(correlate, pad),
         "cumulative_sum": lambda x, axis: along_axis(lambda v: np.cumsum(v, -1), x, axis),
+        "einsum": einsum,
         "fft": functools.partial(along_axis, function),
         "moveaxis": moveaxis,
         "pad": pad,
@@ -217,6 +245,7 @@ def word_for(word: str) -> Function:
         "reshape": reshape,
         "roll": lambda x, shifts, axes: moved(x, axes, np.ravel(shifts), np.roll),
         "searchsorted": lambda ordered, x: elementwise(ordered.whole().searchsorted)(x),
+        "sliding_window_view": sliding_window_view,
         "sort": functools.partial(along_axis, function),
         "stack": lambda pieces, axis=0: concat([moveaxis(x[None], 0, axis) for x in pieces], axis),
         "take": lambda x, i, axis, mode: (
@@ -229,7 +258,7 @@ def word_for(word: str) -> Function:
     }
     if word in DTYPES and "f" in word:
         return elementwise(lambda x: np.asarray(x, np.float64))
-    if word in "sum prod mean var std max min argmax argmin any all".split():
+    if word in "sum prod mean median var std max min argmax argmin any all".split():
         return reduction(function)
     if isinstance(function, np.ufunc) or word in [*DTYPES, "clip", "erf", "rsqrt", "where"]:
         return elementwise(function)
@@ -238,6 +267,7 @@ def word_for(word: str) -> Function:
 
 def lazy_input(given: Input, widens: bool) -> Lazy:
     dtype = {"i": None, "u": None, "c": "c128"}.get(given.dtype[0], "f64" if widens else None)
+    dtype = None if given.dtype == "bool" else dtype
     table = given.table().astype(DTYPES[dtype or given.dtype])
 
     def rule(index: Index) -> np.ndarray:

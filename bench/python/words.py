@@ -4,12 +4,16 @@ Every index in the table is inside its axis, so the peers index plainly whatever
 """
 
 import importlib
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from formulas import Array, Function, Words
 from problems import DTYPES
+
+# The words that conv and attention are written in.
+LAYER_PARTS = "arange einsum exp max pad repeat reshape sliding_window_view sum where".split()
 
 
 def numpy_dtype(dtype: str) -> Any:
@@ -26,6 +30,39 @@ def correlate(pad: Function, x: Array, w: Array, mode: str) -> Array:
     return sum(terms)
 
 
+def conv(
+    words: Words, x: Array, w: Array, stride: int = 1, padding: int = 0, dilation: int = 1,
+    groups: int = 1,
+) -> Array:  # fmt: skip
+    """As a contraction over windows, for the reference and the libraries that have no routine."""
+    rank = len(x.shape) - 2
+    padded = words["pad"](x, ((0, 0), (0, 0), *[(padding, padding)] * rank), "constant")
+    spans = tuple(dilation * (taps - 1) + 1 for taps in w.shape[2:])
+    windows = words["sliding_window_view"](padded, spans, tuple(range(2, 2 + rank)))
+    windows = windows[
+        ..., *[slice(None, None, step) for step in [stride] * rank + [dilation] * rank]
+    ]
+    places, taps, reshape = "zyx"[:rank], "hij"[:rank], words["reshape"]
+    result = words["einsum"](
+        f"ngc{places}{taps},gkc{taps}->ngk{places}",
+        reshape(windows, (x.shape[0], groups, -1, *windows.shape[2:])),
+        reshape(w, (groups, -1, *w.shape[1:])),
+    )
+    return reshape(result, (x.shape[0], -1, *result.shape[3:]))
+
+
+def attention(words: Words, q: Array, k: Array, v: Array, causal: bool = False) -> Array:
+    """Written out likewise."""
+    k, v = (words["repeat"](x, q.shape[1] // k.shape[1], 1) for x in (k, v))
+    scores = q @ k.mT * q.shape[-1] ** -0.5
+    if causal:
+        queries, keys = (words["arange"](extent) for extent in scores.shape[-2:])
+        is_seen = keys <= queries[:, None] + (k.shape[-2] - q.shape[-2])
+        scores = words["where"](is_seen, scores, -np.inf)
+    powers = words["exp"](scores - words["max"](scores, -1, keepdims=True))
+    return powers / words["sum"](powers, -1, keepdims=True) @ v
+
+
 def numpy_words(xp: Any, erf: Function) -> Words:
     """For NumPy, and for the libraries that follow it."""
 
@@ -40,12 +77,13 @@ def numpy_words(xp: Any, erf: Function) -> Words:
     def cast(dtype: str) -> Function:
         return lambda x: x.astype(numpy_dtype(dtype), copy=False)
 
-    return {dtype: cast(dtype) for dtype in DTYPES} | {
+    words = {dtype: cast(dtype) for dtype in DTYPES} | {
         "argsort": lambda x, stable: xp.argsort(x, kind="stable"),
         "concat": xp.concatenate,
         "correlate": lambda x, w, mode: correlate(xp.pad, x, w, mode),
         "cumulative_sum": xp.cumsum,
         "dense": lambda x: xp.ascontiguousarray(x),
+        "einsum": lambda *operands: xp.einsum(*operands, **{"optimize": True} if xp is np else {}),
         "erf": erf,
         "extract": lambda mask, x: x[mask],
         "fft": xp.fft.fft,
@@ -62,17 +100,39 @@ def numpy_words(xp: Any, erf: Function) -> Words:
         "take": lambda x, indices, axis, mode: x[(slice(None),) * axis + (indices,)],
         "top_k": lambda x, k: xp.sort(xp.partition(x, -k)[..., -k:])[..., ::-1],
     }
+    parts = {name: getattr(xp, name, None) for name in LAYER_PARTS} | words
+    return words | {"attention": partial(attention, parts), "conv": partial(conv, parts)}
 
 
 def jax_words(jax: Any) -> Words:
     xp = jax.numpy
+
+    def conv(x: Array, w: Array, stride: int = 1, padding: int = 0, dilation: int = 1,
+             groups: int = 1) -> Array:  # fmt: skip
+        rank = x.ndim - 2
+        options = [stride] * rank, [(padding, padding)] * rank, None, [dilation] * rank
+        return jax.lax.conv_general_dilated(x, w, *options, feature_group_count=groups)
+
+    def attention(*qkv: Array, causal: bool = False) -> Array:
+        heads_last = (x.swapaxes(1, 2) for x in qkv)
+        return jax.nn.dot_product_attention(*heads_last, is_causal=causal).swapaxes(1, 2)
+
+    def windows(x: Array, spans: Any, axes: Any) -> Array:
+        for span, axis in zip(np.ravel(spans), np.ravel(axes), strict=True):
+            ends = range(x.shape[axis] - span + 1, x.shape[axis] + 1)
+            x = xp.stack([jax.lax.slice_in_dim(x, i, e, 1, axis) for i, e in enumerate(ends)], -1)
+        return x
+
     return numpy_words(xp, jax.scipy.special.erf) | {
         "argsort": xp.argsort,
+        "attention": attention,
         "bincount": lambda x, minlength: xp.bincount(x, length=minlength),
+        "conv": conv,
         "dense": lambda x: x,
         "histogram": lambda x, bins, limits: xp.histogram(x, bins, limits)[0].astype("int32"),
         "put": lambda a, indices, values, axis, mode, combine: a.at[indices].add(values),
         "rsqrt": jax.lax.rsqrt,
+        "sliding_window_view": windows,
         "top_k": lambda x, k: jax.lax.top_k(x, k)[0],
     }
 
@@ -83,6 +143,19 @@ def torch_words(torch: Any, device: str) -> Words:
         mode = "replicate" if mode == "edge" else mode
         return torch.nn.functional.pad(x[None], (*columns, *rows), mode)[0]
 
+    def conv(x: Array, w: Array, **options: int) -> Array:
+        return (torch.conv1d, torch.conv2d, torch.conv3d)[x.ndim - 3](x, w, **options)
+
+    def attention(q: Array, k: Array, v: Array, causal: bool = False) -> Array:
+        attend = torch.nn.functional.scaled_dot_product_attention
+        return attend(q, k, v, is_causal=causal, enable_gqa=q.shape[1] != k.shape[1])
+
+    def windows(x: Array, spans: Any, axes: Any) -> Array:
+        pairs = [(spans, axes)] if isinstance(spans, int) else zip(spans, axes, strict=True)
+        for span, axis in pairs:
+            x = x.unfold(axis, span, 1)
+        return x
+
     def cast(dtype: Any) -> Function:
         return lambda x: x.to(dtype)
 
@@ -90,13 +163,20 @@ def torch_words(torch: Any, device: str) -> Words:
     return numpy_words(torch, torch.erf) | casts | {
         "arange": lambda n: torch.arange(n, device=device),
         "argsort": torch.argsort,
+        "attention": attention,
+        "conv": conv,
         "correlate": lambda x, w, mode: correlate(pad, x, w, mode),
         "dense": lambda x: x.contiguous(),
         "eye": lambda n: torch.eye(n, device=device),
         "histogram": lambda x, bins, limits: torch.histc(x, bins, *limits).long(),
+        "maximum": lambda x, y: x.clamp(min=y),
+        "median": lambda x, axis=None: x.median() if axis is None else x.median(axis).values,
+        "minimum": lambda x, y: x.clamp(max=y),
         "pad": pad,
         "put": lambda a, indices, values, axis, mode, combine: a.index_add(axis, indices, values),
+        "repeat": torch.repeat_interleave,
         "rsqrt": torch.rsqrt,
+        "sliding_window_view": windows,
         "sort": lambda x: torch.sort(x).values,
         "top_k": lambda x, k: torch.topk(x, k).values,
         "var": lambda x, axis: torch.var(x, axis, correction=0),
