@@ -55,17 +55,24 @@ typedef struct library_state {
   void (*close)(device *, struct library_state *);
 } library_state;
 
-enum { STATE_OF_PRODUCTS, STATE_OF_TRANSFORMS, STATE_OF_FACTORIZATIONS, LIBRARY_STATES };
+enum {
+  STATE_OF_PRODUCTS,
+  STATE_OF_TRANSFORMS,
+  STATE_OF_FACTORIZATIONS,
+  STATE_OF_LAYERS, /* convolutions and attention */
+  LIBRARY_STATES
+};
 
 /* Zeroed at first, but for `close`. NULL if there is no memory. */
 void *library_state_of(device *d, int which, size_t bytes,
                        void (*close)(device *, library_state *));
 
-/* A device's libraries: see product.h, transform.h and factorization.h. */
+/* A device's libraries: see product.h, transform.h, factorization.h and convolution.h. */
 typedef struct library_methods {
   const struct product_methods *products;
   const struct transform_methods *transforms;
   const struct factorization_methods *factorizations;
+  const struct convolution_methods *convolutions;
 } library_methods;
 
 #endif

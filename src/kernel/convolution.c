@@ -1,0 +1,25 @@
+#include "kernel/convolution.h"
+
+int64_t convolution_layout(const convolution *c, convolution_array which, int64_t *extents,
+                           int64_t *strides) {
+  extents[0] = which == WEIGHTS ? c->groups * c->filters : c->batch;
+  extents[1] = (which == WEIGHTS ? 1 : c->groups) * (which == FEATURES ? c->filters : c->channels);
+  bool is_last = has_channels_last(c, which);
+  int64_t size = is_last ? extents[1] : 1;
+  for (int64_t axis = c->rank; axis-- > 0;) {
+    const spatial_axis *a = &c->axes[axis];
+    extents[2 + axis] = which == IMAGES ? a->image : which == WEIGHTS ? a->taps : a->positions;
+    strides[2 + axis] = size;
+    size *= extents[2 + axis];
+  }
+  strides[1] = is_last ? 1 : size;
+  strides[0] = is_last ? size : size * extents[1];
+  return strides[0] * extents[0];
+}
+
+double convolution_terms(const convolution *c) {
+  double terms = (double)c->batch * (double)c->groups * (double)c->channels * (double)c->filters;
+  for (int axis = 0; axis < c->rank; axis++)
+    terms *= (double)c->axes[axis].taps * (double)c->axes[axis].positions;
+  return terms;
+}

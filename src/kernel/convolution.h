@@ -1,0 +1,68 @@
+/* Convolutions over channels, as libraries describe them. All counts elements. */
+#ifndef AFC_KERNEL_CONVOLUTION_H
+#define AFC_KERNEL_CONVOLUTION_H
+
+#include "kernel/call.h"
+
+enum { MAX_SPATIAL_AXES = 3, MAX_CONVOLUTION_RANK = 2 + MAX_SPATIAL_AXES };
+
+/* A forward convolution reads `images` and `weights`, and gives `features`. Along a spatial axis,
+ *
+ *   features[i] = the sum of weights[j] * images[stride * i + dilation * j - before]
+ *
+ * over the taps j and the channels of a group, with zeros outside the images. A transposed one
+ * reads `features` and `weights`, and gives `images`: it is the other's backward pass for the data.
+ * A call has the weights as its second input. */
+typedef enum convolution_kind { CONVOLUTION_FORWARD, CONVOLUTION_TRANSPOSED } convolution_kind;
+
+/* Each is dense, with its axis 1 either in this place or last in memory:
+ *   images    (batch, groups * channels, image...)
+ *   weights   (groups * filters, channels, taps...)
+ *   features  (batch, groups * filters, positions...) */
+typedef enum convolution_array { IMAGES, WEIGHTS, FEATURES, CONVOLUTION_ARRAYS } convolution_array;
+
+/* positions = (before + image + after - dilation * (taps - 1) - 1) / stride + 1, rounded down. The
+ * padding is not negative, and is the same at both ends if it can be. */
+typedef struct spatial_axis {
+  int64_t image, taps, positions, stride, dilation, before, after;
+} spatial_axis;
+
+typedef struct convolution {
+  int64_t dtype, kind, rank; /* the rank counts spatial axes, from 1 */
+  int64_t batch, groups;
+  int64_t channels, filters; /* of one group */
+  spatial_axis axes[MAX_SPATIAL_AXES];
+  int64_t channels_last; /* a bit for each convolution_array */
+  int64_t offsets[2];    /* of the call's inputs */
+} convolution;
+
+enum { ALL_CHANNELS_LAST = (1 << CONVOLUTION_ARRAYS) - 1 };
+
+static inline convolution_array convolution_input(const convolution *c) {
+  return c->kind == CONVOLUTION_FORWARD ? IMAGES : FEATURES;
+}
+
+static inline convolution_array convolution_result(const convolution *c) {
+  return c->kind == CONVOLUTION_FORWARD ? FEATURES : IMAGES;
+}
+
+static inline bool has_channels_last(const convolution *c, convolution_array which) {
+  return c->channels_last >> which & 1;
+}
+
+/* Gives the number of elements, and 2 + rank extents and strides. */
+int64_t convolution_layout(const convolution *c, convolution_array which, int64_t *extents,
+                           int64_t *strides);
+
+/* The number of multiply-adds. */
+double convolution_terms(const convolution *c);
+
+typedef struct convolution_methods {
+  library_call call;
+  /* Says whether the library is present, supports the convolution and beats a generated kernel.
+   * `channels_last` starts as the inputs lie, with the result like the first, and the offsets as 0.
+   * The library may change it, and may widen halves to f32: the caller then copies or casts. */
+  afc_status (*accept)(device *, convolution *, bool *is_accepted);
+} convolution_methods;
+
+#endif
