@@ -306,7 +306,7 @@ static afc_status open_ordinal(int ordinal, cache_test *is_cached, device **open
     return fail_out_of_memory();
   *d = (cuda_device){{&methods,
                       &streams,
-                      {&cublas_products, &cufft_transforms, &cusolver_factorizations},
+                      {&cublas_products, &cufft_transforms, &cusolver_factorizations, NULL},
                       .target = &g->target.gpu.target,
                       &g->memory,
                       ordinal,
