@@ -229,14 +229,14 @@ afc_status cpu_open(const char *compiler, device **opened) {
   cpu_device *d = calloc(1, sizeof *d);
   if (!d)
     return fail_out_of_memory();
-  d->device =
-      (device){&methods,
-               .libraries = {&openblas_products, &fftw_transforms, &lapack_factorizations, NULL},
-               .memory = &host_memory,
-               .cores = (int)min64(process_cores(), MAX_THREADS),
-               .name = "cpu",
-               .error_words = d->error_words,
-               .alarm = &d->alarm};
+  d->device = (device){&methods,
+                       .libraries = {&openblas_products, &fftw_transforms, &lapack_factorizations,
+                                     &openblas_convolutions},
+                       .memory = &host_memory,
+                       .cores = (int)min64(process_cores(), MAX_THREADS),
+                       .name = "cpu",
+                       .error_words = d->error_words,
+                       .alarm = &d->alarm};
   afc_status status = cpu_open_target(compiler, &d->device.target);
   if (status != AFC_OK) {
     free(d);
