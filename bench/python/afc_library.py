@@ -32,7 +32,10 @@ class Afc:
     def __init__(self, library: Path, device: str | None, threads: int) -> None:
         self.c = ct.CDLL(str(library.resolve()), ct.RTLD_GLOBAL)
         for result, names in (
-            (Handle, "from_host load load_tensor expr float int full scope_begin"),
+            (
+                Handle,
+                "from_host load load_tensor expr float int full scope_begin placeholder compile",
+            ),
             (ct.c_char_p, "last_error device description version"),
             (ct.c_int64, "get_option get_counter"),
             (ct.c_void_p, "open"),

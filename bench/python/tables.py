@@ -89,6 +89,8 @@ LISTINGS = {name: (title, headed(fields)) for name, title, fields in [
     ("first_results", "With empty caches", """name=case; first_s=first, s; all_s=all, s;
         compiles=compiles; plans=plans; slowest_s=slowest, s; late_compiles=after warm-up;
         second_compiles=second process; verdict=answers"""),
+    ("inference", "Networks", """name=network; afc_ms=ms; torch_ms=PyTorch;
+        onnxruntime_ms=ONNX Runtime; lead=lead; verdict=answers"""),
     ("ranks", "Arrays over MPI",
         "name=case; ranks=ranks; us=µs; bare_us=bare MPI, µs; alone_us=one process, µs"),
     ("programs", "Whole programs", """name=program; size=size; ms=ms; peer=best peer;

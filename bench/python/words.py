@@ -173,6 +173,7 @@ def torch_words(torch: Any, device: str) -> Words:
         "median": lambda x, axis=None: x.median() if axis is None else x.median(axis).values,
         "minimum": lambda x, y: x.clamp(max=y),
         "pad": pad,
+        "permute_dims": torch.permute,
         "put": lambda a, indices, values, axis, mode, combine: a.index_add(axis, indices, values),
         "repeat": torch.repeat_interleave,
         "rsqrt": torch.rsqrt,
