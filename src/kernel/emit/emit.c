@@ -223,14 +223,13 @@ void emit_want_in_loop(emitter *e, int id) {
     e->values[id].is_wanted_in_loop = true;
 }
 
-void emit_open_loop(emitter *e, const char *header, text *out) {
+void emit_open_block(emitter *e, const char *header, text *out) {
   FOR_IDS_BACKWARDS (id, e) {
     if (e->values[id].is_wanted_in_loop)
       FOR_USED_INPUTS (input, e, id)
         emit_want_in_loop(e, input);
   }
   text_printf(out, "  %s {\n", header);
-  emit_add_size(e, e->methods->loop_size, 0);
   FOR_IDS (id, e) {
     if (e->values[id].is_wanted_in_loop) {
       write_definition(e, id, "    ", out);
@@ -238,6 +237,11 @@ void emit_open_loop(emitter *e, const char *header, text *out) {
     }
     e->values[id].is_wanted_in_loop = false;
   }
+}
+
+void emit_open_loop(emitter *e, const char *header, text *out) {
+  emit_add_size(e, e->methods->loop_size, 0);
+  emit_open_block(e, header, out);
 }
 
 static bool is_due(const emitter *e, int id, int time, form form) {
@@ -258,12 +262,27 @@ static void write_uniform(emitter *e, int id, text *out) {
     text_printf(out, "  FOR_LANES(%s) splat%d[l] = v%d;\n", e->lanes.count, id, id);
 }
 
+/* An operand that is no array of lanes is a load, and the call gets its first lane's address. */
 static void write_lanes_call(emitter *e, int id, text *out) {
+  bool takes_address = false;
+  FOR_USED_INPUTS (input, e, id) {
+    if (e->values[input].form == FORM_REPEATED) {
+      emit_want_in_loop(e, value_at(e, input)->operands[0]);
+      takes_address = true;
+    }
+  }
+  if (takes_address)
+    emit_open_block(e, FIRST_LANE, out);
   emit_add_size(e, 0, size_of(e, id));
   text_printf(out, "  %s_lanes(v%d", op_function(&e->source, value_at(e, id)).chars, id);
-  FOR_USED_INPUTS (input, e, id)
-    text_printf(out, ", %s", array_of(e, input).chars);
-  text_printf(out, ", %s);\n", e->lanes.count);
+  FOR_USED_INPUTS (input, e, id) {
+    const value *v = value_at(e, input);
+    if (e->values[input].form == FORM_REPEATED)
+      text_printf(out, ", %s + v%d", source_binding(&e->source, v).chars, v->operands[0]);
+    else
+      text_printf(out, ", %s", array_of(e, input).chars);
+  }
+  text_printf(out, ", %s);\n%s", e->lanes.count, takes_address ? "  }\n" : "");
 }
 
 void emit_element_store(emitter *e, const value *store, const char *condition, const char *element,

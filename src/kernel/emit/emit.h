@@ -44,6 +44,8 @@ typedef struct lane_methods {
   int loop_size;
   /* Compilers compare the addresses of a pass's loads in pairs, of which so many make a unit. */
   int load_pairs;
+  /* Whether a call on arrays of lanes can take the operand from memory. NULL for never. */
+  bool (*reads_in_place)(const emitter *, const value *call, const value *operand);
 } lane_methods;
 
 /* All code here may use the lane number, l. */
@@ -131,6 +133,10 @@ int reduction_size(const value *v);
 /* Opens a loop with this header, which defines the values asked for since the last one. */
 void emit_want_in_loop(emitter *e, int id);
 void emit_open_loop(emitter *e, const char *header, text *out);
+
+/* The same for what is no loop to the compiler, such as FIRST_LANE. */
+#define FIRST_LANE "for (index_t l = 0; l < 1; l++)"
+void emit_open_block(emitter *e, const char *header, text *out);
 
 void emit_element_store(emitter *e, const value *store, const char *condition, const char *element,
                         text *out);
