@@ -110,6 +110,7 @@
   X(after,       RULE_SAME,  0,  COMPOSED) /* $1, in a kernel that also computes $0 */ \
   X(normalizer,  RULE_FLOAT, 2,  "normalizer($0)") /* these two take f64 alone */ \
   X(ldexp,       RULE_FLOAT, 8,  "times_power_of_two($0, (int)$1)") \
+  X(round_to_odd, RULE_FLOAT, 6, "round_to_odd($0, $1)") /* from f64 to f32 */ \
   X(philox_high, RULE_BITS,  40, NULL, NULL, "philox($0, $1, 0)") \
   X(philox_low,  RULE_BITS,  40, NULL, NULL, "philox($0, $1, 2)") \
   X(scale_fraction, RULE_BITS, 16, NULL, NULL, "multiply_high_64($0, $2) + ($0 * $2 > ~multiply_high_64($1, $2))")

@@ -40,13 +40,20 @@ int compose_literal(kernel *k, afc_dtype dtype, int binding) {
   return compose_cast(k, part, dtype);
 }
 
-/* Halves convert through f32. Only f64 to f16 is direct, as in NumPy, and so rounds once. */
+/* The half nearest to x + error, which are f64. */
+static int round_once(kernel *k, int x, int error, afc_dtype half) {
+  int odd = primitive(k, OP_round_to_odd, AFC_F32, x, error, NO_VALUE);
+  return primitive(k, OP_cast, half, odd, NO_VALUE, NO_VALUE);
+}
+
+/* Halves convert through f32. Only f64 to f16 rounds once, as in NumPy. */
 int compose_cast(kernel *k, int element, afc_dtype dtype) {
   afc_dtype from = dtype_of(k, element);
   if (from != dtype && (is_complex(from) || is_complex(dtype)))
     return complex_cast(k, element, dtype);
-  bool is_direct = from == dtype || from == AFC_F32 || (from == AFC_F64 && dtype == AFC_F16);
-  if (!is_direct && (is_half(from) || is_half(dtype)))
+  if (from == AFC_F64 && dtype == AFC_F16)
+    return round_once(k, element, number(k, AFC_F64, 0), dtype);
+  if (from != dtype && from != AFC_F32 && (is_half(from) || is_half(dtype)))
     element = primitive(k, OP_cast, AFC_F32, element, NO_VALUE, NO_VALUE);
   if (dtype_of(k, element) == dtype)
     return element;
@@ -79,6 +86,16 @@ static int coarse(kernel *k, op op, int x) {
   return compose_cast(k, result, dtype_of(k, x));
 }
 
+/* The product of two halves is exact in f64, and Knuth's two-sum gives the error of the sum. */
+static int half_fma(kernel *k, int a, int b, int c) {
+  int product = binary(k, OP_multiply, compose_cast(k, a, AFC_F64), compose_cast(k, b, AFC_F64));
+  int addend = compose_cast(k, c, AFC_F64), sum = binary(k, OP_add, product, addend);
+  int part = binary(k, OP_subtract, sum, product);
+  int error = binary(k, OP_add, binary(k, OP_subtract, product, binary(k, OP_subtract, sum, part)),
+                     binary(k, OP_subtract, addend, part));
+  return round_once(k, sum, error, dtype_of(k, c));
+}
+
 static bool has_half_form(op op) {
   return op == OP_add || op == OP_subtract || op == OP_multiply || op == OP_nextafter;
 }
@@ -108,6 +125,8 @@ int compose_op(kernel *k, op op, int a, int b, int c) {
     return whole(k, a, b);
   if (is_complex(dtype_of(k, c == NO_VALUE ? a : c)))
     return complex_op(k, op, a, b, c);
+  if (op == OP_fma && is_half(dtype_of(k, c)))
+    return half_fma(k, a, b, c);
   if (c != NO_VALUE)
     return primitive(k, op, dtype_of(k, c), a, b, c);
   if (op == OP_square)

@@ -48,7 +48,7 @@ DEFINE_EACH_LANE(f64)
   }                                                                                          \
   INLINE vector_##T name##_vector(vector_##T x) { return TREAT(T, name##_call, x); }         \
   INLINE T name(T x) { return name##_vector(SPREAD(T, x))[0]; }                              \
-  static __attribute__((noinline)) void name##_lanes(T *out, T *x, index_t count) {          \
+  LANES_FUNCTION name##_lanes(T *out, T *x, index_t count) {                                 \
     PAD(T, x, count);                                                                        \
     for (index_t l = 0; l < count; l += PER_VECTOR(T))                                       \
       VECTOR_AT(T, out) = name##_vector(VECTOR_AT(T, x));                                    \
@@ -60,7 +60,7 @@ DEFINE_EACH_LANE(f64)
     return MVEC_##T(vv, function) ? MVEC_##T(vv, function)(x, y) : each_lane_##T(function, x, y); \
   }                                                                                               \
   INLINE T name(T x, T y) { return name##_call(SPREAD(T, x), SPREAD(T, y))[0]; }                  \
-  static __attribute__((noinline)) void name##_lanes(T *out, T *x, T *y, index_t count) {         \
+  LANES_FUNCTION name##_lanes(T *out, T *x, T *y, index_t count) {                                \
     PAD(T, x, count);                                                                             \
     PAD(T, y, count);                                                                             \
     for (index_t l = 0; l < count; l += PER_VECTOR(T))                                            \
@@ -109,11 +109,11 @@ INLINE f32 exp_inline(f32 x) {
   return x <= 0x1.62e42ep6f ? finite : x + F32_INFINITY;
 }
 
-#define DEFINE_EXP_F32(name, ...)                                                       \
-  INLINE f32 name(f32 x) { return exp_inline(x); }                                      \
-  static __attribute__((noinline)) void name##_lanes(f32 *out, f32 *x, index_t count) { \
-    FOR_LANES (count)                                                                   \
-      out[l] = exp_inline(x[l]);                                                        \
+#define DEFINE_EXP_F32(name, ...)                                \
+  INLINE f32 name(f32 x) { return exp_inline(x); }               \
+  LANES_FUNCTION name##_lanes(f32 *out, f32 *x, index_t count) { \
+    FOR_LANES (count)                                            \
+      out[l] = exp_inline(x[l]);                                 \
   }
 
 /* ---- Division of integers, which no vector unit has ---- */

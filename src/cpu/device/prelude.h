@@ -74,21 +74,6 @@ DECLARE_LIBM(f64, )
 #define SATURATE_SHORT(T, F, x, low, high) \
   (T)(i32)((x) != (x) ? 0 : LARGER(SMALLER(x, (F)(high)), (F)(low)))
 
-/* Variables hold a half as the f32 of the same value. */
-typedef f32 f16;
-typedef f32 bf16;
-#define pack_f16 encode_f16
-#define pack_bf16 encode_bf16
-#define unpack_f16 decode_f16
-#define unpack_bf16 decode_bf16
-#define widen_f16
-#define widen_bf16
-#define narrow_f16 round_f16
-#define narrow_bf16 round_bf16
-#define narrow_result_f16 round_f16
-#define narrow_result_bf16 round_clean_bf16
-#define DEFINE_HALF_LANES(T)
-
 /* ---- Vectors ---- */
 
 #if defined(__AVX512F__)
@@ -110,6 +95,100 @@ typedef f32 bf16;
 #endif
 typedef f32 vector_f32 __attribute__((vector_size(VECTOR_BYTES), aligned(1), may_alias));
 typedef f64 vector_f64 __attribute__((vector_size(VECTOR_BYTES), aligned(1), may_alias));
+
+/* A function on arrays of lanes that is compiled once, however often it is used. */
+#define LANES_FUNCTION static __attribute__((noinline)) void
+
+/* ---- Halves. A variable holds a bf16 as the f32 of the same value, which a shift gives. It holds
+ * an f16 as its bits, and functions on arrays of lanes convert those by the processor's
+ * instructions, which compilers do not use in the loops that they vectorize. ---- */
+
+typedef f32 bf16;
+#define pack_bf16 encode_bf16
+#define unpack_bf16 decode_bf16
+#define widen_bf16
+#define narrow_bf16 round_bf16
+#define narrow_result_bf16 round_clean_bf16
+
+typedef u16 f16;
+typedef f16 vector_f16 __attribute__((vector_size(VECTOR_BYTES / 2), aligned(1), may_alias));
+enum { HALF_LANES = VECTOR_BYTES / 4 };
+#define pack_f16
+#define unpack_f16
+#define narrow_result_f16 narrow_f16
+
+#if defined(__F16C__) && defined(__AVX2__)
+#define WIDEN(x, halves) __asm__("vcvtph2ps %1, %0" : "=x"(x) : "x"(halves))
+#define NARROW(halves, x) __asm__("vcvtps2ph $0, %1, %0" : "=x"(halves) : "x"(x))
+#elif defined(__aarch64__)
+#define WIDEN(x, halves) __asm__("fcvtl %0.4s, %1.4h" : "=w"(x) : "w"(halves))
+#define NARROW(halves, x) __asm__("fcvtn %0.4h, %1.4s" : "=w"(halves) : "w"(x))
+#endif
+
+#ifdef WIDEN
+INLINE f32 widen_f16(f16 half) {
+  f32 x;
+  WIDEN(x, f32_of_bits(half));
+  return x;
+}
+
+INLINE f16 narrow_f16(f32 x) {
+  NARROW(x, x);
+  return bits_of_f32(x);
+}
+
+INLINE vector_f32 widen_f16_at(const f16 *halves) {
+  vector_f32 x;
+  WIDEN(x, *(const vector_f16 *)halves);
+  return x;
+}
+
+/* The last vector overlaps the one before, since an operand may end where its memory does. */
+#define FOR_HALVES(count, vector, lane)                                                    \
+  if (count < HALF_LANES) {                                                                \
+    for (index_t l = 0; l < count; l++)                                                    \
+      lane;                                                                                \
+    return;                                                                                \
+  }                                                                                        \
+  _Pragma("GCC unroll 4") for (i64 l = 0; l < count - HALF_LANES; l += HALF_LANES) vector; \
+  const i64 l = count - HALF_LANES;                                                        \
+  vector
+#else
+#define widen_f16 decode_f16
+#define narrow_f16(x) encode_f16(round_f16(x))
+#define FOR_HALVES(count, vector, lane) \
+  FOR_LANES (count)                     \
+  lane
+#endif
+
+/* Some processors compute in f16 itself, and a compiler then vectorizes that. */
+#if defined(__AVX512FP16__) || defined(__ARM_FEATURE_FP16_VECTOR_ARITHMETIC)
+#define COMBINE_HALVES(name, operator) \
+  FOR_LANES (count)                    \
+  ((_Float16 *)out)[l] = ((const _Float16 *)a)[l] operator((const _Float16 *)b)[l]
+#else
+#define COMBINE_HALVES(name, operator)                                                           \
+  FOR_HALVES(count,                                                                              \
+             NARROW(*(vector_f16 *)(out + l), widen_f16_at(a + l) operator widen_f16_at(b + l)), \
+             out[l] = name(a[l], b[l]))
+#endif
+#define DEFINE_COMBINING(name, operator)                                             \
+  LANES_FUNCTION name##_lanes(f16 *out, const f16 *a, const f16 *b, index_t count) { \
+    COMBINE_HALVES(name, operator);                                                  \
+  }
+#define DEFINE_HALF_LANES(T) DEFINE_##T##_LANES
+#define DEFINE_bf16_LANES
+#define DEFINE_f16_LANES                                                                         \
+  DEFINE_COMBINING(add_f16, +)                                                                   \
+  DEFINE_COMBINING(subtract_f16, -)                                                              \
+  DEFINE_COMBINING(multiply_f16, *)                                                              \
+  LANES_FUNCTION widen_f16_lanes(f32 *out, const f16 *a, index_t count) {                        \
+    FOR_HALVES(count, *(vector_f32 *)(out + l) = widen_f16_at(a + l), out[l] = widen_f16(a[l])); \
+  }                                                                                              \
+  LANES_FUNCTION narrow_f16_lanes(f16 *out, const f32 *a, index_t count) {                       \
+    FOR_HALVES(count, NARROW(*(vector_f16 *)(out + l), *(const vector_f32 *)(a + l)),            \
+               out[l] = narrow_f16(a[l]));                                                       \
+  }
 
 /* ---- Streaming stores. An ordinary store first reads its cache line, which wastes a third of the
  * bandwidth on a large result. So lanes are written to a buffer that is aligned as their target is,

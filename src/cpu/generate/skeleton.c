@@ -33,7 +33,7 @@ void reserve_array(emitter *e, const char *type, const char *name, int64_t bytes
 
 void reserve_tiles(emitter *e, int elements) {
   FOR_VALUES_IN (v, e->source.kernel, &e->source.schedule->staged) {
-    int64_t bytes = is_half(v->dtype) ? 4 : dtype_bytes(v->dtype);
+    int64_t bytes = v->dtype == AFC_BF16 ? 4 : dtype_bytes(v->dtype);
     reserve_array(e, value_type(v), snippet_printf("tile%d", id_of(e->source.kernel, v)).chars,
                   elements * bytes);
   }

@@ -36,6 +36,8 @@ typedef struct cpu_skeleton {
 extern const cpu_skeleton cpu_elementwise, cpu_transposed, cpu_reduction, cpu_resident,
     cpu_contraction, cpu_scan, cpu_scatter, cpu_sort, cpu_loop, cpu_stencil_loop;
 
+extern const lane_methods cpu_lanes;
+
 double cpu_tile_stencil(const target *t, const kernel *k, schedule *s);
 
 /* Gives a lane array room for the widest type, a padded tail, and a stream's two partial lines. */

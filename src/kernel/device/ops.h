@@ -92,12 +92,6 @@ INLINE f64 normalizer(f64 x) {
   INLINE T add_##T(T a, T b) { return narrow_result_##T(widen_##T(a) + widen_##T(b)); }      \
   INLINE T subtract_##T(T a, T b) { return narrow_result_##T(widen_##T(a) - widen_##T(b)); } \
   INLINE T multiply_##T(T a, T b) { return narrow_result_##T(widen_##T(a) * widen_##T(b)); } \
-  INLINE T fma_##T(T a, T b, T c) {                                                          \
-    f64 product = (f64)widen_##T(a) * widen_##T(b), addend = widen_##T(c);                   \
-    f64 sum = product + addend, part = sum - product;                                        \
-    f64 error = (product - (sum - part)) + (addend - part);                                  \
-    return narrow_##T(round_to_odd(sum, error));                                             \
-  }                                                                                          \
   INLINE T nextafter_##T(T a, T b) {                                                         \
     f32 from = widen_##T(a), to = widen_##T(b);                                              \
     if (from != from || to != to || from == to)                                              \

@@ -47,8 +47,7 @@ static snippet cast_code(afc_dtype from, afc_dtype to) {
   if (is_half(from))
     return snippet_printf("widen_%s($0)", element_type(from));
   if (is_half(to))
-    return snippet_printf("narrow_%s(%s)", element_type(to),
-                          from == AFC_F64 ? "round_to_odd($0, 0)" : "$0");
+    return snippet_printf("narrow_%s($0)", element_type(to));
   if (to == AFC_BOOL)
     return snippet_printf("$0 != 0");
   if (to == AFC_F32 && dtype_bytes(from) <= 2)
@@ -80,7 +79,11 @@ snippet op_function(source *s, const value *v) {
   snippet libm = snippet_printf(v->is_coarse ? "FOR_HALF(%s%s)" : "%s%s", name,
                                 v->dtype == AFC_F32 ? "f" : "");
   snippet line = {""};
-  if (is_half(v->dtype))
+  if (v->op == OP_cast) {
+    const char *half = is_half(v->dtype) ? type : element_type(operand_dtype(s->kernel, v));
+    function = snippet_printf("%s_%s", is_half(v->dtype) ? "narrow" : "widen", half);
+    line = snippet_printf("DEFINE_HALF(%s)", half);
+  } else if (is_half(v->dtype))
     line = snippet_printf("DEFINE_HALF(%s)", type);
   else if (op_is(v->op, v->dtype, MATH) && input_count(v) == 2)
     line = snippet_printf("DEFINE_MATH2(%s, %s, %s)", function.chars, type, libm.chars);

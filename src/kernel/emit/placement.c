@@ -30,6 +30,11 @@ static form form_of(const emitter *e, int id) {
   return v->kind == VALUE_STORE ? FORM_LOOP : e->methods->form_of(e, v);
 }
 
+static bool reads_in_place(const emitter *e, int call, int operand) {
+  return e->methods->reads_in_place &&
+         e->methods->reads_in_place(e, value_at(e, call), value_at(e, operand));
+}
+
 static void choose_forms(emitter *e) {
   FOR_IDS (id, e) {
     const value *v = value_at(e, id);
@@ -48,7 +53,8 @@ static void choose_forms(emitter *e) {
     FOR_USED_INPUTS (input, e, id) {
       placed_value *operand = &e->values[input];
       operand->is_splat = !operand->varies;
-      operand->form = operand->form == FORM_REPEATED ? FORM_LOOP : operand->form;
+      if (operand->form == FORM_REPEATED && !reads_in_place(e, id, input))
+        operand->form = FORM_LOOP;
     }
   }
 }
