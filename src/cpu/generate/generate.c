@@ -4,12 +4,8 @@
 #include "core/integers.h"
 #include "cpu/generate/skeleton.h"
 
-/* Sizes of code. They follow GCC's times for chains of each op, and for random graphs. */
-enum {
-  LOOP_SIZE = 40,    /* of what sets up a vectorized loop, and ends it */
-  ROUNDING_SIZE = 8, /* to or from a half */
-  STATE_SIZE = 40,   /* times that of a step: the loops that start, carry and merge a reduction */
-};
+/* Times the size of a reduction's step: the loops that start, carry and merge its states. */
+enum { STATE_SIZE = 40 };
 
 extern const char embedded_cpu_prelude[], embedded_cpu_math[], embedded_cpu_entry[];
 
@@ -54,42 +50,6 @@ static void size(const target *t, sizes *s) {
   s->merge_blocks = ceil_div(s->merge_blocks, per_task);
 }
 
-/* A load is found in the cache again, and a branch in each lane would cost more than it saves. */
-static form form_of(const emitter *e, const value *v) {
-  (void)e;
-  if (v->kind == VALUE_LOAD)
-    return FORM_REPEATED;
-  if (v->kind != VALUE_OP)
-    return FORM_LOOP;
-  bool divides_widely = (v->op == OP_floor_divide || v->op == OP_remainder) &&
-                        is_integer(v->dtype) && dtype_bytes(v->dtype) == 8;
-  return divides_widely || op_is(v->op, v->dtype, MATH) ? FORM_ARRAY_CALL : FORM_LOOP;
-}
-
-/* Lanes whose addresses are not evenly spaced move one by one, even in a vectorized loop. */
-static int access_size(const kernel *k, const value *v) {
-  enum { GATHER_SIZE = 5 };
-  return (is_half(v->dtype) ? ROUNDING_SIZE : 0) +
-         (index_is_affine(k, v->operands[0], v->axes) ? 1 : GATHER_SIZE);
-}
-
-/* A function of libmvec is only called. */
-static int value_size(const kernel *k, const value *v) {
-  enum { CALL_SIZE = 12, WIDE_DIVISION_SIZE = 60, PHILOX_SIZE = 60 };
-  if (v->kind != VALUE_OP)
-    return v->kind == VALUE_MAP                                      ? v->code->size
-           : v->kind == VALUE_REDUCE                                 ? reduction_size(v)
-           : v->kind == VALUE_QUOTIENT || v->kind == VALUE_REMAINDER ? 4
-           : is_access(v)                                            ? access_size(k, v)
-                                                                     : v->kind != VALUE_AXIS;
-  if (form_of(NULL, v) == FORM_ARRAY_CALL)
-    return is_integer(v->dtype) ? WIDE_DIVISION_SIZE : CALL_SIZE;
-  if (v->op == OP_philox_high || v->op == OP_philox_low)
-    return PHILOX_SIZE * (widest_element(k) < 8 ? 2 : 1); /* narrow lanes span more vectors */
-  bool is_written_out = op_is(v->op, k->values[v->operands[0]].dtype, PRELUDE);
-  return is_half(v->dtype) ? ROUNDING_SIZE : is_written_out ? op_table[v->op].cost / 2 : 1;
-}
-
 /* A vectorized loop takes as many lanes as fill a vector of its narrowest type. So one bool of a
  * byte has the compiler write all other work 4 or 8 times. Narrow data does that anyway. */
 static bool gains_from_wide_bools(const kernel *k) {
@@ -114,9 +74,6 @@ static bool gains_from_moving_bools_apart(const kernel *k, const schedule *s) {
   return s->kind == SCHEDULE_ELEMENTWISE && moves_bools && wide_ops >= MIN_WIDE_OPS;
 }
 
-/* A loop is compiled as vectors, as narrower ones, and as single lanes. */
-static int loop_copies(const emitter *e, axis_set axes) { return e->lanes.varying & axes ? 5 : 1; }
-
 /* Of the skeleton, without its holes. */
 static int64_t own_size(const kernel *k, const schedule *s) {
   static const int sizes[SCHEDULE_COUNT] = {[SCHEDULE_ROW_SCAN] = 400,
@@ -130,11 +87,8 @@ static int64_t own_size(const kernel *k, const schedule *s) {
 }
 
 static afc_status generate(const target *t, const kernel *k, schedule *s, program *p) {
-  static const lane_methods lanes = {form_of,          .skips_loads = false, .max_chain = MAX_CHAIN,
-                                     value_size,       loop_copies,          LOOP_SIZE,
-                                     .load_pairs = 120};
   cpu_tiling *tile = (cpu_tiling *)&s->tiling;
-  emitter *e = emit_begin(sizeof *e, &lanes, t, k, s, p);
+  emitter *e = emit_begin(sizeof *e, &cpu_lanes, t, k, s, p);
   if (!e)
     return fail_out_of_memory();
   e->moves_bools_apart = gains_from_moving_bools_apart(k, s);
