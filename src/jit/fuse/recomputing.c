@@ -106,6 +106,13 @@ static double overlap_of(const formula *f, int id) {
   return 1;
 }
 
+/* What a widening cast reads is smaller, and so the better one to store. */
+static bool defers_to_input(const formula *f, const term *t, const demand *d) {
+  bool widens = t->kind == NODE_OP && t->op == OP_cast &&
+                dtype_bytes(t->dtype) > dtype_bytes(term_at(f, t->inputs[0])->dtype);
+  return node_kinds[t->kind].is_view || (widens && !d->is_table && !d->is_under_windows);
+}
+
 /* Passes the demand for a term on to its inputs. One that would be computed several times is the
  * one to cut, so its inputs count it once. Footprints decide later whether a reduction can fuse. */
 static void spread_demand(const planner *p, demand *demands, int id) {
@@ -117,7 +124,7 @@ static void spread_demand(const planner *p, demand *demands, int id) {
     add_path(d, DIRECT_PATH, size);
   add_path(&once, DIRECT_PATH, size);
   if (p->states[id].cut ||
-      (!node_kinds[t->kind].is_view && (d->path_count > 1 || demanded_points(d) > size)))
+      (!defers_to_input(f, t, d) && (d->path_count > 1 || demanded_points(d) > size)))
     d = &once;
   bool reads_all = t->kind == NODE_REDUCE || t->kind == NODE_CALL || term_is_rowwise(t) ||
                    p->states[id].is_update;
