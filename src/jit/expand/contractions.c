@@ -1,4 +1,5 @@
-/* Expands a contraction: into a call of BLAS, or into a sum over a broadcast product. */
+/* Expands a contraction: into a call of BLAS or of a library of convolutions, or into a sum over a
+ * broadcast product. */
 #include <string.h>
 
 #include "core/error.h"
@@ -7,7 +8,9 @@
 #include "graph/reductions.h"
 #include "graph/views.h"
 #include "jit/expand/blas.h"
+#include "jit/expand/convolutions.h"
 #include "jit/expand/expand.h"
+#include "jit/expand/windows.h"
 
 /* Borrows both factors. */
 static node *sum_products(graph *g, node *left, node *right, int summed_axes) {
@@ -55,7 +58,15 @@ static afc_status contract_by_kernel(graph *g, contraction *c, node **result) {
 
 static afc_status contract(graph *g, device *d, contraction *c, factor *result) {
   labels wanted = c->order;
-  TRY(contract_by_library(g, d, c, &result->array));
+  windows found[2];
+  bool slides[] = {find_windows(&c->factors[LEFT], true, &found[LEFT]),
+                   find_windows(&c->factors[RIGHT], true, &found[RIGHT])};
+  int side = slides[RIGHT];
+  bool is_convolution = slides[LEFT] != slides[RIGHT];
+  TRY(is_convolution ? convolve_by_library(g, d, c, side, &result->array) : AFC_OK);
+  /* BLAS would need the windows stored. */
+  bool overlaps = is_convolution && c->factors[side].array->size > found[side].array->size;
+  TRY(result->array || overlaps ? AFC_OK : contract_by_library(g, d, c, &result->array));
   TRY(result->array ? AFC_OK : contract_by_kernel(g, c, &result->array));
   result->labels = c->order;
   return factor_arrange(g, result, &wanted);

@@ -1,0 +1,100 @@
+/* Convolutions by cuDNN. */
+#include "core/error.h"
+#include "core/integers.h"
+#include "cuda/libraries/cudnn.h"
+#include "kernel/convolution.h"
+
+// clang-format off
+enum { CONVOLUTION_DESCRIPTOR = 1, FORWARD_DESCRIPTOR = 10, BACKWARD_DATA_DESCRIPTOR = 12 };
+enum { COMP_TYPE = 100, CONV_MODE, DILATIONS, FILTER_STRIDES, POST_PADDINGS, PRE_PADDINGS, SPATIAL_DIMS };
+/* Both operations have these attributes, in this order. */
+enum { FORWARD_ATTRIBUTES = 700, BACKWARD_DATA_ATTRIBUTES = 706 };
+enum { ALPHA, BETA, CONV_DESC, W, X, Y };
+// clang-format on
+enum { CROSS_CORRELATION = 1 };
+
+enum { MIN_WORKSPACE_LIMIT = 32 << 20 };
+
+static int64_t bytes_of(const convolution *c, convolution_array which) {
+  int64_t extents[MAX_CONVOLUTION_RANK], strides[MAX_CONVOLUTION_RANK];
+  return convolution_layout(c, which, extents, strides) * dtype_bytes(c->dtype);
+}
+
+static void describe(cudnn_builder *b, const void *settings) {
+  const convolution *c = settings;
+  cudnn_descriptor tensors[CONVOLUTION_ARRAYS];
+  for (int which = 0; which < CONVOLUTION_ARRAYS; which++) {
+    int64_t extents[MAX_CONVOLUTION_RANK], strides[MAX_CONVOLUTION_RANK];
+    convolution_layout(c, which, extents, strides);
+    tensors[which] = cudnn_describe_tensor(
+        b, (cudnn_tensor){which, (afc_dtype)c->dtype, 2 + (int)c->rank, extents, strides, false});
+  }
+  int64_t strides[MAX_SPATIAL_AXES], dilations[MAX_SPATIAL_AXES];
+  int64_t before[MAX_SPATIAL_AXES], after[MAX_SPATIAL_AXES];
+  for (int axis = 0; axis < c->rank; axis++) {
+    strides[axis] = c->axes[axis].stride;
+    dilations[axis] = c->axes[axis].dilation;
+    before[axis] = c->axes[axis].before;
+    after[axis] = c->axes[axis].after;
+  }
+  afc_dtype sum = c->dtype == AFC_F64 ? AFC_F64 : AFC_F32;
+  cudnn_descriptor geometry = CUDNN_DESCRIBE(
+      b, CONVOLUTION_DESCRIPTOR, CUDNN_DTYPE(COMP_TYPE, sum),
+      CUDNN_ENUM(CONV_MODE, CUDNN_TYPE_CONVOLUTION_MODE, CROSS_CORRELATION),
+      CUDNN_INTEGER(SPATIAL_DIMS, c->rank), CUDNN_INTEGERS(PRE_PADDINGS, c->rank, before),
+      CUDNN_INTEGERS(POST_PADDINGS, c->rank, after), CUDNN_INTEGERS(DILATIONS, c->rank, dilations),
+      CUDNN_INTEGERS(FILTER_STRIDES, c->rank, strides));
+  bool is_forward = c->kind == CONVOLUTION_FORWARD;
+  int first = is_forward ? FORWARD_ATTRIBUTES : BACKWARD_DATA_ATTRIBUTES;
+  int scalar = sum == AFC_F64 ? CUDNN_TYPE_DOUBLE : CUDNN_TYPE_FLOAT;
+  cudnn_add_operation(
+      b,
+      CUDNN_DESCRIBE(
+          b, is_forward ? FORWARD_DESCRIPTOR : BACKWARD_DATA_DESCRIPTOR,
+          CUDNN_LINK(first + X, tensors[IMAGES]), CUDNN_LINK(first + W, tensors[WEIGHTS]),
+          CUDNN_LINK(first + Y, tensors[FEATURES]), CUDNN_LINK(first + CONV_DESC, geometry),
+          {first + ALPHA, scalar, 1, scalar_one(sum)}, {first + BETA, scalar, 1, scalar_zero()}));
+}
+
+/* `key` gets the settings that the plan depends on. cuDNN takes a line as an image of one row. */
+static cudnn_request request_for(const convolution *c, bool is_fast_math, convolution *key) {
+  *key = *c;
+  key->offsets[0] = key->offsets[1] = 0;
+  if (c->rank == 1) {
+    key->axes[key->rank++] = c->axes[0];
+    key->axes[0] = (spatial_axis){1, 1, 1, 1, 1, 0, 0};
+  }
+  int64_t bytes = bytes_of(c, IMAGES) + bytes_of(c, WEIGHTS) + bytes_of(c, FEATURES);
+  return (cudnn_request){describe, key, sizeof *key, MIN_WORKSPACE_LIMIT + 2 * bytes,
+                         c->dtype == AFC_F32 && !is_fast_math};
+}
+
+static bool gains(const convolution *c) { return c->channels > 1 || c->filters > 4; }
+
+static afc_status accept(device *d, convolution *c, bool *is_accepted) {
+  *is_accepted = false;
+  if (!gains(c))
+    return AFC_OK;
+  bool is_last = is_half(c->dtype) || has_channels_last(c, IMAGES);
+  c->channels_last = is_last ? ALL_CHANNELS_LAST : 0;
+  convolution key;
+  cudnn_request request = request_for(c, false, &key);
+  return cudnn_supports((cuda_device *)d, &request, is_accepted);
+}
+
+static afc_status convolve(device *d, const void *settings, call_memory *m) {
+  const convolution *c = settings;
+  convolution key;
+  cudnn_request request = request_for(c, m->is_fast_math, &key);
+  cudnn_operand operands[CONVOLUTION_ARRAYS];
+  for (int input = 0; input < 2; input++) {
+    convolution_array which = input ? WEIGHTS : convolution_input(c);
+    operands[which] = (cudnn_operand){
+        element_at(m->inputs[input], (afc_dtype)c->dtype, c->offsets[input]), bytes_of(c, which)};
+  }
+  operands[convolution_result(c)] = (cudnn_operand){m->outputs[0], 0};
+  return cudnn_run((cuda_device *)d, &request, m, CONVOLUTION_ARRAYS, operands);
+}
+
+const convolution_methods cudnn_convolutions = {{"cuDNN convolution", false, convolve, true},
+                                                accept};

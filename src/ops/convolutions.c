@@ -1,0 +1,232 @@
+/* A transposed convolution is a plain one, with flipped weights, of an input whose elements lie a
+ * stride apart among zeros. Those zeros are as lazy as the padding's. */
+#include "ops/convolutions.h"
+
+#include <inttypes.h>
+
+#include "core/integers.h"
+#include "graph/elementwise.h"
+#include "graph/products.h"
+#include "graph/views.h"
+#include "kernel/convolution.h"
+
+/* The labels. Each spatial axis has a position and a tap. */
+enum { BATCH, GROUP, CHANNEL, FILTER, POSITION, TAP = POSITION + MAX_SPATIAL_AXES };
+enum { LABELS = TAP + MAX_SPATIAL_AXES };
+
+/* Along one spatial axis, the input lies in an array of zeros, over which the windows slide. */
+typedef struct geometry {
+  placement place;
+  int64_t padded;         /* the extent of that array */
+  int64_t first, stride;  /* of the windows in it */
+  int64_t span, dilation; /* of one window */
+} geometry;
+
+typedef struct layer {
+  int rank; /* of the spatial axes */
+  bool is_transposed;
+  int64_t extents[LABELS];
+  geometry axes[MAX_SPATIAL_AXES];
+  afc_dims shape; /* of the result */
+} layer;
+
+/* ---- Checks ---- */
+
+static afc_status read_option(const afc_dims *given, const char *name, int64_t least, int rank,
+                              int64_t *values) {
+  TRY(dims_check_count(given, name));
+  if (given->count > 1 && given->count != rank)
+    return fail(AFC_ERROR_ARGUMENT, "%s is %s, but needs one number, or one for each of %d axes",
+                name, DIMS_TEXT(given), rank);
+  for (int axis = 0; axis < rank; axis++) {
+    values[axis] = given->count ? given->at[axis % given->count] : least;
+    if (values[axis] < least)
+      return fail(AFC_ERROR_ARGUMENT, "%s is %s, but must be at least %" PRId64, name,
+                  DIMS_TEXT(given), least);
+    if (values[axis] > MAX_ELEMENTS)
+      return fail(AFC_ERROR_LIMIT, "%s %s is past the limit of 2^56", name, DIMS_TEXT(given));
+  }
+  return AFC_OK;
+}
+
+static afc_status read_channels(const node *x, const node *weights, int64_t groups, layer *l) {
+  const char *of_weights = l->is_transposed ? "channels" : "outputs";
+  if (groups < 0)
+    return fail(AFC_ERROR_ARGUMENT, "there are %" PRId64 " groups, but must be at least 1", groups);
+  groups = max64(groups, 1);
+  if (x->words[1] % groups)
+    return fail(AFC_ERROR_SHAPE, "%" PRId64 " groups do not divide the %" PRId64 " channels of %s",
+                groups, x->words[1], SHAPE_TEXT(x));
+  if (weights->words[0] % groups)
+    return fail(AFC_ERROR_SHAPE,
+                "%" PRId64 " groups do not divide the %" PRId64 " %s of weights %s", groups,
+                weights->words[0], of_weights, SHAPE_TEXT(weights));
+  int64_t channels = x->words[1] / groups, needed = l->is_transposed ? x->words[1] : channels;
+  if (weights->words[!l->is_transposed] != needed)
+    return fail(AFC_ERROR_SHAPE,
+                "shape %s has %" PRId64 " channels in %" PRId64
+                " group%s, so axis %d of the weights %s must be %" PRId64,
+                SHAPE_TEXT(x), x->words[1], groups, groups == 1 ? "" : "s", !l->is_transposed,
+                SHAPE_TEXT(weights), needed);
+  l->extents[BATCH] = l->shape.at[0] = x->words[0];
+  l->extents[GROUP] = groups;
+  l->extents[CHANNEL] = channels;
+  l->extents[FILTER] = l->is_transposed ? weights->words[1] : weights->words[0] / groups;
+  if (__builtin_mul_overflow(groups, l->extents[FILTER], &l->shape.at[1]))
+    return fail(AFC_ERROR_LIMIT, "%" PRId64 " groups are past the limit of 2^56 outputs", groups);
+  return AFC_OK;
+}
+
+/* The distance from the first to the last of some elements, and one. */
+static afc_status span_of(int64_t count, int64_t step, int64_t *span) {
+  if (count > 1 && step > MAX_ELEMENTS / (count - 1))
+    return fail(AFC_ERROR_LIMIT, "%" PRId64 " steps of %" PRId64 " are past the limit of 2^56",
+                count - 1, step);
+  *span = count ? (count - 1) * step + 1 : 0;
+  return AFC_OK;
+}
+
+static afc_status read_axis(layer *l, int axis, int64_t extent, int64_t stride, int64_t padding) {
+  geometry *a = &l->axes[axis];
+  int64_t *positions = &l->extents[POSITION + axis];
+  TRY(span_of(l->extents[TAP + axis], a->dilation, &a->span));
+  if (l->is_transposed) {
+    int64_t spread, margin = a->span - 1 - padding;
+    TRY(span_of(extent, stride, &spread));
+    *positions = spread + a->span - 1 - 2 * padding;
+    if (!extent || *positions < 1)
+      return fail(AFC_ERROR_SHAPE,
+                  "along axis %d, a padding of %" PRId64 " leaves nothing of %" PRId64 " places",
+                  2 + axis, padding, extent ? spread + a->span - 1 : 0);
+    a->place = (placement){max64(margin, 0), extent > 1 ? stride : 1};
+    a->padded = spread + 2 * a->place.start;
+    a->first = a->place.start - margin;
+    a->stride = 1;
+    return AFC_OK;
+  }
+  a->place = (placement){padding, 1};
+  a->padded = extent + 2 * padding;
+  if (a->span > a->padded)
+    return fail(AFC_ERROR_SHAPE,
+                "a window of %" PRId64 " does not fit axis %d, which has %" PRId64
+                " places with its padding",
+                a->span, 2 + axis, a->padded);
+  *positions = (a->padded - a->span) / stride + 1;
+  a->stride = *positions > 1 ? stride : 1;
+  return AFC_OK;
+}
+
+static afc_status read_layer(const node *x, const node *weights, const afc_conv_options *options,
+                             layer *l) {
+  l->rank = x->rank - 2;
+  l->shape.count = x->rank;
+  if (l->rank < 1 || l->rank > MAX_SPATIAL_AXES || weights->rank != x->rank)
+    return fail(AFC_ERROR_SHAPE,
+                "shape %s and weights %s need 3, 4 or 5 axes each: two, and then those to slide "
+                "along",
+                SHAPE_TEXT(x), SHAPE_TEXT(weights));
+  int64_t strides[MAX_SPATIAL_AXES], padding[MAX_SPATIAL_AXES], dilations[MAX_SPATIAL_AXES];
+  TRY(read_option(&options->stride, "the stride", 1, l->rank, strides));
+  TRY(read_option(&options->padding, "the padding", 0, l->rank, padding));
+  TRY(read_option(&options->dilation, "the dilation", 1, l->rank, dilations));
+  TRY(read_channels(x, weights, options->groups, l));
+  for (int axis = 0; axis < l->rank; axis++) {
+    int64_t taps = l->extents[TAP + axis] = weights->words[2 + axis];
+    if (!taps)
+      return fail(AFC_ERROR_SHAPE, "weights of shape %s have an empty window", SHAPE_TEXT(weights));
+    l->axes[axis].dilation = taps > 1 ? dilations[axis] : 1;
+    TRY(read_axis(l, axis, x->words[2 + axis], strides[axis], padding[axis]));
+    l->shape.at[2 + axis] = l->extents[POSITION + axis];
+  }
+  return AFC_OK;
+}
+
+/* ---- The two factors ---- */
+
+static labels list_labels(const layer *l, labels first, int spatial) {
+  for (int axis = 0; axis < l->rank; axis++)
+    first.at[first.count++] = (uint8_t)(spatial + axis);
+  return first;
+}
+
+static node *among_zeros(graph *g, node *x, const layer *l) {
+  if (!x)
+    return NULL;
+  afc_dims shape = node_shape(x);
+  placement places[MAX_CONVOLUTION_RANK] = {{0, 1}, {0, 1}};
+  bool grows = false;
+  for (int axis = 0; axis < l->rank; axis++) {
+    grows |= l->axes[axis].padded > shape.at[2 + axis];
+    shape.at[2 + axis] = l->axes[axis].padded;
+    places[2 + axis] = l->axes[axis].place;
+  }
+  return grows ? node_new(g, NODE_OVERLAY, OVERLAY_PAD, x->dtype, &shape,
+                          INPUTS(node_constant(g, x->dtype, 0, &shape), x), places,
+                          x->rank * sizeof *places)
+               : x;
+}
+
+/* Its axes are the labels but FILTER, in their order. */
+static factor windows_of(graph *g, node *padded, const layer *l) {
+  enum { FIRST_POSITION = 3 };
+  labels all = list_labels(l, list_labels(l, (labels){3, {BATCH, GROUP, CHANNEL}}, POSITION), TAP);
+  if (!padded)
+    return (factor){NULL, all};
+  view v = view_identity(padded);
+  v.shape = labels_shape(&all, l->extents);
+  if (l->extents[GROUP] == 1)
+    v.maps[1].source = CHANNEL;
+  else if (l->extents[CHANNEL] > 1)
+    v.maps[1] = (axis_map){GROUP, 0, l->extents[CHANNEL], 1, NO_BORDER, CHANNEL};
+  bool is_dilated = false;
+  for (int axis = 0, tap = FIRST_POSITION + l->rank; axis < l->rank; axis++, tap++) {
+    const geometry *a = &l->axes[axis];
+    v.maps[2 + axis] = (axis_map){FIRST_POSITION + axis, a->first, a->stride, 1, NO_BORDER, tap};
+    v.shape.at[tap] = a->span;
+    is_dilated |= a->dilation > 1;
+  }
+  node *windows = node_view(g, padded, &v);
+  if (!windows || !is_dilated)
+    return (factor){windows, all};
+  v = view_identity(windows);
+  v.shape = labels_shape(&all, l->extents);
+  for (int axis = 0; axis < l->rank; axis++)
+    v.maps[FIRST_POSITION + l->rank + axis].step = l->axes[axis].dilation;
+  return (factor){node_view(g, windows, &v), all};
+}
+
+/* Groups take an axis of their own only if each has several of `inner`, which saves a reshape. */
+static labels with_groups(const layer *l, labels list, int inner) {
+  if (l->extents[GROUP] > 1)
+    list.at[list.count++] = GROUP;
+  if (l->extents[GROUP] == 1 || l->extents[inner] > 1)
+    list.at[list.count++] = (uint8_t)inner;
+  return list;
+}
+
+static node *reshape_unless_equal(graph *g, node *n, const afc_dims *shape) {
+  return !n || n->rank == shape->count ? n : node_reshape(g, n, shape);
+}
+
+static factor filters_of(graph *g, node *weights, const layer *l) {
+  labels all = with_groups(l, (labels){0}, l->is_transposed ? CHANNEL : FILTER);
+  all.at[all.count++] = l->is_transposed ? FILTER : CHANNEL;
+  all = list_labels(l, all, TAP);
+  afc_dims shape = labels_shape(&all, l->extents), taps = {l->rank, {-1, -2, -3}};
+  weights = reshape_unless_equal(g, weights, &shape);
+  return (factor){weights && l->is_transposed ? node_flip(g, weights, &taps) : weights, all};
+}
+
+node *node_conv(graph *g, node *x, node *weights, const afc_conv_options *options,
+                bool is_transposed) {
+  layer l = {.is_transposed = is_transposed};
+  REQUIRE(g, read_layer(x, weights, options, &l), x);
+  afc_dtype dtype = promote_pair(x->dtype, weights->dtype);
+  if (!x->size || !weights->size)
+    return node_constant_for(g, x, dtype, 0, &l.shape);
+  factor windows = windows_of(g, among_zeros(g, node_cast(g, x, dtype), &l), &l);
+  factor filters = filters_of(g, node_cast(g, node_retain(weights), dtype), &l);
+  labels wanted = list_labels(&l, with_groups(&l, (labels){1, {BATCH}}, FILTER), POSITION);
+  return reshape_unless_equal(g, node_contraction(g, windows, filters, &wanted, l.extents),
+                              &l.shape);
+}
