@@ -10,6 +10,7 @@
 #include <afc/array.h>
 #include <afc/complex.h>
 #include <afc/context.h>
+#include <afc/conv.h>
 #include <afc/create.h>
 #include <afc/elementwise.h>
 #include <afc/eval.h>

@@ -244,6 +244,9 @@ static int64_t real_length(const argument *x) {
 #define BY_OFFSET(X, name, names) X(name, afc_##name(A0, x[1].integer), A, MAY(INTEGER, names, 0))
 #define FILTER(X, name) X(name, filter(afc_##name, x), A, NEEDS(ARRAY, "weights"), \
                           MAY(FILTER_BORDER, "mode border", NONE))
+#define CONV(X, name) \
+  X(name, afc_##name(A0, A1, (afc_conv_options){x[2].dims, x[3].dims, x[4].dims, x[5].integer}), A, NEEDS(ARRAY, "weights weight"), \
+    MAY(DIMS, "stride", 1), MAY(DIMS, "padding", 0), MAY(DIMS, "dilation", 1), MAY(INTEGER, "groups", 1))
 #define GATHER(X, name, call, axis) X(name, call, A, NEEDS(ARRAY, "indices"), MAY(AXIS, "axis", axis), MODE(ERROR))
 #define TRANSFORM(X, name, call) X(name, call, A, MAY(INTEGER, "n length", NONE), MAY(AXIS_LIST, "axis axes", -1))
 
@@ -295,7 +298,7 @@ static int64_t real_length(const argument *x) {
   X(sliding_window_view, afc_sliding_window_view(A0, x[1].dims, x[2].dims), A, NEEDS(DIMS, "window_shape window"), AXIS_LIST) \
   GATHER(X, take, afc_take(flat_unless(&x[0], &x[2]), A1, x[2].small, x[3].small), NONE) \
   GATHER(X, take_along_axis, take_along_axis(x), -1) \
-  FILTER(X, correlate) FILTER(X, convolve) \
+  FILTER(X, correlate) FILTER(X, convolve) CONV(X, conv) CONV(X, conv_transpose) \
   X(diff, afc_diff(A0, x[1].small, x[2].small), A, MAY(INTEGER, "n order", 1), MAY(INTEGER, "axis", -1)) \
   REDUCTION(X, sum) REDUCTION(X, prod) REDUCTION(X, min) REDUCTION(X, max) REDUCTION(X, all) REDUCTION(X, any) \
   REDUCTION(X, mean) REDUCTION(X, argmin) REDUCTION(X, argmax) REDUCTION(X, count_nonzero) \

@@ -65,6 +65,10 @@ class Loop(ct.Structure):
     ]
 
 
+class ConvOptions(ct.Structure):
+    _fields_ = [("stride", Dims), ("padding", Dims), ("dilation", Dims), ("groups", ct.c_int64)]
+
+
 def several(count):
     class Several(ct.Structure):
         _fields_ = [("members", Handle * count)]
@@ -108,6 +112,7 @@ CONVERT = {
     "writes": lambda pairs: counted(Handle, [handle(x) for pair in pairs for x in pair], 2),
     "ranges": lambda parts: counted(ct.c_int64, [x for part in parts for x in bounds(part)], 3),
     "dims": lambda values: [dims(values)],
+    "conv": lambda options: [ConvOptions(*map(dims, options[:3]), options[3])],
     "strides": lambda values: [(ct.c_int64 * len(values))(*values)],
     "dtype": lambda name: [ct.c_int(ALL_DTYPES.index(name))],
     "border": lambda name: [ct.c_int(ALL_BORDERS.index(name))],
@@ -150,6 +155,7 @@ RETURN_ARRAYS = {
     "pad_border": "array dims dims border",
     "sliding_window_view": "array dims dims",
     **dict.fromkeys(["correlate", "convolve"], "array array border"),
+    **dict.fromkeys(["conv", "conv_transpose"], "array array conv"),
     **dict.fromkeys(["take", "take_along_axis"], "array array int border"),
     **dict.fromkeys(["cumulative_sum", "cumulative_prod", "sort", "argsort"], "array int bool"),
     **dict.fromkeys(["cumulative_min", "cumulative_max"], "array int"),

@@ -1,5 +1,6 @@
 /* Controls of the host stand-in for a GPU: a libcuda.so.1 and a libnvrtc.so.13 that run CUDA
- * kernels on the CPU, with a cuBLAS and a cuFFT. Put their folder in LD_LIBRARY_PATH to use them.
+ * kernels on the CPU, with a cuBLAS, a cuFFT and a cuDNN. Put their folder in LD_LIBRARY_PATH to
+ * use them.
  *
  * Queued work runs as late as the driver's rules allow, so a missing wait gives a wrong answer.
  * These variables are read once:
