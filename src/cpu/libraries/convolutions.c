@@ -46,72 +46,99 @@ static span share_of(int64_t total, int64_t parts, int64_t part) {
 
 /* ---- Panels ---- */
 
-/* A tap's part of some positions in one line of an image. Those from `from` to `to` see no padding,
- * and the first of them is at `start` in its channel. */
-typedef struct line {
-  int64_t count, from, to, start;
-} line;
+/* Columns of a panel's row that are evenly spaced in the images, from `start` in the first channel.
+ */
+typedef struct run {
+  int64_t start;
+  int32_t column, count;
+} run;
 
-static line line_at(const job *j, int64_t position, int64_t most, int64_t tap) {
+/* Where the row of one tap lies, which is the same for all channels. */
+typedef struct row_map {
+  int run_count, zero_count;
+  run runs[PANEL_COLUMNS];
+  int16_t zeros[PANEL_COLUMNS]; /* the columns that see padding */
+} row_map;
+
+/* Of `count` positions in one line of an image, those at which the tap sees no padding. */
+static run run_in_line(const job *j, int64_t position, int64_t count, int64_t tap) {
   const spatial_axis *last = &j->c.axes[LAST];
-  line l = {.count = min64(most, last->positions - position % last->positions)};
-  int64_t at = 0, stride = 1;
+  int64_t start = 0, from = 0, to = 0, stride = 1;
   for (const spatial_axis *a = last; a >= j->c.axes; stride *= a->image, a--) {
-    at = position % a->positions * a->stride + tap % a->taps * a->dilation - a->before;
+    int64_t at = position % a->positions * a->stride + tap % a->taps * a->dilation - a->before;
     if (a == last) {
-      l.to = min64(ceil_div(max64(a->image - at, 0), a->stride), l.count);
-      l.from = min64(ceil_div(max64(-at, 0), a->stride), l.to);
-      at += l.from * a->stride;
+      to = min64(ceil_div(max64(a->image - at, 0), a->stride), count);
+      from = min64(ceil_div(max64(-at, 0), a->stride), to);
+      at += from * a->stride;
     } else if (at < 0 || at >= a->image) {
-      l.to = l.from;
+      return (run){0};
     }
-    l.start += at * stride;
+    start += at * stride;
     position /= a->positions;
     tap /= a->taps;
   }
-  return l;
+  start += position * j->c.groups * j->c.channels * j->image;
+  return (run){start, (int32_t)from, (int32_t)(to - from)};
 }
 
-#define DEFINE_MOVE_LINES(real)                                                               \
-  static void move_lines_##real(const job *j, line l, int64_t channels, real *restrict image, \
-                                real *restrict panel, int64_t columns) {                      \
-    int64_t step = j->c.axes[LAST].stride, seen = l.to - l.from;                              \
-    for (; channels--; image += j->image, panel += j->taps * columns) {                       \
-      if (j->c.kind == CONVOLUTION_TRANSPOSED) {                                              \
-        for (int64_t i = 0; i < seen; i++)                                                    \
-          image[l.start + i * step] += panel[l.from + i];                                     \
-        continue;                                                                             \
-      }                                                                                       \
-      for (int64_t i = 0; i < l.from; i++)                                                    \
-        panel[i] = 0;                                                                         \
-      if (step == 1 && seen)                                                                  \
-        memcpy(panel + l.from, image + l.start, (size_t)seen * sizeof(real));                 \
-      for (int64_t i = 0; step > 1 && i < seen; i++)                                          \
-        panel[l.from + i] = image[l.start + i * step];                                        \
-      for (int64_t i = l.to; i < l.count; i++)                                                \
-        panel[i] = 0;                                                                         \
-    }                                                                                         \
+/* A tile's positions are counted over the whole batch. Lines are often short, so a forward run goes
+ * on over the padding between them if it can: those columns are cleared afterwards. */
+static void map_row(const job *j, span tile, int64_t tap, row_map *m) {
+  const spatial_axis *last = &j->c.axes[LAST];
+  m->run_count = m->zero_count = 0;
+  for (int column = 0, count; column < tile.count; column += count) {
+    int64_t position = tile.first + column;
+    count = (int)min64(tile.count - column, last->positions - position % last->positions);
+    run r = run_in_line(j, position, count, tap);
+    for (int i = 0; i < count - r.count; i++)
+      m->zeros[m->zero_count++] = (int16_t)(column + i + (i < r.column ? 0 : r.count));
+    if (!r.count)
+      continue;
+    r.column += column;
+    run *previous = m->run_count ? &m->runs[m->run_count - 1] : NULL;
+    if (previous && j->c.kind == CONVOLUTION_FORWARD &&
+        r.start - previous->start == (r.column - previous->column) * last->stride)
+      previous->count = r.column + r.count - previous->column;
+    else
+      m->runs[m->run_count++] = r;
   }
-DEFINE_MOVE_LINES(float)
-DEFINE_MOVE_LINES(double)
+}
 
-/* Fills a panel, or adds it into the images. A tile's positions are counted over the whole batch.
- */
+#define DEFINE_MOVE_ROW(real)                                                                      \
+  static inline void move_##real(const row_map *m, bool adds, int64_t step, real *restrict images, \
+                                 real *restrict row) {                                             \
+    for (const run *r = m->runs; r < m->runs + m->run_count; r++)                                  \
+      for (int64_t i = 0; i < r->count; i++)                                                       \
+        if (adds)                                                                                  \
+          images[r->start + i * step] += row[r->column + i];                                       \
+        else                                                                                       \
+          row[r->column + i] = images[r->start + i * step];                                        \
+    for (int i = 0; i < m->zero_count; i++)                                                        \
+      row[m->zeros[i]] = 0;                                                                        \
+  }
+DEFINE_MOVE_ROW(float)
+DEFINE_MOVE_ROW(double)
+
+/* Fills a panel, or adds it into the images. */
 static void move_panel(const job *j, span channels, span tile, char *panel) {
-  const convolution *c = &j->c;
-  for (int64_t tap = 0; tap < j->taps; tap++)
-    for (int64_t column = 0; column < tile.count;) {
-      int64_t position = tile.first + column;
-      int64_t channel = position / j->positions * c->groups * c->channels + channels.first;
-      line l = line_at(j, position % j->positions, tile.count - column, tap);
-      void *image = element_at(j->arrays[IMAGES], c->dtype, channel * j->image);
-      void *corner = element_at(panel, c->dtype, tap * tile.count + column);
-      if (c->dtype == AFC_F32)
-        move_lines_float(j, l, channels.count, image, corner, tile.count);
+  row_map m;
+  int64_t step = j->c.axes[LAST].stride;
+  bool adds = j->c.kind == CONVOLUTION_TRANSPOSED;
+  for (int64_t tap = 0; tap < j->taps; tap++) {
+    map_row(j, tile, tap, &m);
+    for (int64_t i = 0; i < channels.count; i++) {
+      void *images = element_at(j->arrays[IMAGES], j->c.dtype, (channels.first + i) * j->image);
+      void *row = element_at(panel, j->c.dtype, (i * j->taps + tap) * tile.count);
+      if (j->c.dtype == AFC_F64)
+        move_double(&m, adds, step, images, row);
+      else if (step == 1) /* the usual strides are constants, so that their loops are vectorized */
+        move_float(&m, adds, 1, images, row);
+      else if (step == 2)
+        move_float(&m, adds, 2, images, row);
       else
-        move_lines_double(j, l, channels.count, image, corner, tile.count);
-      column += l.count;
+        move_float(&m, adds, step, images, row);
     }
+  }
 }
 
 /* ---- Items ---- */
