@@ -153,6 +153,27 @@ TEST(a_serial_blas_has_one_caller_at_a_time) {
   assert_string_equal(run_child(multiply_on_many_threads), "11111111");
 }
 
+CHILD(multiply_verbosely) {
+  dup2(STDOUT_FILENO, STDERR_FILENO);
+  start(1);
+  afc_array a = invertible(1, 200);
+  assert_ok(afc_eval(afc_matmul(a, a)));
+}
+
+TEST(the_processors_instructions_choose_the_kernels) {
+#ifdef __x86_64__
+  if (!__builtin_cpu_supports("avx2"))
+    skip();
+  set_variable("OPENBLAS_VERBOSE", "2");
+  const char *best = __builtin_cpu_supports("avx512vl") ? "SkylakeX" : "Haswell";
+  assert_non_null(strstr(run_child(multiply_verbosely), best));
+  set_variable("OPENBLAS_CORETYPE", "Nehalem");
+  assert_non_null(strstr(run_child(multiply_verbosely), "Nehalem"));
+#else
+  skip();
+#endif
+}
+
 /* ---- The host's use of OpenBLAS and OpenMP ---- */
 
 static void print_bits_of_linear_algebra(int rounds) {

@@ -213,10 +213,23 @@ __attribute__((constructor)) static void watch_forks(void) {
 
 /* ---- Loading ---- */
 
+/* Releases up to 0.3.24 take a processor that they do not know for a Pentium 4, and then run five
+ * times slower. So the kernels are chosen by the instructions that it has. */
+static const char *core_type(void) {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw"))
+    return "SkylakeX";
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+    return "Haswell";
+#endif
+  return NULL;
+}
+
 /* The library starts with no threads. Those of the OpenMP build would be the host's, with its
  * settings, and would not survive a fork, so that build never learns that there could be more. */
 static const char *read_setting(const char *variable) {
-  return strstr(variable, "_NUM_THREADS") ? "1" : process_setting(variable);
+  const char *value = strstr(variable, "_NUM_THREADS") ? "1" : process_setting(variable);
+  return !value && strcmp(variable, "OPENBLAS_CORETYPE") == 0 ? core_type() : value;
 }
 static int one_thread(void) { return 1; }
 static int do_nothing(void) { return 0; }
