@@ -94,6 +94,11 @@ static layout own_layout(node *n) {
   return l;
 }
 
+static bool is_stored_anyway(const node *n) {
+  return !node_is_pending(n) || n->kind == NODE_CALL || n->kind == NODE_RESULT ||
+         n->kind == NODE_SCATTER || (n->kind == NODE_OVERLAY && n->holders);
+}
+
 layout layout_of(node *n) {
   node *views[MAX_VIEWS];
   int count = 0;
@@ -104,7 +109,7 @@ layout layout_of(node *n) {
     node *view = views[count];
     layout next = {l.base, .offset = l.offset};
     /* A small part of a pending array costs less to compute than the whole. */
-    bool follows = (!node_is_pending(l.base) || l.base->size / 2 <= view->size) &&
+    bool follows = (is_stored_anyway(l.base) || l.base->size / 2 <= view->size) &&
                    (view->kind == NODE_VIEW ? follow_view : follow_reshape)(view, &l, &next);
     l = follows ? next : own_layout(view);
   }

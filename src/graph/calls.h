@@ -5,7 +5,7 @@
 #include "graph/node.h"
 #include "kernel/device.h"
 
-enum { MAX_CALL_SETTINGS = 32, MAX_CALL_RESULTS = 64 }; /* the settings count words */
+enum { MAX_CALL_SETTINGS = 64, MAX_CALL_RESULTS = 64 }; /* the settings count words */
 
 /* An input that is pending is stored first. The settings are a whole number of words. */
 typedef struct call_request {

@@ -262,6 +262,10 @@ afc_status node_become(graph *g, node *n, node *expansion) {
   }
   if (!expansion)
     return g->status;
+  for (int i = MAX_INPUTS; node_input(expansion, i); i++) /* these are copied with the words */
+    node_retain(node_input(expansion, i));
+  for (int i = MAX_INPUTS; node_input(n, i); i++)
+    node_release(g, node_input(n, i));
   n->kind = expansion->kind;
   n->op = expansion->op;
   n->clock = expansion->clock;

@@ -52,13 +52,15 @@ enum { MAX_INPUTS = 3 }; /* but for a few kinds, which have the rest among their
   X(RESULT,   "result",   1, 1, 0, false, 0)                                                        \
   /* Input 0 stored into the window that is input 1. */                                             \
   X(WRITE,    "write",    2, 2, 2, false, 1)                                                        \
-  /* These four are composite: an evaluation first expands them into the kinds above. */            \
+  /* These five are composite: an evaluation first expands them into the kinds above. */            \
   /* The sum of its inputs' product over the labels that it lacks; an axis_labels. */               \
   X(CONTRACTION, "contraction", 2, 2, 0, false, 0)                                                  \
   /* At each place where input 1 fits into input 0's last axes, the sum of their product. */        \
   X(FILTER,      "filter",      2, 2, 0, false, 0)                                                  \
   /* The sum of squared distances from the mean, in f64; a mask, as for a reduction. */             \
   X(VARIANCE,    "variance",    1, 1, 0, false, 0)                                                  \
+  /* A count of further inputs, those, and an attention_settings: see attention.h. */               \
+  X(ATTENTION,   "attention",   3, 5, 0, false, 0)                                                  \
   /* A Fourier transform; a transformed_axes. Its op is a transform_kind. */                        \
   X(TRANSFORM,   "transform",   1, 1, 0, false, 0)                                                  \
   /* The rest never reach a formula. graph/functions.h explains them. */                            \
@@ -289,8 +291,9 @@ static inline bool is_composite(node_kind kind) {
 void node_measure_depth(node *n);
 
 static inline bool has_many_inputs(node_kind kind) {
-  return (1U << NODE_MAP | 1U << NODE_CALL | 1U << NODE_FUNCTION | 1U << NODE_INVOCATION) >> kind &
-         1;
+  unsigned kinds = 1U << NODE_MAP | 1U << NODE_CALL | 1U << NODE_ATTENTION | 1U << NODE_FUNCTION |
+                   1U << NODE_INVOCATION;
+  return kinds >> kind & 1;
 }
 
 /* NULL past the last. */

@@ -3,10 +3,12 @@
 #include <stdlib.h>
 
 #include "core/error.h"
+#include "kernel/attention.h"
 
 static node *expansion_of(graph *g, device *d, const target *t, const node *n) {
   switch (n->kind) {
   case NODE_CONTRACTION: return expand_contraction(g, d, n);
+  case NODE_ATTENTION: return expand_attention(g, d, t, n);
   case NODE_FILTER: return expand_filter(g, t, n);
   case NODE_TRANSFORM: return expand_transform(g, d, n);
   case NODE_VARIANCE: return expand_variance(g, n);
@@ -16,11 +18,11 @@ static node *expansion_of(graph *g, device *d, const target *t, const node *n) {
 
 static afc_status keep_original(graph *g, node *n, originals *kept) {
   TRY(vector_reserve(kept, kept->count + 1));
-  node_inputs inputs = {{node_retain(n->inputs[0]), node_retain(n->inputs[1])},
-                        n->inputs[1] ? 2 : 1};
-  afc_dims shape = node_shape(n);
-  node *copy = node_new(g, n->kind, n->op, n->dtype, &shape, inputs, node_parameters(n),
-                        (size_t)(n->word_count - n->rank) * sizeof *n->words);
+  node *inputs[ATTENTION_INPUTS]; /* no other expanded node has more */
+  int count = 0;
+  for (; node_input(n, count); count++)
+    inputs[count] = node_retain(node_input(n, count));
+  node *copy = node_new_like(g, n, count, inputs);
   if (!copy)
     return g->status;
   copy->depth = n->depth; /* walks take the deepest input first, so depth shapes later plans */
@@ -31,8 +33,8 @@ static afc_status keep_original(graph *g, node *n, originals *kept) {
 /* Hides the copies' references, or shows them again: the planner would take them for readers. */
 static void count_copies(const originals *kept, int change) {
   FOR_ITEMS (o, *kept)
-    for (int i = 0; o->copy->inputs[i]; i++)
-      o->copy->inputs[i]->references += change;
+    for (int i = 0; node_input(o->copy, i); i++)
+      node_input(o->copy, i)->references += change;
 }
 
 /* An expansion frees only nodes under the expanded one, which come before it in the walk. */

@@ -1,6 +1,6 @@
 /* The first pass of an evaluation. Recording keeps what was meant: a contraction, a filter, a
- * variance or a transform. Only now is it known which inputs are stored, so here each becomes a
- * library call or plain nodes, which the later passes fuse. */
+ * variance, attention or a transform. Only now is it known which inputs are stored, so here each
+ * becomes a call or plain nodes, which the later passes fuse. */
 #ifndef AFC_JIT_EXPAND_EXPAND_H
 #define AFC_JIT_EXPAND_EXPAND_H
 
@@ -24,6 +24,7 @@ void undo_expansions(graph *g, originals *kept);
 /* The rules. Each gives other nodes that compute the value of `n`, whose inputs are expanded
  * already. It borrows `n`, and on failure gives NULL and sets the graph's status. */
 node *expand_contraction(graph *g, device *d, const node *n);
+node *expand_attention(graph *g, device *d, const target *t, const node *n);
 node *expand_filter(graph *g, const target *t, const node *n);
 node *expand_transform(graph *g, device *d, const node *n);
 node *expand_variance(graph *g, const node *n);
