@@ -8,6 +8,7 @@
 #define AFC_AFC_H
 
 #include <afc/array.h>
+#include <afc/attention.h>
 #include <afc/complex.h>
 #include <afc/context.h>
 #include <afc/conv.h>

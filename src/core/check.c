@@ -40,6 +40,9 @@ afc_status check_report(const check_failure *failure) {
                 "a function's argument gives the exponent %s, but integers have no negative "
                 "powers; compile it for a float",
                 value);
+  case CHECK_KEYS:
+    return fail(AFC_ERROR_INDEX, "afc_attention met keys=%s, but k and v have a length of %" PRId64,
+                value, b->end - 1);
   case CHECK_MASK_COUNT:
     return fail(AFC_ERROR_VALUE,
                 "a[mask] = b has %" PRId64 " values for the %s places where the mask is true; for "

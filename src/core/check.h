@@ -15,6 +15,7 @@ typedef enum check_kind {
   CHECK_MASK_COUNT, /* the true elements of a mask are as many as the values assigned through it */
   CHECK_LITERAL,    /* an integer that a function takes as a literal fits the dtype that it meets */
   CHECK_EXPONENT,   /* such an integer is not negative, where it is the power of integers */
+  CHECK_KEYS,       /* attention counts no more keys than it has */
   /* Of matrices. The value is 0, or one more than the place of a bad one in its batch. */
   CHECK_SINGULAR,
   CHECK_NOT_DEFINITE,

@@ -7,7 +7,8 @@
 #include "core/integers.h"
 #include "jit/evaluate.h"
 
-static afc_status explain_kernel(explanation *x, const kernel_step *k, int64_t bytes) {
+static afc_status explain_kernel(explanation *x, const step *s, int64_t bytes) {
+  const kernel_step *k = s->kernel;
   const program *p = &k->program;
   binary compiled = {0};
   afc_status status =
@@ -17,8 +18,10 @@ static afc_status explain_kernel(explanation *x, const kernel_step *k, int64_t b
   TRY(vector_push(&x->kernels, (text){0}));
   text *out = &x->kernels.at[x->kernels.count - 1];
   text_printf(out, "%s\n  schedule: %s, %s\n  index bits: %d\n  bytes moved: %" PRId64 "\n",
-              p->name, schedule_name(k->schedule.kind), p->details, p->options.index_bits, bytes);
-  text_printf(out, "  code size: %" PRId64 " of %d\n", p->code_size, MAX_CODE_SIZE);
+              p->name, s->kind == STEP_CALL ? "its own" : schedule_name(k->schedule.kind),
+              p->details, p->options.index_bits, bytes);
+  if (s->kind == STEP_KERNEL)
+    text_printf(out, "  code size: %" PRId64 " of %d\n", p->code_size, MAX_CODE_SIZE);
   if (x->target->counts_registers)
     text_printf(out, "  compiled bytes: %zu\n  registers: %d\n", compiled.size, compiled.registers);
   const char *source = text_string(&p->source);
@@ -32,11 +35,13 @@ afc_status explain_plan(explanation *x, const plan *p, const int64_t *parameters
   plan_print(p, &x->steps);
   afc_status status = text_status(&x->steps);
   int64_t bytes = 0;
-  FOR_KERNEL_STEPS (s, p) {
-    bytes = min64(bytes + kernel_step_bytes(&p->formula, s->kernel, parameters), INT64_MAX / 2);
+  FOR_PROGRAM_STEPS(s, p) {
+    int64_t own = s->kind == STEP_CALL ? (int64_t)step_bytes(p, s, parameters)
+                                       : kernel_step_bytes(&p->formula, s->kernel, parameters);
+    bytes = min64(bytes + own, INT64_MAX / 2);
     if (s->kernel->shares_launch)
       continue;
-    status = status == AFC_OK ? explain_kernel(x, s->kernel, bytes) : status;
+    status = status == AFC_OK ? explain_kernel(x, s, bytes) : status;
     bytes = 0;
   }
   return status;

@@ -181,6 +181,14 @@ static afc_array solve_triangular(const argument *x) {
   return afc_solve_triangular(x[0].array, x[1].array, x[3].small);
 }
 
+/* Here a scale of 0 is one, since None stands for the default. */
+static afc_array attention(const argument *x) {
+  bool is_flat = !x[4].is_none && x[4].reals[0] == 0;
+  return afc_attention(is_flat ? afc_multiply(x[0].array, afc_int(0)) : x[0].array, x[1].array,
+                       x[2].array,
+                       (afc_attention_options){x[3].array, x[4].reals[0], x[5].small, x[6].array});
+}
+
 /* The extent along the last of the axes, or -1 if there is none. */
 static int64_t last_extent(afc_array a, afc_dims axes, int *axis) {
   afc_dims shape = afc_shape(a);
@@ -318,6 +326,8 @@ static int64_t real_length(const argument *x) {
   SORT(X, sort) SORT(X, argsort) \
   X(quantile, afc_quantile(A0, A1, x[2].dims, x[3].small), A, NEEDS(ARRAY, "q"), AXIS_LIST, KEEPDIMS) \
   X(searchsorted, afc_searchsorted(A0, A1, x[2].small), A, NEEDS(ARRAY, "v values"), MAY(SIDE, "side", 0)) \
+  X(attention, attention(x), NEEDS(ARRAY, "q"), NEEDS(ARRAY, "k"), NEEDS(ARRAY, "v"), MAY(ARRAY, "mask", NONE), \
+    MAY(REAL, "scale", NONE), MAY(FLAG, "causal", 0), MAY(ARRAY, "keys", NONE)) \
   X(dot, dot(x), A, B) \
   X(einsum, afc_einsum(x[0].word, x[1].count, x[1].arrays), NEEDS(WORD, "subscripts"), NEEDS(THE_REST, "*operands")) \
   TRANSFORM(X, fft, afc_fft(fitted(x), x[2].dims)) TRANSFORM(X, ifft, afc_ifft(fitted(x), x[2].dims)) \

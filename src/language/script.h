@@ -40,7 +40,7 @@ typedef struct item {
 
 static inline item array_item(afc_array a) { return (item){ITEM_ARRAY, .array = a}; }
 
-enum { MAX_PARAMETERS = 6, NOT_GIVEN = UINT8_MAX };
+enum { MAX_PARAMETERS = 7, NOT_GIVEN = UINT8_MAX };
 
 typedef enum attribute {
   ATTRIBUTE_T,

@@ -69,6 +69,15 @@ class ConvOptions(ct.Structure):
     _fields_ = [("stride", Dims), ("padding", Dims), ("dilation", Dims), ("groups", ct.c_int64)]
 
 
+class AttentionOptions(ct.Structure):
+    _fields_ = [("mask", Handle), ("scale", ct.c_double), ("causal", ct.c_bool), ("keys", Handle)]
+
+
+def attention_options(mask=None, scale=None, causal=False, keys=None):
+    mask, keys = (Handle() if x is None else handle(x) for x in (mask, keys))
+    return AttentionOptions(mask, scale or 0, causal, keys)
+
+
 def several(count):
     class Several(ct.Structure):
         _fields_ = [("members", Handle * count)]
@@ -106,6 +115,7 @@ CONVERT = {
     "context": lambda context: [context.pointer],
     "array": lambda value: [handle(value)],
     "variable": lambda array: [ct.byref(array.handle)],
+    "attention_options": lambda options: [attention_options(**options)],
     "function": lambda function: [function],
     "scope": lambda scope: [scope],
     "arrays": lambda values: counted(Handle, [handle(value) for value in values]),
@@ -141,6 +151,7 @@ RETURN_ARRAYS = {
     **dict.fromkeys(["zeros", "ones", "placeholder"], "context dtype dims"),
     **dict.fromkeys(["random_uniform", "random_normal"], "context int64 dtype dims"),
     "alias": "array",
+    "attention": "array array array attention_options",
     "scope_return": "scope array",
     "astype": "array dtype",
     **dict.fromkeys(["moveaxis", "diff"], "array int int"),

@@ -102,6 +102,7 @@ static afc_status generate(const target *t, const kernel *k, schedule *s, progra
 
 void cpu_target_init(target *t) {
   t->costs = cpu_costs();
+  t->attention = &cpu_attention;
   t->fit = fit;
   t->tile_stencil = cpu_tile_stencil;
   t->size = size;

@@ -37,6 +37,7 @@ extern const cpu_skeleton cpu_elementwise, cpu_transposed, cpu_reduction, cpu_re
     cpu_contraction, cpu_scan, cpu_scatter, cpu_sort, cpu_loop, cpu_stencil_loop;
 
 extern const lane_methods cpu_lanes;
+extern const struct attention_methods cpu_attention;
 
 double cpu_tile_stencil(const target *t, const kernel *k, schedule *s);
 

@@ -231,7 +231,7 @@ afc_status cpu_open(const char *compiler, device **opened) {
     return fail_out_of_memory();
   d->device = (device){&methods,
                        .libraries = {&openblas_products, &fftw_transforms, &lapack_factorizations,
-                                     &openblas_convolutions},
+                                     &openblas_convolutions, NULL},
                        .memory = &host_memory,
                        .cores = (int)min64(process_cores(), MAX_THREADS),
                        .name = "cpu",

@@ -68,6 +68,7 @@ static afc_status generate(const target *t, const kernel *k, schedule *s, progra
 
 void gpu_target_init(gpu_target *t, int architecture, int multiprocessors, bool has_clusters) {
   gpu_set_costs(t, architecture, multiprocessors, has_clusters);
+  t->target.attention = &gpu_attention;
   t->target.fit = fit;
   t->target.tile_stencil = gpu_tile_stencil;
   t->target.size = size;

@@ -41,6 +41,8 @@ extern const gpu_skeleton gpu_elementwise, gpu_blocked, gpu_patches, gpu_transpo
     gpu_resident, gpu_contraction, gpu_thin, gpu_row_scan, gpu_column_scan, gpu_scatter, gpu_sort,
     gpu_loop, gpu_stencil_loop;
 
+extern const struct attention_methods gpu_attention;
+
 double gpu_tile_stencil(const target *t, const kernel *k, schedule *s);
 
 /* These add the blocks that compute the kernel's boundary, if it has one. */

@@ -304,16 +304,16 @@ static afc_status open_ordinal(int ordinal, cache_test *is_cached, device **open
   cuda_device *d = malloc(sizeof *d);
   if (!d)
     return fail_out_of_memory();
-  *d = (cuda_device){
-      {&methods,
-       &streams,
-       {&cublas_products, &cufft_transforms, &cusolver_factorizations, &cudnn_convolutions},
-       .target = &g->target.gpu.target,
-       &g->memory,
-       ordinal,
-       (int)min64(process_cores(), MAX_THREADS)},
-      .gpu = g,
-      .can_replay = can_replay(g)};
+  *d = (cuda_device){{&methods,
+                      &streams,
+                      {&cublas_products, &cufft_transforms, &cusolver_factorizations,
+                       &cudnn_convolutions, &cudnn_attention},
+                      .target = &g->target.gpu.target,
+                      &g->memory,
+                      ordinal,
+                      (int)min64(process_cores(), MAX_THREADS)},
+                     .gpu = g,
+                     .can_replay = can_replay(g)};
   snprintf(d->device.name, sizeof d->device.name, "cuda:%hu", (unsigned short)ordinal);
   snprintf(d->device.description, sizeof d->device.description, "%s", g->description);
   afc_status status = create_stream(d);

@@ -6,13 +6,15 @@
 #include "core/integers.h"
 #include "graph/views.h"
 #include "graph/window.h"
+#include "kernel/kernel_call.h"
 
 static afc_status describe_node(description *c, const node *n) {
   formula *f = &c->formula;
   bool is_computed = needs_computing(n);
   const call_header *call =
       is_computed && n->kind == NODE_CALL ? call_header_in(node_parameters(n)) : NULL;
-  int word_count = n->temporary ? n->rank : n->word_count - (call ? (int)call->setting_words : 0);
+  int bound_words = call ? (int)call->setting_words - call_constant_words(call->library) : 0;
+  int word_count = n->temporary ? n->rank : n->word_count - bound_words;
   TRY(vector_reserve(&f->words, (size_t)word_count + 1));
   bool is_shared = n->kind == NODE_BUFFER && n->buffer && !buffer_is_private(n->buffer);
   c->notes.at[f->terms.count].outside_references = n->references + is_shared;

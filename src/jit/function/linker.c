@@ -143,6 +143,8 @@ static bool is_symbolic(const linker *l, binding b) {
 
 /* Regions that share a launch each have a row of its table. */
 static afc_status mark_launch(linker *l, const plan *p, const step *last) {
+  if (last->kind == STEP_CALL)
+    return mark_range(l, 1, last->reads.count + (size_t)max64((int64_t)last->results.count, 1));
   const step *s = last;
   while (s > p->steps.at && s[-1].kernel && s[-1].kernel->shares_launch)
     s--;

@@ -1,7 +1,10 @@
 /* The generate pass: has the target write each kernel's source. Like regions then share a
  * launch. */
+#include <stdlib.h>
+
 #include "core/error.h"
 #include "jit/fuse/fuse.h"
+#include "kernel/kernel_call.h"
 
 afc_status generate_program(planner *p, step *s) {
   kernel_step *k = s->kernel;
@@ -57,7 +60,23 @@ static void share_launches(plan *p) {
   }
 }
 
+static afc_status generate_call(const planner *p, step *s) {
+  const term *t = term_at(p->formula, s->call);
+  const kernel_call *call = as_kernel_call(term_call(p->formula, t));
+  if (!call)
+    return AFC_OK;
+  kernel_step *k = s->kernel = calloc(1, sizeof *k);
+  if (!k)
+    return fail_out_of_memory();
+  k->program.options.index_bits = k->schedule.options.index_bits = 64;
+  call->generate(p->target, call_settings(term_call_header(p->formula, t)), &k->program,
+                 &k->schedule.tiling);
+  return text_status(&k->program.source);
+}
+
 afc_status generate_kernels(planner *p) {
+  FOR_ITEMS (s, p->plan->steps)
+    TRY(s->kind == STEP_CALL ? generate_call(p, s) : AFC_OK);
   FOR_KERNEL_STEPS (s, p->plan)
     TRY(generate_step(p, s));
   share_launches(p->plan);

@@ -44,7 +44,7 @@ afc_status step_add_read(step *s, int id) {
 
 void plan_remove_step(plan *p, size_t at) {
   step *s = &p->steps.at[at];
-  if (s->kind == STEP_KERNEL && s->kernel)
+  if (s->kind != STEP_MERGE && s->kernel)
     free_kernel_step(s->kernel);
   free(s->reads.at);
   free(s->writes.at);

@@ -55,7 +55,7 @@ typedef struct step {
   int call;            /* the term that a library computes */
   bool may_overwrite;  /* that call's first input */
   bool is_continued;   /* the next step completes its writes, and takes over its workspace */
-  kernel_step *kernel; /* which a merge shares */
+  kernel_step *kernel; /* which a merge shares; a call has one if it is a kernel of afc's own */
   int workspace;       /* its home, or NO_HOME */
   VECTOR(int) results; /* the homes of a call's, if it has several */
 } step;
@@ -105,6 +105,11 @@ void plan_release(plan *p); /* NULL is fine */
 #define FOR_KERNEL_STEPS(s, p) \
   FOR_ITEMS (s, (p)->steps)    \
     if ((s)->kind == STEP_KERNEL)
+
+/* The steps that have a source to compile. */
+#define FOR_PROGRAM_STEPS(s, p) \
+  FOR_ITEMS (s, (p)->steps)     \
+    if ((s)->kernel && (s)->kind != STEP_MERGE)
 
 /* The extents of a kernel's loops, for these values of the parameters. */
 void kernel_step_extents(const kernel_step *k, const int64_t *values, int64_t *extents);

@@ -6,6 +6,7 @@
 #include "core/integers.h"
 #include "jit/compile/compile.h"
 #include "jit/function/linker.h"
+#include "kernel/kernel_call.h"
 
 typedef struct runner {
   engine *engine;
@@ -155,14 +156,21 @@ static afc_status add_call(runner *r, const step *s) {
   command c = {COMMAND_CALL, .call = {term_call(f, term_at(f, s->call)), (int)s->reads.count,
                                       (int)max64(header->result_count, 1), s->may_overwrite,
                                       f->options.fast_math}};
-  TRY(add_command(r, s, c, NULL, 0));
+  int first_setting = call_constant_words(c.call.library);
+  const kernel_step *k = s->kernel;
+  if (k)
+    c = (command){COMMAND_LAUNCH,
+                  .launch = {k->loaded ? &k->loaded->module : NULL, &k->schedule.tiling,
+                             terms[s->call].settings[first_setting], false,
+                             k->schedule.options.index_bits}};
+  TRY(add_command(r, s, c, &(uint64_t){0}, k != NULL)); /* a launch starts with its direction */
   FOR_ITEMS (read, s->reads)
     TRY(extend_command(r, terms[*read].address));
   FOR_ITEMS (result, s->results)
     TRY(extend_command(r, address_of_home(r, *result)));
   if (!header->result_count)
     TRY(extend_command(r, terms[s->writes.at[0].term].address));
-  for (int i = 0; i < header->setting_words; i++)
+  for (int i = first_setting; i < header->setting_words; i++)
     TRY(extend_command(r, (uint64_t)terms[s->call].settings[i]));
   return AFC_OK;
 }
