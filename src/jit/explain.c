@@ -35,7 +35,7 @@ afc_status explain_plan(explanation *x, const plan *p, const int64_t *parameters
   plan_print(p, &x->steps);
   afc_status status = text_status(&x->steps);
   int64_t bytes = 0;
-  FOR_PROGRAM_STEPS(s, p) {
+  FOR_PROGRAM_STEPS (s, p) {
     int64_t own = s->kind == STEP_CALL ? (int64_t)step_bytes(p, s, parameters)
                                        : kernel_step_bytes(&p->formula, s->kernel, parameters);
     bytes = min64(bytes + own, INT64_MAX / 2);

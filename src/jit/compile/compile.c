@@ -32,9 +32,9 @@ static afc_status add_request(batch *b, const program *p, loaded_kernel **loaded
 
 /* Regions that share a launch load only the last one's kernel. */
 static afc_status add_plan(batch *b, const plan *p) {
-  FOR_PROGRAM_STEPS(s, p)
-  if (!s->kernel->shares_launch)
-    TRY(add_request(b, &s->kernel->program, &s->kernel->loaded));
+  FOR_PROGRAM_STEPS (s, p)
+    if (!s->kernel->shares_launch)
+      TRY(add_request(b, &s->kernel->program, &s->kernel->loaded));
   return AFC_OK;
 }
 
@@ -139,7 +139,7 @@ afc_status compile_plans(engine *e, size_t count, origin *const *origins) {
     const int64_t *parameters = origins[i]->parameters;
     if (p->is_compiled)
       continue;
-    FOR_PROGRAM_STEPS(s, p) {
+    FOR_PROGRAM_STEPS (s, p) {
       kernel_step *k = s->kernel;
       k->bytes_per_point =
           (double)kernel_step_bytes(&p->formula, k, parameters) / kernel_step_points(k, parameters);
