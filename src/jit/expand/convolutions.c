@@ -5,6 +5,7 @@
 #include "graph/calls.h"
 #include "graph/elementwise.h"
 #include "graph/views.h"
+#include "jit/expand/expand.h"
 #include "jit/expand/windows.h"
 #include "kernel/convolution.h"
 
@@ -265,6 +266,50 @@ static bool lies_channels_last(convolution c, convolution_array which, node *arr
   return !is_first && lies_as_wanted(&c, which, &l);
 }
 
+/* Rewrites a pending op to read its own copy with the channels last, and gives that. Its other
+ * readers, such as a residual connection, would otherwise compute it again from all its inputs. */
+static node *share_copy(graph *g, node *op) {
+  int last = op->rank - 1, count = 0;
+  node *inputs[MAX_INPUTS];
+  for (; node_input(op, count); count++)
+    inputs[count] = node_retain(op->inputs[count]);
+  node *moved = node_new_like(g, op, count, inputs);
+  if (moved)
+    moved->clock = op->clock; /* so that it is stale if the op is */
+  moved = node_move_axis(g, moved, 1, last);
+  node *copy = moved ? node_copy_as(g, moved, op->dtype) : NULL;
+  node *back = node_move_axis(g, node_retain(copy), last, 1);
+  REQUIRE(g, node_become(g, op, back ? node_copy_as(g, back, op->dtype) : NULL), copy);
+  return copy;
+}
+
+/* Whether the array has all the elements of its base, in the same order. */
+static bool is_whole_base(const node *array, const layout *l) {
+  int64_t stride;
+  return array->size == l->base->size && layout_merges(l, array->words, 0, array->rank, &stride) &&
+         stride == 1;
+}
+
+bool undoes_permutation(node *n) {
+  if (!node_kinds[n->kind].is_view || n->is_slice || !node_kinds[n->inputs[0]->kind].is_view)
+    return false;
+  layout l = layout_of(n);
+  return l.base->kind == NODE_CALL && is_whole_base(n, &l);
+}
+
+node *expand_undone_permutation(graph *g, node *n) {
+  afc_dims shape = node_shape(n);
+  return node_reshape(g, node_retain(layout_of(n).base), &shape);
+}
+
+/* Whether the array is the whole of an op that has other readers too. */
+static bool is_shared_op(const node *array, const layout *l) {
+  const node *op = l->base;
+  return op->kind == NODE_OP && op->rank == array->rank && is_whole_base(array, l) &&
+         memcmp(op->words, array->words, op->rank * sizeof *op->words) == 0 &&
+         op->references - op->handles > 2; /* the windows are one, and the array another */
+}
+
 /* Takes over the array, and gives one that has its elements as the library wants them. */
 static node *operand_of(graph *g, convolution *c, convolution_array which, node *array) {
   layout l = layout_of(array);
@@ -273,6 +318,11 @@ static node *operand_of(graph *g, convolution *c, convolution_array which, node 
     node_retain(l.base);
     node_release(g, array);
     return l.base;
+  }
+  if (array->dtype == c->dtype && has_channels_last(c, which) && is_shared_op(array, &l)) {
+    node *copy = share_copy(g, l.base);
+    node_release(g, array);
+    return copy;
   }
   array = has_channels_last(c, which) ? node_move_axis(g, array, 1, array->rank - 1) : array;
   return array ? node_copy_as(g, array, (afc_dtype)c->dtype) : NULL;

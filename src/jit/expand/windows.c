@@ -163,5 +163,9 @@ bool find_windows(const factor *f, bool sees_zeros, windows *found) {
       *found = w;
     is_found |= slides;
   }
+  /* A copy of a view hides how the elements lie. */
+  const node *n = is_found ? found->array : NULL;
+  if (n && is_plain_cast(n) && n->dtype == n->inputs[0]->dtype && n->inputs[0]->kind == NODE_VIEW)
+    found->array = n->inputs[0];
   return is_found;
 }
