@@ -5,13 +5,15 @@
 #include "core/error.h"
 #include "kernel/attention.h"
 
-static node *expansion_of(graph *g, device *d, const target *t, const node *n) {
+static node *expansion_of(graph *g, device *d, const target *t, node *n) {
   switch (n->kind) {
   case NODE_CONTRACTION: return expand_contraction(g, d, n);
   case NODE_ATTENTION: return expand_attention(g, d, t, n);
   case NODE_FILTER: return expand_filter(g, t, n);
   case NODE_TRANSFORM: return expand_transform(g, d, n);
   case NODE_VARIANCE: return expand_variance(g, n);
+  case NODE_VIEW:
+  case NODE_RESHAPE: return expand_undone_permutation(g, n);
   default: return expand_written_out_variance(g, n);
   }
 }
@@ -30,11 +32,21 @@ static afc_status keep_original(graph *g, node *n, originals *kept) {
   return AFC_OK;
 }
 
-/* Hides the copies' references, or shows them again: the planner would take them for readers. */
+/* Hides the references that a node has, or shows them again. So with the views that it alone has.
+ */
+static void count_inputs(const node *n, int change) {
+  for (int i = 0; node_input(n, i); i++) {
+    node *input = node_input(n, i);
+    input->references += change;
+    if (input->references == (change > 0))
+      count_inputs(input, change);
+  }
+}
+
+/* The planner would take the copies for readers. */
 static void count_copies(const originals *kept, int change) {
   FOR_ITEMS (o, *kept)
-    for (int i = 0; node_input(o->copy, i); i++)
-      node_input(o->copy, i)->references += change;
+    count_inputs(o->copy, change);
 }
 
 /* An expansion frees only nodes under the expanded one, which come before it in the walk. */
@@ -44,7 +56,8 @@ afc_status expand_walk(graph *g, device *d, const target *t, const walk *w, orig
   *has_changed = false;
   for (size_t i = 0; i < w->order.count && status == AFC_OK; i++) {
     node *n = w->order.at[i];
-    if (n->kind == NODE_REDUCE ? !is_written_out_variance(d->target, n) : !is_composite(n->kind))
+    if (n->kind == NODE_REDUCE ? !is_written_out_variance(d->target, n)
+                               : !is_composite(n->kind) && !(*has_changed && undoes_permutation(n)))
       continue;
     *has_changed = true;
     status = kept ? keep_original(g, n, kept) : AFC_OK;

@@ -33,4 +33,9 @@ node *expand_variance(graph *g, const node *n);
 bool is_written_out_variance(const target *t, const node *n);
 node *expand_written_out_variance(graph *g, const node *n);
 
+/* Whether the views only put a call's result back in the order that it was written in, as when a
+ * convolution's channels are moved to the end again. They become a reshape, which needs no copy. */
+bool undoes_permutation(node *n);
+node *expand_undone_permutation(graph *g, node *n);
+
 #endif

@@ -35,7 +35,7 @@ static bool suits_a_library(const formula *f, const term *window) {
   return window->alignment == MAX_ALIGNMENT;
 }
 
-/* The call of which the write is a plain copy, and the only use; or NO_TERM. */
+/* The call of which the term is a plain copy, and the only use; or NO_TERM. */
 static int call_under(const planner *p, int write) {
   const formula *f = p->formula;
   const term *written = term_at(f, write);
@@ -51,6 +51,12 @@ static int call_under(const planner *p, int write) {
   }
 }
 
+static void write_instead_of(planner *p, int id, int call) {
+  p->states[id].call = call;
+  p->states[call].is_stored = false;
+  p->states[call].cut = NULL;
+}
+
 /* Lets a library write straight into a window that nothing else reads or writes. Each target is an
  * alias of itself, so there must be just one alias. */
 static void let_libraries_write(planner *p) {
@@ -60,11 +66,19 @@ static void let_libraries_write(planner *p) {
     if (t->kind != NODE_WRITE || f->aliases.count > 1 || p->states[t->inputs[1]].consumer != id ||
         !suits_a_library(f, term_at(f, t->inputs[1])))
       continue;
-    int call = p->states[id].call = call_under(p, id);
-    if (call != NO_TERM) {
-      p->states[call].is_stored = false;
-      p->states[call].cut = NULL;
-    }
+    int call = call_under(p, id);
+    if (call != NO_TERM)
+      write_instead_of(p, id, call);
+  }
+}
+
+/* Likewise into a result that only gives the library's own another shape. */
+static void let_libraries_reshape(planner *p) {
+  FOR_TERMS (id, p->formula) {
+    const term *t = term_at(p->formula, id);
+    int call = t->kind == NODE_RESHAPE && t->role ? call_under(p, id) : NO_TERM;
+    if (call != NO_TERM && !would_keep(p, call))
+      write_instead_of(p, id, call);
   }
 }
 
@@ -76,6 +90,7 @@ afc_status choose_stored_terms(planner *p) {
     choose_updates(p);
     cut_what_is_recomputed(p);
     let_libraries_write(p);
+    let_libraries_reshape(p);
   }
   TRY(find_footprints(p));
   FOR_TERMS (id, p->formula)
