@@ -1,5 +1,7 @@
 /* A transposed convolution is a plain one, with flipped weights, of an input whose elements lie a
- * stride apart among zeros. Those zeros are as lazy as the padding's. */
+ * stride apart among zeros. Those zeros are as lazy as the padding's. If the stride divides the
+ * taps, none are needed: each **phase**, or place within a stride, has its own share of the taps,
+ * and counts as a further filter. */
 #include "ops/convolutions.h"
 
 #include <inttypes.h>
@@ -10,9 +12,11 @@
 #include "graph/views.h"
 #include "kernel/convolution.h"
 
-/* The labels. Each spatial axis has a position and a tap. */
+/* The labels. Each spatial axis has a position, a tap and a phase. */
 enum { BATCH, GROUP, CHANNEL, FILTER, POSITION, TAP = POSITION + MAX_SPATIAL_AXES };
-enum { LABELS = TAP + MAX_SPATIAL_AXES };
+enum { PHASE = TAP + MAX_SPATIAL_AXES, LABELS = PHASE + MAX_SPATIAL_AXES };
+
+enum { MIN_MIXED_CHANNELS = 8 };
 
 /* Along one spatial axis, the input lies in an array of zeros, over which the windows slide. */
 typedef struct geometry {
@@ -20,6 +24,7 @@ typedef struct geometry {
   int64_t padded;         /* the extent of that array */
   int64_t first, stride;  /* of the windows in it */
   int64_t span, dilation; /* of one window */
+  int64_t cropped;        /* from each end of the result, where the padding ends between phases */
 } geometry;
 
 typedef struct layer {
@@ -86,24 +91,40 @@ static afc_status span_of(int64_t count, int64_t step, int64_t *span) {
   return AFC_OK;
 }
 
+/* A library does better without them, if there are channels for one to mix. */
+static bool takes_phases(const layer *l) {
+  return min64(l->extents[CHANNEL], l->extents[FILTER]) < MIN_MIXED_CHANNELS;
+}
+
+static afc_status read_transposed_axis(layer *l, int axis, int64_t extent, int64_t stride,
+                                       int64_t padding) {
+  geometry *a = &l->axes[axis];
+  int64_t spread, *taps = &l->extents[TAP + axis];
+  TRY(span_of(extent, stride, &spread));
+  l->shape.at[2 + axis] = spread + a->span - 1 - 2 * padding;
+  if (!extent || l->shape.at[2 + axis] < 1)
+    return fail(AFC_ERROR_SHAPE,
+                "along axis %d, a padding of %" PRId64 " leaves nothing of %" PRId64 " places",
+                2 + axis, padding, extent ? spread + a->span - 1 : 0);
+  if (a->dilation == 1 && *taps % stride == 0 && takes_phases(l)) {
+    l->extents[PHASE + axis] = stride;
+    a->span = *taps /= stride;
+    a->cropped = padding % stride;
+    padding /= stride;
+    spread = extent;
+    stride = 1;
+  }
+  int64_t margin = a->span - 1 - padding;
+  l->extents[POSITION + axis] = spread + a->span - 1 - 2 * padding;
+  a->place = (placement){max64(margin, 0), extent > 1 ? stride : 1};
+  a->padded = spread + 2 * a->place.start;
+  a->first = a->place.start - margin;
+  a->stride = 1;
+  return AFC_OK;
+}
+
 static afc_status read_axis(layer *l, int axis, int64_t extent, int64_t stride, int64_t padding) {
   geometry *a = &l->axes[axis];
-  int64_t *positions = &l->extents[POSITION + axis];
-  TRY(span_of(l->extents[TAP + axis], a->dilation, &a->span));
-  if (l->is_transposed) {
-    int64_t spread, margin = a->span - 1 - padding;
-    TRY(span_of(extent, stride, &spread));
-    *positions = spread + a->span - 1 - 2 * padding;
-    if (!extent || *positions < 1)
-      return fail(AFC_ERROR_SHAPE,
-                  "along axis %d, a padding of %" PRId64 " leaves nothing of %" PRId64 " places",
-                  2 + axis, padding, extent ? spread + a->span - 1 : 0);
-    a->place = (placement){max64(margin, 0), extent > 1 ? stride : 1};
-    a->padded = spread + 2 * a->place.start;
-    a->first = a->place.start - margin;
-    a->stride = 1;
-    return AFC_OK;
-  }
   a->place = (placement){padding, 1};
   a->padded = extent + 2 * padding;
   if (a->span > a->padded)
@@ -111,8 +132,8 @@ static afc_status read_axis(layer *l, int axis, int64_t extent, int64_t stride, 
                 "a window of %" PRId64 " does not fit axis %d, which has %" PRId64
                 " places with its padding",
                 a->span, 2 + axis, a->padded);
-  *positions = (a->padded - a->span) / stride + 1;
-  a->stride = *positions > 1 ? stride : 1;
+  l->shape.at[2 + axis] = l->extents[POSITION + axis] = (a->padded - a->span) / stride + 1;
+  a->stride = l->shape.at[2 + axis] > 1 ? stride : 1;
   return AFC_OK;
 }
 
@@ -135,8 +156,10 @@ static afc_status read_layer(const node *x, const node *weights, const afc_conv_
     if (!taps)
       return fail(AFC_ERROR_SHAPE, "weights of shape %s have an empty window", SHAPE_TEXT(weights));
     l->axes[axis].dilation = taps > 1 ? dilations[axis] : 1;
-    TRY(read_axis(l, axis, x->words[2 + axis], strides[axis], padding[axis]));
-    l->shape.at[2 + axis] = l->extents[POSITION + axis];
+    l->extents[PHASE + axis] = 1;
+    TRY(span_of(taps, l->axes[axis].dilation, &l->axes[axis].span));
+    TRY((l->is_transposed ? read_transposed_axis : read_axis)(l, axis, x->words[2 + axis],
+                                                              strides[axis], padding[axis]));
   }
   return AFC_OK;
 }
@@ -146,6 +169,15 @@ static afc_status read_layer(const node *x, const node *weights, const afc_conv_
 static labels list_labels(const layer *l, labels first, int spatial) {
   for (int axis = 0; axis < l->rank; axis++)
     first.at[first.count++] = (uint8_t)(spatial + axis);
+  return first;
+}
+
+static labels with_phases(const layer *l, labels first, int spatial) {
+  for (int axis = 0; axis < l->rank; axis++) {
+    first.at[first.count++] = (uint8_t)(spatial + axis);
+    if (l->extents[PHASE + axis] > 1)
+      first.at[first.count++] = (uint8_t)(PHASE + axis);
+  }
   return first;
 }
 
@@ -211,10 +243,25 @@ static node *reshape_unless_equal(graph *g, node *n, const afc_dims *shape) {
 static factor filters_of(graph *g, node *weights, const layer *l) {
   labels all = with_groups(l, (labels){0}, l->is_transposed ? CHANNEL : FILTER);
   all.at[all.count++] = l->is_transposed ? FILTER : CHANNEL;
-  all = list_labels(l, all, TAP);
-  afc_dims shape = labels_shape(&all, l->extents), taps = {l->rank, {-1, -2, -3}};
+  all = with_phases(l, all, TAP);
+  afc_dims shape = labels_shape(&all, l->extents), taps = {0};
+  for (int axis = 0; axis < all.count; axis++)
+    if (all.at[axis] >= TAP && all.at[axis] < PHASE)
+      taps.at[taps.count++] = axis;
   weights = reshape_unless_equal(g, weights, &shape);
   return (factor){weights && l->is_transposed ? node_flip(g, weights, &taps) : weights, all};
+}
+
+/* Merges the groups with their filters, and the positions with their phases. */
+static node *merge_axes(graph *g, node *sums, const layer *l) {
+  afc_dims whole = l->shape;
+  for (int axis = 0; axis < l->rank; axis++)
+    whole.at[2 + axis] += 2 * l->axes[axis].cropped;
+  sums = reshape_unless_equal(g, sums, &whole);
+  for (int axis = 0; axis < l->rank; axis++)
+    if (l->axes[axis].cropped)
+      sums = node_part(g, sums, 2 + axis, l->axes[axis].cropped, l->shape.at[2 + axis]);
+  return sums;
 }
 
 node *node_conv(graph *g, node *x, node *weights, const afc_conv_options *options,
@@ -226,7 +273,6 @@ node *node_conv(graph *g, node *x, node *weights, const afc_conv_options *option
     return node_constant_for(g, x, dtype, 0, &l.shape);
   factor windows = windows_of(g, among_zeros(g, node_cast(g, x, dtype), &l), &l);
   factor filters = filters_of(g, node_cast(g, node_retain(weights), dtype), &l);
-  labels wanted = list_labels(&l, with_groups(&l, (labels){1, {BATCH}}, FILTER), POSITION);
-  return reshape_unless_equal(g, node_contraction(g, windows, filters, &wanted, l.extents),
-                              &l.shape);
+  labels wanted = with_phases(&l, with_groups(&l, (labels){1, {BATCH}}, FILTER), POSITION);
+  return merge_axes(g, node_contraction(g, windows, filters, &wanted, l.extents), &l);
 }
