@@ -1,17 +1,14 @@
 """Convolution layers against NumPy and SciPy: as afc_conv, and written out over sliding windows."""
 
-import ctypes as ct
-
 import numpy as np
 import pytest
 import scipy.signal
 from numpy.lib.stride_tricks import sliding_window_view
 
 import effort
-from binding import Context, Error, Function
 from cases import LAYOUTS
 from differential import assert_same
-from dtypes import ALL_DTYPES, FLOATS, NAME, NUMPY, cast, sample
+from dtypes import ALL_DTYPES, FLOATS, NAME, cast, sample
 
 
 def exact(values):
@@ -108,69 +105,38 @@ def test_one_channel_is_scipys_correlation(xp):
     np.testing.assert_allclose(got[0, 0], scipy.signal.convolve(x, w, "full"), atol=1e-12)
 
 
-def stuffed(x):
-    spread = np.zeros((2, 8, 15, 17), x.dtype)
-    spread[:, :, 2:13:2, 2:15:2] = x
-    return spread
-
-
 NUMPY_WORDS = {
     **{name: getattr(np, name) for name in "einsum pad reshape transpose flip".split()},
     "W": sliding_window_view,
     "f64": np.float64,
 }
-X, CHANNELS_LAST, WEIGHTS = (2, 8, 6, 7), (2, 6, 7, 8), (10, 8, 3, 3)
-PLAIN = "einsum('ncyxij,kcij->nkyx', {}, w)"
-WINDOWS = "W({}, (3, 3), (2, 3))"
-PADDED = "pad(x, ((0, 0), (0, 0), {0}, {0}))"
-WRITTEN_OUT = {
-    "plain": (PLAIN.format(WINDOWS.format("x")), X, WEIGHTS),
-    "weights first": ("einsum('kcij,ncyxij->nkyx', w, W(x, (3, 3), (2, 3)))", X, WEIGHTS),
-    "padded": (PLAIN.format(WINDOWS.format(PADDED.format((1, 1)))), X, WEIGHTS),
-    "uneven": (PLAIN.format(WINDOWS.format(PADDED.format((2, 0)))), X, WEIGHTS),
-    "reflected": (
-        PLAIN.format(WINDOWS.format(PADDED.format((1, 1))[:-1] + ", 'reflect')")),
-        X,
-        WEIGHTS,
-    ),
-    "padded batch": (
-        PLAIN.format(WINDOWS.format("pad(x, ((1, 0), (0, 0), (1, 1), (1, 1)))")),
-        X,
-        WEIGHTS,
-    ),
-    "strided": (PLAIN.format("W(x, (3, 3), (2, 3))[:, :, 1::2, ::3]"), X, WEIGHTS),
-    "dilated": (PLAIN.format("W(x, (5, 5), (2, 3))[..., ::2, ::2]"), X, WEIGHTS),
-    "flipped": (PLAIN.format("W(x, (3, 3), (2, 3))[..., ::-1, :]"), X, WEIGHTS),
-    "widened": (PLAIN.format("f64(W(x, (3, 3), (2, 3)))"), X, WEIGHTS),
-    "channels last": (
-        "einsum('nyxcij,ijck->nyxk', W(x, (3, 3), (1, 2)), w)",
-        CHANNELS_LAST,
-        (3, 3, 8, 10),
-    ),
-    "no batch": ("einsum('cxi,kci->xk', W(x, 4, 1), w)", (8, 30), (9, 8, 4)),
-    "two batches": ("einsum('abcxi,kci->bakx', W(x, 3, 3), w)", (2, 3, 8, 9), (9, 8, 3)),
-    "grouped": (
-        "einsum('ngcyxij,gkcij->ngkyx', reshape(W(x, (3, 3), (2, 3)), (2, 2, 8, 4, 5, 3, 3)), w)",
-        (2, 16, 6, 7),
-        (2, 9, 8, 3, 3),
-    ),
-    "grouped first": (
-        "einsum('ngcyxij,gkcij->ngkyx', W(reshape(%s, (2, 2, 8, 8, 9)), (3, 3), (3, 4)), w)"
-        % PADDED.format((1, 1)),
-        (2, 16, 6, 7),
-        (2, 9, 8, 3, 3),
-    ),
-    "im2col": (
-        "reshape(transpose(W(x, (3, 3), (2, 3)), (0, 2, 3, 1, 4, 5)), (40, 72)) @ reshape(w, (10, 72)).T",
-        X,
-        WEIGHTS,
-    ),
-    "gradient of the weights": (
-        "einsum('ncyxij,nkyx->kcij', W(x, (3, 3), (2, 3)), w)",
-        (8, 8, 6, 7),
-        (8, 9, 4, 5),
-    ),
-}
+X, WEIGHTS = (2, 8, 6, 7), (10, 8, 3, 3)
+PADDED = "pad(x, ((0, 0), (0, 0), (1, 1), (1, 1)))"
+WINDOWS = [
+    "W(x, (3, 3), (2, 3))",
+    f"W({PADDED}, (3, 3), (2, 3))",
+    "W(pad(x, ((0, 0), (0, 0), (2, 0), (0, 1))), (3, 3), (2, 3))",
+    f"W({PADDED[:-1]}, 'reflect'), (3, 3), (2, 3))",
+    f"W({PADDED[:-1]}, constant_values=1), (3, 3), (2, 3))",
+    "W(pad(x, ((1, 0), (0, 0), (1, 1), (1, 1))), (3, 3), (2, 3))",
+    "W(x, (3, 3), (2, 3))[:, :, 1::2, ::3]",
+    "W(x, (5, 5), (2, 3))[..., ::2, ::2]",
+    "W(x, (3, 3), (2, 3))[..., ::-1, :]",
+    "f64(W(x, (3, 3), (2, 3)))",
+]
+GROUPED, GROUPS = "einsum('ngcyxij,gkcij->ngkyx', {}, w)", [(2, 16, 6, 7), (2, 9, 8, 3, 3)]
+COLUMNS = "reshape(transpose(W(x, (3, 3), (2, 3)), (0, 2, 3, 1, 4, 5)), (40, 72))"
+WRITTEN_OUT = [
+    *((f"einsum('ncyxij,kcij->nkyx', {text}, w)", X, WEIGHTS) for text in WINDOWS),
+    ("einsum('kcij,ncyxij->nkyx', w, W(x, (3, 3), (2, 3)))", X, WEIGHTS),
+    ("einsum('nyxcij,ijck->nyxk', W(x, (3, 3), (1, 2)), w)", (2, 6, 7, 8), (3, 3, 8, 10)),
+    ("einsum('cxi,kci->xk', W(x, 4, 1), w)", (8, 30), (9, 8, 4)),
+    ("einsum('abcxi,kci->bakx', W(x, 3, 3), w)", (2, 3, 8, 9), (9, 8, 3)),
+    (GROUPED.format("reshape(W(x, (3, 3), (2, 3)), (2, 2, 8, 4, 5, 3, 3))"), *GROUPS),
+    (GROUPED.format(f"W(reshape({PADDED}, (2, 2, 8, 8, 9)), (3, 3), (3, 4))"), *GROUPS),
+    (f"{COLUMNS} @ reshape(w, (10, 72)).T", X, WEIGHTS),
+    ("einsum('ncyxij,nkyx->kcij', W(x, (3, 3), (2, 3)), w)", (8, 8, 6, 7), (8, 9, 4, 5)),
+]
 
 
 def calls_library(xp, array):
@@ -182,9 +148,9 @@ def has_library(xp):
     return calls_library(xp, xp.expr("x, w: conv(x, w)", [x, w]))
 
 
-@pytest.mark.parametrize("name", WRITTEN_OUT)
-def test_written_out_convolutions_are_recognized(xp, name):
-    formula, *shapes = WRITTEN_OUT[name]
+@pytest.mark.parametrize("case", WRITTEN_OUT, ids=lambda case: case[0])
+def test_written_out_convolutions_are_recognized(xp, case):
+    formula, *shapes = case
     x, w = (sample("f32", shape, "whole", seed) for seed, shape in enumerate(shapes))
     text = "x, w: " + formula.replace("W(", "sliding_window_view(")
     got = xp.expr(text, [xp.asarray(x), xp.asarray(w)])
