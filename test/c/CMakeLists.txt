@@ -45,7 +45,7 @@ endfunction()
 
 set(quick arithmetic context dlpack files float_modes functions fusion handles integers misuse observing
   random_calls reductions regions streams texts updates views windows)
-set(slow cache changing_sizes collective_costs host_process libraries loops planner)
+set(slow cache changing_sizes collective_costs convolutions host_process libraries loops planner)
 foreach(name ${quick} ${slow} accuracy checks collectives elementwise_schedules explain huge
     loop_kernels maps reduction_schedules repeatability replays soak stencil_loops threads)
   add_program(${name} afc::afc)

@@ -210,6 +210,16 @@ static void call_libraries(void) {
   EXPECT(y, 1728);
 }
 
+static void convolve(void) {
+  afc_scope scope;
+  afc_array x, w, y;
+  STEP(x = afc_ones(context, AFC_F16, AFC_DIMS(1, 8, 3, 3)));
+  STEP(w = afc_ones(context, AFC_F16, AFC_DIMS(8, 8, 2, 2)));
+  SCOPED(y, whole(afc_expr("x, w: y = conv(x, w) / 32; mean(conv_transpose(y, w, 2)) + mean(y)",
+                           AFC_ARRAYS(x, w))));
+  EXPECT(y, 9);
+}
+
 static void factor(void) {
   afc_scope scope;
   afc_array a, y;
@@ -289,6 +299,9 @@ static afc_array others_of(afc_array x, afc_array line) {
       afc_median(line, AFC_ALL_AXES, true),
       afc_logsumexp(afc_softmax(line, 0), AFC_ALL_AXES, false),
       afc_einsum("i,j,ii,k->k", AFC_ARRAYS(line, line, RESHAPE(x, 1, 1), x)),
+      afc_expr("x: conv(x, x[..., :3], 2, 1, 2)", AFC_ARRAYS(RESHAPE(line, 1, 1, -1))),
+      afc_expr("x, w: conv_transpose(x, w, 2, 1, groups=2)",
+               AFC_ARRAYS(RESHAPE(line, 1, 4, -1), RESHAPE(line, 4, 2, -1))),
       afc_fft(RESHAPE(line, 16, -1, 16), AFC_DIMS(1))};
   afc_array all = x;
   FOR_EACH (part, parts)
@@ -356,7 +369,7 @@ static void fail_at_every_point(const fault *f, size_t count, void (*const *prog
 
 static void (*const programs[])(void) = {iterate,       update,         reduce,     exchange,
                                          collect,       call_libraries, read_texts, profile,
-                                         check_indices, call_functions};
+                                         check_indices, call_functions, convolve};
 
 CHILD(fail_allocations) {
   fail_at_every_point(&host_allocation, COUNT_OF(programs), programs);
@@ -390,6 +403,13 @@ CHILD(fail_driver_calls) {
                                        {"cufftXtExec", CUFFT_EXEC_FAILED, AFC_ERROR_DEVICE}};
   FOR_EACH (f, of_libraries)
     fail_at_every_point(f, 1, (void (*[])(void)){call_libraries});
+  enum { CUDNN_ALLOCATION_FAILED = 4003, CUDNN_EXECUTION_FAILED = 5000 };
+  static const fault of_cudnn[] = {
+      {"cudnnCreate", CUDNN_ALLOCATION_FAILED, AFC_ERROR_MEMORY},
+      {"cudnnBackendCreateDescriptor", CUDNN_ALLOCATION_FAILED, AFC_ERROR_MEMORY},
+      {"cudnnBackendExecute", CUDNN_EXECUTION_FAILED, AFC_ERROR_DEVICE}};
+  FOR_EACH (f, of_cudnn)
+    fail_at_every_point(f, 1, (void (*[])(void)){convolve});
 }
 
 /* The disk cache spares each fork its compiles. */
