@@ -30,6 +30,7 @@ typedef struct geometry {
 typedef struct layer {
   int rank; /* of the spatial axes */
   bool is_transposed;
+  afc_dtype dtype;
   int64_t extents[LABELS];
   geometry axes[MAX_SPATIAL_AXES];
   afc_dims shape; /* of the result */
@@ -91,9 +92,9 @@ static afc_status span_of(int64_t count, int64_t step, int64_t *span) {
   return AFC_OK;
 }
 
-/* A library does better without them, if there are channels for one to mix. */
+/* Only tensor cores, which need halves and channels to mix, do better without them. */
 static bool takes_phases(const layer *l) {
-  return min64(l->extents[CHANNEL], l->extents[FILTER]) < MIN_MIXED_CHANNELS;
+  return !is_half(l->dtype) || min64(l->extents[CHANNEL], l->extents[FILTER]) < MIN_MIXED_CHANNELS;
 }
 
 static afc_status read_transposed_axis(layer *l, int axis, int64_t extent, int64_t stride,
@@ -266,13 +267,12 @@ static node *merge_axes(graph *g, node *sums, const layer *l) {
 
 node *node_conv(graph *g, node *x, node *weights, const afc_conv_options *options,
                 bool is_transposed) {
-  layer l = {.is_transposed = is_transposed};
+  layer l = {.is_transposed = is_transposed, promote_pair(x->dtype, weights->dtype)};
   REQUIRE(g, read_layer(x, weights, options, &l), x);
-  afc_dtype dtype = promote_pair(x->dtype, weights->dtype);
   if (!x->size || !weights->size)
-    return node_constant_for(g, x, dtype, 0, &l.shape);
-  factor windows = windows_of(g, among_zeros(g, node_cast(g, x, dtype), &l), &l);
-  factor filters = filters_of(g, node_cast(g, node_retain(weights), dtype), &l);
+    return node_constant_for(g, x, l.dtype, 0, &l.shape);
+  factor windows = windows_of(g, among_zeros(g, node_cast(g, x, l.dtype), &l), &l);
+  factor filters = filters_of(g, node_cast(g, node_retain(weights), l.dtype), &l);
   labels wanted = with_phases(&l, with_groups(&l, (labels){1, {BATCH}}, FILTER), POSITION);
   return merge_axes(g, node_contraction(g, windows, filters, &wanted, l.extents), &l);
 }

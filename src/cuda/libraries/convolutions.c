@@ -13,7 +13,7 @@ enum { ALPHA, BETA, CONV_DESC, W, X, Y };
 // clang-format on
 enum { CROSS_CORRELATION = 1 };
 
-enum { MIN_WORKSPACE_LIMIT = 32 << 20 };
+enum { MIN_WORKSPACE_LIMIT = 32 << 20, MIN_DEPTHWISE_TAPS = 25 };
 
 static int64_t bytes_of(const convolution *c, convolution_array which) {
   int64_t extents[MAX_CONVOLUTION_RANK], strides[MAX_CONVOLUTION_RANK];
@@ -69,14 +69,32 @@ static cudnn_request request_for(const convolution *c, bool is_fast_math, convol
                          c->dtype == AFC_F32 && !is_fast_math};
 }
 
-static bool gains(const convolution *c) { return c->channels > 1 || c->filters > 4; }
+static int64_t taps_of(const convolution *c) {
+  int64_t taps = 1;
+  for (int axis = 0; axis < c->rank; axis++)
+    taps *= c->axes[axis].taps;
+  return taps;
+}
+
+static bool gains(const convolution *c) {
+  if (c->channels == 1 && c->filters == 1)
+    return is_half(c->dtype) && has_channels_last(c, IMAGES) && taps_of(c) >= MIN_DEPTHWISE_TAPS;
+  return c->channels > 1 || c->filters > 4;
+}
+
+/* Tensor cores want the channels last, and the engines for f32 and f64 want them first. cuDNN would
+ * transpose in its workspace, where afc's kernels can do so while they do other work. One tap is a
+ * plain product, and uneven filters go through the workspace anyway. */
+static bool wants_channels_last(const convolution *c) {
+  bool is_plain = taps_of(c) == 1 || c->groups * c->filters % (CUDNN_ALIGNMENT / 2);
+  return is_half(c->dtype) && (has_channels_last(c, IMAGES) || !is_plain);
+}
 
 static afc_status accept(device *d, convolution *c, bool *is_accepted) {
   *is_accepted = false;
   if (!gains(c))
     return AFC_OK;
-  bool is_last = is_half(c->dtype) || has_channels_last(c, IMAGES);
-  c->channels_last = is_last ? ALL_CHANNELS_LAST : 0;
+  c->channels_last = wants_channels_last(c) ? ALL_CHANNELS_LAST : 0;
   convolution key;
   cudnn_request request = request_for(c, false, &key);
   return cudnn_supports((cuda_device *)d, &request, is_accepted);

@@ -34,7 +34,7 @@ enum {
   ENGINE_NUMERICAL_NOTE = 1303,
 };
 enum { MODE_FALLBACK = 2, MODE_A };
-enum { TENSOR_CORE, DOWN_CONVERT_INPUTS, REDUCED_PRECISION_REDUCTION, FFT, NONDETERMINISTIC };
+enum { NOTE_TENSOR_CORE, NOTE_STRICT_NAN_PROP = 9 };
 
 #define FUNCTIONS(X)                                                                            \
   X(cudnnGetVersion) X(cudnnGetErrorString) X(cudnnCreate) X(cudnnDestroy) X(cudnnSetStream)    \
@@ -137,7 +137,8 @@ typedef struct cudnn_plan {
   bool is_pinned; /* the caller's CUDA graph uses it */
 } cudnn_plan;
 
-/* A transform would spread one NaN over a whole image, and the error of its largest element too. */
+/* The notes between those two mark engines that narrow the inputs or the sums, that do not repeat,
+ * or that use an FFT or Winograd's transform, which spread an infinity as NaNs. */
 static bool is_accurate(cudnn_builder *b, const cudnn_request *r, cudnn_descriptor config) {
   int notes[MAX_NOTES];
   cudnn_descriptor engine = create(b, ENGINE);
@@ -145,7 +146,7 @@ static bool is_accurate(cudnn_builder *b, const cudnn_request *r, cudnn_descript
   int64_t count =
       query(b, engine, ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE, MAX_NOTES, notes);
   for (int i = 0; i < count; i++)
-    if (notes[i] == TENSOR_CORE ? r->avoids_tensor_cores : notes[i] <= NONDETERMINISTIC)
+    if (notes[i] == NOTE_TENSOR_CORE ? r->avoids_tensor_cores : notes[i] < NOTE_STRICT_NAN_PROP)
       return false;
   return true;
 }

@@ -10,7 +10,6 @@
 #include "jit/expand/blas.h"
 #include "jit/expand/convolutions.h"
 #include "jit/expand/expand.h"
-#include "jit/expand/windows.h"
 
 /* Borrows both factors. */
 static node *sum_products(graph *g, node *left, node *right, int summed_axes) {
@@ -56,17 +55,26 @@ static afc_status contract_by_kernel(graph *g, contraction *c, node **result) {
   return *result ? AFC_OK : g->status;
 }
 
-static afc_status contract(graph *g, device *d, contraction *c, factor *result) {
-  labels wanted = c->order;
+/* Gives NULL if a plain sum of products is best. */
+static afc_status contract_specially(graph *g, device *d, contraction *c, node **result) {
   windows found[2];
   bool slides[] = {find_windows(&c->factors[LEFT], true, &found[LEFT]),
                    find_windows(&c->factors[RIGHT], true, &found[RIGHT])};
+  if (slides[LEFT] == slides[RIGHT])
+    return contract_by_library(g, d, c, result);
   int side = slides[RIGHT];
-  bool is_convolution = slides[LEFT] != slides[RIGHT];
-  TRY(is_convolution ? convolve_by_library(g, d, c, side, &result->array) : AFC_OK);
-  /* BLAS would need the windows stored. */
-  bool overlaps = is_convolution && c->factors[side].array->size > found[side].array->size;
-  TRY(result->array || overlaps ? AFC_OK : contract_by_library(g, d, c, &result->array));
+  TRY(convolve_by_library(g, d, c, side, result));
+  if (*result)
+    return AFC_OK;
+  /* BLAS needs the windows stored, which only those that do not overlap may be. */
+  return c->factors[side].array->size <= found[side].array->size
+             ? contract_by_library(g, d, c, result)
+             : convolve_by_taps(g, &d->target->costs, c, side, &found[side], result);
+}
+
+static afc_status contract(graph *g, device *d, contraction *c, factor *result) {
+  labels wanted = c->order;
+  TRY(contract_specially(g, d, c, &result->array));
   TRY(result->array ? AFC_OK : contract_by_kernel(g, c, &result->array));
   result->labels = c->order;
   return factor_arrange(g, result, &wanted);

@@ -6,7 +6,6 @@
 #include "graph/elementwise.h"
 #include "graph/views.h"
 #include "jit/expand/expand.h"
-#include "jit/expand/windows.h"
 #include "kernel/convolution.h"
 
 /* What a part of a label counts. Channels are summed over, and filters are the weights' own. */
@@ -169,8 +168,7 @@ static bool match_convolution(match *m) {
     m->extents[part] = w->parts[part].extent;
   convolution *conv = &m->convolution;
   m->used = view_identity(w->array);
-  for (int axis = 0; axis < w->array->rank; axis++)
-    conv->kind = w->spacings[axis] > 1 ? CONVOLUTION_TRANSPOSED : conv->kind;
+  conv->kind = windows_are_spread(w) ? CONVOLUTION_TRANSPOSED : CONVOLUTION_FORWARD;
   for (int axis = 0; axis < w->array->rank; axis++)
     if (!match_axis(m, axis))
       return false;
@@ -257,13 +255,15 @@ static bool lies_as_wanted(const convolution *c, convolution_array which, const 
   return true;
 }
 
-/* Whether the array lies with its channels last, and not also with them first. */
+/* Whether the array lies with its channels last, and not also with them first. So does one that a
+ * kernel has yet to write, which costs about the same either way. */
 static bool lies_channels_last(convolution c, convolution_array which, node *array) {
   layout l = layout_of(array);
   c.channels_last = 0;
   bool is_first = lies_as_wanted(&c, which, &l);
   c.channels_last = ALL_CHANNELS_LAST;
-  return !is_first && lies_as_wanted(&c, which, &l);
+  return (node_is_pending(l.base) && l.base->kind != NODE_CALL) ||
+         (!is_first && lies_as_wanted(&c, which, &l));
 }
 
 /* Rewrites a pending op to read its own copy with the channels last, and gives that. Its other
@@ -382,7 +382,7 @@ afc_status convolve_by_library(graph *g, device *d, const contraction *c, int si
     tried = m.windows.array;
     if (match_convolution(&m))
       TRY(offer(g, d, &m, result));
-    if (m.convolution.kind == CONVOLUTION_TRANSPOSED)
+    if (windows_are_spread(&m.windows))
       break;
   }
   return AFC_OK;

@@ -1,11 +1,17 @@
-/* Hands a contraction over sliding windows to the device's library of convolutions. */
+/* Expands a contraction over sliding windows: into a call of the device's library of convolutions,
+ * or into a chain of taps. */
 #ifndef AFC_JIT_EXPAND_CONVOLUTIONS_H
 #define AFC_JIT_EXPAND_CONVOLUTIONS_H
 
 #include "jit/expand/blas.h"
+#include "jit/expand/windows.h"
 
 /* The factor on this side has the windows, and the other the weights. The result has the
  * contraction's order. It is NULL if this is no convolution, or the library does not accept it. */
 afc_status convolve_by_library(graph *g, device *d, const contraction *c, int side, node **result);
+
+/* Likewise. The result is NULL if a plain sum of products is as good. */
+afc_status convolve_by_taps(graph *g, const target_costs *costs, contraction *c, int side,
+                            const windows *w, node **result);
 
 #endif

@@ -11,6 +11,13 @@ void windows_range(const windows *w, int axis, int64_t *low, int64_t *high) {
       *(p->step < 0 ? low : high) += p->step * (p->extent - 1);
 }
 
+bool windows_are_spread(const windows *w) {
+  for (int axis = 0; axis < w->array->rank; axis++)
+    if (w->spacings[axis] > 1)
+      return true;
+  return false;
+}
+
 static bool stays_inside(const windows *w) {
   for (int axis = 0; axis < w->array->rank; axis++) {
     int64_t low, high;

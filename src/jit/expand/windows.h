@@ -34,4 +34,7 @@ bool find_windows(const factor *f, bool sees_zeros, windows *found);
 /* The lowest and highest index along an axis. */
 void windows_range(const windows *w, int axis, int64_t *low, int64_t *high);
 
+/* Whether there are zeros between the array's elements, as in a transposed convolution. */
+bool windows_are_spread(const windows *w);
+
 #endif
