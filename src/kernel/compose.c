@@ -60,6 +60,10 @@ int compose_cast(kernel *k, int element, afc_dtype dtype) {
   return primitive(k, OP_cast, dtype, element, NO_VALUE, NO_VALUE);
 }
 
+int compose_bits(kernel *k, int element, afc_dtype dtype) {
+  return primitive(k, OP_bits, dtype, element, NO_VALUE, NO_VALUE);
+}
+
 /* Through exp(-|x|), which cannot overflow, so that tiny results keep their digits. */
 static int sigmoid(kernel *k, int x) {
   int zero = number(k, dtype_of(k, x), 0), one = number(k, dtype_of(k, x), 1);
@@ -133,7 +137,7 @@ int compose_op(kernel *k, op op, int a, int b, int c) {
     return binary(k, OP_multiply, a, a);
   afc_dtype dtype = dtype_of(k, a);
   if (op == OP_bits)
-    return primitive(k, op, unsigned_like(dtype), a, NO_VALUE, NO_VALUE);
+    return compose_bits(k, a, unsigned_like(dtype));
   if (is_half(dtype) && has_coarse_form(op))
     return coarse(k, op, a);
   if (is_half(dtype) && !has_half_form(op)) {

@@ -17,6 +17,10 @@ int compose_number(kernel *k, afc_dtype dtype, double constant);
 int compose_literal(kernel *k, afc_dtype dtype, int binding);
 
 int compose_cast(kernel *k, int element, afc_dtype dtype);
+
+/* Between a float and the unsigned integer with the same bits, either way. */
+int compose_bits(kernel *k, int element, afc_dtype dtype);
+
 int compose_position(kernel *k, int index, afc_dtype dtype);
 
 /* `array` is a place among the kernel's arrays. `skip` is an index that is not 0 wherever the

@@ -137,6 +137,8 @@ int lower_term(traversal *walk, const frame *f) {
   case NODE_OP:
     if (t->op == OP_cast)
       return compose_cast(k, in[0], t->dtype);
+    if (t->op == OP_bits)
+      return compose_bits(k, in[0], t->dtype);
     if (t->op == OP_check)
       return compose_check(k, f->place.term, in[0], in[1], in[2]);
     if (!((lowering *)walk)->step->kernel->is_resident && adds_sums(walk, f)) {

@@ -105,6 +105,9 @@ static snippet op_template(source *s, const value *v) {
     return cast_code(dtype, v->dtype);
   if (v->op == OP_after)
     return snippet_printf("$1");
+  if (v->op == OP_bits && is_float(v->dtype))
+    return is_half(v->dtype) ? snippet_printf("%s($0)", dtype_table[v->dtype].unpack)
+                             : snippet_printf("f$B_of_bits($0)");
   if (v->op == OP_bits)
     return snippet_printf("%s($0)", bits_function(dtype));
   if (v->op == OP_real || v->op == OP_imag)
