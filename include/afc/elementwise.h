@@ -122,6 +122,10 @@ afc_array afc_fma(afc_array a, afc_array b, afc_array c);
 /* Converts to `dtype`. A float truncates to an integer and saturates; NaN gives 0. */
 afc_array afc_astype(afc_array a, afc_dtype dtype);
 
+/* NumPy's a.view(dtype): the same bytes, with the last extent scaled. It fuses. The last axis need
+ * not be contiguous, and a byte that is not 0 becomes a bool of 1. */
+afc_array afc_bitcast(afc_array a, afc_dtype dtype);
+
 #pragma GCC visibility pop
 #ifdef __cplusplus
 }

@@ -83,6 +83,8 @@ afc_array afc_astype(afc_array a, afc_dtype dtype) {
   FOLD_OR_RECORD(a, fold_cast(a, dtype), astype(g, input, dtype));
 }
 
+afc_array afc_bitcast(afc_array a, afc_dtype dtype) { RECORD(a, node_bitcast(g, input, dtype)); }
+
 /* ---- Complex numbers ---- */
 
 afc_array afc_complex(afc_array real, afc_array imag) {

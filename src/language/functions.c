@@ -269,6 +269,7 @@ static int64_t real_length(const argument *x) {
   X(positive, positive(A0), A) \
   X(fma, afc_fma(A0, A1, A2), A, B, NEEDS(ARRAY, "c")) \
   X(clip, clip(x), A, MAY(ARRAY, "min a_min low", NONE), MAY(ARRAY, "max a_max high", NONE)) \
+  X(bitcast, afc_bitcast(A0, x[1].small), A, NEEDS(DTYPE, "dtype")) \
   X(astype, is_number_placeholder(A0) ? array_from_item(x->context, A0, x[1].small) : afc_astype(A0, x[1].small), A, NEEDS(DTYPE, "dtype")) \
   X(copy, copy(x), A) \
   FILLED(X, zeros, 0) FILLED(X, ones, 1) \

@@ -1,10 +1,12 @@
-/* Functions that are composed of other nodes when they are recorded: those of counts.c, einsum.c,
- * quantiles.c, searches.c, softmax.c and masks.c, in that order. Linear algebra has its own
- * headers. */
+/* Functions that are composed of other nodes when they are recorded: those of bitcast.c, counts.c,
+ * einsum.c, quantiles.c, searches.c, softmax.c and masks.c, in that order. Linear algebra has its
+ * own headers. */
 #ifndef AFC_OPS_COMPOSED_H
 #define AFC_OPS_COMPOSED_H
 
 #include "graph/promote.h"
+
+node *node_bitcast(graph *g, node *input, afc_dtype dtype);
 
 node *node_bincount(graph *g, node *input, int64_t length);
 node *node_histogram(graph *g, node *input, int64_t bins, double low, double high);

@@ -248,6 +248,9 @@ static void read_texts(void) {
   afc_function_release(scaled);
   STEP(y = afc_expr("x: x[0] += i8(2); concat([x, x])[:x.shape[0] + 1] * (1 + 2j).real // 1",
                     AFC_ARRAYS(x)));
+  STEP(x = afc_bitcast(afc_bitcast(y, AFC_U8), AFC_C64));
+  SCOPED(z, whole(afc_bitcast(afc_bitcast(x, AFC_F16), AFC_F64)));
+  EXPECT(z, 3, 2, 3);
   SCOPED(z, afc_map("a, b, c, d: return a + b + c + d;", AFC_I64,
                     AFC_ARRAYS(afc_astype(afc_int(1), AFC_U8), y, y, afc_int(4))));
   EXPECT(z, 11, 9, 11);

@@ -210,6 +210,7 @@ static void assert_elementwise_functions_refuse(afc_array bad, afc_status expect
 #define REFUSES_UNARY(name) REFUSES(afc_##name(bad))
   UNARY_OPS(REFUSES_UNARY)
   REFUSES(afc_astype(bad, AFC_F32))
+  REFUSES(afc_bitcast(bad, AFC_F32))
   REFUSES(afc_real(bad))
   REFUSES(afc_imag(bad))
   REFUSES(afc_conj(bad))
@@ -401,6 +402,7 @@ TEST(bad_enums_are_refused) {
     REFUSED(ARGUMENT, afc_linspace(context, 0, 1, 2, *bad));
     REFUSED(ARGUMENT, afc_eye(context, 1, 1, *bad));
     REFUSED(ARGUMENT, afc_astype(a, *bad));
+    REFUSED(ARGUMENT, afc_bitcast(a, *bad));
     REFUSED(ARGUMENT, afc_pad_border(a, AFC_DIMS(1), AFC_DIMS(1), *bad));
     REFUSED(ARGUMENT, afc_take(a, a, 0, *bad));
     REFUSED(ARGUMENT, afc_take_along_axis(a, a, 0, *bad));

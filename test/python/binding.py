@@ -154,6 +154,7 @@ RETURN_ARRAYS = {
     "attention": "array array array attention_options",
     "scope_return": "scope array",
     "astype": "array dtype",
+    "bitcast": "array dtype",
     **dict.fromkeys(["moveaxis", "diff"], "array int int"),
     **dict.fromkeys(["diagonal", "tril", "triu"], "array int64"),
     "random_integers": "context int64 int64 int64 dtype dims",
