@@ -21,6 +21,8 @@ static interval interval_of_op(op op, interval a, interval b, interval otherwise
   case OP_maximum: return (interval){most(a.low, b.low), most(a.high, b.high)};
   case OP_remainder: return b.low > 0 ? (interval){0, b.high - 1} : otherwise;
   case OP_bitwise_and: return b.low >= 0 ? (interval){0, b.high} : otherwise;
+  case OP_bitwise_right_shift:
+    return a.low >= 0 && b.low >= 0 ? (interval){0, a.high >> least(b.low, 64)} : otherwise;
   case OP_multiply:
     return a.low >= 0 && b.low >= 0 && b.high <= INT64_MAX
                ? (interval){a.low * b.low, a.high * b.high}
@@ -43,6 +45,9 @@ static interval interval_of(const node *n, int depth) {
     found = (interval){0, a->size / n->size - 1};
   } else if (depth > 0 && node_kinds[n->kind].is_view) {
     found = interval_of(a, depth - 1);
+  } else if (depth > 0 && n->kind == NODE_OVERLAY) {
+    interval under = interval_of(a, depth - 1), over = interval_of(b, depth - 1);
+    found = (interval){least(under.low, over.low), most(under.high, over.high)};
   } else if (depth > 0 && n->kind == NODE_OP && is_integer(n->dtype) && !is_inexact(a->dtype) &&
              !n->inputs[2]) {
     found = interval_of_op(n->op, interval_of(a, depth - 1), b ? interval_of(b, depth - 1) : whole,
@@ -51,11 +56,13 @@ static interval interval_of(const node *n, int depth) {
   return found.low < whole.low || found.high > whole.high ? whole : found; /* it may wrap */
 }
 
-node *node_check(graph *g, check_kind kind, node *integers, int64_t low, int64_t end) {
-  if (!integers)
-    return NULL;
+bool is_proven_within(const node *integers, int64_t low, int64_t end) {
   interval known = interval_of(integers, MAX_PROOF_DEPTH);
-  if (known.low >= low && known.high < end)
+  return known.low >= low && known.high < end;
+}
+
+node *node_check(graph *g, check_kind kind, node *integers, int64_t low, int64_t end) {
+  if (!integers || is_proven_within(integers, low, end))
     return integers;
   afc_dtype dtype = integers->dtype;
   afc_dims shape = node_shape(integers);

@@ -6,6 +6,9 @@
 #include "core/check.h"
 #include "graph/node.h"
 
+/* Whether their expression proves that the integers lie in [low, end). */
+bool is_proven_within(const node *integers, int64_t low, int64_t end);
+
 /* The integers as they are, with a check that each lies in [low, end). Their dtype is i32, i64 or
  * u64, and holds both bounds. The check is left out where their expression proves it. */
 node *node_check(graph *g, check_kind kind, node *integers, int64_t low, int64_t end);
