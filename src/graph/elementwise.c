@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "core/integers.h"
 #include "graph/checks.h"
 
 static const afc_dims no_dims;
@@ -101,9 +102,19 @@ node *node_op(graph *g, op op, node_inputs inputs) {
   return node_new(g, NODE_OP, op, dtype, &shape, inputs, NULL, 0);
 }
 
+/* Of the integers, only i32 becomes a float quickly. A plan cannot see that `x & 15` fits one,
+ * since it knows no literal. */
+static bool converts_through_i32(const node *input, afc_dtype dtype) {
+  return is_float(dtype) && dtype != AFC_F64 && is_integer(input->dtype) &&
+         dtype_highest(input->dtype) > INT32_MAX && !node_kinds[input->kind].is_leaf &&
+         is_proven_within(input, INT16_MIN, UINT16_MAX + 1);
+}
+
 node *node_copy(graph *g, node *input, afc_dtype dtype, const afc_dims *shape) {
   if (input)
     REQUIRE(g, check_keeps_parts(input->dtype, dtype), input);
+  if (input && converts_through_i32(input, dtype))
+    input = node_cast(g, input, AFC_I32);
   return node_new(g, NODE_OP, OP_cast, dtype, shape, INPUTS(input), NULL, 0);
 }
 
@@ -207,6 +218,18 @@ static node *weak_power(graph *g, const operand operands[2], afc_dtype dtype) {
   return power;
 }
 
+static bool is_power_of_two(operand x, afc_dtype dtype) {
+  return x.kind == OPERAND_INTEGER && x.integer > 1 && !(x.integer & (x.integer - 1)) &&
+         is_integer(dtype) && dtype_holds(dtype, x.integer);
+}
+
+/* Both ops round down, so this holds for negative integers too. */
+static node *divide_by_power_of_two(graph *g, op op, node *input, afc_dtype dtype, int64_t power) {
+  return op == OP_remainder
+             ? NODE_OP(g, bitwise_and, input, node_integer(g, dtype, power - 1))
+             : NODE_OP(g, bitwise_right_shift, input, node_integer(g, dtype, ceil_log2(power)));
+}
+
 static bool is_integral(operand x) {
   return has_node(x) ? is_integer(x.array->dtype) : x.kind == OPERAND_INTEGER;
 }
@@ -237,6 +260,9 @@ node *node_apply(graph *g, op op, int count, const operand *operands) {
          is_weak_integer(a) || is_weak_integer(b)))
       return compare_widely(g, op, a, b);
   }
+  if ((op == OP_floor_divide || op == OP_remainder) && is_power_of_two(operands[1], dtype))
+    return divide_by_power_of_two(g, op, node_convert(g, operands[0], dtype), dtype,
+                                  operands[1].integer);
   if (op == OP_pow) {
     if (operands[1].kind == OPERAND_WEAK && !is_complex(operands[1].array->dtype))
       return weak_power(g, operands, dtype);
