@@ -147,6 +147,13 @@ value_set with_inputs(const kernel *k, value_set s) {
   return s;
 }
 
+value_set reduced_values(const kernel *k) {
+  value_set under = {0};
+  FOR_VALUES_OF_KIND (v, k, VALUE_REDUCE)
+    set_add(&under, v->operands[0]);
+  return with_inputs(k, under);
+}
+
 value_set values_of_kind(const kernel *k, value_kind kind) {
   value_set found = {0};
   FOR_VALUES_OF_KIND (v, k, kind)

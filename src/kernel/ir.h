@@ -221,6 +221,9 @@ bool set_is_empty(const value_set *s);
 /* The set, and everything that its members are computed from. */
 value_set with_inputs(const kernel *k, value_set s);
 
+/* What the reductions are computed from. */
+value_set reduced_values(const kernel *k);
+
 value_set values_of_kind(const kernel *k, value_kind kind);
 int count_of_kind(const kernel *k, value_kind kind);
 

@@ -18,6 +18,7 @@ typedef struct code_options {
   X(TRANSPOSED, transposed)     /* some loads run along the cross axis, and go through a tile */   \
   X(ROWS, rows)                 /* lanes run along a reduced axis */                               \
   X(COLUMNS, columns)           /* lanes run along an output axis */                               \
+  X(PACKED, packed)             /* a point unpacks a few words of weights, for several sums */     \
   X(RESIDENT, resident)         /* a row stays on chip between its reductions, as in a softmax */  \
   X(CONTRACTION, contraction)   /* tiles of the cross by the inner axis, as in a matrix product */ \
   X(THIN, thin)                 /* the same for a few rows, whose right operand is read once */    \

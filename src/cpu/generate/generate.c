@@ -14,6 +14,7 @@ static const cpu_skeleton *const skeletons[SCHEDULE_COUNT] = {
     [SCHEDULE_TRANSPOSED] = &cpu_transposed,
     [SCHEDULE_ROWS] = &cpu_reduction,
     [SCHEDULE_COLUMNS] = &cpu_reduction,
+    [SCHEDULE_PACKED] = &cpu_packed,
     [SCHEDULE_RESIDENT] = &cpu_resident,
     [SCHEDULE_CONTRACTION] = &cpu_contraction,
     [SCHEDULE_ROW_SCAN] = &cpu_scan,
@@ -31,7 +32,7 @@ static bool fit(const target *t, const kernel *k, schedule *s) {
   chosen.work += kernel_cost(k);
   s->phases = chosen.phases;
   memcpy(&s->tiling, &chosen, sizeof chosen);
-  return true;
+  return s->kind != SCHEDULE_PACKED || chosen.block > 0;
 }
 
 /* Shares the skeleton's items out into tasks. */

@@ -14,6 +14,7 @@ static const gpu_skeleton *const skeletons[SCHEDULE_COUNT] = {
     [SCHEDULE_TRANSPOSED] = &gpu_transposed,
     [SCHEDULE_ROWS] = &gpu_reduction,
     [SCHEDULE_COLUMNS] = &gpu_reduction,
+    [SCHEDULE_PACKED] = &gpu_reduction,
     [SCHEDULE_RESIDENT] = &gpu_resident,
     [SCHEDULE_CONTRACTION] = &gpu_contraction,
     [SCHEDULE_PATCHES] = &gpu_patches,

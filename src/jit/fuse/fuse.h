@@ -7,6 +7,7 @@
 
 /* materialize.c calls these, in this order. Each has a file that explains it. */
 void choose_unrolled_reductions(planner *p);
+void prepare_packed_sums(planner *p);
 void choose_updates(planner *p);
 void cut_what_is_recomputed(planner *p);
 afc_status find_footprints(planner *p);

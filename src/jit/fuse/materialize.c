@@ -87,6 +87,7 @@ afc_status choose_stored_terms(planner *p) {
     p->has_begun = true;
     store_what_is_asked(p);
     choose_unrolled_reductions(p);
+    prepare_packed_sums(p);
     choose_updates(p);
     cut_what_is_recomputed(p);
     let_libraries_write(p);
