@@ -1,6 +1,7 @@
 #include "kernel/axes.h"
 
 #include "core/integers.h"
+#include "kernel/compose.h"
 #include "kernel/index.h"
 
 /* A guard that has become a constant chooses its operand, and lets the other go. */
@@ -157,6 +158,27 @@ void axes_arrange(rewriter *w, const space *order) {
   adopt(w);
 }
 
+enum { IS_PARTIAL_SUM = 1, MAX_CHAINS = 8 }; /* the first is the attribute of an addition */
+
+/* Copies the kernel for one point along a reduced axis, and adds that point's elements to those
+ * before it. Until the last point, what a sum is rewritten as is its element so far. */
+static void rewrite_summed(rewriter *w, const int *counters, bool is_first, bool is_last) {
+  value_set under = reduced_values(w->kernel);
+  FOR_VALUES (v, w->kernel) {
+    int *own = &w->rewritten[id_of(w->kernel, v)];
+    if (v->kind == VALUE_REDUCE) {
+      int element = w->rewritten[v->operands[0]];
+      value both = {
+          VALUE_OP, OP_add, v->dtype, {*own, element, NO_VALUE}, .attribute = IS_PARTIAL_SUM};
+      value sum = *v;
+      sum.operands[0] = is_first ? element : kernel_add(w->next, both, NULL);
+      *own = is_last ? kernel_add(w->next, sum, NULL) : sum.operands[0];
+    } else if (is_last || set_has(&under, id_of(w->kernel, v))) {
+      *own = rewrite_value(w, v, counters);
+    }
+  }
+}
+
 bool axes_unroll(rewriter *w, int unrolled, int64_t copies, unrolling how) {
   bool are_neighbours = how == UNROLL_NEIGHBOURS;
   int counters[MAX_AXES];
@@ -172,12 +194,71 @@ bool axes_unroll(rewriter *w, int unrolled, int64_t copies, unrolling how) {
                   : counters[unrolled];
   for (int64_t copy = 0; copy < copies && !k->overflowed; copy++) {
     counters[unrolled] = index_affine(k, copy * (are_neighbours ? 1 : left), 1, first);
-    rewrite(w, counters);
+    if (w->kernel->reduced & axis_bit(unrolled))
+      rewrite_summed(w, counters, copy == 0, copy == copies - 1);
+    else
+      rewrite(w, counters);
   }
   if (!k->overflowed)
     adopt(w);
   return !k->overflowed;
 }
+
+void rewrite_values(rewriter *w, rewrite_rule *rule, const void *settings) {
+  int counters[MAX_AXES];
+  begin_next(w);
+  for (int axis = 0; axis < w->kernel->axis_count; axis++)
+    counters[axis] = copy_axis(w, axis, w->kernel->extents[axis]);
+  FOR_VALUES (v, w->kernel) {
+    if (w->next->overflowed)
+      break;
+    int own = rule(w, v, settings);
+    w->rewritten[id_of(w->kernel, v)] = own == NO_VALUE ? rewrite_value(w, v, counters) : own;
+  }
+  adopt(w);
+}
+
+typedef struct chains {
+  int count, terms;
+  int ends[MAX_CHAINS];
+} chains;
+
+static bool is_partial_sum(const value *v) {
+  return v->kind == VALUE_OP && v->op == OP_add && v->attribute == IS_PARTIAL_SUM;
+}
+
+static void add_to_chain(kernel *k, int *end, int term) {
+  value v = k->values[term];
+  bool is_product = v.kind == VALUE_OP && v.op == OP_product;
+  *end = is_product ? compose_op(k, OP_fma, v.operands[0], v.operands[1], *end)
+                    : compose_op(k, OP_add, *end, term, NO_VALUE);
+}
+
+static void add_to_chains(rewriter *w, int id, chains *c) {
+  const value *v = &w->kernel->values[id];
+  if (is_partial_sum(v)) {
+    add_to_chains(w, v->operands[0], c);
+    add_to_chains(w, v->operands[1], c);
+  } else if (c->terms < c->count) {
+    c->ends[c->terms++] = w->rewritten[id];
+  } else {
+    add_to_chain(w->next, &c->ends[c->terms++ % c->count], w->rewritten[id]);
+  }
+}
+
+static int chain_sum(rewriter *w, const value *old, const void *count) {
+  if (old->kind != VALUE_REDUCE)
+    return is_partial_sum(old) ? ZERO_INDEX : NO_VALUE;
+  chains c = {.count = (int)min64(*(const int *)count, MAX_CHAINS)};
+  add_to_chains(w, old->operands[0], &c);
+  for (int i = 1; i < min64(c.count, c.terms); i++)
+    add_to_chain(w->next, c.ends, c.ends[i]);
+  value sum = *old;
+  sum.operands[0] = c.ends[0];
+  return kernel_add(w->next, sum, NULL);
+}
+
+void chain_partial_sums(rewriter *w, int count) { rewrite_values(w, chain_sum, &count); }
 
 void axes_narrow(rewriter *w, const box *b) {
   int counters[MAX_AXES];

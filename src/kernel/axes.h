@@ -31,11 +31,19 @@ void axes_split(rewriter *w, axis_set candidates);
  * merge saves a division per thread, and a dense elementwise kernel ends with a single axis. */
 void axes_arrange(rewriter *w, const space *order);
 
-/* Makes one point of the loops compute several points of an output axis: neighbours, or points
- * spread evenly along it. Where neighbours do not divide the axis, the last ones overlap those
- * before them. If the kernel would be too large, this leaves it as it was and gives false. */
+/* Makes one point of the loops compute several points of an axis: neighbours, or points spread
+ * evenly along it. Where neighbours do not divide an output axis, the last ones overlap those
+ * before them. A reduced axis must be divided, and have only sums, which get partial sums as their
+ * elements. If the kernel would be too large, this leaves it as it was and gives false. */
 typedef enum unrolling { UNROLL_NEIGHBOURS, UNROLL_SPREAD } unrolling;
 bool axes_unroll(rewriter *w, int axis, int64_t copies, unrolling how);
+
+/* Adds up those partial sums again, in so many chains of multiply-adds. */
+void chain_partial_sums(rewriter *w, int count);
+
+/* Keeps the axes. `rule` adds a value's new form to `next`, or gives NO_VALUE to have it copied. */
+typedef int rewrite_rule(rewriter *w, const value *old, const void *settings);
+void rewrite_values(rewriter *w, rewrite_rule *rule, const void *settings);
 
 /* Leaves only the points in the box. An axis with a single one goes. */
 void axes_narrow(rewriter *w, const box *b);

@@ -14,7 +14,15 @@ DEFINE_PARTIAL()
 #define LEAVE_PARTIAL(r) \
   FOR_LANES (OUT_WIDTH)  \
     mine[l].r = r[l];
-#if MERGES_LANES_TOGETHER
+#if MERGES_ALL_TOGETHER
+#define MERGE_LANES(r)
+#define SWAP_AND_MERGE(r) \
+  FOR_LANES (OUT_WIDTH)   \
+    r[l] = r##_merge(r[l], swap_with(r[l], distance));
+#define MERGE_PARTIAL(r) \
+  FOR_LANES (OUT_WIDTH)  \
+    r[l] = r##_merge(r[l], mine[l].r);
+#elif MERGES_LANES_TOGETHER
 template <class State> struct lane_states { State at[OUT_WIDTH]; };
 
 template <class State, State merge(State, State)>
@@ -76,6 +84,28 @@ KERNEL {
     }
   }
   EACH_REDUCTION(MERGE)
+#if MERGES_ALL_TOGETHER /* in the order of merge_team, but only the first member gets the result \
+                         */
+  const int span = place.spacing * members, stride = LARGER(place.spacing, 32);
+#pragma unroll 1
+  for (int distance = place.spacing; distance < SMALLER(span, 32); distance *= 2) {
+    EACH_REDUCTION(SWAP_AND_MERGE)
+  }
+  if (span > stride) {
+    constexpr int SHARERS = BY_ROWS ? 32 : 1; /* threads that now have the same states */
+    __shared__ partial of_warps[THREADS / SHARERS * OUT_WIDTH];
+    partial *mine = of_warps + threadIdx.x / SHARERS * OUT_WIDTH;
+    if (threadIdx.x % SHARERS == 0) {
+      EACH_REDUCTION(LEAVE_PARTIAL)
+    }
+    __syncthreads();
+#pragma unroll 1
+    for (int other = stride; other < span && place.member == 0; other += stride) {
+      mine += stride / SHARERS * OUT_WIDTH;
+      EACH_REDUCTION(MERGE_PARTIAL)
+    }
+  }
+#endif
 
   if (place.member != 0)
     return;

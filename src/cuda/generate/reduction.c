@@ -1,14 +1,20 @@
 /* Reductions along rows and columns, in which teams of threads loop over their share. */
 #include "core/integers.h"
 #include "cuda/generate/skeleton.h"
+#include "kernel/words.h"
 
 extern const char embedded_cuda_reduce[];
 
 enum { MERGES = 20 }; /* of each state, as the skeleton writes them out for teams and splits */
 
+static bool goes_by_rows(const schedule *s) {
+  return s->kind == SCHEDULE_ROWS ||
+         (s->kind == SCHEDULE_PACKED && s->inner_axis >= s->outputs.rank);
+}
+
 /* The space that the runs lie along. */
 static const space *run_space_of(const schedule *s) {
-  return s->kind == SCHEDULE_ROWS ? &s->reduced : &s->outputs;
+  return goes_by_rows(s) ? &s->reduced : &s->outputs;
 }
 
 /* Columns go to as few threads each as keeps the device full, and never under a warp wide. */
@@ -52,7 +58,7 @@ static int64_t loaded_words(const kernel *k, const schedule *s, int width) {
 
 /* Large states are slow to merge, so they get few blocks, each with many loads in flight. */
 static bool has_large_states(const schedule *s, state_sizes states) {
-  return s->kind == SCHEDULE_ROWS ? states.widest_bytes > 16 : states.all_bytes >= 16;
+  return goes_by_rows(s) ? states.widest_bytes > 16 : states.all_bytes >= 16;
 }
 
 /* If it does not, arithmetic is the limit, and more warps help more than more registers do. */
@@ -70,14 +76,70 @@ static bool merges_lanes_together(const schedule *s, state_sizes states, int wid
          width * states.widest_bytes <= VECTOR_BYTES;
 }
 
+/* Many sums share one loop of shuffles, and one barrier. */
+static bool merges_all_together(const kernel *k, const schedule *s, const gpu_tiling *tile) {
+  enum { MANY = 8, MAX_BYTES = 16 << 10 };
+  int64_t slots = goes_by_rows(s) ? tile->threads / WARP_THREADS : tile->threads * tile->width;
+  return tile->members > 1 && count_of_kind(k, VALUE_REDUCE) * tile->width >= MANY &&
+         s->kind == SCHEDULE_PACKED && slots * tile->state_bytes <= MAX_BYTES;
+}
+
 /* The states that go through shared memory. */
 static state_sizes merged_states(const schedule *s, state_sizes states, int width, int members) {
   states.widest_bytes *= merges_lanes_together(s, states, width, members) ? width : 1;
   return states;
 }
 
+static bool computes_halves(const kernel *k) {
+  FOR_VALUES_OF_KIND (v, k, VALUE_OP)
+    if (is_half(v->dtype) && v->op != OP_cast && v->axes & k->reduced)
+      return true;
+  return false;
+}
+
+/* A point is wide already, so a thread takes a few at most, and halves go in pairs. Teams are as
+ * small as keeps the device full, since they have many sums to merge. */
+static gpu_tiling fit_packed(const gpu_target *t, const kernel *k, const schedule *s) {
+  enum { PACKED_THREADS = 128, WAVES_THREADS = 2048, LOADED_WORDS = 32 };
+  int64_t length = space_points(k, &s->reduced), outputs = space_points(k, &s->outputs);
+  int64_t wanted = ceil_div((int64_t)t->multiprocessors * WAVES_THREADS, outputs);
+  int threads = PACKED_THREADS;
+  int64_t members = goes_by_rows(s) ? clamp64(ceil_power_of_two(wanted), 8, threads)
+                                    : min64(ceil_power_of_two(wanted), threads / WARP_THREADS);
+  while (members > 1 && (members >= 2 * length || (members > 2 && members >= 2 * wanted &&
+                                                   4 * round_up(length, members) > 5 * length)))
+    members /= 2;
+  int64_t words = 0;
+  FOR_VALUES_OF_KIND (v, k, VALUE_LOAD)
+    words += is_integer(v->dtype) && v->axes & k->reduced;
+  int runs = (int)clamp64(LOADED_WORDS / max64(words, 1), computes_halves(k) ? 2 : 1, 4);
+  runs = affordable_lanes(k, (int)ceil_power_of_two(runs + 1) / 2);
+  while (runs > 1 && 8 * round_up(length, runs * members) > 9 * round_up(length, members))
+    runs /= 2;
+  state_sizes states = measure_states(k, s, SUM_CARRIED);
+  return (gpu_tiling){threads,
+                      1,
+                      .shared_bytes = team_shared_bytes(threads, states),
+                      .runs = runs,
+                      .width = 1,
+                      .members = (int)members,
+                      .state_bytes = states.all_bytes,
+                      .wanted_blocks = goes_by_rows(s) ? 1 : BLOCKS_PER_MULTIPROCESSOR};
+}
+
+/* A packed kernel has no registers to spare for totals that it does not need. */
+static summation summation_of(const kernel *k, const schedule *s) {
+  enum { BRIEF_STEPS = 64 };
+  if (s->kind != SCHEDULE_PACKED)
+    return loop_summation(k);
+  int64_t steps = space_points(k, &s->reduced) / tiling_of(s)->members;
+  return steps <= BRIEF_STEPS ? SUM_BRIEFLY : SUM_CARRIED;
+}
+
 static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
-  bool by_rows = s->kind == SCHEDULE_ROWS;
+  if (s->kind == SCHEDULE_PACKED)
+    return fit_packed(t, k, s);
+  bool by_rows = goes_by_rows(s);
   state_sizes states = measure_states(k, s, loop_summation(k));
   int width = run_width(k, s, space_inner(run_space_of(s)), NULL);
   while (width > 1 && (width > space_points(k, run_space_of(s)) ||
@@ -134,7 +196,7 @@ static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
 }
 
 static void size(const gpu_target *t, const gpu_tiling *tile, sizes *s) {
-  bool by_rows = s->schedule->kind == SCHEDULE_ROWS;
+  bool by_rows = goes_by_rows(s->schedule);
   int64_t teams = tile->threads / tile->members, results = teams * (by_rows ? 1 : tile->width);
   int64_t outputs = size_spaces(s), groups = ceil_div(outputs, results);
   sizes_index(s, "teams", teams);
@@ -145,7 +207,9 @@ static void size(const gpu_target *t, const gpu_tiling *tile, sizes *s) {
   int64_t step = (int64_t)tile->runs * tile->members * (by_rows ? tile->width : 1);
   int64_t wanted = (int64_t)t->multiprocessors * tile->wanted_blocks / groups;
   int64_t worthwhile = length / max64(ceil_div(MIN_SPLIT_ELEMENTS, min64(results, outputs)), step);
-  if (!by_rows && length <= (int64_t)tile->members * UNSPLIT_LENGTH)
+  if (s->schedule->kind == SCHEDULE_PACKED)
+    worthwhile = length / (4 * step);
+  else if (!by_rows && length <= (int64_t)tile->members * UNSPLIT_LENGTH)
     worthwhile = 1;
   if (worthwhile > 1) /* once there is a second launch, no multiprocessor should be idle */
     worthwhile = max64(worthwhile, min64(length / step, t->multiprocessors / groups));
@@ -164,19 +228,52 @@ static void share_taps(gpu_emitter *g, bool in_steps, const char *hole) {
     share_loads(g, &loads, MIN_TAPS, source_hole(src, hole));
 }
 
+/* Makes the next pass take its loads out of pieces, which this one reads whole. */
+static void load_pieces(emitter *e, text *out) {
+  source *src = &e->source;
+  const kernel *k = src->kernel;
+  piece_place places[MAX_VALUES];
+  find_pieces(k, VECTOR_BYTES, places);
+  value_set taken = {0};
+  FOR_VALUES_OF_KIND (v, k, VALUE_LOAD) {
+    int id = id_of(k, v), count = places[id].count;
+    if (v->op != LOAD_WORD && (count == 1 || !(v->axes & k->reduced)))
+      continue;
+    set_add(&taken, id);
+    if (places[id].place)
+      continue;
+    value indexed = *v;
+    indexed.dtype = indexed_dtype(v);
+    const char *type = stored_type(v->dtype);
+    text_printf(out, "%s piece%d[RUNS][%d];\n", type, id, count);
+    emit_statement(e, v->operands[0], NO_VALUE,
+                   "load_run<%d, %d>((const %s *)(%s + $0), piece%d[l]);", count,
+                   (int)min64(load_alignment(k, v), (int64_t)count * dtype_bytes(v->dtype)), type,
+                   source_binding(src, &indexed).chars, id);
+  }
+  emit_pass(e, out);
+  FOR_VALUES_IN (v, k, &taken) {
+    piece_place at = places[id_of(k, v)];
+    emit_substitute(e, id_of(k, v), snippet_printf("piece%d[l][%d]", at.first, at.place).chars,
+                    true);
+  }
+}
+
 static void fill(gpu_emitter *g, const gpu_tiling *tile) {
   emitter *e = &g->core;
   source *src = &e->source;
   const schedule *s = src->schedule;
-  bool by_rows = s->kind == SCHEDULE_ROWS;
+  bool by_rows = goes_by_rows(s);
   bool ragged = is_ragged(src->kernel, run_space_of(s), tile->width);
-  state_sizes states = measure_states(src->kernel, s, loop_summation(src->kernel));
-  define_states(src, loop_summation(src->kernel));
+  state_sizes states = measure_states(src->kernel, s, summation_of(src->kernel, s));
+  define_states(src, summation_of(src->kernel, s));
+  source_constant(src, "MERGES_ALL_TOGETHER", merges_all_together(src->kernel, s, tile));
   source_constant(src, "STATE_BYTES",
                   merged_states(s, states, tile->width, tile->members).widest_bytes);
   source_constant(src, "MERGES_LANES_TOGETHER",
                   merges_lanes_together(s, states, tile->width, tile->members));
   source_split_arguments(src);
+  source_constant(src, "BY_ROWS", by_rows);
   source_constant(src, "HAS_TEAMS", tile->members > 1);
   source_constant(src, "IN_PATCHES", s->runs_both_ways);
   source_constant(src, "RUNS", tile->runs);
@@ -197,16 +294,22 @@ static void fill(gpu_emitter *g, const gpu_tiling *tile) {
   g->filled = !ragged ? NULL : by_rows ? "runs[l / IN_WIDTH].filled" : "out.filled";
   g->all_filled = by_rows ? "all_filled(runs)" : "out.filled == OUT_WIDTH";
   share_taps(g, true, "accumulate");
+  if (s->kind == SCHEDULE_PACKED)
+    load_pieces(e, source_hole(src, "accumulate"));
   emit_reduction_steps(
       e, "r$0[l % OUT_WIDTH]",
       by_rows ? "runs[l / IN_WIDTH].alive && l % IN_WIDTH < runs[l / IN_WIDTH].filled" : g->alive);
   emit_store_pass(e, stores_along_reduced(src->kernel, true), "accumulate");
 
+  if (s->kind == SCHEDULE_PACKED)
+    emit_use_kernel(e, src->kernel); /* the pieces are gone */
   e->lanes.count = "OUT_WIDTH";
   g->alive = "true";
   emit_substitute_reductions(e, by_rows ? "r$0_finish(r$0[0])" : "r$0_finish(r$0[l])", !by_rows);
   FOR_VALUES_OF_KIND (v, src->kernel, VALUE_REDUCE)
-    emit_add_size(e, 0, (int64_t)MERGES * reduction_size(v));
+    emit_add_size(e, 0,
+                  (int64_t)(merges_all_together(src->kernel, s, tile) ? MERGES / 4 : MERGES) *
+                      reduction_size(v));
   share_taps(g, false, "finish");
   emit_store_pass(e, stores_along_reduced(src->kernel, false), "finish");
 }

@@ -2,14 +2,6 @@
 #include "core/integers.h"
 #include "jit/schedule/schedule.h"
 
-/* What the reductions are computed from. */
-static value_set reduced_values(const kernel *k) {
-  value_set under = {0};
-  FOR_VALUES_OF_KIND (v, k, VALUE_REDUCE)
-    set_add(&under, v->operands[0]);
-  return with_inputs(k, under);
-}
-
 value_set reductions_feeding_rows(const kernel *k) {
   value_set reduced = reduced_values(k), stored = with_inputs(k, stores_along_reduced(k, true));
   value_set reductions = {0};
@@ -185,6 +177,8 @@ bool schedule_reductions(rewriter *w, const target *t, schedule *s) {
           s);
   if (is_resident)
     return schedule_resident(w->kernel, t, s) && t->fit(t, w->kernel, s);
+  if (!store && schedule_packed(w, t, s))
+    return true;
   schedule tiled = *s;
   if (!store && find_contraction(&t->costs, w->kernel, &tiled) && t->fit(t, w->kernel, &tiled)) {
     *s = tiled;

@@ -1,0 +1,76 @@
+/* Prepares sums over packed weights for their schedule: see jit/schedule/packed.c. */
+#include "core/integers.h"
+#include "jit/fuse/fuse.h"
+#include "jit/schedule/schedule.h"
+
+typedef struct notes {
+  int64_t integers, others; /* the bytes of the largest array of each kind under the term */
+  int sum;                  /* the sum that reads it through elementwise ops alone, or 0 */
+} notes;
+
+static bool is_packed_sum(const planner *p, const notes *n, int id) {
+  const term *t = term_at(p->formula, id);
+  return t->kind == NODE_REDUCE && t->op == REDUCE_sum && t->dtype == AFC_F32 && n[id].others &&
+         n[id].integers >= n[id].others / 2 && term_size(p->formula, t) >= MIN_PACKED_COLUMNS &&
+         n[id].integers >= MIN_PACKED_BYTES;
+}
+
+/* The number of the sum's results that read each element of the term, which varies along the sum;
+ * or else 0. */
+static int64_t readers_of(const formula *f, const term *t, const term *sum) {
+  const term *summed = term_at(f, sum->inputs[0]);
+  int64_t readers = 1, length = 1;
+  for (int axis = 0; axis < summed->rank; axis++) {
+    int own_axis = axis - (summed->rank - t->rank);
+    int64_t own = own_axis < 0 ? 1 : term_extent(f, t, own_axis).most;
+    if (term_settings(f, sum)[0] >> axis & 1)
+      length *= own;
+    else if (own == 1)
+      readers *= term_extent(f, summed, axis).most;
+  }
+  return length > 1 ? readers : 0;
+}
+
+/* Where the lanes are columns, one scalar of the rows goes with a whole vector of weights. Any work
+ * on that scalar would cost as much as the unpacking does. */
+static void store_rows(planner *p, int id) {
+  const formula *f = p->formula;
+  while (term_at(f, id)->kind == NODE_VIEW || term_at(f, id)->kind == NODE_RESHAPE)
+    id = term_at(f, id)->inputs[0];
+  if (!term_is_leaf(term_at(f, id)) && !p->states[id].is_stored)
+    cut_at(p, id, "each column of packed weights would compute it again");
+}
+
+void prepare_packed_sums(planner *p) {
+  const formula *f = p->formula;
+  notes *n = planner_scratch(p, notes);
+  FOR_TERMS (id, f) {
+    const term *t = term_at(f, id);
+    if (term_is_data(t))
+      *(is_packed_dtype(t->dtype) ? &n[id].integers : &n[id].others) = term_bytes(f, t);
+    FOR_TERM_INPUTS (input, f, t) {
+      const term *from = term_at(f, input);
+      bool is_result = p->states[input].is_stored && !term_is_data(from);
+      n[id].integers = max64(n[id].integers, is_result ? 0 : n[input].integers);
+      n[id].others = max64(n[id].others, is_result ? term_bytes(f, from) : n[input].others);
+    }
+  }
+  FOR_TERMS_BACKWARDS (id, f) {
+    const term *t = term_at(f, id);
+    int sum = n[id].sum;
+    if (sum && t->dtype == AFC_F32 && readers_of(f, t, term_at(f, sum)) >= MIN_PACKED_COLUMNS) {
+      if (!p->target->costs.max_blocked_rows)
+        store_rows(p, id);
+      continue;
+    }
+    if (is_packed_sum(p, n, id)) {
+      /* The sum over one block of weights, under the sum over the blocks. */
+      p->states[id].is_unrolled |=
+          sum && term_reduced_count(f, t) <= MAX_UNROLLED_PIECES && !p->states[id].is_stored;
+      n[t->inputs[0]].sum = id;
+    }
+    FOR_TERM_INPUTS (input, f, t)
+      if (sum && t->kind == NODE_OP && !p->states[id].is_stored)
+        n[input].sum = sum;
+  }
+}

@@ -1,0 +1,217 @@
+/* The schedule of a few rows against packed weights: integers that the kernel unpacks as it sums.
+ *
+ * Unpacking leaves guards and short axes in the loops, along which points read the same byte or the
+ * same scale. So the loops are unrolled until one point takes a few words of weights, with no
+ * guard, and adds their products to several sums. */
+#include "core/integers.h"
+#include "jit/schedule/schedule.h"
+#include "kernel/guards.h"
+#include "kernel/words.h"
+
+enum {
+  MAX_POINT_COST = 2000,
+  MAX_SHARING_ROWS = 8,
+  MAX_DEPTH_PER_COLUMN = 256, /* with fewer columns the depth must be split */
+  DEPTH_ACROSS_MEMORY = 4,    /* the steps of a point that share scales, if memory runs across */
+  PARALLEL_CHAINS = 4,        /* of multiply-adds, that keep a core busy */
+  MIN_THREADS = 1 << 16,      /* that keep a GPU busy */
+};
+
+typedef struct packing {
+  rewriter *rewriter;
+  const target_costs *costs;
+  schedule *schedule;
+  int array; /* of the weights */
+} packing;
+
+/* The load of the weights that varies along most points. */
+static const value *weights_of(const packing *p) {
+  const kernel *k = p->rewriter->kernel;
+  value_set under = reduced_values(k), own = {0};
+  FOR_VALUES_IN (v, k, &under)
+    if (v->kind == VALUE_LOAD && v->array == p->array)
+      set_add(&own, id_of(k, v));
+  return largest_load(k, &own);
+}
+
+/* The longest output axis along which the weights vary and another operand does not. */
+static int column_axis(const packing *p) {
+  const kernel *k = p->rewriter->kernel;
+  value_set under = reduced_values(k);
+  axis_set shared = 0;
+  FOR_VALUES_IN (v, k, &under)
+    if (v->kind == VALUE_LOAD && v->axes & k->reduced)
+      shared |= ~v->axes & ~k->reduced;
+  shared &= weights_of(p)->axes;
+  int best = NO_LOOP_AXIS;
+  for (int axis = 0; axis < k->axis_count; axis++)
+    if (shared & axis_bit(axis) && k->extents[axis] >= extent_of(k, best))
+      best = axis;
+  return best;
+}
+
+static bool has_enough_columns(const packing *p) {
+  const kernel *k = p->rewriter->kernel;
+  const value *weights = weights_of(p);
+  return extent_of(k, column_axis(p)) >= MIN_PACKED_COLUMNS &&
+         kernel_points(k, all_axes(k) & ~weights->axes & ~k->reduced) <= MAX_PACKED_ROWS &&
+         kernel_points(k, k->reduced) / MAX_DEPTH_PER_COLUMN <=
+             kernel_points(k, weights->axes & ~k->reduced);
+}
+
+/* Of all the kernel's loads from the array of this one. */
+static int64_t bytes_read(const kernel *k, const value *load) {
+  int64_t bytes = 0;
+  FOR_VALUES_OF_KIND (v, k, VALUE_LOAD)
+    bytes += v->array == load->array ? access_bytes(k, v) : 0;
+  return bytes;
+}
+
+/* The array of integers that the kernel's sums read most of, or NO_VALUE. */
+static int find_weights(const kernel *k) {
+  value_set under = reduced_values(k), integers = {0};
+  FOR_VALUES (v, k) {
+    if (v->kind == VALUE_REDUCE ? v->op != REDUCE_sum || v->dtype != AFC_F32
+                                : v->kind == VALUE_MAP && set_has(&under, id_of(k, v)))
+      return NO_VALUE;
+    if (v->kind == VALUE_LOAD && set_has(&under, id_of(k, v)) && is_packed_dtype(v->dtype) &&
+        v->axes & k->reduced)
+      set_add(&integers, id_of(k, v));
+  }
+  const value *weights = largest_load(k, &integers);
+  if (!weights || !has_fixed_extents(k) || bytes_read(k, weights) < MIN_PACKED_BYTES)
+    return NO_VALUE;
+  FOR_VALUES_IN (v, k, &under)
+    if (v->kind == VALUE_LOAD && !(weights->axes & ~v->axes) && !is_packed_dtype(v->dtype) &&
+        access_bytes(k, v) > 2 * bytes_read(k, weights))
+      return NO_VALUE;
+  return (int)weights->array;
+}
+
+/* How many copies of what varies along the axis one point can afford. */
+static int64_t affordable_copies(const packing *p, int axis) {
+  const kernel *k = p->rewriter->kernel;
+  int64_t own = 0, sums = count_of_kind(k, VALUE_REDUCE);
+  FOR_VALUES (v, k)
+    own += v->axes & axis_bit(axis) ? arithmetic_cost(v) + (v->kind == VALUE_LOAD) : 0;
+  int64_t copies = 1 + max64(MAX_POINT_COST - kernel_cost(k), 0) / (own + sums);
+  return k->reduced & axis_bit(axis) ? copies
+                                     : min64(copies, max64(p->costs->max_states / sums, 1));
+}
+
+/* Unrolls up to `most` neighbours, as evenly as it can, and gives their number. */
+static int64_t unroll_up_to(packing *p, int axis, int64_t most, bool may_overlap) {
+  int64_t length = p->rewriter->kernel->extents[axis];
+  int64_t copies = clamp64(min64(most, affordable_copies(p, axis)), 1, length);
+  if (may_overlap)
+    copies = ceil_div(length, ceil_div(length, copies));
+  else if (copies < length)
+    copies = shared_power_of_two(length, (int)ceil_power_of_two(copies + 1) / 2);
+  if (copies == 1 || !axes_unroll(p->rewriter, axis, copies, UNROLL_NEIGHBOURS))
+    return 1;
+  p->schedule->repeats |= length % copies != 0;
+  return copies;
+}
+
+/* Unrolls the equal pieces that joins make of the reduced axes. */
+static void unroll_pieces(packing *p) {
+  rewriter *w = p->rewriter;
+  for (int axis = w->kernel->axis_count - 1; axis >= 0 && w->kernel->reduced & axis_bit(axis);
+       axis--) {
+    split_points points;
+    find_split_points(w->kernel, axis, &points);
+    int64_t length = w->kernel->extents[axis], piece = length;
+    for (int i = 1; i < points.count; i++)
+      piece = gcd64(piece, points.at[i]);
+    if (piece < length && length / piece <= min64(MAX_SHORT_AXIS, affordable_copies(p, axis)))
+      axes_unroll(w, axis, length / piece, UNROLL_SPREAD);
+  }
+}
+
+/* Unrolls the axes along which points read the same weight, and gives the number of rows. */
+static int64_t unroll_sharers(packing *p) {
+  int64_t rows = 1;
+  for (int axis = p->rewriter->kernel->axis_count - 1; axis >= 0; axis--) {
+    const kernel *k = p->rewriter->kernel;
+    if (weights_of(p)->axes & axis_bit(axis))
+      continue;
+    if (k->reduced & axis_bit(axis))
+      unroll_up_to(p, axis, MAX_SHORT_AXIS, false);
+    else
+      rows *= unroll_up_to(p, axis, MAX_SHARING_ROWS / rows, p->schedule->may_repeat);
+  }
+  return rows;
+}
+
+/* Unrolls the reduced axes in the order of memory, until a point has so many bytes. */
+static void unroll_along_memory(packing *p, int64_t bytes) {
+  for (int64_t copies = 2; copies > 1;) {
+    const kernel *k = p->rewriter->kernel;
+    const value *weights = weights_of(p);
+    int axis = access_inner_axis(k, weights);
+    if (axis == NO_LOOP_AXIS || !(k->reduced & axis_bit(axis)))
+      return;
+    int64_t step = access_stride(k, weights, axis) * dtype_bytes(weights->dtype);
+    copies = unroll_up_to(p, axis, min64(bytes / step, kernel_points(k, k->reduced) / 2), false);
+  }
+}
+
+/* A GPU's thread takes several columns, which share the other operand. */
+static void unroll_columns(packing *p, bool runs_across) {
+  const kernel *k = p->rewriter->kernel;
+  int axis = column_axis(p);
+  int64_t most =
+      runs_across ? MAX_ALIGNMENT / dtype_bytes(weights_of(p)->dtype) : p->costs->max_blocked_rows;
+  int64_t least = runs_across ? 4 / dtype_bytes(weights_of(p)->dtype) : 1;
+  most = min64(most, max64(kernel_points(k, all_axes(k)) / MIN_THREADS, least));
+  most = ceil_power_of_two(min64(most, affordable_copies(p, axis)) + 1) / 2;
+  unroll_up_to(p, axis, most, !runs_across && p->schedule->may_repeat);
+}
+
+static bool unroll_point(packing *p) {
+  rewriter *w = p->rewriter;
+  schedule *s = p->schedule;
+  bool has_threads = p->costs->max_blocked_rows > 0;
+  unroll_pieces(p);
+  if (!weights_of(p) || !w->kernel->reduced || !has_enough_columns(p))
+    return false;
+  int64_t rows = unroll_sharers(p);
+  arrange(w, largest_store(w->kernel), weights_of(p), s);
+  if (!s->reduced.rank || column_axis(p) == NO_LOOP_AXIS)
+    return false;
+  int inner = access_inner_axis(w->kernel, weights_of(p));
+  bool runs_across = inner == column_axis(p);
+  /* A warp's loads of the other operand get slower as its threads lie further apart in it. */
+  if (!runs_across)
+    unroll_along_memory(p, has_threads ? max64(MAX_ALIGNMENT / ceil_power_of_two(rows), 4)
+                                       : MAX_ALIGNMENT);
+  if (has_threads)
+    unroll_columns(p, runs_across);
+  if (runs_across)
+    unroll_up_to(p, w->kernel->axis_count - 1,
+                 min64(DEPTH_ACROSS_MEMORY, kernel_points(w->kernel, w->kernel->reduced) / 2),
+                 false);
+  if (column_axis(p) == NO_LOOP_AXIS)
+    return false;
+  find_spaces(w->kernel, s);
+  s->inner_axis = has_threads && !runs_across ? space_inner(&s->reduced) : column_axis(p);
+  s->kind = SCHEDULE_PACKED;
+  chain_partial_sums(
+      w, (int)ceil_div(has_threads ? 1 : PARALLEL_CHAINS, count_of_kind(w->kernel, VALUE_REDUCE)));
+  read_as_words(w, p->array);
+  return true;
+}
+
+bool schedule_packed(rewriter *w, const target *t, schedule *s) {
+  schedule packed = *s;
+  packing p = {w, &t->costs, &packed, find_weights(w->kernel)};
+  if (p.array == NO_VALUE || w->overflowed || s->options.scalar_access || !has_enough_columns(&p))
+    return false;
+  const kernel *whole = w->pinned = w->kernel;
+  if (unroll_point(&p) && !w->overflowed && t->fit(t, w->kernel, &packed)) {
+    *s = packed;
+    return true;
+  }
+  rewriter_begin(w, whole);
+  return false;
+}

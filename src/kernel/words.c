@@ -1,0 +1,215 @@
+#include "kernel/words.h"
+
+#include "core/integers.h"
+#include "kernel/compose.h"
+#include "kernel/index.h"
+
+enum { WORD_BYTES = 4, MAX_NARROWED_DEPTH = 6 };
+
+/* ---- Pieces ---- */
+
+static bool follows(const kernel *k, const value *load, const value *next) {
+  int64_t distance;
+  return next->array == load->array && next->op == load->op && next->dtype == load->dtype &&
+         load->operands[1] == NO_VALUE && next->operands[1] == NO_VALUE &&
+         index_distance(k, load->operands[0], next->operands[0], &distance) &&
+         distance == (load->op == LOAD_WORD ? WORD_BYTES : 1);
+}
+
+void find_pieces(const kernel *k, int bytes, piece_place *places) {
+  uint16_t next[MAX_VALUES] = {0};
+  value_set followers = {0};
+  FOR_VALUES_OF_KIND (v, k, VALUE_LOAD)
+    FOR_VALUES_OF_KIND (other, k, VALUE_LOAD)
+      if (follows(k, v, other)) {
+        next[id_of(k, v)] = (uint16_t)id_of(k, other);
+        set_add(&followers, id_of(k, other));
+      }
+  FOR_VALUES_OF_KIND (v, k, VALUE_LOAD) {
+    int id = id_of(k, v), left = 0, count = (int)max64(bytes / dtype_bytes(v->dtype), 1);
+    for (int at = id; at && !set_has(&followers, id); at = next[at])
+      left++;
+    for (; left; left -= count) {
+      while (count > left)
+        count /= 2;
+      for (int first = id, place = 0; place < count; place++, id = next[id])
+        places[id] = (piece_place){(uint16_t)first, (uint8_t)place, (uint8_t)count};
+    }
+  }
+}
+
+int load_alignment(const kernel *k, const value *load) {
+  linear sum = linear_of(k, load->operands[0]);
+  int64_t steps = sum.offset;
+  for (int i = 0; i < sum.count; i++)
+    steps |= sum.addends[i].scale;
+  return shared_power_of_two((int64_t)shared_power_of_two(steps, MAX_ALIGNMENT) *
+                                 dtype_bytes(indexed_dtype(load)),
+                             k->arrays[load->array].alignment);
+}
+
+/* ---- Fields: the bits (word >> place) & mask, where the mask is at most 255 ---- */
+
+typedef struct field {
+  int word, place, mask;
+} field;
+
+enum { IS_FIELD = 1 }; /* the attribute of the op that masks one */
+
+static int add_op(kernel *k, op op, afc_dtype dtype, int a, int b) {
+  return kernel_add(k, (value){VALUE_OP, op, dtype, .operands = {a, b, NO_VALUE}}, NULL);
+}
+
+#define ON_WORDS(k, name, a, b) add_op(k, OP_bitwise_##name, AFC_U32, a, b)
+
+static int number(kernel *k, afc_dtype dtype, int constant) {
+  return kernel_add(k, value_of_kind(VALUE_NUMBER, dtype, constant), NULL);
+}
+
+static int shifted(kernel *k, int word, int bits) {
+  return ON_WORDS(k, right_shift, word, number(k, AFC_U32, bits));
+}
+
+static int field_as(kernel *k, field f, afc_dtype dtype) {
+  value masked = {VALUE_OP,
+                  OP_bitwise_and,
+                  AFC_U32,
+                  {shifted(k, f.word, f.place), f.mask, NO_VALUE},
+                  .attribute = IS_FIELD};
+  return add_op(k, OP_cast, dtype, kernel_add(k, masked, NULL), NO_VALUE);
+}
+
+static bool is_op(const value *v, op op) { return v->kind == VALUE_OP && v->op == op; }
+
+/* Whether the value is one that field_as made. As an i8, the top bit of a field is its sign. */
+static bool find_field(const kernel *k, int id, field *f) {
+  if (!is_op(&k->values[id], OP_cast))
+    return false;
+  const value *masked = &k->values[k->values[id].operands[0]];
+  if (!is_op(masked, OP_bitwise_and) || masked->attribute != IS_FIELD)
+    return false;
+  const value *shift = &k->values[masked->operands[0]];
+  *f = (field){shift->operands[0], (int)k->values[shift->operands[1]].number, masked->operands[1]};
+  return true;
+}
+
+/* The last bit of 2^23 is worth 1, and so is the ninth last of 2^15. So a byte that is put there
+ * adds its value. A signed one has its sign flipped first, which adds 128. */
+static int field_as_float(kernel *k, field f, bool is_signed) {
+  int place = f.place % 16, word = f.place < 16 ? f.word : shifted(k, f.word, 16);
+  double base = (1 << (23 - place)) + (is_signed ? 128 : 0);
+  int own = ON_WORDS(k, and, word, ON_WORDS(k, left_shift, f.mask, number(k, AFC_U32, place)));
+  int sum = ON_WORDS(k, xor, own, number(k, AFC_U32, (int)bits_from_double(AFC_F32, base)));
+  return add_op(k, OP_subtract, AFC_F32, compose_bits(k, sum, AFC_F32),
+                compose_number(k, AFC_F32, base));
+}
+
+/* ---- Integer ops, on fields where they can be ---- */
+
+/* The count of a shift, of which a negative one stands for a large one. */
+static int count_up_to(kernel *k, int count, int most, afc_dtype dtype) {
+  int wide = compose_cast(k, count, AFC_U64);
+  return compose_cast(k, add_op(k, OP_minimum, AFC_U64, wide, number(k, AFC_U64, most)), dtype);
+}
+
+static int integer_op(kernel *k, op op, afc_dtype dtype, int a, int b) {
+  field f;
+  if (op == OP_bitwise_and && !k->values[a].axes && k->values[b].axes)
+    return integer_op(k, op, dtype, b, a);
+  if (k->values[b].axes || !find_field(k, a, &f))
+    return add_op(k, op, dtype, a, b);
+  if (op == OP_bitwise_and)
+    return field_as(
+        k, (field){f.word, f.place, ON_WORDS(k, and, f.mask, compose_cast(k, b, AFC_U32))}, dtype);
+  if (op != OP_bitwise_right_shift || dtype == AFC_I8)
+    return add_op(k, op, dtype, a, b);
+  int count = count_up_to(k, b, 8, AFC_U32); /* of 8 the mask keeps nothing, so any shift will do */
+  f.word = ON_WORDS(k, right_shift, f.word, ON_WORDS(k, and, count, number(k, AFC_U32, 7)));
+  f.mask = ON_WORDS(k, right_shift, f.mask, count);
+  return field_as(k, f, dtype);
+}
+
+/* The integer before any cast that widened it and kept its value. */
+static int unwidened(const kernel *k, int id) {
+  const value *v = &k->values[id];
+  if (!is_op(v, OP_cast))
+    return id;
+  afc_dtype from = k->values[v->operands[0]].dtype;
+  bool keeps_value = is_integer(from) && dtype_bytes(from) < dtype_bytes(v->dtype) &&
+                     kind_of(from) <= kind_of(v->dtype);
+  field f;
+  return keeps_value && !find_field(k, id, &f) ? unwidened(k, v->operands[0]) : id;
+}
+
+static int cast_integer(kernel *k, int id, afc_dtype dtype, int depth);
+
+/* The lower half of a 64-bit op from those of its operands, or NO_VALUE. */
+static int lower_half(kernel *k, value v, int depth) {
+  if (v.op == OP_bitwise_right_shift) {
+    int narrow = unwidened(k, v.operands[0]);
+    afc_dtype from = k->values[narrow].dtype,
+              dtype = kind_of(from) == KIND_SIGNED ? AFC_I32 : AFC_U32;
+    return dtype_bytes(from) == 8 ? NO_VALUE
+                                  : add_op(k, v.op, dtype, compose_cast(k, narrow, dtype),
+                                           count_up_to(k, v.operands[1], 32, dtype));
+  }
+  if (v.op != OP_add && v.op != OP_subtract && v.op != OP_multiply && v.op != OP_bitwise_and &&
+      v.op != OP_bitwise_or && v.op != OP_bitwise_xor)
+    return NO_VALUE;
+  int a = cast_integer(k, v.operands[0], AFC_I32, depth + 1);
+  return integer_op(k, v.op, AFC_I32, a, cast_integer(k, v.operands[1], AFC_I32, depth + 1));
+}
+
+/* To an integer or to f32. */
+static int cast_integer(kernel *k, int id, afc_dtype dtype, int depth) {
+  id = unwidened(k, id);
+  value v = k->values[id];
+  field f;
+  if (find_field(k, id, &f) && dtype == AFC_F32)
+    return field_as_float(k, f, v.dtype == AFC_I8);
+  if (find_field(k, id, &f) && (v.dtype != AFC_I8 || dtype == AFC_U8))
+    return field_as(k, f, dtype);
+  bool narrows = v.kind == VALUE_OP && v.axes && dtype_bytes(v.dtype) == 8 && is_integer(dtype) &&
+                 dtype_bytes(dtype) < 8 && depth < MAX_NARROWED_DEPTH;
+  int half = narrows ? lower_half(k, v, depth) : NO_VALUE;
+  return compose_cast(k, half == NO_VALUE ? id : half, dtype);
+}
+
+/* ---- The rewrite ---- */
+
+typedef struct word_reader {
+  int array;
+  piece_place places[MAX_VALUES];
+} word_reader;
+
+static int byte_of_word(rewriter *w, const value *load, piece_place at) {
+  kernel *k = w->next;
+  value word = *load;
+  word.op = LOAD_WORD;
+  word.dtype = AFC_U32;
+  word.operands[0] = index_affine(k, -at.place, 1, w->rewritten[load->operands[0]]);
+  field byte = {kernel_add(k, word, NULL), 8 * at.place, number(k, AFC_U32, 255)};
+  return field_as(k, byte, load->dtype);
+}
+
+static int rewrite_on_words(rewriter *w, const value *v, const void *settings) {
+  const word_reader *reader = settings;
+  if (v->kind == VALUE_LOAD && v->array == reader->array && dtype_bytes(v->dtype) == 1) {
+    piece_place at = reader->places[id_of(w->kernel, v)];
+    return at.count == WORD_BYTES ? byte_of_word(w, v, at) : NO_VALUE;
+  }
+  if (v->kind != VALUE_OP || !is_integer(w->kernel->values[v->operands[0]].dtype))
+    return NO_VALUE;
+  int a = w->rewritten[v->operands[0]];
+  if (v->op == OP_cast && (is_integer(v->dtype) || v->dtype == AFC_F32))
+    return cast_integer(w->next, a, v->dtype, 0);
+  if (v->op == OP_bitwise_and || v->op == OP_bitwise_right_shift)
+    return integer_op(w->next, v->op, v->dtype, a, w->rewritten[v->operands[1]]);
+  return NO_VALUE;
+}
+
+void read_as_words(rewriter *w, int array) {
+  word_reader reader = {.array = array};
+  find_pieces(w->kernel, WORD_BYTES, reader.places);
+  rewrite_values(w, rewrite_on_words, &reader);
+}

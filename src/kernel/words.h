@@ -1,0 +1,33 @@
+/* Reads narrow elements a word at a time, and finds loads that can move together. */
+#ifndef AFC_KERNEL_WORDS_H
+#define AFC_KERNEL_WORDS_H
+
+#include "kernel/axes.h"
+
+/* Where one point loads four neighbouring bytes of the array, it now loads them as a word. Masks
+ * and shifts of a byte then apply to the whole word, and a byte becomes a float with no conversion.
+ * 64-bit arithmetic whose upper half goes unused is done in 32 bits. Every element keeps its value.
+ */
+void read_as_words(rewriter *w, int array);
+
+/* The op of a load of four bytes as one u32. Its index still counts bytes, and may be any. */
+enum { LOAD_WORD = 1 };
+
+/* The dtype that a load's index counts. */
+static inline afc_dtype indexed_dtype(const value *load) {
+  return load->op == LOAD_WORD ? AFC_U8 : load->dtype;
+}
+
+/* A piece is some loads of one point that follow each other in memory. */
+typedef struct piece_place {
+  uint16_t first;       /* the load at the lowest address */
+  uint8_t place, count; /* the count is a power of two */
+} piece_place;
+
+/* Puts each load into a piece of up to so many bytes. `places` has an item for each value. */
+void find_pieces(const kernel *k, int bytes, piece_place *places);
+
+/* In bytes: what divides the load's address at every point, up to MAX_ALIGNMENT. */
+int load_alignment(const kernel *k, const value *load);
+
+#endif
