@@ -58,7 +58,8 @@ static afc_status read_option(const afc_dims *given, const char *name, int64_t l
 static afc_status read_channels(const node *x, const node *weights, int64_t groups, layer *l) {
   const char *of_weights = l->is_transposed ? "channels" : "outputs";
   if (groups < 0)
-    return fail(AFC_ERROR_ARGUMENT, "there are %" PRId64 " groups, but must be at least 1", groups);
+    return fail(AFC_ERROR_ARGUMENT, "the number of groups is %" PRId64 ", but must be at least 1",
+                groups);
   groups = max64(groups, 1);
   if (x->words[1] % groups)
     return fail(AFC_ERROR_SHAPE, "%" PRId64 " groups do not divide the %" PRId64 " channels of %s",

@@ -46,7 +46,7 @@ TEST(errors_quote_the_numbers) {
   assert_fails(afc_conv(x, w, OPTIONS(.groups = 4)), SHAPE,
                "4 groups do not divide the 6 channels");
   assert_fails(afc_conv(x, w, OPTIONS(.groups = 3)), SHAPE, "3 groups do not divide the 4 outputs");
-  assert_fails(afc_conv(x, w, OPTIONS(.groups = -1)), ARGUMENT, "-1 groups");
+  assert_fails(afc_conv(x, w, OPTIONS(.groups = -1)), ARGUMENT, "groups is -1");
   assert_fails(afc_conv(x, w, OPTIONS(.stride = AFC_DIMS(1, 0))), ARGUMENT, "stride is (1, 0)");
   assert_fails(afc_conv(x, w, OPTIONS(.padding = AFC_DIMS(-1))), ARGUMENT, "padding is (-1,)");
   assert_fails(afc_conv(x, w, OPTIONS(.dilation = AFC_DIMS(1, 1, 1))), ARGUMENT, "each of 2 axes");
@@ -109,7 +109,9 @@ TEST(padding_and_strides_cost_no_copy) {
   afc_conv_options strided = {.stride = AFC_DIMS(2), .padding = AFC_DIMS(1)};
   assert_int_equal(cost_of(afc_conv(x, w, strided)).launches, 1);
   assert_int_equal(cost_of(afc_conv_transpose(x, w, strided)).launches, 1);
-  assert_int_equal(cost_of(afc_maximum(afc_conv(x, w, SAME), afc_int(0))).launches, 2);
+  afc_array layer = afc_expr("x, w, b: maximum(conv(x, w, padding=1) + b[:, None, None], 0)",
+                             AFC_ARRAYS(x, w, SAMPLES(F32, 3, 16)));
+  assert_int_equal(cost_of(layer).launches, 2);
   strided.groups = 2;
   assert_int_equal(cost_of(afc_conv(x, SAMPLES(F32, 2, 32, 8, 3, 3), strided)).launches, 1);
 }
@@ -142,6 +144,12 @@ TEST(depthwise_convolutions_fuse) {
                          "x, w: maximum(conv_transpose(2 * x, w, 2, 1, groups=3), 0)"};
   FOR_EACH (text, texts)
     assert_fused(afc_expr(*text, AFC_ARRAYS(x, SAMPLES(F32, 2, 3, 1, 4, 4))));
+}
+
+/* Beside the result there is at most a padded copy of the input. */
+TEST(a_loop_over_channels_stores_no_windows) {
+  afc_array x = SAMPLES(I32, 1, 1, 9, 127, 131), y = afc_conv(x, SAMPLES(I32, 2, 1, 9, 3, 3), SAME);
+  assert_between(cost_of(y).bytes, bytes_of(y), bytes_of(y) + bytes_of(x) * 5 / 4);
 }
 
 TEST(without_a_library_neither_windows_nor_zeros_are_stored) {

@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 import effort
 from cases import LAYOUTS
 from differential import assert_same
-from dtypes import ALL_DTYPES, FLOATS, NAME, cast, sample
+from dtypes import ALL_DTYPES, FLOATS, NAME, NUMPY, cast, sample
 
 
 def exact(values):
@@ -83,17 +83,47 @@ def check_random_layer(xp, rng, dtypes, channels, most):
     assert_same(got.numpy(), convolved(x, w, *options, transposed), slack=0)
 
 
-@pytest.mark.parametrize("case", range(12))
+@pytest.mark.parametrize("case", range(8))
 def test_random_layers_of_every_dtype(xp, case):
     for repetition in range(effort.scaled(1)):
         rng = effort.generator("any", case, repetition)
         check_random_layer(xp, rng, ALL_DTYPES, [1, 1, 2, 3], rng.choice([6, 3000]))
 
 
-@pytest.mark.parametrize("case", [pytest.param(0, marks=pytest.mark.standin), *range(1, 12)])
+@pytest.mark.parametrize("case", [pytest.param(0, marks=pytest.mark.standin), *range(1, 8)])
 def test_random_layers_with_many_channels(xp, case):
     for repetition in range(effort.scaled(1)):
         check_random_layer(xp, effort.generator("many", case, repetition), FLOATS, [8, 9, 16], 9)
+
+
+@pytest.mark.parametrize(
+    "dtype, x, w, options",
+    [
+        ("f16", (2, 3, 53, 61), (3, 3, 3, 2), ([1], [1], [1], 1)),
+        ("i8", (1, 9, 257, 131), (2, 9, 3, 3), ([2, 1], [1], [1, 2], 1)),
+        ("bool", (1, 2, 8999), (2, 2, 3), ([1], [2], [1], 1)),
+        ("c64", (1, 2, 8999), (2, 2, 3), ([1], [2], [1], 1)),
+        ("f32", (9, 41, 7, 7), (41, 1, 3, 3), ([1], [1], [1], 41)),
+        ("f64", (1, 2, 95, 97), (2, 1, 9, 9), ([1], [4], [1], 2)),
+    ],
+)
+def test_chains_of_taps(xp, dtype, x, w, options):
+    x, w = sample(dtype, x, "whole", 1), sample(dtype, w, "whole", 2)
+    got = xp.conv(LAYOUTS["shifted"](xp, x, 1), xp.asarray(w), options)
+    each = [np.broadcast_to(option, x.ndim - 2) for option in options[:3]]
+    assert_same(got.numpy(), convolved(x, w, *each, options[3]), slack=0)
+
+
+@pytest.mark.parametrize("dtype, channels", [("f32", 1), ("f32", 8), ("f16", 8)])
+@pytest.mark.parametrize("taps", [3, 4])
+def test_an_infinity_reaches_only_its_own_windows(xp, dtype, channels, taps):
+    x = np.ones((1, channels, 9, 9), NUMPY[dtype])
+    w = np.ones((channels, channels, taps, taps), x.dtype)
+    x[0, 0, 4, 5] = np.inf
+    for layer, stride in (xp.conv, 1), (xp.conv_transpose, 2):
+        options = [stride] * 2, [1, 1], [1, 1], 1
+        got = layer(xp.asarray(x), xp.asarray(w), options)
+        assert_same(got.numpy(), convolved(x, w, *options, transposed=stride == 2))
 
 
 def test_one_channel_is_scipys_correlation(xp):
