@@ -59,7 +59,8 @@ TEST_AT_BOTH_WIDTHS(strides_that_blas_refuses_give_the_right_product) {
                              afc_broadcast_to(SLICE(line, {0, 40, 1}), AFC_DIMS(40, 40)),
                              afc_flip(matrix(3, 40, 40), ALL)};
   FOR_EACH (a, lefts) {
-    assert_contains(explanation(afc_matmul(*a, b), NULL), a == lefts ? "" : "BLAS product call");
+    if (a != lefts) /* windows make it a convolution */
+      assert_contains(explanation(afc_matmul(*a, b), NULL), "BLAS product call");
     assert_same(afc_matmul(*a, b), by_sums(*a, b));
   }
 }
