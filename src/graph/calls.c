@@ -99,7 +99,9 @@ static bool is_stored_anyway(const node *n) {
          n->kind == NODE_SCATTER || (n->kind == NODE_OVERLAY && n->holders);
 }
 
-layout layout_of(node *n) {
+layout layout_of(node *n) { return layout_within(n, 2); }
+
+layout layout_within(node *n, int times) {
   node *views[MAX_VIEWS];
   int count = 0;
   for (; node_kinds[n->kind].is_view && count < MAX_VIEWS; n = n->inputs[0])
@@ -109,7 +111,7 @@ layout layout_of(node *n) {
     node *view = views[count];
     layout next = {l.base, .offset = l.offset};
     /* A small part of a pending array costs less to compute than the whole. */
-    bool follows = (is_stored_anyway(l.base) || l.base->size / 2 <= view->size) &&
+    bool follows = (is_stored_anyway(l.base) || l.base->size / times <= view->size) &&
                    (view->kind == NODE_VIEW ? follow_view : follow_reshape)(view, &l, &next);
     l = follows ? next : own_layout(view);
   }

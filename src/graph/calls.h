@@ -41,6 +41,9 @@ typedef struct layout {
 /* Looks through as many views as strides can describe. The base may be the array itself. */
 layout layout_of(node *n);
 
+/* The same, but a pending base may be so many times larger than the array, and not only twice. */
+layout layout_within(node *n, int times);
+
 /* The one stride that steps through these neighbouring axes in row-major order, if there is one.
  * It is 0 if they have at most one element. */
 bool layout_merges(const layout *l, const int64_t *shape, int first, int count, int64_t *stride);

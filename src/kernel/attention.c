@@ -13,16 +13,17 @@ static void generate(const target *t, const void *constants, program *p, tiling 
 const kernel_call attention_call = {
     {.name = "attention"}, sizeof(attention_constants) / sizeof(int64_t), generate};
 
-int64_t attention_blocks(const attention_kernel *k) {
+int64_t attention_items(const attention_kernel *k) {
   return attention_heads(&k->layout) *
          ceil_div(attention_rows(&k->layout), k->constants.tile_rows) *
          ceil_div(k->constants.types.value_width, k->constants.tile_columns);
 }
 
-void attention_write(const attention_constants *c, const char *prelude, const char *math,
-                     const char *code, const char *entry, program *p) {
-  static const char *const names[] = {
-      [ATTEND_IN_TILES] = "tiles", [ATTEND_FEW_ROWS] = "few_rows", [MERGE_SPLITS] = "merge"};
+void attention_write(const attention_constants *c, device_code code, program *p) {
+  static const char *const names[] = {[ATTEND_IN_TILES] = "tiles",
+                                      [ATTEND_FEW_ROWS] = "few_rows",
+                                      [ATTEND_HALVES] = "halves",
+                                      [MERGE_SPLITS] = "merge"};
   const attention_types *t = &c->types;
   snprintf(p->name, sizeof p->name, "afc_attention_%s_%s", names[c->method],
            afc_dtype_name(t->dtype));
@@ -54,7 +55,7 @@ void attention_write(const attention_constants *c, const char *prelude, const ch
               p->name, dtype_table[t->dtype].memory_type, dtype_table[t->key_dtype].memory_type,
               dtype_table[t->mask_dtype == NO_MASK ? AFC_BOOL : t->mask_dtype].memory_type);
   p->prelude_start = out->chars.count;
-  text_printf(out, "%s%s%s", embedded_kernel_basics, prelude, math);
+  text_printf(out, "%s%s%s", embedded_kernel_basics, code.prelude, code.math);
   p->prelude_end = out->chars.count;
-  text_printf(out, "%s%s%s", embedded_kernel_attention, code, entry);
+  text_printf(out, "%s%s%s%s", embedded_kernel_attention, code.helpers, code.skeleton, code.entry);
 }

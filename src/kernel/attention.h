@@ -3,6 +3,7 @@
 #define AFC_KERNEL_ATTENTION_H
 
 #include "core/integers.h"
+#include "kernel/emit/source.h"
 #include "kernel/kernel_call.h"
 
 /* In elements. A mask's columns are the keys. */
@@ -59,6 +60,8 @@ static inline int64_t attention_count_row(const attention_layout *l) {
 typedef struct attention_library {
   library_call call; /* its settings are an attention_problem */
   afc_status (*accepts)(device *, const attention_problem *, bool *is_accepted);
+  /* From which it is faster than afc's own kernels. A count costs it a copy of k and v. */
+  int64_t min_rows, min_counted_rows;
 } attention_library;
 
 /* ---- afc's own kernels ----
@@ -70,6 +73,7 @@ typedef struct attention_library {
 typedef enum attention_method {
   ATTEND_IN_TILES, /* two matrix products, for each tile of keys */
   ATTEND_FEW_ROWS, /* memory is the limit, so keys and values go straight into registers */
+  ATTEND_HALVES,   /* the products of the tiles, on a GPU's tensor cores */
   MERGE_SPLITS,
 } attention_method;
 
@@ -87,6 +91,7 @@ typedef struct attention_constants {
 typedef struct attention_kernel {
   attention_constants constants;
   int64_t blocks, splits;
+  int64_t items, items_per_block; /* an item is a tile of rows, in one split */
   attention_layout layout;
 } attention_kernel;
 
@@ -106,10 +111,9 @@ typedef struct attention_methods {
 extern const kernel_call attention_call;
 
 /* For each split. */
-int64_t attention_blocks(const attention_kernel *k);
+int64_t attention_items(const attention_kernel *k);
 
 /* For a back end's `generate`, after it has defined its own constants: writes the source. */
-void attention_write(const attention_constants *c, const char *prelude, const char *math,
-                     const char *code, const char *entry, program *p);
+void attention_write(const attention_constants *c, device_code code, program *p);
 
 #endif

@@ -86,9 +86,7 @@ INLINE void add_values(tiles *t, const arguments *a, const share *s, i64 first, 
   }
 }
 
-KERNEL {
-  const arguments a = *packed;
-  const share s = find_share(&a, task);
+INLINE void attend(const arguments a, const share s, char *scratch) {
   tiles *t = (tiles *)scratch;
   row rows[TILE_ROWS];
   real greatest[TILE_ROWS], totals[TILE_ROWS];
@@ -124,4 +122,10 @@ KERNEL {
       rows[r].out[l] = result_of(t->sums[r][l], totals[r]);
     end_row(rows[r].out, greatest[r], totals[r]);
   }
+}
+
+KERNEL {
+  const arguments a = *packed;
+  FOR_TASK_ITEMS (item)
+    attend(a, find_share(&a, item), scratch);
 }

@@ -98,9 +98,7 @@ INLINE void weigh(tiles *t, strip *own, int keys, real *factors) {
   FOR_STRIP own->totals[l] = multiply_add(own->totals[l], factors[l], totals[l]);
 }
 
-KERNEL {
-  const arguments a = *packed;
-  const share s = find_share(&a, task);
+INLINE void attend(const arguments a, const share s, char *scratch) {
   tiles *t = (tiles *)scratch;
   const int strips = CEIL_DIV(s.rows, STRIP);
   for (int place = 0; place < strips * STRIP; place++) {
@@ -145,4 +143,10 @@ KERNEL {
       out[l] = result_of(own->sums[l][place % STRIP], total);
     end_row(out, own->greatest[place % STRIP], total);
   }
+}
+
+KERNEL {
+  const arguments a = *packed;
+  FOR_TASK_ITEMS (item)
+    attend(a, find_share(&a, item), scratch);
 }

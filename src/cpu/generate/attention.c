@@ -7,7 +7,7 @@
 #include "cpu/generate/skeleton.h"
 
 extern const char embedded_cpu_prelude[], embedded_cpu_math[], embedded_cpu_entry[],
-    embedded_cpu_attention_tiles[], embedded_cpu_attention_few_rows[],
+    embedded_cpu_attention[], embedded_cpu_attention_tiles[], embedded_cpu_attention_few_rows[],
     embedded_cpu_attention_merge[];
 
 /* Chosen on an EPYC and a Xeon. */
@@ -32,7 +32,11 @@ static void fit(const target *t, attention_kernel *k) {
   c->tile_keys = TILE_KEYS;
   c->tile_columns = c->types.value_width;
   k->splits = max64(
-      min64(WANTED_TASKS / attention_blocks(k), k->layout.keys / TILE_KEYS / MIN_SPLIT_TILES), 1);
+      min64(WANTED_TASKS / attention_items(k), k->layout.keys / TILE_KEYS / MIN_SPLIT_TILES), 1);
+  int64_t rows = min64(attention_rows(&k->layout), c->tile_rows);
+  int64_t work = rows * min64(k->layout.keys / k->splits, MIN_TASK_WORK) *
+                 min64(c->types.width + c->types.value_width, MIN_TASK_WORK);
+  k->items_per_block = ceil_div(MIN_TASK_WORK, work);
 }
 
 static void generate(const target *t, const attention_constants *c, program *p, tiling *chosen) {
@@ -45,7 +49,9 @@ static void generate(const target *t, const attention_constants *c, program *p, 
   int64_t bytes = rows * length * dtype_bytes(attention_real(&c->types));
   ((cpu_tiling *)chosen)->scratch_bytes = bytes;
   text_printf(&p->source, "#define SCRATCH_BYTES %" PRId64 "\n", bytes);
-  attention_write(c, embedded_cpu_prelude, embedded_cpu_math, codes[c->method], embedded_cpu_entry,
+  attention_write(c,
+                  (device_code){embedded_cpu_prelude, embedded_cpu_math, embedded_cpu_attention,
+                                codes[c->method], embedded_cpu_entry},
                   p);
 }
 

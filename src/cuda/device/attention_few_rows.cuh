@@ -111,33 +111,12 @@ KERNEL {
     }
   }
 
-  __shared__ real all_greatest[TEAMS][ROWS], all_totals[TEAMS][ROWS];
-  __shared__ __align__(16) real all_sums[TEAMS][ROWS][VALUE_RUNS * TEAM * RUN];
+  __shared__ team_results<TEAMS, VALUE_RUNS * TEAM * RUN> all;
   if (member < ROWS) {
-    all_greatest[team][own] = greatest;
-    all_totals[team][own] = total;
+    all.greatest[team][own] = greatest;
+    all.totals[team][own] = total;
   }
   FOR_ROWS FOR_LANES (VALUE_RUNS *RUN)
-      all_sums[team][own ^ r][(l / RUN * TEAM + member) * RUN + l % RUN] = sums[r][l];
-  __syncthreads();
-  const int place = thread / (THREADS / ROWS);
-  if (place >= s.rows)
-    return;
-  real factors[TEAMS];
-  greatest = HIDDEN, total = 0;
-  FOR_LANES (TEAMS)
-    greatest = greater(greatest, all_greatest[l][place]);
-  FOR_LANES (TEAMS) {
-    factors[l] = exponential(all_greatest[l][place] - shift_of(greatest));
-    total = multiply_add(factors[l], all_totals[l][place], total);
-  }
-  ROLLED for (int column = thread % (THREADS / ROWS); column < VALUE_WIDTH;
-              column += THREADS / ROWS) {
-    real sum = 0;
-    FOR_LANES (TEAMS)
-      sum = multiply_add(factors[l], all_sums[l][place][column], sum);
-    rows[place].out[column] = result_of(sum, total);
-  }
-  if (thread % (THREADS / ROWS) == 0)
-    end_row(rows[place].out, greatest, total);
+      all.sums[team][own ^ r][(l / RUN * TEAM + member) * RUN + l % RUN] = sums[r][l];
+  merge_teams(all, s, rows);
 }

@@ -27,45 +27,14 @@ struct tiles {
 static_assert(sizeof(tiles) == DYNAMIC_BYTES, "the launch asks for this");
 
 /* Starts to copy a piece, or zeros if there is none. */
+INLINE void fetch(real *to, const real *from, bool exists) { fetch_piece<PIECE>(to, from, exists); }
 template <class T> INLINE void fetch(real *to, const T *from, bool exists) {
-#if ARCHITECTURE >= 800
-  if (sizeof(T) == sizeof(real)) {
-    const u32 place = __cvta_generic_to_shared(to), bytes = exists ? PIECE * sizeof(T) : 0;
-    if (ALIGNED)
-      asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(place), "l"(from),
-                   "r"(bytes));
-    else
-      asm volatile("cp.async.ca.shared.global [%0], [%1], %3, %2;" ::"r"(place), "l"(from),
-                   "r"(bytes), "n"(sizeof(real)));
-    return;
-  }
-#endif
   T items[PIECE] = {};
   if (exists)
     load_run<PIECE, PIECE * sizeof(T)>(from, items);
   FOR_LANES (PIECE)
     to[l] = widen(items[l]);
 }
-
-INLINE void await_stage() {
-#if ARCHITECTURE >= 800
-  asm volatile("cp.async.wait_all;" ::: "memory");
-#endif
-  __syncthreads();
-}
-
-/* Eight threads take a row, and so each has the same columns in all its rows. */
-#define FOR_FETCHED_ROWS(place, count)                                              \
-  UNROLL for (int i = 0, place = threadIdx.x / 8; i < CEIL_DIV(count, THREADS / 8); \
-              i++, place += THREADS / 8) if (count % (THREADS / 8) == 0 || place < count)
-#if ALIGNED
-#define FETCHING UNROLL
-#else
-#define FETCHING ROLLED
-#endif
-#define FOR_FETCHED_COLUMNS(column, count)                                            \
-  FETCHING for (int j = 0, column = threadIdx.x % 8 * PIECE; j < count / (8 * PIECE); \
-                j++, column += 8 * PIECE)
 
 INLINE void fetch_factors(stage &to, const arguments &a, const share &s, const row *rows, i64 key,
                           int depth) {

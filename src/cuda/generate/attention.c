@@ -6,7 +6,8 @@
 #include "core/integers.h"
 #include "cuda/generate/skeleton.h"
 
-extern const char embedded_cuda_prelude[], embedded_cuda_entry[], embedded_cuda_attention_tiles[],
+extern const char embedded_cuda_prelude[], embedded_cuda_entry[], embedded_cuda_attention[],
+    embedded_cuda_attention_halves[], embedded_cuda_attention_tiles[],
     embedded_cuda_attention_few_rows[], embedded_cuda_attention_merge[];
 
 /* Chosen on an H100. */
@@ -14,6 +15,7 @@ enum {
   THREADS = 128,
   MERGING_TEAM = 4,
   MAX_SPLITS = 256,
+  ROW_BYTES = 32, /* of what a block notes about a row */
   /* Of the kernel for a few rows. */
   FEW_ROWS = 16,
   MAX_FEW_ROWS = 8,     /* in one block */
@@ -25,6 +27,11 @@ enum {
   MAX_TILE_RUNS = 3, /* of a thread's columns */
   STAGE_ROW_BYTES = 8 * VECTOR_BYTES + VECTOR_BYTES,
   STAGE_VALUE_BYTES = 16 << 10,
+  /* Of the kernel for halves. */
+  FEW_HALF_ROWS = 2,
+  FRAGMENT = 16, /* the side of the matrices that a warp multiplies */
+  HALVES_KEYS = 64,
+  MAX_HALVES_WIDTH = 256,
 };
 
 static int64_t real_bytes(const attention_constants *c) {
@@ -33,6 +40,8 @@ static int64_t real_bytes(const attention_constants *c) {
 
 /* The blocks that a multiprocessor should have room for, which bounds a thread's registers. */
 static int resident_blocks(const attention_constants *c) {
+  if (c->method == ATTEND_HALVES)
+    return c->types.width + c->types.value_width > MAX_HALVES_WIDTH ? 1 : 3;
   if (c->method != ATTEND_FEW_ROWS)
     return 2;
   int64_t run = VECTOR_BYTES / dtype_bytes(c->types.key_dtype);
@@ -45,7 +54,7 @@ static int resident_blocks(const attention_constants *c) {
 static int64_t splits_of(const gpu_target *t, const attention_kernel *k) {
   int64_t room = (int64_t)t->multiprocessors * resident_blocks(&k->constants);
   int64_t tiles = ceil_div(k->layout.keys, k->constants.tile_keys);
-  int64_t most = clamp64(min64(room / attention_blocks(k), tiles / 2), 1, MAX_SPLITS);
+  int64_t most = clamp64(min64(room / attention_items(k), tiles / 2), 1, MAX_SPLITS);
   return ceil_div(tiles, ceil_div(tiles, most));
 }
 
@@ -83,7 +92,7 @@ static int64_t tiles_bytes(const attention_constants *c) {
 /* In the time that a block takes for one row of each thread, and one tile of keys. */
 static double time_of_tiles(const gpu_target *t, const attention_kernel *k, int64_t thread_rows) {
   const attention_layout *l = &k->layout;
-  double blocks = (double)attention_blocks(k) * (double)k->splits / t->multiprocessors;
+  double blocks = (double)attention_items(k) * (double)k->splits / t->multiprocessors;
   double tiles = (double)ceil_div(ceil_div(l->keys, k->constants.tile_keys), k->splits);
   double each = (double)(thread_rows + 2) * (tiles + 1);
   return fmax(ceil(blocks), 1.4) * each + (k->splits > 1 ? 6 : 0);
@@ -110,27 +119,53 @@ static void fit_tiles(const gpu_target *t, attention_kernel *k) {
   }
 }
 
-static void fit(const target *t, attention_kernel *k) {
-  if (!fit_few_rows((const gpu_target *)t, k))
-    fit_tiles((const gpu_target *)t, k);
+/* Two stages, whose memory then takes the results of each warp. */
+static int64_t halves_bytes(const attention_constants *c) {
+  int64_t pitch = round_up(c->types.value_width, FRAGMENT) + 8;
+  int64_t stage = c->tile_keys * (round_up(c->types.width, FRAGMENT) + 8 + pitch) * 2;
+  return max64(2 * stage, THREADS / WARP_THREADS * FRAGMENT * (pitch + 2) * real_bytes(c));
+}
+
+static bool fit_halves(const gpu_target *t, attention_kernel *k) {
+  attention_constants *c = &k->constants;
+  int64_t rows = attention_rows(&k->layout);
+  c->method = ATTEND_HALVES;
+  c->tile_rows = clamp64(ceil_power_of_two(rows), FRAGMENT, THREADS / WARP_THREADS * FRAGMENT);
+  c->tile_keys = HALVES_KEYS;
+  c->tile_columns = c->types.value_width;
+  k->splits = splits_of(t, k);
+  return t->multiplies_halves && is_half(c->types.dtype) && rows > FEW_HALF_ROWS &&
+         max64(c->types.width, c->types.value_width) <= MAX_HALVES_WIDTH &&
+         halves_bytes(c) <= t->dynamic_bytes;
+}
+
+static void fit(const target *base, attention_kernel *k) {
+  const gpu_target *t = (const gpu_target *)base;
+  if (!fit_halves(t, k) && !fit_few_rows(t, k))
+    fit_tiles(t, k);
 }
 
 static void generate(const target *t, const attention_constants *c, program *p, tiling *chosen) {
   (void)t;
   static const char *const codes[] = {[ATTEND_IN_TILES] = embedded_cuda_attention_tiles,
                                       [ATTEND_FEW_ROWS] = embedded_cuda_attention_few_rows,
+                                      [ATTEND_HALVES] = embedded_cuda_attention_halves,
                                       [MERGE_SPLITS] = embedded_cuda_attention_merge};
   gpu_tiling *tile = (gpu_tiling *)chosen;
   *tile = (gpu_tiling){THREADS, .min_blocks = resident_blocks(c)};
   text_printf(&p->source, "#define THREADS %d\n#define MIN_BLOCKS %d\n#define TEAM %d\n", THREADS,
               tile->min_blocks, c->method == MERGE_SPLITS ? MERGING_TEAM : (int)c->team);
-  if (c->method == ATTEND_IN_TILES) {
-    tile->shared_bytes = (int)c->tile_rows * 4 * (int)sizeof(int64_t);
-    tile->dynamic_bytes = (int)tiles_bytes(c);
-    text_printf(&p->source, "#define VALUE_KEYS %d\n#define DYNAMIC_BYTES %d\n", (int)value_keys(c),
-                tile->dynamic_bytes);
-  }
-  attention_write(c, embedded_cuda_prelude, "", codes[c->method], embedded_cuda_entry, p);
+  tile->shared_bytes = (int)c->tile_rows * ROW_BYTES;
+  tile->dynamic_bytes = c->method == ATTEND_IN_TILES ? (int)tiles_bytes(c)
+                        : c->method == ATTEND_HALVES ? (int)halves_bytes(c)
+                                                     : 0;
+  text_printf(&p->source, "#define DYNAMIC_BYTES %d\n", tile->dynamic_bytes);
+  if (c->method == ATTEND_IN_TILES)
+    text_printf(&p->source, "#define VALUE_KEYS %d\n", (int)value_keys(c));
+  attention_write(c,
+                  (device_code){embedded_cuda_prelude, "", embedded_cuda_attention,
+                                codes[c->method], embedded_cuda_entry},
+                  p);
 }
 
 const attention_methods gpu_attention = {fit, generate, THREADS / MERGING_TEAM, true};

@@ -210,7 +210,7 @@ static afc_status accepts(device *base, const attention_problem *p, bool *is_acc
   int version = 0;
   *is_accepted = false;
   if (max64(p->types.width, p->types.value_width) <= MAX_WIDTH && l->scale > 0 &&
-      max64(l->queries, l->keys) <= INT32_MAX && (!l->is_causal || l->queries <= l->keys))
+      max64(l->queries, l->keys) <= INT32_MAX)
     TRY(cudnn_open((cuda_device *)base, &version));
   if (version < (hides ? HIDES_WITH_INFINITY : 1))
     return AFC_OK;
@@ -246,4 +246,7 @@ static afc_status attend(device *base, const void *settings, call_memory *m) {
 }
 
 const attention_library cudnn_attention = {
-    {"cuDNN attention", .run = attend, .is_capturable = true}, accepts};
+    {"cuDNN attention", .run = attend, .is_capturable = true},
+    accepts,
+    .min_rows = 65,
+    .min_counted_rows = 2048};

@@ -7,12 +7,14 @@
 #include "graph/calls.h"
 #include "graph/combine.h"
 #include "graph/elementwise.h"
+#include "graph/generators.h"
 #include "graph/views.h"
 #include "jit/expand/expand.h"
 #include "kernel/attention.h"
 
 enum { OUTERS, BATCHES, HEADS, ROWS, COLUMNS, AXES };
 enum { ALIGNED_HALVES = MAX_ALIGNMENT / 2 };
+enum { PROJECTED_PARTS = 3 }; /* q, k and v are often cut from one product, and then need it all */
 
 typedef struct attending {
   graph *graph;
@@ -47,7 +49,7 @@ static node *with_five_axes(const attending *a, node *operand) {
 /* Gives the array that the strides refer to. Axes of extent 1 get a stride of 0, and so broadcast.
  */
 static node *strides_of(node *five, strided *s) {
-  layout l = layout_of(five);
+  layout l = layout_within(five, PROJECTED_PARTS);
   for (int axis = 0; axis < AXES; axis++)
     l.strides[axis] *= five->words[axis] > 1;
   *s = (strided){l.offset,         l.strides[OUTERS], l.strides[BATCHES],
@@ -132,7 +134,8 @@ static node *by_kernel(attending a, const target *t, attention_kernel k) {
   a.types.is_aligned &= t->attention->needs_alignment;
   k.constants.types = a.types;
   k.constants.is_split = k.splits > 1;
-  k.blocks = attention_blocks(&k) * k.splits;
+  k.items = attention_items(&k) * k.splits;
+  k.blocks = ceil_div(k.items, k.items_per_block);
   k.layout = a.layout;
   if (k.splits == 1)
     return with_heads_first(&a, record_call(&a, &attention_call.call, &k, sizeof k, result));
@@ -152,7 +155,7 @@ static node *by_kernel(attending a, const target *t, attention_kernel k) {
 static node *aligned(graph *g, node *five, bool keeps_padding) {
   if (!five)
     return NULL;
-  layout l = layout_of(five);
+  layout l = layout_within(five, PROJECTED_PARTS);
   int64_t width = five->words[COLUMNS], padding = round_up(width, ALIGNED_HALVES) - width;
   bool suits = is_aligned(five) && !(padding && keeps_padding);
   for (int axis = 0; axis < AXES; axis++)
@@ -183,10 +186,22 @@ static node *as_bias(const attending *a) {
   return aligned(g, mask ? node_broadcast_to(g, mask, &shape) : NULL, false);
 }
 
+/* A library reads whole tiles of keys and values, so those past the count must be zeros. */
+static node *existing(const attending *a, int which) {
+  graph *g = a->graph;
+  node *input = node_retain(a->node->inputs[which]);
+  if (!a->count || which == INPUT_Q)
+    return input;
+  node *places = node_positions(g, AFC_DIMS(a->layout.keys, 1));
+  return NODE_OP(g, where, NODE_OP(g, less, places, node_retain(a->count)), input,
+                 node_real(g, a->node->dtype, 0));
+}
+
+/* With no keys a library would write nothing. One key of zeros gives zeros too. */
 static node *counts_of_batches(const attending *a) {
   graph *g = a->graph;
   afc_dims row = AFC_DIMS(attention_count_row(&a->layout));
-  node *keys = NODE_OP(g, maximum, node_retain(a->count), node_integer(g, AFC_I64, 0));
+  node *keys = NODE_OP(g, maximum, node_retain(a->count), node_integer(g, AFC_I64, 1));
   keys = NODE_OP(g, minimum, keys, node_integer(g, AFC_I64, a->layout.keys));
   node *rows[] = {node_constant(g, AFC_I32, (uint64_t)a->layout.queries, &row),
                   keys ? node_copy(g, keys, AFC_I32, &row) : NULL};
@@ -206,7 +221,7 @@ static afc_status by_library(attending a, device *d, node **result) {
   a.types.width = round_up(a.types.width, ALIGNED_HALVES);
   a.types.value_width = round_up(width, ALIGNED_HALVES);
   for (int i = INPUT_Q; i <= INPUT_V; i++)
-    set_input(&a, i, aligned(g, with_five_axes(&a, node_retain(a.node->inputs[i])), true));
+    set_input(&a, i, aligned(g, with_five_axes(&a, existing(&a, i)), true));
   set_input(&a, INPUT_MASK, a.mask ? as_bias(&a) : NULL);
   a.inputs[INPUT_COUNT] = a.count ? counts_of_batches(&a) : NULL;
   array_type type = {a.node->dtype, lay_out_result(&a, a.types.value_width)};
@@ -239,11 +254,12 @@ node *expand_attention(graph *g, device *d, const target *t, const node *n) {
                  .layout = {n->size / (batches * heads * queries * width), batches, key_heads,
                             heads / key_heads, queries, extent_along(k, ROWS), s->is_causal,
                             s->has_count, .scale = s->scale}};
-  attention_kernel own = {{.types = a.types}, .layout = a.layout};
+  attention_kernel own = {{.types = a.types}, .items_per_block = 1, .layout = a.layout};
   t->attention->fit(t, &own);
   node *result = NULL;
-  if (d->libraries.attention && t == d->target && is_half(n->dtype) && k->dtype == n->dtype &&
-      own.constants.method == ATTEND_IN_TILES)
+  const attention_library *library = t == d->target ? d->libraries.attention : NULL;
+  if (library && is_half(n->dtype) &&
+      attention_rows(&a.layout) >= (a.count ? library->min_counted_rows : library->min_rows))
     REQUIRE(g, by_library(a, d, &result), NULL);
   return result ? result : by_kernel(a, t, own);
 }

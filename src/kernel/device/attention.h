@@ -18,12 +18,6 @@ typedef f32 real;
 #endif
 #define widen(x) (sizeof(x) == 2 ? (real)widen_half((u16)(x)) : (real)(x))
 
-#ifdef __cplusplus
-#define ROLLED _Pragma("unroll 1")
-#else
-#define ROLLED _Pragma("GCC unroll 1")
-#endif
-
 #define HIDDEN (-(real)F32_INFINITY) /* the score of a key that is not seen */
 #define CEIL_DIV(a, b) (((a) + (b)-1) / (b))
 
@@ -60,7 +54,7 @@ typedef struct arguments {
   const MASK_ITEM *all_masks;
   const i64 *count;
   result *all_out;
-  i64 blocks, splits;
+  i64 blocks, splits, items, items_per_task;
   i64 outers, batches, key_heads, group, queries, keys, is_causal, has_count;
   f64 scale;
   strided q, k, v, mask, out;
@@ -141,55 +135,5 @@ INLINE void end_row(result *out, real greatest, real total) {
   out[VALUE_WIDTH] = greatest;
   out[VALUE_WIDTH + 1] = total;
 #endif
-}
-#endif
-
-#ifdef __cplusplus
-INLINE f32 exponential(f32 x) { return estimate_exp2(x * 1.44269504f); }
-INLINE f64 exponential(f64 x) { return exp(x); }
-INLINE f32 greater(f32 a, f32 b) { return fmaxf(a, b); }
-INLINE f64 greater(f64 a, f64 b) { return fmax(a, b); }
-INLINE f32 swapped(f32 x, int distance) {
-  return f32_of_bits(__shfl_xor_sync(0xffffffff, bits_of_f32(x), distance));
-}
-INLINE f64 swapped(f64 x, int distance) {
-  const u32 low = __shfl_xor_sync(0xffffffff, (u32)bits_of_f64(x), distance);
-  const u32 high = __shfl_xor_sync(0xffffffff, (u32)(bits_of_f64(x) >> 32), distance);
-  return f64_of_bits((u64)high << 32 | low);
-}
-#else
-#if IS_F64
-DEFINE_MATH1(exponential, f64, exp, AS_EXPONENTIAL)
-typedef vector_f64 vector;
-#else
-DEFINE_EXP_F32(exponential, f32, expf, AS_EXPONENTIAL)
-typedef vector_f32 vector;
-#endif
-enum { LANES = VECTOR_BYTES / sizeof(real) };
-
-/* A weight near the subnormal numbers adds nothing, and would make the products slow. */
-INLINE real exponent_of(real score, real shift) {
-  return score - shift < (IS_F64 ? -660 : -70) ? HIDDEN : score - shift;
-}
-
-INLINE vector multiply_add_vector(vector a, vector b, vector c) {
-  vector sum;
-  for (int l = 0; l < LANES; l++)
-    sum[l] = multiply_add(a[l], b[l], c[l]);
-  return sum;
-}
-
-INLINE void widen_row(real *restrict to, const KEY *from, i64 stride, i64 width) {
-  i64 done = 0;
-#if defined(WIDEN) && !IS_F64 && !IS_BF16
-  for (; sizeof(KEY) == 2 && stride == 1 && done + LANES <= width; done += LANES)
-    *(vector *)(to + done) = widen_f16_at((const f16 *)from + done);
-#endif
-  if (stride == 1) {
-    FOR_LANES (width - done)
-      to[done + l] = widen(from[done + l]);
-  } else {
-    ROLLED for (i64 l = 0; l < width; l++) to[l] = widen(from[l * stride]);
-  }
 }
 #endif
