@@ -10,6 +10,7 @@ static int dynamic_bytes(int architecture) {
 void gpu_set_costs(gpu_target *t, int architecture, int multiprocessors, bool has_clusters) {
   t->multiprocessors = multiprocessors;
   t->dynamic_bytes = dynamic_bytes(architecture);
+  t->multiplies_halves = architecture >= 80;
   /* Any card with clusters has room for 8 blocks in one, but a small slice of a card may not. */
   t->cluster_blocks = has_clusters && architecture >= 90 && multiprocessors >= 32 ? 8 : 1;
   int64_t resident = (int64_t)t->cluster_blocks * RESIDENT_THREADS * RESIDENT_LANES;

@@ -78,8 +78,9 @@ enum {
 typedef struct gpu_target {
   target target;
   int multiprocessors;
-  int cluster_blocks; /* the most that can share their memory; 1 before sm_90 */
-  int dynamic_bytes;  /* of shared memory, that a launch may ask for */
+  int cluster_blocks;     /* the most that can share their memory; 1 before sm_90 */
+  int dynamic_bytes;      /* of shared memory, that a launch may ask for */
+  bool multiplies_halves; /* its tensor cores take fragments of 16 by 16, in f16 and bf16 */
 } gpu_target;
 
 void gpu_set_costs(gpu_target *t, int architecture, int multiprocessors, bool has_clusters);
