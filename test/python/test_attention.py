@@ -1,5 +1,7 @@
 """Attention against its formula in NumPy, over options, views and dtypes."""
 
+import os
+
 import numpy as np
 import pytest
 
@@ -109,9 +111,9 @@ def kinds(*rows):
         (False, ("f32", "bf16"), (21, 7), "bf16", False, [6, 8, 12], [90, 1000]),
         (False, ("f16", "f16"), (64, 64), "bool", True, [68, 200], [3, 77, 256]),
         (False, ("f16", "f16"), (32, 32), "f16", True, [1, 2], [5, 400]),
-        (False, ("f16", "f16"), (72, 256), None, True, [24, 2052], [130]),
+        (False, ("f16", "f16"), (72, 256), None, True, [24], [130]),
         (False, ("bf16", "bf16"), (20, 36), "f32", False, [40], [40, 100]),
-        (False, ("bf16", "bf16"), (128, 128), None, True, [5, 8, 16], [33, 2100]),
+        (False, ("bf16", "bf16"), (128, 128), None, True, [5, 8, 16], [33, 700]),
         (False, ("f64", "f64"), (24, 50), None, True, [19, 72], [30, 97]),
         (False, ("f64", "f32"), (300, 8), "bool", True, [2], [10, 800]),
     ),
@@ -128,6 +130,34 @@ def test_random_options_and_views(dtypes, widths, mask_dtype, is_aligned, rows, 
             result = attend(xp, *views, **options | mask)
             result = xp.multiply(result, 1) if rng.random() < 0.5 else result
             assert_close(result.numpy(), expected(*arrays, **options), dtypes[0])
+
+
+@pytest.mark.standin
+@pytest.mark.parametrize(
+    "dtype, widths, mask_dtype, rows, keys, is_refused",
+    [
+        ("f16", (16, 8), None, 68, 68, False),
+        ("bf16", (4, 11), "bool", 68, 13, False),
+        ("f16", (8, 8), "f64", 72, 21, False),
+        ("f16", (8, 8), None, 2048, 3, False),
+        ("f16", (16, 8), None, 68, 9, True),
+    ],
+)
+def test_halves_of_many_rows(monkeypatch, dtype, widths, mask_dtype, rows, keys, is_refused):
+    """On a GPU these go to cuDNN, unless the stand-in is told to refuse them."""
+    monkeypatch.setenv("STANDIN_REFUSES_ATTENTION", str(int(is_refused)))
+    rng = effort.generator(dtype, widths, rows)
+    for _ in range(effort.scaled(2)):
+        options = None
+        while options is None or ("keys" in options) != (rows >= 2048) or options["scale"] == -0.1:
+            arrays, options = random_case(rng, (dtype, dtype), widths, mask_dtype, rows, keys)
+        with Context() as xp:
+            result = attend(
+                xp, *(as_view(xp, rng, x, rng.random() < 0.7) for x in arrays), **options
+            )
+            if xp.is_cuda and "standin" in os.environ.get("LD_LIBRARY_PATH", ""):
+                assert ("cuDNN" in xp.output_of("explain", result, None)) != is_refused
+            assert_close(xp.multiply(result, 1).numpy(), expected(*arrays, **options), dtype)
 
 
 def small(queries=12, keys=20, dtype="f32", heads=4, key_heads=2):

@@ -1,8 +1,8 @@
-/* cuDNN's backend interface, with convolutions by plain loops. A descriptor is a bag of attributes.
+/* cuDNN's backend interface, with convolutions by plain loops.
  *
  * The heuristics first offer engines that afc must pass over, which give NaNs, and then one that
  * rounds to TF32. No engine takes uneven padding. The numbers are those of cudnn_graph.h. */
-#include "numbers.h"
+#include "cudnn.h"
 
 #include <stdlib.h>
 
@@ -12,14 +12,13 @@ enum { FORWARD = 10, BACKWARD_DATA = 12, EXECUTION_PLAN = 5 };
 enum {
   COMP_TYPE = 100, CONV_MODE, DILATIONS, FILTER_STRIDES, POST_PADDINGS, PRE_PADDINGS, SPATIAL_DIMS,
   HEUR_GRAPH = 201, HEUR_RESULTS, CONFIG_ENGINE = 300, PLAN_CONFIG = 401, PLAN_WORKSPACE_SIZE,
-  FORWARD_ATTRIBUTES = 700, BACKWARD_DATA_ATTRIBUTES = 706, GRAPH_OPS = 801,
-  ALIGNMENT = 900, DATA_TYPE, DIMENSIONS, STRIDES, UNIQUE_ID = 906,
-  PACK_IDS = 1000, PACK_POINTERS, PACK_WORKSPACE = 1003, NUMERICAL_NOTE = 1303,
+  FORWARD_ATTRIBUTES = 700, BACKWARD_DATA_ATTRIBUTES = 706,
+  PACK_WORKSPACE = 1003, NUMERICAL_NOTE = 1303,
 };
 enum { ALPHA, BETA, CONV_DESC, W, X, Y };
 enum { NO_NOTE = -1, TENSOR_CORE, DOWN_CONVERT, REDUCED_PRECISION, FFT, NONDETERMINISTIC };
 // clang-format on
-enum { MAX_ATTRIBUTES = 12, MAX_VALUES = 64, MAX_RANK = 5, WORKSPACE_BYTES = 1000 };
+enum { MAX_RANK = 5, WORKSPACE_BYTES = 1000 };
 
 typedef struct engine {
   int note;
@@ -32,41 +31,9 @@ static const engine engines[] = {
     {NO_NOTE, WORKSPACE_BYTES}};
 enum { ENGINES = sizeof engines / sizeof *engines };
 
-typedef struct attribute {
-  int name;
-  int64_t count;
-  union {
-    int number;
-    int64_t integers[MAX_VALUES];
-    void *pointers[MAX_VALUES];
-  };
-} attribute;
-
-typedef struct descriptor {
-  int type, count;
-  bool is_final;
-  const engine *engine; /* of a configuration, or of an engine */
-  const struct descriptor *graph;
-  attribute attributes[MAX_ATTRIBUTES];
-} descriptor;
-
 typedef struct handle {
   CUstream stream;
 } handle;
-
-static const attribute *get(const descriptor *d, int name) {
-  for (int i = 0; i < d->count; i++)
-    if (d->attributes[i].name == name)
-      return &d->attributes[i];
-  standin_abort("a cuDNN descriptor of type %d lacks attribute %d", d->type, name);
-}
-
-static const descriptor *follow(const descriptor *d, int name) {
-  const descriptor *to = get(d, name)->pointers[0];
-  if (!to->is_final)
-    standin_abort("attribute %d names a cuDNN descriptor that is not final", name);
-  return to;
-}
 
 /* ---- Convolutions ---- */
 
@@ -229,7 +196,7 @@ int cudnnBackendSetAttribute(descriptor *d, int name, int type, int64_t count, c
 }
 
 int cudnnBackendFinalize(descriptor *d) {
-  d->is_final = d->type != EXECUTION_PLAN ||
+  d->is_final = d->type != EXECUTION_PLAN || is_attention(follow(d, PLAN_CONFIG)->graph) ||
                 read_convolution(follow(d, PLAN_CONFIG)->graph, NULL, &(convolution){0});
   return d->is_final ? 0 : NOT_SUPPORTED;
 }
@@ -258,6 +225,8 @@ int cudnnBackendGetAttribute(const descriptor *d, int name, int type, int64_t mo
 }
 
 int cudnnBackendExecute(handle *h, const descriptor *plan, const descriptor *pack) {
+  if (plan->is_final && is_attention(follow(plan, PLAN_CONFIG)->graph))
+    return queue_attention(h->stream, follow(plan, PLAN_CONFIG)->graph, pack);
   convolution c;
   if (!plan->is_final || !read_convolution(follow(plan, PLAN_CONFIG)->graph, pack, &c))
     return BAD_PARAM;
