@@ -280,6 +280,18 @@ static void call_functions(void) {
   EXPECT(y[1], 10, 5, 10, 8);
 }
 
+/* Many rows of halves, which a GPU gives to cuDNN; then one row, whose keys are split. */
+static void attend(void) {
+  afc_scope scope;
+  afc_array x, y;
+  STEP(x = afc_ones(context, AFC_F16, AFC_DIMS(2, 800, 4)));
+  STEP(afc_eval(x));
+  SCOPED(y, afc_expr("x: a = attention(x[:, :33], x[0, :5], x[0, :5], x[0, :5, 0] > 0);"
+                     "i64(round(8 * attention(a[0, :1], x[0], x[0], keys=i32(x[0, 0, 0]))))",
+                     AFC_ARRAYS(x)));
+  EXPECT(y, 8, 8, 8, 8);
+}
+
 /* A launch that cannot be timed still runs, and the profile then has to begin afresh. */
 static void profile(void) {
   afc_array x;
@@ -376,6 +388,7 @@ static void (*const programs[])(void) = {iterate,       update,         reduce, 
 
 CHILD(fail_allocations) {
   fail_at_every_point(&host_allocation, COUNT_OF(programs), programs);
+  fail_at_every_point(&host_allocation, 1, (void (*[])(void)){attend});
   if (!uses_standin())
     fail_at_every_point(&host_allocation, 2, (void (*[])(void)){record, factor});
 }

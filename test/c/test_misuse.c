@@ -102,6 +102,13 @@ static void assert_combinations_refuse(afc_array bad, afc_status expected, const
   REFUSES(afc_with_slice(good, 0, NULL, bad))
   REFUSES(afc_concat(AFC_ARRAYS(good, bad), 0))
   REFUSES(afc_stack(AFC_ARRAYS(bad, good), 0))
+  REFUSES(afc_attention(bad, good, good, (afc_attention_options){0}))
+  REFUSES(afc_attention(good, bad, good, (afc_attention_options){0}))
+  REFUSES(afc_attention(good, good, bad, (afc_attention_options){0}))
+  if (bad.opaque[0]) { /* a zeroed option is one that is not given */
+    REFUSES(afc_attention(good, good, good, (afc_attention_options){.mask = bad}))
+    REFUSES(afc_attention(good, good, good, (afc_attention_options){.keys = bad}))
+  }
   REFUSES(afc_correlate(bad, good, AFC_BORDER_ZERO))
   REFUSES(afc_convolve(good, bad, AFC_BORDER_ZERO))
   REFUSES(afc_take(bad, good, 0, AFC_BORDER_WRAP))
