@@ -230,6 +230,30 @@ static node *divide_by_power_of_two(graph *g, op op, node *input, afc_dtype dtyp
              : NODE_OP(g, bitwise_right_shift, input, node_integer(g, dtype, ceil_log2(power)));
 }
 
+enum { MIN_UNPACKED = 1 << 12, MAX_LOOKED_THROUGH = 4 };
+
+static const node *under_casts_and_views(const node *n) {
+  for (int depth = 0; depth < MAX_LOOKED_THROUGH; depth++)
+    if (node_kinds[n->kind].is_view || (n->kind == NODE_OP && n->op == OP_cast))
+      n = n->inputs[0];
+  return n;
+}
+
+/* Whether the op masks shifted integers, or takes a zero point from small ones, with a literal that
+ * fits a u8. It is then recorded as one, which tells the plan its range: see kernel/words.c. */
+static bool unpacks_with_a_byte(op op, const operand operands[2], afc_dtype dtype) {
+  if ((op != OP_bitwise_and && op != OP_subtract) || operands[0].kind != OPERAND_ARRAY ||
+      has_node(operands[1]) || dtype_bytes(dtype) == 1 || is_complex(dtype))
+    return false;
+  double literal = literal_value(operands[1]);
+  if (!(literal >= 0 && literal <= UINT8_MAX) || literal != (int)literal)
+    return false;
+  const node *n = under_casts_and_views(operands[0].array);
+  return op == OP_bitwise_and ? n->kind == NODE_OP && n->op == OP_bitwise_right_shift
+                              : is_integer(n->dtype) && n->size >= MIN_UNPACKED &&
+                                    is_proven_within(n, 0, UINT8_MAX + 1);
+}
+
 static bool is_integral(operand x) {
   return has_node(x) ? is_integer(x.array->dtype) : x.kind == OPERAND_INTEGER;
 }
@@ -263,6 +287,10 @@ node *node_apply(graph *g, op op, int count, const operand *operands) {
   if ((op == OP_floor_divide || op == OP_remainder) && is_power_of_two(operands[1], dtype))
     return divide_by_power_of_two(g, op, node_convert(g, operands[0], dtype), dtype,
                                   operands[1].integer);
+  if (unpacks_with_a_byte(op, operands, dtype))
+    return node_op(g, op,
+                   INPUTS(node_convert(g, operands[0], dtype),
+                          node_cast(g, node_real(g, AFC_U8, literal_value(operands[1])), dtype)));
   if (op == OP_pow) {
     if (operands[1].kind == OPERAND_WEAK && !is_complex(operands[1].array->dtype))
       return weak_power(g, operands, dtype);

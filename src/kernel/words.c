@@ -94,14 +94,16 @@ static bool find_field(const kernel *k, int id, field *f) {
 }
 
 /* The last bit of 2^23 is worth 1, and so is the ninth last of 2^15. So a byte that is put there
- * adds its value. A signed one has its sign flipped first, which adds 128. */
-static int field_as_float(kernel *k, field f, bool is_signed) {
+ * adds its value. A signed one has its sign flipped first, which adds 128. `zero` is a byte's value
+ * as an f32, which the one subtraction takes away too; or NO_VALUE. */
+static int field_as_float(kernel *k, field f, bool is_signed, int zero) {
   int place = f.place % 16, word = f.place < 16 ? f.word : shifted(k, f.word, 16);
   double base = (1 << (23 - place)) + (is_signed ? 128 : 0);
   int own = ON_WORDS(k, and, word, ON_WORDS(k, left_shift, f.mask, number(k, AFC_U32, place)));
   int sum = ON_WORDS(k, xor, own, number(k, AFC_U32, (int)bits_from_double(AFC_F32, base)));
-  return add_op(k, OP_subtract, AFC_F32, compose_bits(k, sum, AFC_F32),
-                compose_number(k, AFC_F32, base));
+  int excess = compose_number(k, AFC_F32, base);
+  excess = zero == NO_VALUE ? excess : add_op(k, OP_add, AFC_F32, excess, zero);
+  return add_op(k, OP_subtract, AFC_F32, compose_bits(k, sum, AFC_F32), excess);
 }
 
 /* ---- Integer ops, on fields where they can be ---- */
@@ -166,13 +168,69 @@ static int cast_integer(kernel *k, int id, afc_dtype dtype, int depth) {
   value v = k->values[id];
   field f;
   if (find_field(k, id, &f) && dtype == AFC_F32)
-    return field_as_float(k, f, v.dtype == AFC_I8);
+    return field_as_float(k, f, v.dtype == AFC_I8, NO_VALUE);
   if (find_field(k, id, &f) && (v.dtype != AFC_I8 || dtype == AFC_U8))
     return field_as(k, f, dtype);
   bool narrows = v.kind == VALUE_OP && v.axes && dtype_bytes(v.dtype) == 8 && is_integer(dtype) &&
                  dtype_bytes(dtype) < 8 && depth < MAX_NARROWED_DEPTH;
   int half = narrows ? lower_half(k, v, depth) : NO_VALUE;
   return compose_cast(k, half == NO_VALUE ? id : half, dtype);
+}
+
+/* ---- Small whole numbers, which every float holds exactly ---- */
+
+/* The value under the casts that would keep that of a byte, or that of a difference of two. */
+static const value *under_casts(const kernel *k, const value *v) {
+  while (is_op(v, OP_cast) && dtype_bytes(v->dtype) > 1 &&
+         (kind_of(v->dtype) != KIND_UNSIGNED || k->values[v->operands[0]].dtype == AFC_U8))
+    v = &k->values[v->operands[0]];
+  return v;
+}
+
+/* Whether it masks a wider integer with a u8 that is the same at all points. */
+static bool keeps_a_byte(const kernel *k, const value *v) {
+  return is_op(v, OP_bitwise_and) && dtype_bytes(v->dtype) > 1 && !k->values[v->operands[1]].axes &&
+         under_casts(k, &k->values[v->operands[1]])->dtype == AFC_U8;
+}
+
+/* The integer that has the same value, if that is sure to fit a byte; or NULL. */
+static const value *byte_under(const kernel *k, int id) {
+  const value *v = under_casts(k, &k->values[id]);
+  return v->dtype == AFC_I8 || v->dtype == AFC_U8 || keeps_a_byte(k, v) ? v : NULL;
+}
+
+/* The value as an f32, if it is a byte, or a byte less another of its sign; or NO_VALUE. */
+static int small_as_float(rewriter *w, int id) {
+  const kernel *old = w->kernel;
+  const value *v = under_casts(old, &old->values[id]), *byte = byte_under(old, id), *zero = NULL;
+  if (is_op(v, OP_subtract) && dtype_bytes(v->dtype) > 1 && kind_of(v->dtype) != KIND_UNSIGNED) {
+    byte = byte_under(old, v->operands[0]);
+    zero = byte_under(old, v->operands[1]);
+    if (!byte || !zero || (byte->dtype == AFC_I8) != (zero->dtype == AFC_I8))
+      return NO_VALUE;
+  }
+  if (!byte)
+    return NO_VALUE;
+  kernel *k = w->next;
+  int own = w->rewritten[id_of(old, byte)];
+  int less = zero ? cast_integer(k, w->rewritten[id_of(old, zero)], AFC_F32, 0) : NO_VALUE;
+  field f;
+  if (find_field(k, own, &f))
+    return field_as_float(k, f, byte->dtype == AFC_I8, less);
+  own = cast_integer(k, own, AFC_F32, 0);
+  return zero ? add_op(k, OP_subtract, AFC_F32, own, less) : own;
+}
+
+/* Such a number need not be rounded to a half on its way to a product. */
+static int multiply_halves(rewriter *w, const value *v) {
+  for (int side = 0; side < 2; side++) {
+    int small = small_as_float(w, v->operands[side]);
+    if (small == NO_VALUE)
+      continue;
+    int other = compose_cast(w->next, w->rewritten[v->operands[!side]], AFC_F32);
+    return compose_cast(w->next, add_op(w->next, OP_multiply, AFC_F32, small, other), v->dtype);
+  }
+  return NO_VALUE;
 }
 
 /* ---- The rewrite ---- */
@@ -198,9 +256,19 @@ static int rewrite_on_words(rewriter *w, const value *v, const void *settings) {
     piece_place at = reader->places[id_of(w->kernel, v)];
     return at.count == WORD_BYTES ? byte_of_word(w, v, at) : NO_VALUE;
   }
-  if (v->kind != VALUE_OP || !is_integer(w->kernel->values[v->operands[0]].dtype))
+  if (v->kind != VALUE_OP)
     return NO_VALUE;
+  if (v->op == OP_multiply && is_half(v->dtype))
+    return multiply_halves(w, v);
+  int small = v->dtype == AFC_F32 ? small_as_float(w, id_of(w->kernel, v)) : NO_VALUE;
+  if (small != NO_VALUE || !is_integer(w->kernel->values[v->operands[0]].dtype))
+    return small;
   int a = w->rewritten[v->operands[0]];
+  if (keeps_a_byte(w->kernel, v) && !find_field(w->next, a, &(field){0})) {
+    int word = compose_cast(w->next, cast_integer(w->next, a, AFC_I32, 0), AFC_U32);
+    int mask = compose_cast(w->next, w->rewritten[v->operands[1]], AFC_U32);
+    return field_as(w->next, (field){word, 0, mask}, v->dtype);
+  }
   if (v->op == OP_cast && (is_integer(v->dtype) || v->dtype == AFC_F32))
     return cast_integer(w->next, a, v->dtype, 0);
   if (v->op == OP_bitwise_and || v->op == OP_bitwise_right_shift)

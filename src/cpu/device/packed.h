@@ -63,7 +63,7 @@ DEFINE_LOAD_APART(f32, f32)
   UNROLL for (int at = 0; at < (bytes)*LANES; at += LINE_BYTES) __builtin_prefetch(         \
       (char *)((u64)(first) +                                                               \
                (LANE_UNIT * (i64)(stride) + (LANES - 1) * (along)) * sizeof *(first) + at), \
-      0, 2)
+      0, 3)
 
 /* GCC 12 widens in several steps, where one instruction would do. */
 #if VECTOR_BYTES > 16

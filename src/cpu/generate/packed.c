@@ -14,7 +14,9 @@ enum {
   STEPS_ALONG = 32,    /* of a segment */
   STEPS_ACROSS = 2,
   PIECE_BYTES = 16,
-  NEAR = 128, /* elements: the most that a point takes of one row */
+  LEAD_STEPS = 4,    /* of a prefetch, where memory runs along the columns */
+  PAGE_BYTES = 4096, /* the hardware follows one stream in each */
+  NEAR = 128,        /* elements: the most that a point takes of one row */
 };
 
 static bool has_lanes(const schedule *s, const value *v) {
@@ -212,8 +214,8 @@ static void write_vector_op(writer *w, const value *v, const char *code, text *o
 
 static void write_value(writer *w, int id, text *out);
 
-/* The hardware's prefetch does not follow so many short rows. Those of the next block are fetched
- * in the order of memory, as far as the lanes have come along their own. */
+/* The hardware's prefetch does not follow rows that share pages. Those of the next block are
+ * fetched in the order of memory, as far as the lanes have come along their own. */
 static void write_prefetch(writer *w, const value *load, int64_t stride, text *out) {
   const kernel *k = w->kernel;
   linear index = linear_of(k, load->operands[0]);
@@ -242,7 +244,13 @@ static void write_vector_load(writer *w, const value *v, int64_t stride, text *o
   int index = is_transposed ? k->values[at.first].operands[0] : v->operands[0];
   write_value(w, index, out);
   snippet first = snippet_printf("%s + v%d", array_of(w, v).chars, index);
-  if (stride > 1 && v->axes & k->reduced && !set_has(&w->prefetched, (int)v->array)) {
+  int64_t row_bytes = stride * dtype_bytes(indexed_dtype(v));
+  int64_t step = index_scale(k, index, space_inner(&w->schedule->reduced));
+  if (stride == 1 && step)
+    text_printf(out, "PREFETCH(%s, %d * (i64)%s, 1);\n", first.chars, LEAD_STEPS,
+                source_index(&w->emitter->source, "step", (int)v->array, step).chars);
+  if (stride > 1 && row_bytes < PAGE_BYTES && v->axes & k->reduced &&
+      !set_has(&w->prefetched, (int)v->array)) {
     set_add(&w->prefetched, (int)v->array);
     write_prefetch(w, is_transposed ? &k->values[at.first] : v, stride, out);
   }

@@ -3,6 +3,17 @@
  * the teams leave partial states, and a second launch merges those in a fixed order. */
 DEFINE_PARTIAL()
 
+#if PACKED && ARCHITECTURE >= 800
+/* Rounding one bf16 takes the slow conversion unit. A pair does not, and is an f32 as it is. */
+INLINE bf16 narrow_as_pair(f32 x) {
+  u32 pair;
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(x), "f"(0.0f));
+  ASSUME((pair & 0xffff) == 0);
+  return pair >> 16;
+}
+#define narrow_bf16 narrow_as_pair
+#endif
+
 #define START(r)                                 \
   r##_state r[OUT_WIDTH], r##_totals[OUT_WIDTH]; \
   START_STATES(r, OUT_WIDTH)

@@ -90,14 +90,7 @@ static state_sizes merged_states(const schedule *s, state_sizes states, int widt
   return states;
 }
 
-static bool computes_halves(const kernel *k) {
-  FOR_VALUES_OF_KIND (v, k, VALUE_OP)
-    if (is_half(v->dtype) && v->op != OP_cast && v->axes & k->reduced)
-      return true;
-  return false;
-}
-
-/* A point is wide already, so a thread takes a few at most, and halves go in pairs. Teams are as
+/* A point is wide already, so a thread takes a few at most. Teams are as
  * small as keeps the device full, since they have many sums to merge. */
 static gpu_tiling fit_packed(const gpu_target *t, const kernel *k, const schedule *s) {
   enum { PACKED_THREADS = 128, WAVES_THREADS = 2048, LOADED_WORDS = 32 };
@@ -112,7 +105,7 @@ static gpu_tiling fit_packed(const gpu_target *t, const kernel *k, const schedul
   int64_t words = 0;
   FOR_VALUES_OF_KIND (v, k, VALUE_LOAD)
     words += is_integer(v->dtype) && v->axes & k->reduced;
-  int runs = (int)clamp64(LOADED_WORDS / max64(words, 1), computes_halves(k) ? 2 : 1, 4);
+  int runs = (int)clamp64(LOADED_WORDS / max64(words, 1), 1, 4);
   runs = affordable_lanes(k, (int)ceil_power_of_two(runs + 1) / 2);
   while (runs > 1 && 8 * round_up(length, runs * members) > 9 * round_up(length, members))
     runs /= 2;
@@ -259,6 +252,17 @@ static void load_pieces(emitter *e, text *out) {
   }
 }
 
+/* One instruction masks and flips bits, but it has room for only one constant. */
+static void pass_flipped_bits(emitter *e) {
+  const kernel *k = e->source.kernel;
+  FOR_VALUES_OF_KIND (v, k, VALUE_OP) {
+    int bits = v->operands[1];
+    if (v->op == OP_bitwise_xor && k->values[bits].kind == VALUE_NUMBER)
+      emit_substitute(e, bits, source_index(&e->source, "bits", bits, k->values[bits].number).chars,
+                      false);
+  }
+}
+
 static void fill(gpu_emitter *g, const gpu_tiling *tile) {
   emitter *e = &g->core;
   source *src = &e->source;
@@ -274,6 +278,7 @@ static void fill(gpu_emitter *g, const gpu_tiling *tile) {
                   merges_lanes_together(s, states, tile->width, tile->members));
   source_split_arguments(src);
   source_constant(src, "BY_ROWS", by_rows);
+  source_constant(src, "PACKED", s->kind == SCHEDULE_PACKED);
   source_constant(src, "HAS_TEAMS", tile->members > 1);
   source_constant(src, "IN_PATCHES", s->runs_both_ways);
   source_constant(src, "RUNS", tile->runs);
@@ -294,8 +299,10 @@ static void fill(gpu_emitter *g, const gpu_tiling *tile) {
   g->filled = !ragged ? NULL : by_rows ? "runs[l / IN_WIDTH].filled" : "out.filled";
   g->all_filled = by_rows ? "all_filled(runs)" : "out.filled == OUT_WIDTH";
   share_taps(g, true, "accumulate");
-  if (s->kind == SCHEDULE_PACKED)
+  if (s->kind == SCHEDULE_PACKED) {
     load_pieces(e, source_hole(src, "accumulate"));
+    pass_flipped_bits(e);
+  }
   emit_reduction_steps(
       e, "r$0[l % OUT_WIDTH]",
       by_rows ? "runs[l / IN_WIDTH].alive && l % IN_WIDTH < runs[l / IN_WIDTH].filled" : g->alive);
