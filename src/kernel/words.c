@@ -8,10 +8,15 @@ enum { WORD_BYTES = 4, MAX_NARROWED_DEPTH = 6 };
 
 /* ---- Pieces ---- */
 
+bool steps_evenly(const kernel *k, const value *load) {
+  return load->axes & k->reduced && load->operands[1] == NO_VALUE &&
+         index_is_affine(k, load->operands[0], k->reduced);
+}
+
 static bool follows(const kernel *k, const value *load, const value *next) {
   int64_t distance;
   return next->array == load->array && next->op == load->op && next->dtype == load->dtype &&
-         load->operands[1] == NO_VALUE && next->operands[1] == NO_VALUE &&
+         steps_evenly(k, load) && steps_evenly(k, next) &&
          index_distance(k, load->operands[0], next->operands[0], &distance) &&
          distance == (load->op == LOAD_WORD ? WORD_BYTES : 1);
 }

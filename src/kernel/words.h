@@ -18,7 +18,10 @@ static inline afc_dtype indexed_dtype(const value *load) {
   return load->op == LOAD_WORD ? AFC_U8 : load->dtype;
 }
 
-/* A piece is some loads of one point that follow each other in memory. */
+/* Whether the load has fixed strides along the reduced axes, and no guard. */
+bool steps_evenly(const kernel *k, const value *load);
+
+/* A piece is some such loads of one point that follow each other in memory. */
 typedef struct piece_place {
   uint16_t first;       /* the load at the lowest address */
   uint8_t place, count; /* the count is a power of two */

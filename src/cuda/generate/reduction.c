@@ -221,8 +221,9 @@ static void share_taps(gpu_emitter *g, bool in_steps, const char *hole) {
     share_loads(g, &loads, MIN_TAPS, source_hole(src, hole));
 }
 
-/* Makes the next pass take its loads out of pieces, which this one reads whole. */
-static void load_pieces(emitter *e, text *out) {
+/* Makes later passes take loads out of pieces, which this one reads whole. It has the loads that
+ * all results share, or else the others. */
+static void load_pieces(emitter *e, bool are_shared, text *out) {
   source *src = &e->source;
   const kernel *k = src->kernel;
   piece_place places[MAX_VALUES];
@@ -230,7 +231,7 @@ static void load_pieces(emitter *e, text *out) {
   value_set taken = {0};
   FOR_VALUES_OF_KIND (v, k, VALUE_LOAD) {
     int id = id_of(k, v), count = places[id].count;
-    if (v->op != LOAD_WORD && (count == 1 || !(v->axes & k->reduced)))
+    if (!steps_evenly(k, v) || are_shared != !(v->axes & ~k->reduced))
       continue;
     set_add(&taken, id);
     if (places[id].place)
@@ -238,10 +239,10 @@ static void load_pieces(emitter *e, text *out) {
     value indexed = *v;
     indexed.dtype = indexed_dtype(v);
     const char *type = stored_type(v->dtype);
+    int bytes = count * dtype_bytes(v->dtype), alignment = (int)min64(load_alignment(k, v), bytes);
     text_printf(out, "%s piece%d[RUNS][%d];\n", type, id, count);
     emit_statement(e, v->operands[0], NO_VALUE,
-                   "load_run<%d, %d>((const %s *)(%s + $0), piece%d[l]);", count,
-                   (int)min64(load_alignment(k, v), (int64_t)count * dtype_bytes(v->dtype)), type,
+                   "load_run<%d, %d>((const %s *)(%s + $0), piece%d[l]);", count, alignment, type,
                    source_binding(src, &indexed).chars, id);
   }
   emit_pass(e, out);
@@ -300,7 +301,10 @@ static void fill(gpu_emitter *g, const gpu_tiling *tile) {
   g->all_filled = by_rows ? "all_filled(runs)" : "out.filled == OUT_WIDTH";
   share_taps(g, true, "accumulate");
   if (s->kind == SCHEDULE_PACKED) {
-    load_pieces(e, source_hole(src, "accumulate"));
+    text *step = source_hole(src, "accumulate");
+    load_pieces(e, false, step);
+    text_add(step, "start_loads();\n");
+    load_pieces(e, true, step);
     pass_flipped_bits(e);
   }
   emit_reduction_steps(
