@@ -32,7 +32,7 @@ INLINE bf16 narrow_as_pair(f32 x) {
 #define LEAVE_PARTIAL(r) \
   FOR_LANES (OUT_WIDTH)  \
     mine[l].r = r[l];
-#if MERGES_ALL_TOGETHER
+#if MERGE_SLOTS
 #define MERGE_LANES(r)
 #define SWAP_AND_MERGE(r) \
   FOR_LANES (OUT_WIDTH)   \
@@ -102,24 +102,24 @@ KERNEL {
     }
   }
   EACH_REDUCTION(MERGE)
-#if MERGES_ALL_TOGETHER /* in the order of merge_team, but only the first member gets the result \
-                         */
+#if MERGE_SLOTS /* in the order of merge_team, but only the first member gets the result \
+                 */
   const int span = place.spacing * members, stride = LARGER(place.spacing, 32);
 #pragma unroll 1
   for (int distance = place.spacing; distance < SMALLER(span, 32); distance *= 2) {
     EACH_REDUCTION(SWAP_AND_MERGE)
   }
   if (span > stride) {
-    constexpr int SHARERS = BY_ROWS ? 32 : 1; /* threads that now have the same states */
-    __shared__ partial of_warps[THREADS / SHARERS * OUT_WIDTH];
-    partial *mine = of_warps + threadIdx.x / SHARERS * OUT_WIDTH;
-    if (threadIdx.x % SHARERS == 0) {
+    const int lane = threadIdx.x % 32, differing = SMALLER(place.spacing, 32); /* in a warp */
+    __shared__ partial slots[MERGE_SLOTS * OUT_WIDTH];
+    partial *mine = slots + (threadIdx.x / 32 * differing + lane) * OUT_WIDTH;
+    if (lane < differing) {
       EACH_REDUCTION(LEAVE_PARTIAL)
     }
     __syncthreads();
 #pragma unroll 1
     for (int other = stride; other < span && place.member == 0; other += stride) {
-      mine += stride / SHARERS * OUT_WIDTH;
+      mine += stride / 32 * differing * OUT_WIDTH;
       EACH_REDUCTION(MERGE_PARTIAL)
     }
   }

@@ -76,12 +76,19 @@ static bool merges_lanes_together(const schedule *s, state_sizes states, int wid
          width * states.widest_bytes <= VECTOR_BYTES;
 }
 
-/* Many sums share one loop of shuffles, and one barrier. */
-static bool merges_all_together(const kernel *k, const schedule *s, const gpu_tiling *tile) {
-  enum { MANY = 8, MAX_BYTES = 16 << 10 };
-  int64_t slots = goes_by_rows(s) ? tile->threads / WARP_THREADS : tile->threads * tile->width;
-  return tile->members > 1 && count_of_kind(k, VALUE_REDUCE) * tile->width >= MANY &&
-         s->kind == SCHEDULE_PACKED && slots * tile->state_bytes <= MAX_BYTES;
+/* Many states share one loop of shuffles and one barrier, which compiles three times faster than a
+ * merge for each. Gives the number of threads that have room in shared memory, or 0 if too few do.
+ */
+static int common_merge_slots(const kernel *k, const schedule *s, const gpu_tiling *tile) {
+  enum { MANY_STATES = 16, MANY_PACKED_STATES = 8, MAX_BYTES = 24 << 10 };
+  int warps = tile->threads / WARP_THREADS, slots = goes_by_rows(s) ? warps : tile->threads;
+  while (slots * tile->width * tile->state_bytes > MAX_BYTES && !goes_by_rows(s))
+    slots /= 2;
+  int64_t spacing = goes_by_rows(s) ? 1 : min64(tile->threads / tile->members, WARP_THREADS);
+  int states = count_of_kind(k, VALUE_REDUCE) * (goes_by_rows(s) ? 1 : tile->width);
+  bool are_many = states >= (s->kind == SCHEDULE_PACKED ? MANY_PACKED_STATES : MANY_STATES) &&
+                  count_of_kind(k, VALUE_REDUCE) >= MANY_STATES / 2;
+  return are_many && tile->members > 1 && warps * spacing <= slots ? slots : 0;
 }
 
 /* The states that go through shared memory. */
@@ -271,14 +278,14 @@ static void fill(gpu_emitter *g, const gpu_tiling *tile) {
   bool by_rows = goes_by_rows(s);
   bool ragged = is_ragged(src->kernel, run_space_of(s), tile->width);
   state_sizes states = measure_states(src->kernel, s, summation_of(src->kernel, s));
+  int slots = common_merge_slots(src->kernel, s, tile);
   define_states(src, summation_of(src->kernel, s));
-  source_constant(src, "MERGES_ALL_TOGETHER", merges_all_together(src->kernel, s, tile));
+  source_constant(src, "MERGE_SLOTS", slots);
   source_constant(src, "STATE_BYTES",
                   merged_states(s, states, tile->width, tile->members).widest_bytes);
   source_constant(src, "MERGES_LANES_TOGETHER",
                   merges_lanes_together(s, states, tile->width, tile->members));
   source_split_arguments(src);
-  source_constant(src, "BY_ROWS", by_rows);
   source_constant(src, "PACKED", s->kind == SCHEDULE_PACKED);
   source_constant(src, "HAS_TEAMS", tile->members > 1);
   source_constant(src, "IN_PATCHES", s->runs_both_ways);
@@ -318,9 +325,7 @@ static void fill(gpu_emitter *g, const gpu_tiling *tile) {
   g->alive = "true";
   emit_substitute_reductions(e, by_rows ? "r$0_finish(r$0[0])" : "r$0_finish(r$0[l])", !by_rows);
   FOR_VALUES_OF_KIND (v, src->kernel, VALUE_REDUCE)
-    emit_add_size(e, 0,
-                  (int64_t)(merges_all_together(src->kernel, s, tile) ? MERGES / 4 : MERGES) *
-                      reduction_size(v));
+    emit_add_size(e, 0, (int64_t)(slots ? MERGES / 4 : MERGES) * reduction_size(v));
   share_taps(g, false, "finish");
   emit_store_pass(e, stores_along_reduced(src->kernel, false), "finish");
 }
