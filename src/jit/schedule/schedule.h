@@ -19,7 +19,12 @@ struct kernel_step;
 afc_status keep_schedule(struct kernel_step *code, const kernel *k, const schedule *chosen);
 
 /* For sums over integer weights. It gives false, with the kernel as it was, for all others. */
-enum { MIN_PACKED_BYTES = 1 << 14, MIN_PACKED_COLUMNS = 16, MAX_PACKED_ROWS = 32 };
+enum {
+  MIN_PACKED_BYTES = 1 << 14,
+  MIN_PACKED_COLUMNS = 16,
+  MAX_PACKED_ROWS = 64,
+  MIN_PACKED_DEPTH = 32 /* bytes */
+};
 bool schedule_packed(rewriter *w, const target *t, schedule *s);
 static inline bool is_packed_dtype(afc_dtype dtype) {
   return is_integer(dtype) && dtype_bytes(dtype) <= 4;
