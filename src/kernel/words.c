@@ -119,6 +119,29 @@ static int count_up_to(kernel *k, int count, int most, afc_dtype dtype) {
   return compose_cast(k, add_op(k, OP_minimum, AFC_U64, wide, number(k, AFC_U64, most)), dtype);
 }
 
+static int in_each_byte(kernel *k, int byte) {
+  return add_op(k, OP_multiply, AFC_U32, byte, number(k, AFC_U32, 0x01010101));
+}
+
+/* Adds to all four bytes of the word at once. Their top bits go apart, so that nothing carries from
+ * one into the next. */
+static field add_to_bytes(kernel *k, field f, int byte) {
+  int low = number(k, AFC_U32, 0x7f7f7f7f), high = number(k, AFC_U32, ~0x7f7f7f7f);
+  int x = ON_WORDS(k, and, f.word, in_each_byte(k, f.mask));
+  int y = in_each_byte(k, compose_cast(k, compose_cast(k, byte, AFC_U8), AFC_U32));
+  int sum = add_op(k, OP_add, AFC_U32, ON_WORDS(k, and, x, low), ON_WORDS(k, and, y, low));
+  int tops = ON_WORDS(k, and, ON_WORDS(k, xor, x, y), high);
+  return (field){ON_WORDS(k, xor, sum, tops), f.place, number(k, AFC_U32, 255)};
+}
+
+/* Whether the field's word has three others. */
+static bool is_one_of_four(const kernel *k, field f) {
+  const value *v = &k->values[f.word];
+  while (v->kind == VALUE_OP && v->op != OP_cast)
+    v = &k->values[v->operands[0]];
+  return v->kind == VALUE_LOAD && v->op == LOAD_WORD;
+}
+
 static int integer_op(kernel *k, op op, afc_dtype dtype, int a, int b) {
   field f;
   if (op == OP_bitwise_and && !k->values[a].axes && k->values[b].axes)
@@ -128,6 +151,10 @@ static int integer_op(kernel *k, op op, afc_dtype dtype, int a, int b) {
   if (op == OP_bitwise_and)
     return field_as(
         k, (field){f.word, f.place, ON_WORDS(k, and, f.mask, compose_cast(k, b, AFC_U32))}, dtype);
+  if ((op == OP_add || op == OP_subtract) && dtype_bytes(dtype) == 1 && is_one_of_four(k, f))
+    return field_as(
+        k, add_to_bytes(k, f, op == OP_add ? b : add_op(k, OP_negative, dtype, b, NO_VALUE)),
+        dtype);
   if (op != OP_bitwise_right_shift || dtype == AFC_I8)
     return add_op(k, op, dtype, a, b);
   int count = count_up_to(k, b, 8, AFC_U32); /* of 8 the mask keeps nothing, so any shift will do */
@@ -240,11 +267,6 @@ static int multiply_halves(rewriter *w, const value *v) {
 
 /* ---- The rewrite ---- */
 
-typedef struct word_reader {
-  int array;
-  piece_place places[MAX_VALUES];
-} word_reader;
-
 static int byte_of_word(rewriter *w, const value *load, piece_place at) {
   kernel *k = w->next;
   value word = *load;
@@ -255,10 +277,9 @@ static int byte_of_word(rewriter *w, const value *load, piece_place at) {
   return field_as(k, byte, load->dtype);
 }
 
-static int rewrite_on_words(rewriter *w, const value *v, const void *settings) {
-  const word_reader *reader = settings;
-  if (v->kind == VALUE_LOAD && v->array == reader->array && dtype_bytes(v->dtype) == 1) {
-    piece_place at = reader->places[id_of(w->kernel, v)];
+static int rewrite_on_words(rewriter *w, const value *v, const void *places) {
+  if (v->kind == VALUE_LOAD && dtype_bytes(v->dtype) == 1) {
+    piece_place at = ((const piece_place *)places)[id_of(w->kernel, v)];
     return at.count == WORD_BYTES ? byte_of_word(w, v, at) : NO_VALUE;
   }
   if (v->kind != VALUE_OP)
@@ -276,13 +297,14 @@ static int rewrite_on_words(rewriter *w, const value *v, const void *settings) {
   }
   if (v->op == OP_cast && (is_integer(v->dtype) || v->dtype == AFC_F32))
     return cast_integer(w->next, a, v->dtype, 0);
-  if (v->op == OP_bitwise_and || v->op == OP_bitwise_right_shift)
+  if (v->op == OP_bitwise_and || v->op == OP_bitwise_right_shift || v->op == OP_add ||
+      v->op == OP_subtract)
     return integer_op(w->next, v->op, v->dtype, a, w->rewritten[v->operands[1]]);
   return NO_VALUE;
 }
 
-void read_as_words(rewriter *w, int array) {
-  word_reader reader = {.array = array};
-  find_pieces(w->kernel, WORD_BYTES, reader.places);
-  rewrite_values(w, rewrite_on_words, &reader);
+void read_as_words(rewriter *w) {
+  piece_place places[MAX_VALUES];
+  find_pieces(w->kernel, WORD_BYTES, places);
+  rewrite_values(w, rewrite_on_words, places);
 }

@@ -4,11 +4,11 @@
 
 #include "kernel/axes.h"
 
-/* Where one point loads four neighbouring bytes of the array, it now loads them as a word. Masks
+/* Where one point loads four neighbouring bytes, it now loads them as a word. Masks
  * and shifts of a byte then apply to the whole word, and a byte becomes a float with no conversion.
  * 64-bit arithmetic whose upper half goes unused is done in 32 bits. Every element keeps its value.
  */
-void read_as_words(rewriter *w, int array);
+void read_as_words(rewriter *w);
 
 /* The op of a load of four bytes as one u32. Its index still counts bytes, and may be any. */
 enum { LOAD_WORD = 1 };

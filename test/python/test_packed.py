@@ -124,7 +124,15 @@ def test_any_masks_and_shifts(xp):
     ]:
         w = f"f32(q >> {count} & {mask}) + 256 * f32(i8(q) & {negative})"
         w += f" + 65536 * f32(i32(i8(q >> 1) >> {count % 128}) & 15)"
+        w += f" + f32(i8(q & {mask}) - {negative}) / 4 + f32((q >> 1) + {count}) / 2"
         assert_same(evaluate(xp, f"x, q: x @ ({w}).T", arrays), x @ unpacked(w, q=q).T)
+
+
+def test_two_matrices_share_a_kernel(xp):
+    q, s, w = weights("halves", 203, 8, 32)
+    x = sample("f32", (2, 256), "real", 0)
+    got = evaluate(xp, f"x, q, s, p: a = x @ {w}.T; q = p; maximum(a, x @ {w}.T)", [x, q, s, q])
+    assert_product(got, x, unpacked(w, q=q, s=s).T)
 
 
 def test_a_checked_choice_of_weights_and_work_on_both_sides(xp):

@@ -6,6 +6,7 @@
 typedef struct notes {
   int64_t integers, others; /* the bytes of the largest array of each kind under the term */
   int sum;                  /* the sum that reads it through elementwise ops alone, or 0 */
+  int64_t outer_count;      /* of the sum that reads it through those and views, or 0 */
 } notes;
 
 static bool is_packed_sum(const planner *p, const notes *n, int id) {
@@ -59,18 +60,24 @@ void prepare_packed_sums(planner *p) {
     const term *t = term_at(f, id);
     int sum = n[id].sum;
     if (sum && t->dtype == AFC_F32 && readers_of(f, t, term_at(f, sum)) >= MIN_PACKED_COLUMNS) {
-      if (!p->target->costs.max_blocked_rows)
+      if (!p->target->costs.max_blocked_rows && term_bytes(f, t) <= 8 * n[sum].integers &&
+          term_reduced_count(f, term_at(f, sum)) > MAX_UNROLLED)
         store_rows(p, id);
       continue;
     }
     if (is_packed_sum(p, n, id)) {
       /* The sum over one block of weights, under the sum over the blocks. */
-      p->states[id].is_unrolled |=
-          sum && term_reduced_count(f, t) <= MAX_UNROLLED_PIECES && !p->states[id].is_stored;
+      int64_t count = term_reduced_count(f, t);
+      p->states[id].is_unrolled |= count <= MAX_UNROLLED_PIECES && !p->states[id].is_stored &&
+                                   count * n[id].outer_count >= MIN_PACKED_DEPTH;
       n[t->inputs[0]].sum = id;
+      n[t->inputs[0]].outer_count = count * max64(n[id].outer_count, 1);
     }
-    FOR_TERM_INPUTS (input, f, t)
-      if (sum && t->kind == NODE_OP && !p->states[id].is_stored)
-        n[input].sum = sum;
+    if (p->states[id].is_stored || (t->kind != NODE_OP && !node_kinds[t->kind].is_view))
+      continue;
+    FOR_TERM_INPUTS (input, f, t) {
+      n[input].sum = sum && t->kind == NODE_OP ? sum : n[input].sum;
+      n[input].outer_count = max64(n[input].outer_count, n[id].outer_count);
+    }
   }
 }

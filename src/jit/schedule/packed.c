@@ -14,14 +14,17 @@ enum {
   MAX_DEPTH_PER_COLUMN = 256, /* with fewer columns the depth must be split */
   DEPTH_ACROSS_MEMORY = 4,    /* the steps of a point that share scales, if memory runs across */
   PARALLEL_CHAINS = 4,        /* of multiply-adds, that keep a core busy */
-  MIN_THREADS = 1 << 16,      /* that keep a GPU busy */
+  LONG_ROW = 2048,
+  MIN_THREADS = 1 << 16, /* that keep a GPU busy */
 };
 
 typedef struct packing {
   rewriter *rewriter;
   const target_costs *costs;
   schedule *schedule;
-  int array; /* of the weights */
+  int array;        /* of the weights */
+  bool has_threads; /* each takes some columns, as on a GPU; or else each lane takes one */
+  bool has_pieces;  /* of a join, which have been unrolled */
 } packing;
 
 /* The load of the weights that varies along most points. */
@@ -50,11 +53,16 @@ static int column_axis(const packing *p) {
   return best;
 }
 
+/* The number of results that share their weights. */
+static int64_t count_rows(const kernel *k, const value *weights) {
+  return kernel_points(k, all_axes(k) & ~weights->axes & ~k->reduced);
+}
+
 static bool has_enough_columns(const packing *p) {
   const kernel *k = p->rewriter->kernel;
   const value *weights = weights_of(p);
   return extent_of(k, column_axis(p)) >= MIN_PACKED_COLUMNS &&
-         kernel_points(k, all_axes(k) & ~weights->axes & ~k->reduced) <= MAX_PACKED_ROWS &&
+         count_rows(k, weights) <= MAX_PACKED_ROWS &&
          kernel_points(k, k->reduced) / MAX_DEPTH_PER_COLUMN <=
              kernel_points(k, weights->axes & ~k->reduced);
 }
@@ -79,13 +87,49 @@ static int find_weights(const kernel *k) {
       set_add(&integers, id_of(k, v));
   }
   const value *weights = largest_load(k, &integers);
-  if (!weights || !has_fixed_extents(k) || bytes_read(k, weights) < MIN_PACKED_BYTES)
+  if (!weights || bytes_read(k, weights) < MIN_PACKED_BYTES)
     return NO_VALUE;
+  for (int axis = 0; axis < k->axis_count; axis++)
+    if ((weights->axes | k->reduced) & axis_bit(axis) && !is_fixed_axis(k, axis))
+      return NO_VALUE;
   FOR_VALUES_IN (v, k, &under)
     if (v->kind == VALUE_LOAD && !(weights->axes & ~v->axes) && !is_packed_dtype(v->dtype) &&
         access_bytes(k, v) > 2 * bytes_read(k, weights))
       return NO_VALUE;
   return (int)weights->array;
+}
+
+/* The bytes of the weights that one point reads. */
+static int64_t point_bytes(const packing *p) {
+  const value *weights = weights_of(p);
+  int64_t bytes = 0;
+  FOR_VALUES_OF_KIND (v, p->rewriter->kernel, VALUE_LOAD)
+    bytes += v->array == p->array && v->axes == weights->axes ? dtype_bytes(v->dtype) : 0;
+  return bytes;
+}
+
+/* Whether each weight is a whole element, in rows that have no blocks. */
+static bool is_plain_matrix(const packing *p) {
+  const kernel *k = p->rewriter->kernel;
+  return !p->has_pieces && space_of(k->reduced).rank == 1 &&
+         point_bytes(p) == dtype_bytes(weights_of(p)->dtype);
+}
+
+/* Sliding windows and short records are no weights. A plain matrix is as fast in the other
+ * schedules, unless it lies in rows that meet several rows, or that are short for the CPU. */
+static bool gains(const packing *p) {
+  const kernel *k = p->rewriter->kernel;
+  const value *weights = weights_of(p), *index = &k->values[weights->operands[0]];
+  int64_t depth = kernel_points(k, k->reduced), rows = count_rows(k, weights);
+  if (bytes_read(k, weights) / dtype_bytes(weights->dtype) > 2 * (index->high - index->low + 1) ||
+      kernel_points(k, weights->axes) > index->high - index->low + 1 ||
+      depth * point_bytes(p) < MIN_PACKED_DEPTH)
+    return false;
+  if (!is_plain_matrix(p))
+    return true;
+  bool lies_in_rows = access_inner_axis(k, weights) == k->axis_count - 1;
+  return lies_in_rows && (p->has_threads ? rows > 1 && rows < p->costs->min_contraction_rows
+                                         : rows > 1 || depth < LONG_ROW);
 }
 
 /* How many copies of what varies along the axis one point can afford. */
@@ -124,7 +168,7 @@ static void unroll_pieces(packing *p) {
     for (int i = 1; i < points.count; i++)
       piece = gcd64(piece, points.at[i]);
     if (piece < length && length / piece <= min64(MAX_SHORT_AXIS, affordable_copies(p, axis)))
-      axes_unroll(w, axis, length / piece, UNROLL_SPREAD);
+      p->has_pieces |= axes_unroll(w, axis, length / piece, UNROLL_SPREAD);
   }
 }
 
@@ -133,7 +177,7 @@ static int64_t unroll_sharers(packing *p) {
   int64_t rows = 1;
   for (int axis = p->rewriter->kernel->axis_count - 1; axis >= 0; axis--) {
     const kernel *k = p->rewriter->kernel;
-    if (weights_of(p)->axes & axis_bit(axis))
+    if (weights_of(p)->axes & axis_bit(axis) || !is_fixed_axis(k, axis))
       continue;
     if (k->reduced & axis_bit(axis))
       unroll_up_to(p, axis, MAX_SHORT_AXIS, false);
@@ -171,10 +215,11 @@ static void unroll_columns(packing *p, bool runs_across) {
 static bool unroll_point(packing *p) {
   rewriter *w = p->rewriter;
   schedule *s = p->schedule;
-  bool has_threads = p->costs->max_blocked_rows > 0;
+  bool has_threads = p->has_threads;
   unroll_pieces(p);
-  if (!weights_of(p) || !w->kernel->reduced || !has_enough_columns(p))
+  if (!weights_of(p) || !w->kernel->reduced || !has_enough_columns(p) || !gains(p))
     return false;
+  bool is_plain = is_plain_matrix(p);
   int64_t rows = unroll_sharers(p);
   arrange(w, largest_store(w->kernel), weights_of(p), s);
   if (!s->reduced.rank || column_axis(p) == NO_LOOP_AXIS)
@@ -191,20 +236,22 @@ static bool unroll_point(packing *p) {
     unroll_up_to(p, w->kernel->axis_count - 1,
                  min64(DEPTH_ACROSS_MEMORY, kernel_points(w->kernel, w->kernel->reduced) / 2),
                  false);
-  if (column_axis(p) == NO_LOOP_AXIS)
+  if (column_axis(p) == NO_LOOP_AXIS ||
+      (is_plain && point_bytes(p) < (has_threads ? 4 : MAX_ALIGNMENT)))
     return false;
   find_spaces(w->kernel, s);
   s->inner_axis = has_threads && !runs_across ? space_inner(&s->reduced) : column_axis(p);
   s->kind = SCHEDULE_PACKED;
   chain_partial_sums(
       w, (int)ceil_div(has_threads ? 1 : PARALLEL_CHAINS, count_of_kind(w->kernel, VALUE_REDUCE)));
-  read_as_words(w, p->array);
+  read_as_words(w);
   return true;
 }
 
 bool schedule_packed(rewriter *w, const target *t, schedule *s) {
   schedule packed = *s;
-  packing p = {w, &t->costs, &packed, find_weights(w->kernel)};
+  packing p = {w, &t->costs, &packed, find_weights(w->kernel),
+               .has_threads = t->costs.max_blocked_rows > 0};
   if (p.array == NO_VALUE || w->overflowed || s->options.scalar_access || !has_enough_columns(&p))
     return false;
   const kernel *whole = w->pinned = w->kernel;
