@@ -9,9 +9,10 @@ extern const char embedded_cuda_scatter[];
 // clang-format off
 #define TASKS(X)                                                                                  \
   X(COUNT) X(ADD_INTEGERS) X(ADD_FLOATS) X(FIND_EXTREME) X(FIND_EXPONENT) X(ADD_DIGITS)           \
-  X(FIND_LAST) X(WRITE_LAST) X(FINISH)
+  X(ADD_TO_BANDS) X(ADD_IN_BLOCK) X(MERGE_BLOCKS) X(FIND_LAST) X(WRITE_LAST) X(FINISH)
 #define METHODS(X)                                                                                \
-  X(DIRECTLY) X(ADD_WRAPPING) X(ADD_EXACTLY) X(KEEP_LEAST) X(KEEP_LARGEST) X(KEEP_LAST)
+  X(DIRECTLY) X(ADD_WRAPPING) X(ADD_EXACTLY) X(ADD_IN_BANDS) X(ADD_IN_BLOCKS) X(KEEP_LEAST)       \
+  X(KEEP_LARGEST) X(KEEP_LAST)
 // clang-format on
 typedef enum task { TASKS(AS_ENUMERATOR) } task;
 typedef enum method { METHODS(AS_ENUMERATOR) } method;
@@ -23,6 +24,10 @@ enum {
   DEPOSIT_SIZE = 12,       /* of the skeleton's code for each lane, without streaks and with them */
   STREAK_SIZE = 80,
   MAX_SPAN = 1 << 30, /* so that a cache's counters hold */
+  SUM_BITS = 62,      /* of a sum in fixed point, without its sign and a bit to spare */
+  /* A block adds its own floats if that leaves few sums to merge. */
+  MAX_BLOCK_PLACES = 2048,
+  MAX_BLOCK_SUMS = 1 << 16,
 };
 
 /* The phases of a scatter, and the words of each slot. */
@@ -31,6 +36,25 @@ typedef struct recipe {
   int word_bytes, slot_words, phases;
   task tasks[3];
 } recipe;
+
+/* Leaves room in a word for the carries of so many values. */
+static int digit_bits(int64_t values) { return SUM_BITS - ceil_log2(values); }
+
+static recipe float_sum_recipe(const kernel *k, afc_dtype dtype) {
+  int64_t values = kernel_points(k, all_axes(k)), places = scatter_places(k);
+  if (1 && places <= min64(values, MAX_BLOCK_PLACES) &&
+      ceil_div(values, BLOCK_THREADS) <= MAX_BLOCK_SUMS / max64(places, 4L * WARP_THREADS))
+    return (recipe){ADD_IN_BLOCKS, 8, 2, 2, {ADD_IN_BLOCK, MERGE_BLOCKS}};
+  int significand_bits = dtype_table[dtype].significand_bits;
+  int band_width = digit_bits(values) - significand_bits + 1;
+  if (1 && dtype != AFC_F64 && band_width > 0) {
+    int exponents = (1 << (8 * dtype_bytes(dtype) - significand_bits)) - 2;
+    int words = 1 + (int)ceil_div(exponents, band_width);
+    if (places + 1 <= values / words) /* a word for each value, at most */
+      return (recipe){ADD_IN_BANDS, 8, words, 2, {ADD_TO_BANDS, FINISH}};
+  }
+  return (recipe){ADD_EXACTLY, 8, dtype == AFC_F64 ? 3 : 2, 3, {FIND_EXPONENT, ADD_DIGITS, FINISH}};
+}
 
 static recipe recipe_of(const kernel *k, const schedule *s) {
   afc_dtype dtype = collected_dtype(k);
@@ -47,8 +71,7 @@ static recipe recipe_of(const kernel *k, const schedule *s) {
     if (dtype == AFC_F32 && s->options.fast_math)
       return (recipe){DIRECTLY, bytes, 0, 1, {ADD_FLOATS}};
     if (is_float(dtype))
-      return (recipe){
-          ADD_EXACTLY, 8, dtype == AFC_F64 ? 3 : 2, 3, {FIND_EXPONENT, ADD_DIGITS, FINISH}};
+      return float_sum_recipe(k, dtype);
     if (dtype_bytes(dtype) < bytes)
       return (recipe){ADD_WRAPPING, bytes, 1, 2, {ADD_INTEGERS, FINISH}};
     return (recipe){DIRECTLY, bytes, 0, 1, {ADD_INTEGERS}};
@@ -65,15 +88,15 @@ static int entry_bytes(const recipe *r, task now) {
 }
 
 static bool is_hashed(const kernel *k, const recipe *r) {
-  return r->method != DIRECTLY &&
+  return r->method != DIRECTLY && r->method != ADD_IN_BANDS && r->method != ADD_IN_BLOCKS &&
          scatter_places(k) / MIN_HASHED_SPARSITY > kernel_points(k, all_axes(k));
 }
 
 /* An even number, so that each plane is aligned. */
 static int64_t slot_count(const kernel *k, const recipe *r) {
-  return is_hashed(k, r)         ? 2 * ceil_power_of_two(kernel_points(k, all_axes(k)))
-         : r->method == DIRECTLY ? scatter_places(k)
-                                 : round_up(scatter_places(k), 2);
+  return is_hashed(k, r) ? 2 * ceil_power_of_two(kernel_points(k, all_axes(k)))
+         : r->method == DIRECTLY || r->method == ADD_IN_BLOCKS ? scatter_places(k)
+                                                               : round_up(scatter_places(k), 2);
 }
 
 /* Along an axis that the positions do not depend on, a warp's places lie side by side. */
@@ -82,15 +105,27 @@ static bool has_rows(const kernel *k, const schedule *s) {
          index_scale(k, find_collective(k)->operands[0], space_inner(&s->outputs));
 }
 
+/* The entries of the cache that go to the slots which come first. */
+static int tagged_entries(const gpu_target *t, const schedule *s, const recipe *r, bool has_all) {
+  task now = r->tasks[s->phase];
+  int entries = !has_all              ? SCATTER_CACHE_ENTRIES
+                : now == ADD_TO_BANDS ? SCATTER_CACHE_ENTRIES / 4
+                                      : 0;
+  while (entries * (entry_bytes(r, now) + s->options.index_bits / 8) > t->dynamic_bytes)
+    entries /= 2;
+  return entries;
+}
+
 /* How often the cache holds all the slots, or 0 if it cannot or they have too few values each. */
 static int cache_copies(const gpu_target *t, const kernel *k, const schedule *s, const recipe *r) {
   task now = r->tasks[s->phase];
   int64_t slots = slot_count(k, r) + 1, bytes = entry_bytes(r, now);
-  if (now == WRITE_LAST || slots > t->dynamic_bytes / (bytes + 2) ||
+  int64_t room = t->dynamic_bytes - tagged_entries(t, s, r, true) * (bytes + 8);
+  if (now == WRITE_LAST || slots > room / (bytes + 2) ||
       kernel_points(k, all_axes(k)) < max64(64 * slots, SCATTER_SPAN))
     return 0;
   int copies = has_rows(k, s) ? 1 : WARP_THREADS;
-  while (copies > 1 && slots * (copies * bytes + 2) > min64(SCATTER_COPIED_BYTES, t->dynamic_bytes))
+  while (copies > 1 && slots * (copies * bytes + 2) > min64(SCATTER_COPIED_BYTES, room))
     copies /= 2;
   return copies;
 }
@@ -101,10 +136,18 @@ static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
   int64_t slots = slot_count(k, &r), index_bytes = s->options.index_bits / 8;
   int64_t slot_bytes = (int64_t)r.word_bytes * r.slot_words + (r.method == ADD_EXACTLY ? 4 : 0) +
                        (is_hashed(k, &r) ? index_bytes : 0);
-  gpu_tiling tile = {BLOCK_THREADS,      1,
-                     .phases = r.phases, .method = now,
-                     .places = slots,    .state_bytes = (int)slot_bytes};
-  if (now == FINISH)
+  gpu_tiling tile = {BLOCK_THREADS,
+                     1,
+                     .phases = r.phases,
+                     .method = now,
+                     .places = slots,
+                     .state_bytes = (int)slot_bytes,
+                     .fraction_bits = dtype_table[collected_dtype(k)].significand_bits - 1};
+  if (now == ADD_IN_BLOCK) {
+    tile.width = tile.runs = 1;
+    tile.dynamic_bytes = (int)(slots * (slot_bytes + 4));
+  }
+  if (now == FINISH || r.method == ADD_IN_BLOCKS)
     return tile;
 
   int copies = tile.members = cache_copies(t, k, s, &r);
@@ -118,11 +161,11 @@ static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
     tile.width = tile.runs = 1;
   tile.threads = copies ? 2 * BLOCK_THREADS : BLOCK_THREADS;
   tile.min_blocks = !copies ? 4 : only_counts && kernel_cost(k) <= LIGHT_COUNT_WORK ? 3 : 2;
-  tile.dynamic_bytes =
-      (int)(copies ? (slots + 1) * (copies * entry_bytes(&r, now) + (now == ADD_DIGITS ? 2 : 0))
-                   : SCATTER_CACHE_ENTRIES * (entry_bytes(&r, now) + index_bytes));
-  while (!copies && tile.dynamic_bytes > t->dynamic_bytes)
-    tile.dynamic_bytes /= 2;
+  tile.tagged_entries = tagged_entries(t, s, &r, copies);
+  int64_t slot_entries_bytes =
+      copies * entry_bytes(&r, now) + (copies && now == ADD_DIGITS ? 2 : 0);
+  tile.dynamic_bytes = (int)((slots + 1) * slot_entries_bytes +
+                             tile.tagged_entries * (entry_bytes(&r, now) + index_bytes));
   return tile;
 }
 
@@ -131,10 +174,23 @@ static void size(const gpu_target *t, const gpu_tiling *tile, sizes *s) {
   sizes_index(s, "total", total);
   sizes_index(s, "slots", tile->places);
   sizes_index(s, "hash_shift", 64 - ceil_log2(tile->places));
-  sizes_index(s, "digit_bits", 62 - ceil_log2(total));
+  bool is_in_blocks = tile->method == ADD_IN_BLOCK || tile->method == MERGE_BLOCKS;
+  int bits = digit_bits(is_in_blocks ? tile->threads : total);
+  sizes_index(s, "digit_bits", bits);
+  /* Divides an exponent by the width of a band, if the product is shifted by 16 bits. */
+  sizes_index(s, "band_scale", ceil_div(1 << 16, max64(bits - tile->fraction_bits, 1)));
+  if (is_in_blocks) {
+    int64_t tables = ceil_div(total, tile->threads);
+    sizes_index(s, "tables", tables);
+    sizes_index(s, "span_digit_bits", 0);
+    s->workspace_bytes = tables * tile->places * tile->state_bytes;
+    s->blocks = s->schedule->phase ? ceil_div(tile->places, tile->threads / WARP_THREADS) : tables;
+    return;
+  }
   s->workspace_bytes = tile->places * tile->state_bytes;
   s->cleared_bytes = s->schedule->phase ? 0 : s->workspace_bytes;
   if (tile->method == FINISH) {
+    sizes_index(s, "span_digit_bits", 0);
     s->blocks = ceil_div(tile->places, tile->threads);
     return;
   }
@@ -142,12 +198,15 @@ static void size(const gpu_target *t, const gpu_tiling *tile, sizes *s) {
   int64_t step = (int64_t)tile->threads * tile->runs * tile->width;
   int64_t span =
       tile->members
-          ? clamp64(ceil_div(total, (int64_t)CACHING_BLOCKS * t->multiprocessors), 4 * tile->places,
-                    MAX_SPAN)
+          ? clamp64(ceil_div(total, (int64_t)tile->method == ADD_TO_BANDS
+                                        ? tile->min_blocks
+                                        : CACHING_BLOCKS * t->multiprocessors),
+                    4 * tile->places, MAX_SPAN)
           : min64(ceil_div(total, (int64_t)BLOCKS_PER_MULTIPROCESSOR * t->multiprocessors),
                   SCATTER_SPAN);
   span = round_up(span, step);
   sizes_index(s, "span", min64(span, round_up(total, step)));
+  sizes_index(s, "span_digit_bits", digit_bits(span));
   s->blocks = ceil_div(total, span);
 }
 
@@ -170,26 +229,29 @@ static void fill(gpu_emitter *g, const gpu_tiling *tile) {
   source_constant(src, "SLOT_WORD_BYTES", (int64_t)r.word_bytes * r.slot_words);
   source_constant(src, "IS_HASHED", is_hashed(k, &r));
   source_constant(src, "COPIES", tile->members);
-  source_constant(src, "CACHE_ENTRIES",
-                  now == FINISH || tile->members
-                      ? 1
-                      : tile->dynamic_bytes / (entry_bytes(&r, now) + s->options.index_bits / 8));
+  source_constant(src, "TAGGED_ENTRIES", tile->tagged_entries);
   define_elements(src);
   source_workspace(src);
-  if (now == FINISH || r.method == DIRECTLY)
-    define_result(src, now == FINISH ? "bits_t" : "word");
+  bool is_last = now == FINISH || now == MERGE_BLOCKS;
+  if (is_last || r.method == DIRECTLY)
+    define_result(src, is_last ? "bits_t" : "word");
+  if (now == MERGE_BLOCKS) {
+    source_constant(src, "STATE_BYTES", 1); /* a warp merges by shuffles alone */
+    source_define(src, embedded_cuda_teams);
+  }
   source_describe(src, "%s, %s", task_names[now],
-                  is_hashed(k, &r) ? "in a hash table"
-                  : tile->members  ? "all places cached"
-                                   : "a slot for each place");
-  if (now == FINISH)
+                  is_hashed(k, &r)                       ? "in a hash table"
+                  : tile->members || now == ADD_IN_BLOCK ? "all places cached"
+                                                         : "a slot for each place");
+  if (is_last)
     return;
 
   /* Measured: along a lone axis, a scatter is slower without its code for partial runs. */
   bool ragged = is_ragged(k, &s->outputs, tile->width) || (k->axis_count == 1 && tile->width > 1);
   source_constant(src, "MAY_DROP", k->values[store->operands[0]].low < 0);
-  bool lanes_collide = !tile->members || now == ADD_FLOATS ||
-                       (now != COUNT && tile->members < WARP_THREADS && !has_rows(k, s));
+  bool lanes_collide =
+      !tile->members || now == ADD_FLOATS ||
+      (now != COUNT && now != ADD_TO_BANDS && tile->members < WARP_THREADS && !has_rows(k, s));
   source_constant(src, "HAS_STREAKS", lanes_collide);
   source_constant(src, "RUNS", tile->runs);
   source_constant(src, "RAGGED", ragged);
@@ -199,7 +261,9 @@ static void fill(gpu_emitter *g, const gpu_tiling *tile) {
   if (now != COUNT)
     emit_statement(e, store->operands[1], NO_VALUE, "values[l] = BITS_OF($0);");
   e->copies = lanes_collide ? 1 : 2; /* whole steps and the last one are compiled apart */
-  emit_add_size(e, 0, (lanes_collide ? STREAK_SIZE : DEPOSIT_SIZE) * (now == ADD_DIGITS ? 2L : 1));
+  emit_add_size(e, 0,
+                (lanes_collide ? STREAK_SIZE : DEPOSIT_SIZE) *
+                    (now == ADD_DIGITS || (now == ADD_TO_BANDS && !lanes_collide) ? 2L : 1));
   emit_pass(e, source_hole(src, "load"));
 }
 
