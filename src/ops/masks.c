@@ -8,21 +8,12 @@
 #include "graph/indexing.h"
 #include "graph/views.h"
 
-/* The position of the last true element so far among the true ones, but below `limit`. */
-static node *last_true(graph *g, node *mask, int64_t limit) {
-  afc_dtype whole = mask && mask->size <= INT32_MAX ? AFC_I32 : AFC_I64;
-  node *count = node_running_sum(g, node_cast(g, mask, whole));
-  return NODE_OP(g, subtract, NODE_OP(g, minimum, count, node_integer(g, whole, limit)),
-                 node_integer(g, whole, 1));
-}
-
+/* No more than `count` are stored, even if a window has changed since they were counted. */
 node *node_compact(graph *g, node *mask, node *input, int64_t count) {
   afc_dims line = AFC_DIMS(mask ? mask->size : 0);
   mask = node_reshape(g, mask, &line);
-  node *place = last_true(g, node_retain(mask), count);
-  place = NODE_OP(g, where, mask, place, node_integer(g, place ? place->dtype : AFC_I64, -1));
   input = node_reshape(g, input, &line);
-  node *chosen = node_scatter_anew(g, SCATTER_place, count, input, place, true);
+  node *chosen = node_scatter_anew(g, SCATTER_compact, count, input, mask, true);
   if (chosen)
     chosen->counted_axes = 1;
   return chosen;
@@ -49,6 +40,8 @@ node *node_run_lengths(graph *g, node *starts, int64_t end) {
 
 node *node_run_numbers(graph *g, node *is_start, node *order) {
   int64_t size = order ? order->size : 0;
-  return node_scatter_anew(g, SCATTER_place, size,
-                           node_cast(g, last_true(g, is_start, size), AFC_I64), order, false);
+  afc_dtype whole = size <= INT32_MAX ? AFC_I32 : AFC_I64;
+  node *started = node_running_sum(g, node_cast(g, is_start, whole));
+  node *numbers = NODE_OP(g, subtract, started, node_integer(g, whole, 1));
+  return node_scatter_anew(g, SCATTER_place, size, node_cast(g, numbers, AFC_I64), order, false);
 }

@@ -3,7 +3,7 @@
 #include "cuda/generate/skeleton.h"
 #include "kernel/emit/collectives.h"
 
-extern const char embedded_cuda_row_scan[], embedded_cuda_column_scan[];
+extern const char embedded_cuda_look_back[], embedded_cuda_row_scan[], embedded_cuda_column_scan[];
 
 /* The lanes of a thread, whose operands must stay in `words` registers throughout the scan. */
 static int scan_lanes(const kernel *k, int words) {
@@ -101,6 +101,7 @@ static void fill_rows(gpu_emitter *g, const gpu_tiling *tile) {
   space points = all_points(src->schedule);
   bool ragged = is_ragged(src->kernel, &points, tile->width);
   define_scan(src);
+  source_define(src, embedded_cuda_teams);
   source_workspace(src);
   source_constant(src, "STATE_BYTES", flagged_state_bytes(src->kernel));
   source_constant(src, "POINTS_RANK", points.rank);
@@ -117,8 +118,8 @@ static void fill_rows(gpu_emitter *g, const gpu_tiling *tile) {
   fill_body(e);
 }
 
-const gpu_skeleton gpu_row_scan = {embedded_cuda_teams, embedded_cuda_row_scan, fit_rows, size_rows,
-                                   fill_rows};
+const gpu_skeleton gpu_row_scan = {embedded_cuda_look_back, embedded_cuda_row_scan, fit_rows,
+                                   size_rows, fill_rows};
 
 /* ---- Columns ---- */
 

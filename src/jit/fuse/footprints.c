@@ -6,7 +6,8 @@
 
 #include "core/error.h"
 #include "jit/fuse/fuse.h"
-#include "jit/lower/traversal.h"
+#include "jit/lower/scans.h"
+#include "kernel/access.h"
 #include "kernel/index.h"
 
 /* A write that reads the target of another, but only the element that it would share with it. */
@@ -20,11 +21,11 @@ typedef struct tracer {
   footprint *footprint;
   loop_shape shape;
   int counters[AFC_MAX_DIMS]; /* of that shape */
-  int reduction_count;
-  place rowwise;        /* where the kernel reads its scan or sort, if it has one */
-  bool is_at_positions; /* of a scatter, whose values are done */
-  bool is_outdated;     /* the kernel's own reduction has been cut */
-  bool has_cut;         /* so footprints that were found before may be wrong */
+  place rowwise;              /* where the kernel reads its first scan or its sort, if it has one */
+  bool searches;              /* a reduction gives a position, which counts forwards */
+  bool is_at_positions;       /* of a scatter, whose values are done */
+  bool is_outdated;           /* the kernel's own reduction has been cut */
+  bool has_cut;               /* so footprints that were found before may be wrong */
   afc_status status;
   VECTOR(shared_target) shared;
 } tracer;
@@ -49,70 +50,135 @@ static bool begin_reducing(tracer *t, int reduction, axis_set free_axes) {
   return true;
 }
 
+static bool has_reduction(const tracer *t) {
+  int first = t->footprint->reduction;
+  return first != NO_TERM && term_at(t->traversal.formula, first)->kind == NODE_REDUCE;
+}
+
+/* Whether the term runs along all of the kernel's reduced axes, from end to end. */
+static bool spans_reduced_axes(const tracer *t, const term *reduction) {
+  const formula *f = t->traversal.formula;
+  const kernel *k = t->traversal.kernel;
+  if (has_reduction(t))
+    return terms_reduce_alike(f, reduction, term_at(f, t->footprint->reduction));
+  return loop_shapes_equal(term_reduced_shape(f, reduction),
+                           (loop_shape){1, {axis_extent(k, __builtin_ctzll(k->reduced))}});
+}
+
+/* Whether the scan or sort must be its kernel's only loop. */
+static bool runs_alone(const tracer *t, int rowwise) {
+  const formula *f = t->traversal.formula;
+  return rowwise != NO_TERM &&
+         (term_at(f, rowwise)->kind == NODE_SORT || is_complex(term_at(f, rowwise)->dtype) ||
+          term_at(f, t->stored)->kind == NODE_SCATTER);
+}
+
 /* Whether the kernel's loops can compute each element of the reduction once. */
 static bool accept_reduction(tracer *t, const place *p) {
   const formula *f = t->traversal.formula;
   const kernel *k = t->traversal.kernel;
   const term *reduction = term_at(f, p->term);
+  footprint *print = t->footprint;
   axis_set used = 0, all = all_axes(k);
-  if (term_at(f, t->stored)->kind == NODE_SCATTER)
+  if (term_at(f, t->stored)->kind == NODE_SCATTER || runs_alone(t, print->scan) ||
+      (print->is_reversed && finds_position(reduction->op)))
     return false;
   for (int axis = 0; axis < reduction->rank; axis++)
     used |= k->values[p->at[axis]].axes;
-  if (kernel_points(k, used) > term_size(f, reduction) || t->reduction_count == MAX_REDUCTIONS)
+  if (kernel_points(k, used) > term_size(f, reduction) || print->loops == MAX_REDUCTIONS ||
+      !(print->loops ? used == (all & ~k->reduced) && spans_reduced_axes(t, reduction)
+                     : begin_reducing(t, p->term, all & ~used)))
     return false;
-  bool fits = t->reduction_count
-                  ? used == (all & ~k->reduced) &&
-                        terms_reduce_alike(f, reduction, term_at(f, t->footprint->reduction))
-                  : begin_reducing(t, p->term, all & ~used);
-  t->reduction_count += fits;
-  return fits;
+  print->reduction = has_reduction(t) ? print->reduction : p->term;
+  print->loops++;
+  t->searches |= finds_position(reduction->op);
+  return true;
 }
 
 /* ---- Scans and sorts ---- */
 
-/* The counter that a coordinate is, or is the mirror image of; or NO_LOOP_AXIS. */
-static int counter_of(tracer *t, int coordinate, extent length, bool *is_mirrored) {
-  kernel *k = t->traversal.kernel;
-  for (int axis = 0; axis < t->shape.rank; axis++) {
-    *is_mirrored = coordinate == index_affine(k, length.most - 1, -1, t->counters[axis]);
-    if (extents_equal(length, t->shape.at[axis]) &&
-        (*is_mirrored || coordinate == t->counters[axis]))
-      return axis;
-  }
-  return NO_LOOP_AXIS;
+/* The axis whose counter a coordinate is, or is the mirror image of; or NO_LOOP_AXIS. */
+static int axis_of(kernel *k, int coordinate, bool *is_mirrored) {
+  axis_set axes = k->values[coordinate].axes;
+  if (__builtin_popcountll(axes) != 1)
+    return NO_LOOP_AXIS;
+  int axis = __builtin_ctzll(axes), mirror = index_affine(k, k->extents[axis] - 1, -1, coordinate);
+  *is_mirrored = k->values[mirror].kind == VALUE_AXIS && is_fixed_axis(k, axis);
+  return *is_mirrored || k->values[coordinate].kind == VALUE_AXIS ? axis : NO_LOOP_AXIS;
 }
 
-/* Accepts a scan or sort if it is the kernel's only loop, and has an element for each point. */
-static bool accept_rowwise(tracer *t, const place *p) {
+/* Finds the loop axes that count the rows of a scan or sort. False if some are read otherwise. */
+static bool find_row_counters(tracer *t, const place *p, axis_set *used) {
   const formula *f = t->traversal.formula;
-  const term *stored = term_at(f, t->stored), *rowwise = term_at(f, p->term);
-  if (t->reduction_count)
-    return t->footprint->reduction == p->term && memcmp(t->rowwise.at, p->at, sizeof p->at) == 0;
-  if (stored->kind == NODE_SCATTER && stored->op != SCATTER_place)
-    return false;
-  footprint print = *t->footprint;
-  axis_set used = 0;
+  kernel *k = t->traversal.kernel;
+  const term *rowwise = term_at(f, p->term);
   for (int axis = 0; axis < rowwise->rank; axis++) {
     extent length = term_extent(f, rowwise, axis);
-    if (length.most == 1)
+    if (length.most == 1 || axis == scanned_axis(f, rowwise))
       continue;
-    bool is_mirrored = false;
-    int counter = counter_of(t, p->at[axis], length, &is_mirrored);
-    if (counter == NO_LOOP_AXIS || used & axis_bit(counter))
+    int counter = axis_of(k, p->at[axis], &(bool){false});
+    if (counter == NO_LOOP_AXIS || (*used | k->reduced) & axis_bit(counter) ||
+        !extents_equal(length, axis_extent(k, counter)))
       return false;
-    used |= axis_bit(counter);
-    if (term_settings(f, rowwise)[0] >> axis & 1) {
-      print.row_axes = 1U << counter;
-      print.is_reversed = is_mirrored;
-    }
+    *used |= axis_bit(counter);
   }
-  if (used != all_axes(t->traversal.kernel))
+  return true;
+}
+
+/* The loop axis that a scan or sort would run along, or NO_LOOP_AXIS. */
+static int axis_along_rows(tracer *t, const place *p, bool *is_mirrored) {
+  traversal *walk = &t->traversal;
+  const term *rowwise = term_at(walk->formula, p->term);
+  int own = scanned_axis(walk->formula, rowwise);
+  if (!runs_alone(t, p->term))
+    return axis_of(walk->kernel, step_of_scan(walk, p), is_mirrored);
+  int axis = axis_of(walk->kernel, p->at[own], is_mirrored);
+  return axis != NO_LOOP_AXIS && extents_equal(term_extent(walk->formula, rowwise, own),
+                                               axis_extent(walk->kernel, axis))
+             ? axis
+             : NO_LOOP_AXIS;
+}
+
+/* Accepts a scan or sort that runs along the kernel's one reduced axis, the same way as its other
+ * scans, and has a row for each output. Under a reduction a few outputs may share a row, as the
+ * colours of a ray share its transmittance. */
+static bool accept_rowwise(tracer *t, const place *p) {
+  traversal *walk = &t->traversal;
+  kernel *k = walk->kernel;
+  footprint *print = t->footprint;
+  const term *stored = term_at(walk->formula, t->stored);
+  bool is_alone = runs_alone(t, p->term) || runs_alone(t, print->scan);
+  if (is_alone && print->loops)
+    return print->scan == p->term && memcmp(t->rowwise.at, p->at, sizeof p->at) == 0;
+  axis_set rows = 0;
+  if ((stored->kind == NODE_SCATTER && stored->op != SCATTER_place) ||
+      print->loops >= MAX_REDUCTIONS - 1 || !find_row_counters(t, p, &rows))
     return false;
-  *t->footprint = print;
-  t->footprint->reduction = p->term;
-  t->rowwise = *p;
-  t->reduction_count = 1;
+
+  bool is_mirrored = false, is_at_end = !is_alone && is_at_end_of_scan(walk, p);
+  if (is_at_end && !print->loops && !begin_reducing(t, p->term, all_axes(k) & ~rows))
+    return false;
+  int along = is_at_end ? __builtin_ctzll(k->reduced) : axis_along_rows(t, p, &is_mirrored);
+  if (along == NO_LOOP_AXIS || rows & axis_bit(along) ||
+      (k->reduced && k->reduced != axis_bit(along)) ||
+      (is_at_end && !spans_reduced_axes(t, term_at(walk->formula, p->term))))
+    return false;
+  int64_t sharers = kernel_points(k, all_axes(k) & ~rows & ~axis_bit(along));
+  if (sharers > (has_reduction(t) ? MAX_UNROLLED : 1) || (is_mirrored && t->searches) ||
+      (print->scan != NO_TERM && print->is_reversed != is_mirrored))
+    return false;
+
+  if (!k->reduced) {
+    k->reduced = print->row_axes = 1U << along;
+    walk->reduced_at[0] = t->counters[along];
+    print->reduction = p->term;
+  }
+  if (print->scan == NO_TERM) {
+    print->scan = p->term;
+    t->rowwise = *p;
+  }
+  print->is_reversed = is_mirrored;
+  print->loops += 1 + is_at_end;
   return true;
 }
 
@@ -176,9 +242,9 @@ enum { AT_COUNTERS = -2 }; /* stands for the footprint's row_axes until they are
 
 static afc_status note_read(tracer *t, const place *p) {
   planner *plan = t->traversal.planner;
-  int64_t own_axes = is_at_counters(t, p) ? AT_COUNTERS
-                     : t->reduction_count ? own_axes_of(t, p)
-                                          : NOT_OWN;
+  int64_t own_axes = is_at_counters(t, p)  ? AT_COUNTERS
+                     : t->footprint->loops ? own_axes_of(t, p)
+                                           : NOT_OWN;
   for (size_t i = (size_t)t->footprint->first_read; i < plan->reads.count; i++) {
     term_read *known = &plan->reads.at[i];
     if (known->term != p->term)
@@ -233,7 +299,7 @@ static afc_status check_window(tracer *t, const place *p) {
   return AFC_OK;
 }
 
-/* Two writes are sure to share a kernel if their loops are the same. */
+/* Two writes are sure to share a kernel if their loops are the same, and have no scan. */
 static void check_shared_targets(tracer *t) {
   const planner *p = t->traversal.planner;
   FOR_ITEMS (pair, t->shared) {
@@ -243,7 +309,8 @@ static void check_shared_targets(tracer *t) {
         a == NO_TERM || b == NO_TERM
             ? a == b
             : terms_reduce_alike(p->formula, term_at(p->formula, a), term_at(p->formula, b));
-    if (!reduce_alike || reader->family != write->family ||
+    bool has_scan = reader->footprint.scan != NO_TERM || write->footprint.scan != NO_TERM;
+    if (!reduce_alike || has_scan || reader->family != write->family ||
         reader->footprint.row_axes != write->footprint.row_axes)
       stage(t, pair->write);
   }
@@ -309,8 +376,7 @@ static afc_status trace_kernel(tracer *t, const term *stored) {
   planner *p = walk->planner;
   traversal_begin(walk);
   t->shape = term_loop_shape(p->formula, region_of(p, t->stored));
-  t->reduction_count = 0;
-  t->is_outdated = false;
+  t->is_outdated = t->searches = false;
   for (int axis = 0; axis < t->shape.rank; axis++)
     t->counters[axis] = index_new_axis(walk->kernel, t->shape.at[axis], false);
   int top = stored->kind == NODE_WRITE       ? stored->inputs[0]
@@ -332,7 +398,7 @@ static afc_status trace(tracer *t, int id) {
   planner *p = t->traversal.planner;
   t->stored = id;
   t->footprint = &p->states[id].footprint;
-  *t->footprint = (footprint){NO_TERM, .first_read = (int)p->reads.count};
+  *t->footprint = (footprint){NO_TERM, NO_TERM, .first_read = (int)p->reads.count};
   if (p->states[id].call == NO_TERM)
     TRY(trace_kernel(t, term_at(p->formula, id)));
   t->footprint->end_read = (int)p->reads.count;

@@ -15,7 +15,8 @@ enum { MAX_GROUP = 16 }; /* more results save little, and compile slowly */
 
 typedef struct loops {
   loop_shape outputs;
-  int reduction;         /* or NO_TERM */
+  int reduction;         /* or a scan or a sort, or NO_TERM */
+  int scan;              /* the first, or NO_TERM */
   uint32_t reduced_axes; /* of some term that is stored in both kinds of loop, or 0 */
 } loops;
 
@@ -24,7 +25,7 @@ typedef struct group {
   phase phase;
   int family, size;
   int time;         /* its place among the groups */
-  bool is_closed;   /* an update, a call, a scan or a sort, which shares with nothing */
+  bool is_closed;   /* it shares with nothing: see is_closed */
   bool has_readers; /* in other groups */
   bool joins;       /* a member computes a join, whose guards a reduction would have to keep */
   bool recomputes;  /* one member reads another at other places, and so computes it again */
@@ -58,7 +59,7 @@ static phase phase_of(const planner *p, int id) {
 static loops loops_of(const planner *p, int id) {
   const footprint *print = &p->states[id].footprint;
   return (loops){loop_shape_select(term_loop_shape(p->formula, region_of(p, id)), ~print->row_axes),
-                 print->reduction, print->row_axes};
+                 print->reduction, print->scan, print->row_axes};
 }
 
 /* The reduced axes of a term with no reduction in these loops, if they could be `guess`. */
@@ -135,29 +136,43 @@ static bool order_after_reads(grouping *g, int which, int id) {
 /* A group of writes is never full: those that read each other's targets must share a kernel. */
 static bool is_full(const group *g) { return g->phase == PHASE_VALUES && g->size >= MAX_GROUP; }
 
+static bool reads_member(const grouping *g, int which, int id) {
+  FOR_READS (read, g->planner, id)
+    if (g->members[read->term].group == which)
+      return true;
+  return false;
+}
+
 /* Sharing an earlier kernel would only keep a large temporary in memory for longer. */
 static bool would_come_too_early(const grouping *g, int which, int id) {
   const planner *p = g->planner;
   const term *t = term_at(p->formula, id);
-  bool reads_member = false;
-  FOR_READS (read, p, id)
-    reads_member |= g->members[read->term].group == which;
-  return !t->role && !p->states[id].is_kept && !reads_member && g->groups[which].has_readers &&
-         term_size(p->formula, t) > p->target->costs.cached_points;
+  return !t->role && !p->states[id].is_kept && !reads_member(g, which, id) &&
+         g->groups[which].has_readers && term_size(p->formula, t) > p->target->costs.cached_points;
+}
+
+/* A kernel with a scan takes in only what would otherwise read that scan or compute it again. A
+ * scan does not move into the kernel of what it reads, which may be faster without it. */
+static bool keeps_scan_apart(const grouping *g, int which, int id, const loops *own) {
+  int scan = g->groups[which].loops.scan;
+  if (scan == NO_TERM)
+    return own->scan != NO_TERM;
+  return own->scan != scan && !reads_member(g, which, id);
 }
 
 static bool join(grouping *g, int which, int id, const loops *own) {
   group *other = &g->groups[which];
   const term_state *state = &g->planner->states[id];
   if (other->is_closed || is_full(other) || other->phase != phase_of(g->planner, id) ||
-      other->family != state->family || would_come_too_early(g, which, id))
+      other->family != state->family || would_come_too_early(g, which, id) ||
+      keeps_scan_apart(g, which, id, own))
     return false;
   joining j = fit_loops(g, which, id, own);
   if (j.term_axes == NO_FIT || (j.adds_loops && j.group_axes && other->joins) ||
       !can_read_members(g, which, id, own, &j) || !order_after_reads(g, which, id))
     return false;
   if (j.adds_loops) {
-    other->loops = (loops){own->outputs, own->reduction, (uint32_t)j.group_axes};
+    other->loops = (loops){own->outputs, own->reduction, NO_TERM, (uint32_t)j.group_axes};
     FOR_TERMS (earlier, g->planner->formula)
       if (g->members[earlier].group == which)
         g->members[earlier].reduced_axes = (uint32_t)j.group_axes;
@@ -178,25 +193,40 @@ static void note_reader(grouping *g, int read, int id) {
     g->groups[which].has_readers = true;
 }
 
+/* Updates and calls have steps of their own. So have sorts, and scans whose loop is not the plain
+ * one along their axis. */
+static bool is_closed(const planner *p, int id) {
+  const formula *f = p->formula;
+  const term_state *state = &p->states[id];
+  const footprint *print = &state->footprint;
+  if (state->is_update || state->call != NO_TERM)
+    return true;
+  if (print->scan == NO_TERM)
+    return false;
+  const term *scan = term_at(f, print->scan);
+  loop_shape row = loop_shape_select(term_loop_shape(f, term_at(f, id)), print->row_axes);
+  return scan->kind == NODE_SORT || is_complex(scan->dtype) || print->is_reversed ||
+         phase_of(p, id) != PHASE_VALUES ||
+         (row.rank && !loop_shapes_equal(row, term_reduced_shape(f, term_at(f, print->reduction))));
+}
+
 static void place_term(grouping *g, int id) {
   const planner *p = g->planner;
   int call = p->states[id].call;
   const term *t = term_at(p->formula, call == NO_TERM ? id : call);
   loops own = loops_of(p, id);
-  bool is_closed =
-      p->states[id].is_update || call != NO_TERM ||
-      (own.reduction != NO_TERM && term_is_rowwise(term_at(p->formula, own.reduction)));
+  bool is_alone = is_closed(p, id);
   if (call != NO_TERM) /* the results of one call are one step */
     g->members[id].group = g->members[call].results;
   bool has_joined = g->members[id].group != NO_GROUP;
-  for (int which = 0; which < g->group_count && !is_closed && !has_joined; which++)
+  for (int which = 0; which < g->group_count && !is_alone && !has_joined; which++)
     has_joined = join(g, which, id, &own);
   if (!has_joined) {
     g->members[id].group = g->group_count;
     g->members[id].reduced_axes = own.reduced_axes;
     g->groups[g->group_count++] =
-        (group){own,       phase_of(p, id),        p->states[id].family,         1,
-                ++g->time, .is_closed = is_closed, .joins = g->members[id].joins};
+        (group){own,       phase_of(p, id),       p->states[id].family,         1,
+                ++g->time, .is_closed = is_alone, .joins = g->members[id].joins};
   }
   if (call != NO_TERM)
     g->members[call].results = g->members[id].group;
@@ -274,5 +304,7 @@ afc_status group_terms(planner *p) {
   plan_clear_steps(p->plan);
   afc_status status = g.groups ? group_all(&g) : fail_out_of_memory();
   free(g.groups);
+  if (status == AFC_OK)
+    cut_repeated_scans(p);
   return status;
 }

@@ -1,5 +1,7 @@
 #include "kernel/emit/collectives.h"
 
+#include "core/integers.h"
+
 extern const char embedded_kernel_scans[], embedded_kernel_elements[];
 
 afc_dtype collected_dtype(const kernel *k) {
@@ -9,6 +11,13 @@ afc_dtype collected_dtype(const kernel *k) {
 
 int64_t scatter_places(const kernel *k) {
   return k->values[find_collective(k)->operands[0]].high + 1;
+}
+
+bool has_checks(const kernel *k) {
+  FOR_VALUES_OF_KIND (v, k, VALUE_OP)
+    if (v->op == OP_check)
+      return true;
+  return false;
 }
 
 /* Of the numbers in a scan's state. */
@@ -25,34 +34,71 @@ static bool multiplies_floats(const value *scan) {
 }
 
 /* An exponent takes 8 bytes, with its padding. */
-int scan_state_bytes(const kernel *k) {
-  const value *scan = find_collective(k);
+static int state_bytes(const value *scan) {
   int number = dtype_bytes(state_dtype(scan));
   return scan->op == SCAN_recurrence ? 2 * number + 8
          : multiplies_floats(scan)   ? number + 8
                                      : number;
 }
 
-void define_scan(source *s) {
-  const value *scan = find_collective(s->kernel);
-  const char *type = element_type(scan->dtype), *state = element_type(state_dtype(scan));
+int scan_state_bytes(const kernel *k) {
+  int widest = 0;
+  FOR_VALUES_OF_KIND (v, k, VALUE_SCAN)
+    widest = (int)max64(widest, state_bytes(v));
+  return widest;
+}
+
+bool is_plain_scan(const kernel *k) {
+  value_set of_rows = stores_along_reduced(k, false);
+  return count_of_kind(k, VALUE_SCAN) == 1 && !count_of_kind(k, VALUE_REDUCE) &&
+         set_is_empty(&of_rows);
+}
+
+static void define_named_scan(source *s, const value *scan, const char *name) {
+  const char *state = element_type(state_dtype(scan));
   text *out = &s->definitions;
-  text_printf(out, "typedef %s scan_element;\n%s", type, embedded_kernel_scans);
-  source_constant(s, "HAS_SECONDS", scan->op == SCAN_recurrence);
-  source_constant(s, "IS_COMPLEX", is_complex(scan->dtype));
+  text_printf(out, "typedef %s %s_element;\n", element_type(scan->dtype), name);
+  if (scan == find_collective(s->kernel)) {
+    source_constant(s, "IS_COMPLEX", is_complex(scan->dtype));
+    source_define(s, is_complex(scan->dtype) ? "DEFINE_SCALED_pair()" : "DEFINE_SCALED_f64()");
+    text_add(out, embedded_kernel_scans);
+  }
   bool larger = scan->op == SCAN_max;
   if (scan->op == SCAN_recurrence)
-    text_add(out, "DEFINE_RECURRENCE_SCAN()\n");
+    text_printf(out, "DEFINE_RECURRENCE_SCAN(%s)\n", name);
   else if (multiplies_floats(scan))
-    text_add(out, "DEFINE_PRODUCT_SCAN()\n");
+    text_printf(out, "DEFINE_PRODUCT_SCAN(%s)\n", name);
   else if (scan->op == SCAN_sum && is_inexact(scan->dtype))
-    text_add(out, "DEFINE_SUM_SCAN()\n");
+    text_printf(out, "DEFINE_SUM_SCAN(%s)\n", name);
   else if (scan->op == SCAN_sum || scan->op == SCAN_prod)
-    text_printf(out, "DEFINE_PLAIN_SCAN(%s, %s)\n", state,
+    text_printf(out, "DEFINE_PLAIN_SCAN(%s, %s, %s)\n", name, state,
                 scan->op == SCAN_sum ? "0, PLUS" : "1, TIMES");
   else
-    text_printf(out, "DEFINE_PLAIN_SCAN(%s, %s, %s)\n", state, limit_of(scan->dtype, !larger).chars,
-                extreme_function(scan->dtype, larger).chars);
+    text_printf(out, "DEFINE_PLAIN_SCAN(%s, %s, %s, %s)\n", name, state,
+                limit_of(scan->dtype, !larger).chars, extreme_function(scan->dtype, larger).chars);
+}
+
+void define_scan(source *s) {
+  const value *scan = find_collective(s->kernel);
+  source_constant(s, "HAS_SECONDS", scan->op == SCAN_recurrence);
+  define_named_scan(s, scan, "scan");
+}
+
+void define_fused_scans(source *s) {
+  const kernel *k = s->kernel;
+  text *out = &s->definitions;
+  FOR_VALUES_OF_KIND (v, k, VALUE_SCAN) {
+    int id = id_of(k, v);
+    bool has_seconds = v->op == SCAN_recurrence;
+    define_named_scan(s, v, snippet_printf("s%d", id).chars);
+    text_printf(
+        out, "#define s%d_lanes(results, firsts%s, count) SCAN(s%d, results, firsts, %s, count)\n",
+        id, has_seconds ? ", seconds" : "", id, has_seconds ? "seconds" : "firsts");
+  }
+  text_add(out, "#define EACH_SCAN(X)");
+  FOR_VALUES_OF_KIND (v, k, VALUE_SCAN)
+    text_printf(out, " X(s%d)", id_of(k, v));
+  text_add(out, "\n");
 }
 
 void emit_scan_operands(emitter *e) {

@@ -10,10 +10,21 @@ afc_dtype collected_dtype(const kernel *k);
 /* How many places the kernel's scatter has. */
 int64_t scatter_places(const kernel *k);
 
+/* Whether a value may fail a check, which it must then meet even where it goes unused. */
+bool has_checks(const kernel *k);
+
+/* Of the widest, if the kernel has several scans. */
 int scan_state_bytes(const kernel *k);
 
-/* Defines scan_element, and the state and functions of device/scans.h. */
+/* Whether the kernel has just one scan, with elementwise work around it. */
+bool is_plain_scan(const kernel *k);
+
+/* For a plain scan: defines scan_element, and the state and functions of device/scans.h. */
 void define_scan(source *s);
+
+/* The same for each scan, as s<id>, and EACH_SCAN. A pass computes them by the skeleton's macro
+ * SCAN(s, results, firsts, seconds, count), on arrays of lanes. */
+void define_fused_scans(source *s);
 
 /* The next pass puts the scan's operands in the arrays `firsts` and `seconds`. */
 void emit_scan_operands(emitter *e);
