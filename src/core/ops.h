@@ -189,8 +189,10 @@ enum { SORT_DESCENDING = 1, SORT_POSITIONS = 2 };
 const char *sort_name(int sort);
 
 /* What a store does at its place. Plain stores never collide, nor do those of SCATTER_place, whose
- * places come from data. The other kinds may collide; SCATTER_count adds 1. */
-#define SCATTERS(X) X(plain) X(place) X(replace) X(add) X(min) X(max) X(count)
+ * places come from data. The other kinds may collide; SCATTER_count adds 1. SCATTER_compact
+ * has a mask for positions, and stores the values that it chooses one after the other. In a kernel
+ * the mask is operand 2, and the index is the last place that there is room for. */
+#define SCATTERS(X) X(plain) X(place) X(replace) X(add) X(min) X(max) X(count) X(compact)
 #define SCATTER_ENUMERATOR(name) SCATTER_##name,
 typedef enum scatter { SCATTERS(SCATTER_ENUMERATOR) } scatter;
 

@@ -24,9 +24,12 @@ typedef struct code_options {
   X(THIN, thin)                 /* the same for a few rows, whose right operand is read once */    \
   X(ROW_SCAN, row_scan)         /* lanes run along the axis of a scan */                           \
   X(COLUMN_SCAN, column_scan)   /* lanes run across it */                                          \
-  X(SCATTER, scatter)           /* several points may have one place */                            \
-  X(STENCIL_LOOP, stencil_loop) /* several steps of a loop, on tiles that overlap */               \
-  X(LOOP, loop)                 /* each lane takes all the steps of a loop: the reduced axis */    \
+  X(CHUNKED_SCAN, chunked_scan) /* scans with what reads them, a chunk of each row at a time */    \
+  X(RESIDENT_SCAN, resident_scan) /* the same for a whole row, whose reductions feed more work */  \
+  X(COMPACTION, compaction)       /* the values that a mask chooses are stored in order */         \
+  X(SCATTER, scatter)             /* several points may have one place */                          \
+  X(STENCIL_LOOP, stencil_loop)   /* several steps of a loop, on tiles that overlap */             \
+  X(LOOP, loop)                   /* each lane takes all the steps of a loop: the reduced axis */  \
   X(SORT, sort)
 
 #define SCHEDULE_ENUMERATOR(kind, name) SCHEDULE_##kind,

@@ -71,7 +71,9 @@ run_on_both(elementwise_schedules test_elementwise_schedules schedules)
 run_on_both(reduction_schedules test_reduction_schedules schedules)
 if(TARGET standin)
   run_on_standin(clusters "test_reduction_schedules;resident*")
-  set_property(TEST standin.clusters APPEND PROPERTY ENVIRONMENT STANDIN_MULTIPROCESSORS=132)
+  run_on_standin(scan_clusters "test_collectives;fused_scans")
+  set_property(TEST standin.clusters standin.scan_clusters APPEND PROPERTY ENVIRONMENT
+    STANDIN_MULTIPROCESSORS=132)
 endif()
 run_on_both(threads test_threads threads)
 

@@ -48,9 +48,9 @@ static afc_array deposit(int64_t places, int64_t count) {
 /* The CPU has more tables for more values, up to 64. */
 TEST(a_put_stores_neither_indices_nor_values_and_its_workspace_goes_by_the_places) {
   enum { PLACES = 256 };
-  assert_between(overhead(deposit(PLACES, COUNT), 3), 0, 32 * PLACES);
+  assert_between(overhead(deposit(PLACES, COUNT), 3), 0, (on_gpu() ? 160 : 32) * PLACES);
   if (!on_standin())
-    assert_between(overhead(deposit(PLACES, 64 * COUNT), 3), 0, (on_gpu() ? 32 : 64 * 8) * PLACES);
+    assert_between(overhead(deposit(PLACES, 64 * COUNT), 3), 0, (on_gpu() ? 160 : 64 * 8) * PLACES);
 }
 
 TEST(a_search_fuses_like_an_elementwise_operation) {

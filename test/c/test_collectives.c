@@ -162,6 +162,42 @@ TEST(scans) {
   }
 }
 
+/* On a GPU that has clusters, they share the long rows. */
+TEST(fused_scans) {
+  static const struct {
+    bool divides;
+    int64_t outer, length, inner;
+  } rows[] = {{false, 70, 21, 1},
+              {false, 2, 70001, 1},
+              {false, 1, 3001, 37},
+              {true, 9, 1000, 1},
+              {true, 2, 16001, 1}};
+  FOR_EACH (c, rows) {
+    afc_array x = guarded(samples(AFC_F32, 1, AFC_DIMS(c->outer, c->length, c->inner)));
+    double *expected = temporary(afc_size(x) * sizeof *expected);
+    for (int64_t row = 0; row < c->outer * c->inner; row++) {
+      int64_t first = row / c->inner * c->length * c->inner + row % c->inner;
+      double sum = 0, peak = -INFINITY, fall = 0;
+      for (int64_t step = 0; step < c->length; step++) {
+        peak = fmax(peak, sum += sample(1, first + step * c->inner) - 64);
+        fall = fmax(fall, peak - sum);
+        if (c->divides)
+          expected[first + step] = sum;
+      }
+      for (int64_t step = 0; c->divides && step < c->length; step++)
+        expected[first + step] = (float)expected[first + step] / (float)(sum + 0.5);
+      if (!c->divides)
+        expected[row] = fall;
+    }
+    afc_array result = afc_expr(
+        c->divides ? "x: c = cumulative_sum(x - 64, axis=1); c / (c[:, -1:] + 0.5)"
+                   : "x: c = cumulative_sum(x - 64, axis=1); max(cumulative_max(c, axis=1) - c, 1)",
+        AFC_ARRAYS(x));
+    const char *schedule = c->divides ? "resident_scan" : "chunked_scan";
+    assert_each(run((methods){schedule, schedule}, c - rows, result), expected[i]);
+  }
+}
+
 static double combine_plainly(afc_combine combine, double old, double x) {
   const double results[] = {[AFC_COMBINE_REPLACE] = x,
                             [AFC_COMBINE_ADD] = old + x,
@@ -202,13 +238,10 @@ static void check_put(const put_case *c, ptrdiff_t row) {
 
 TEST(puts_of_each_kind) {
   static const put_case rows[] = {
-      {{"through tables", "ADD_DIGITS, all places cached"},
-       AFC_COMBINE_ADD,
-       AFC_F32,
-       10,
-       70001,
-       1,
-       false},
+      {{"through tables", "ADD_IN_BLOCK"}, AFC_COMBINE_ADD, AFC_F32, 10, 7001, 1, false},
+      {{"through tables", "ADD_TO_BANDS, all"}, AFC_COMBINE_ADD, AFC_F32, 10, 140001, 1, false},
+      {{"through tables", "ADD_TO_BANDS, a slot"}, AFC_COMBINE_ADD, AFC_F32, 300, 9001, 3, false},
+      {{"through tables", "ADD_DIGITS, all"}, AFC_COMBINE_ADD, AFC_F64, 300, 70001, 1, false},
       {{"through a hash table", "ADD_DIGITS, in a hash table"},
        AFC_COMBINE_ADD,
        AFC_F64,

@@ -19,6 +19,9 @@ static const cpu_skeleton *const skeletons[SCHEDULE_COUNT] = {
     [SCHEDULE_CONTRACTION] = &cpu_contraction,
     [SCHEDULE_ROW_SCAN] = &cpu_scan,
     [SCHEDULE_COLUMN_SCAN] = &cpu_scan,
+    [SCHEDULE_CHUNKED_SCAN] = &cpu_chunked_scan,
+    [SCHEDULE_RESIDENT_SCAN] = &cpu_resident_scan,
+    [SCHEDULE_COMPACTION] = &cpu_compaction,
     [SCHEDULE_SCATTER] = &cpu_scatter,
     [SCHEDULE_SORT] = &cpu_sort,
     [SCHEDULE_LOOP] = &cpu_loop,
@@ -32,7 +35,7 @@ static bool fit(const target *t, const kernel *k, schedule *s) {
   chosen.work += kernel_cost(k);
   s->phases = chosen.phases;
   memcpy(&s->tiling, &chosen, sizeof chosen);
-  return s->kind != SCHEDULE_PACKED || chosen.block > 0;
+  return chosen.block > 0;
 }
 
 /* Shares the skeleton's items out into tasks. */

@@ -76,6 +76,31 @@ static void emit_searches(emitter *e, text *out) {
   text_add(out, "EACH_REDUCTION(END_STRIP)\n");
 }
 
+/* Whether every reduction of a fold counts bools. */
+static bool only_counts(const kernel *k, const schedule *s) {
+  FOR_VALUES_OF_KIND (v, k, VALUE_REDUCE) {
+    const value *element = &k->values[v->operands[0]];
+    if (v->op != REDUCE_sum || element->kind != VALUE_OP || element->op != OP_cast ||
+        k->values[element->operands[0]].dtype != AFC_BOOL)
+      return false;
+  }
+  return only_folds_integers(k, s) && !s->interior.value_count;
+}
+
+/* A strip's count fits in 16 bits, of which a vector holds four times as many. */
+static void emit_counts(emitter *e, text *out) {
+  const kernel *k = e->source.kernel;
+  FOR_VALUES_OF_KIND (v, k, VALUE_REDUCE) {
+    text_printf(out, "u16 count%d = 0;\n", id_of(k, v));
+    emit_statement(e, k->values[v->operands[0]].operands[0], NO_VALUE, "count%d += $0;",
+                   id_of(k, v));
+  }
+  emit_stores(e, stores_along_reduced(k, true));
+  emit_pass(e, out);
+  FOR_VALUES_OF_KIND (v, k, VALUE_REDUCE)
+    text_printf(out, "r%d_folded += count%d;\n", id_of(k, v), id_of(k, v));
+}
+
 /* Fills in one step, a strip of lanes at a time. Returns whether it prefetches. */
 static bool emit_step(emitter *e, int64_t block) {
   source *src = &e->source;
@@ -92,6 +117,8 @@ static bool emit_step(emitter *e, int64_t block) {
   source_constant(src, "FOLDS", only_folds_integers(src->first, src->schedule));
   if (searches) {
     emit_searches(e, source_hole(src, "accumulate"));
+  } else if (only_counts(src->first, src->schedule)) {
+    emit_counts(e, source_hole(src, "accumulate"));
   } else {
     request_step(e);
     emit_pass(e, source_hole(src, "accumulate"));

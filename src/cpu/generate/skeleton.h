@@ -25,7 +25,7 @@ static inline const cpu_tiling *tiling_of(const schedule *s) {
 
 typedef struct cpu_skeleton {
   const char *code;
-  /* Chooses the block. */
+  /* Chooses the block, or 0 to refuse the kernel. */
   cpu_tiling (*fit)(const kernel *, const schedule *);
   /* Counts the items as its blocks, and adds the skeleton's arguments. */
   void (*size)(const cpu_tiling *, sizes *);
@@ -34,7 +34,8 @@ typedef struct cpu_skeleton {
 } cpu_skeleton;
 
 extern const cpu_skeleton cpu_elementwise, cpu_transposed, cpu_reduction, cpu_resident,
-    cpu_contraction, cpu_scan, cpu_scatter, cpu_sort, cpu_loop, cpu_stencil_loop;
+    cpu_contraction, cpu_scan, cpu_chunked_scan, cpu_resident_scan, cpu_compaction, cpu_scatter,
+    cpu_sort, cpu_loop, cpu_stencil_loop;
 
 extern const lane_methods cpu_lanes;
 extern const struct attention_methods cpu_attention;

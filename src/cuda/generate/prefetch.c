@@ -46,7 +46,8 @@ void prefetch_inputs(source *src, bool is_wanted) {
 
   int64_t blocks = src->sizes.blocks - src->sizes.boundary_blocks, block_bytes = 0;
   bool is_worthwhile = blocks > 2;
-  bool has_tickets = src->schedule->kind == SCHEDULE_ROW_SCAN;
+  bool has_tickets =
+      src->schedule->kind == SCHEDULE_ROW_SCAN || src->schedule->kind == SCHEDULE_COMPACTION;
   text_printf(out, "if (u32 later = block_to_prefetch(%s, a.blocks, a.lead, %s)) {\n",
               has_tickets ? "tile" : "block", has_tickets ? "0" : "a.backwards");
   for (int i = 0; i < count; i++) {

@@ -19,7 +19,8 @@ typedef struct gpu_tiling {
   int wanted_blocks;  /* on each multiprocessor, of a split reduction */
   int phases, method; /* each skeleton has its own enum of methods */
   int element_bytes;
-  int64_t places; /* of a scatter */
+  int tagged_entries, fraction_bits; /* of a scatter's cache, and of its floats */
+  int64_t places;                    /* of a scatter */
 } __attribute__((may_alias)) gpu_tiling;
 _Static_assert(sizeof(gpu_tiling) <= sizeof(tiling), "a schedule has room for it");
 
@@ -38,8 +39,8 @@ typedef struct gpu_skeleton {
 } gpu_skeleton;
 
 extern const gpu_skeleton gpu_elementwise, gpu_blocked, gpu_patches, gpu_transposed, gpu_reduction,
-    gpu_resident, gpu_contraction, gpu_thin, gpu_row_scan, gpu_column_scan, gpu_scatter, gpu_sort,
-    gpu_loop, gpu_stencil_loop;
+    gpu_resident, gpu_contraction, gpu_thin, gpu_row_scan, gpu_column_scan, gpu_fused_scan,
+    gpu_compaction, gpu_scatter, gpu_sort, gpu_loop, gpu_stencil_loop;
 
 extern const struct attention_methods gpu_attention;
 

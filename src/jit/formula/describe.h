@@ -12,6 +12,7 @@ typedef struct node_note {
   int32_t earlier_slice; /* of the same input */
   bool is_sliced;        /* by more than updates */
   bool has_guards;       /* it selects between arrays, or something under it does */
+  bool has_scan;         /* it is a scan, or elementwise work on one */
 } node_note;
 
 /* It is kept between evaluations, so that a repeated one allocates nothing. */

@@ -130,8 +130,7 @@ loop_shape term_reduced_shape(const formula *f, const term *reduction) {
 }
 
 bool terms_reduce_alike(const formula *f, const term *a, const term *b) {
-  return !term_is_rowwise(a) && !term_is_rowwise(b) &&
-         term_reduced_axes(f, a) == term_reduced_axes(f, b) &&
+  return term_reduced_axes(f, a) == term_reduced_axes(f, b) &&
          loop_shapes_equal(term_loop_shape(f, term_at(f, a->inputs[0])),
                            term_loop_shape(f, term_at(f, b->inputs[0])));
 }

@@ -62,8 +62,11 @@ static void link_slices(description *c) {
     note->last_slice = NO_TERM;
     note->is_sliced = false;
     note->has_guards = t->kind == NODE_OVERLAY && !is_update_of_buffer(&c->formula, t);
-    FOR_TERM_INPUTS (input, &c->formula, t)
+    note->has_scan = t->kind == NODE_SCAN;
+    FOR_TERM_INPUTS (input, &c->formula, t) {
       note->has_guards |= c->notes.at[input].has_guards && !(term_is_update(t) && which == 1);
+      note->has_scan |= c->notes.at[input].has_scan && term_is_elementwise(t);
+    }
     if (is_slice(c, id)) {
       note->earlier_slice = c->notes.at[t->inputs[0]].last_slice;
       c->notes.at[t->inputs[0]].last_slice = id;
@@ -128,20 +131,26 @@ static bool is_stencil(const description *c, int id, span s) {
   return false;
 }
 
+/* The last elements of a scan's rows, and all but those, fuse with it if they are known as such. */
+static bool fuses_with_scan(const description *c, int id, span s) {
+  return c->notes.at[described_node(c, id)->inputs[0]->slot].has_scan &&
+         (s.length == 1 ? s.offset == s.extent - 1 : s.offset == 0 && s.length == s.extent - 1);
+}
+
 /* A slice of a pending overlay can do without guards, if it is known where both lie. */
 static bool can_move(const description *c, int id, span s) {
   const node_note *own = &c->notes.at[id];
   bool meets_guards = described_node(c, id)->kind == NODE_OVERLAY
                           ? own->has_guards && own->is_sliced
                           : c->notes.at[described_node(c, id)->inputs[0]->slot].has_guards;
-  return slack_of(s) > 0 && !meets_guards && !is_stencil(c, id, s);
+  return slack_of(s) > 0 && !meets_guards && !is_stencil(c, id, s) && !fuses_with_scan(c, id, s);
 }
 
 /* A prefix that lacks only an element or two varies like the shorter ones, which then have its
  * plan. It does not where another slice of its length starts elsewhere, as on a staggered grid. */
 static bool is_growing_prefix(const description *c, int id, span s) {
   if (s.offset != 0 || s.step != 1 || s.length == s.extent || slack_of(s) > 0 ||
-      c->notes.at[id].has_guards)
+      c->notes.at[id].has_guards || fuses_with_scan(c, id, s))
     return false;
   FOR_TERMS (other, &c->formula) {
     const node *n = described_node(c, other);
@@ -187,7 +196,7 @@ static bool needs_length(const description *c, int id, int64_t length) {
   const node *n = described_node(c, id), *both[] = {n, n->inputs[t->kind == NODE_SCATTER]};
   if (term_is_rowwise(t) && n->size == length && n->counted_axes)
     return false;
-  bool loops_over_values_alone = t->op == SCATTER_place && term_starts_empty(&c->formula, t);
+  bool loops_over_values_alone = t->kind == NODE_SCATTER && t->op == SCATTER_compact;
   for (int i = loops_over_values_alone; i < COUNT_OF(both); i++)
     for (int axis = 0; axis < both[i]->rank; axis++)
       if (both[i]->words[axis] == length)

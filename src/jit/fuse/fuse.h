@@ -33,6 +33,13 @@ afc_status cut_in_half(planner *p, int stored);
 /* For a step whose kernel is too large: makes the planner go back and divide it. */
 afc_status divide_step(planner *p, const step *s);
 
+/* For a step whose scans fit no schedule together with its other scans and reductions. */
+afc_status divide_scans(planner *p, const step *s);
+
+/* Stores a scan that kernels of different schedules would each compute, and so round differently:
+ * `c == max(c)` must hold somewhere. It makes the planner go back. */
+void cut_repeated_scans(planner *p);
+
 /* For a step whose code is past MAX_CODE_SIZE: makes the planner go back, if some cut would help.
  */
 void shrink_step(planner *p, const step *s);

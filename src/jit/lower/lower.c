@@ -6,6 +6,7 @@
 #include "core/error.h"
 #include "core/integers.h"
 #include "jit/fuse/fuse.h"
+#include "jit/lower/scans.h"
 #include "kernel/index.h"
 
 /* ---- Memory ---- */
@@ -160,10 +161,8 @@ int lower_term(traversal *walk, const frame *f) {
                ? compose_op(k, OP_after, in[0], in[1], NO_VALUE)
                : in[1];
   case NODE_REDUCE: return finish_reduction((lowering *)walk, f);
-  case NODE_SCAN:
-  case NODE_SORT:
-    return compose_rowwise(k, t->kind == NODE_SCAN ? VALUE_SCAN : VALUE_SORT, t->op, t->dtype,
-                           in[0], f->done > 1 ? in[1] : NO_VALUE);
+  case NODE_SCAN: return lower_scan(walk, f);
+  case NODE_SORT: return compose_rowwise(k, VALUE_SORT, t->op, t->dtype, in[0], NO_VALUE);
   default: return in[0];
   }
 }
@@ -177,8 +176,20 @@ static afc_status lower_scatter(lowering *l, int id, const place *from) {
   TRY(traverse(walk, place_in_scattered_positions(walk, id, from), &position));
   if (position == NO_VALUE)
     return l->status;
+  const term *t = term_at(walk->formula, id);
+  if (t->op == SCATTER_compact) {
+    kernel *k = walk->kernel;
+    int count = index_multiply(k, index_constant(k, 1), term_extent(walk->formula, t, 0));
+    value store = {VALUE_STORE,
+                   t->op,
+                   t->dtype,
+                   {index_affine(k, -1, 1, count), element, position},
+                   .array = array_at_offset(l, id, ZERO_INDEX, &index)};
+    kernel_add(k, store, NULL);
+    return l->status;
+  }
   int array = array_at_offset(l, id, scattered_offset(walk, id, from, position), &index);
-  compose_scatter(walk->kernel, array, index, element, term_at(walk->formula, id)->op);
+  compose_scatter(walk->kernel, array, index, element, t->op);
   return l->status;
 }
 
@@ -216,14 +227,16 @@ static afc_status lower_output(lowering *l, const output *o) {
 static void open_loops(lowering *l) {
   traversal *walk = &l->traversal;
   const output *first = &l->step->writes.at[0];
-  loop_shape outputs = loop_shape_select(
-      term_loop_shape(walk->formula, region_of(walk->planner, first->term)), ~first->reduced_axes);
+  loop_shape shape = term_loop_shape(walk->formula, region_of(walk->planner, first->term));
+  loop_shape outputs = loop_shape_select(shape, ~first->reduced_axes);
   for (int axis = 0; axis < outputs.rank; axis++)
     l->output_at[axis] = index_new_axis(walk->kernel, outputs.at[axis], false);
   if (l->step->kernel->reduction == NO_TERM)
     return;
-  loop_shape reduced =
-      term_reduced_shape(walk->formula, term_at(walk->formula, l->step->kernel->reduction));
+  loop_shape reduced = /* a scan may be longer than what is read of it */
+      first->reduced_axes
+          ? loop_shape_select(shape, first->reduced_axes)
+          : term_reduced_shape(walk->formula, term_at(walk->formula, l->step->kernel->reduction));
   for (int axis = 0; axis < reduced.rank; axis++)
     walk->reduced_at[axis] = index_new_axis(walk->kernel, reduced.at[axis], true);
   if (l->step->kernel->is_reversed)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "core/error.h"
+#include "jit/lower/scans.h"
 #include "kernel/index.h"
 
 enum { MAX_VISITS = 4 * MAX_VALUES };
@@ -212,6 +213,8 @@ static place next_input(traversal *t, frame *f) {
     place_in_take(t, f, &input);
   } else if (from->kind == NODE_REDUCE) {
     place_in_reduced(t, f, &input);
+  } else if (from->kind == NODE_SCAN) {
+    input = place_in_scanned(t, p, which);
   } else if (from->kind == NODE_OVERLAY && which == 1) {
     f->misses = place_in_patch(t, p, &input);
     input.skip = index_add(k, p->skip, 1, f->misses);

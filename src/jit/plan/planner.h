@@ -17,9 +17,11 @@ typedef struct term_read {
 
 /* What a kernel for one stored term alone would do. */
 typedef struct footprint {
-  int reduction;     /* the first that shares its loops, or its one scan or sort; or NO_TERM */
+  int reduction; /* the first that shares its loops, or else its first scan or sort; or NO_TERM */
+  int scan;      /* its first scan or its one sort, or NO_TERM */
+  int loops;     /* how many reductions, scans and sorts it has */
   uint32_t row_axes; /* of its loop shape, if the reduction runs along those, as in a softmax */
-  bool is_reversed;  /* its scan runs backwards along that axis */
+  bool is_reversed;  /* its scans run backwards along that axis */
   int first_read, end_read; /* its range of the planner's reads */
 } footprint;
 

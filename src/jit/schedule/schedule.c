@@ -55,6 +55,8 @@ afc_status choose_index_width(const kernel *k, schedule *s) {
 /* For a kernel that fits no schedule. Rows too long to be resident are read by two steps. */
 static afc_status make_smaller(planner *p, const step *s) {
   const kernel *k = p->rewriter.kernel;
+  if (!p->rewriter.overflowed && count_of_kind(k, VALUE_SCAN))
+    return divide_scans(p, s);
   value_set feeding = reductions_feeding_rows(k);
   if (p->rewriter.overflowed || set_is_empty(&feeding))
     return divide_step(p, s);

@@ -274,7 +274,9 @@ static void write_lanes_call(emitter *e, int id, text *out) {
   if (takes_address)
     emit_open_block(e, FIRST_LANE, out);
   emit_add_size(e, 0, size_of(e, id));
-  text_printf(out, "  %s_lanes(v%d", op_function(&e->source, value_at(e, id)).chars, id);
+  snippet name = value_at(e, id)->kind == VALUE_SCAN ? snippet_printf("s%d", id)
+                                                     : op_function(&e->source, value_at(e, id));
+  text_printf(out, "  %s_lanes(v%d", name.chars, id);
   FOR_USED_INPUTS (input, e, id) {
     const value *v = value_at(e, input);
     if (e->values[input].form == FORM_REPEATED)

@@ -27,6 +27,8 @@ static form form_of(const emitter *e, int id) {
     return FORM_UNIFORM;
   if (e->values[id].substitute || is_index(v) || v->kind == VALUE_POSITION)
     return FORM_REPEATED;
+  if (v->kind == VALUE_SCAN)
+    return FORM_ARRAY_CALL;
   return v->kind == VALUE_STORE ? FORM_LOOP : e->methods->form_of(e, v);
 }
 
@@ -43,7 +45,7 @@ static void choose_forms(emitter *e) {
       continue;
     p->varies =
         p->substitute ? p->substitute_varies : v->kind == VALUE_AXIS && v->axes & e->lanes.varying;
-    p->varies |= is_scatter(v) && e->lanes.varying;
+    p->varies |= (is_scatter(v) || v->kind == VALUE_SCAN) && e->lanes.varying;
     FOR_USED_INPUTS (input, e, id)
       p->varies |= e->values[input].varies && !is_fold(e, id);
     p->form = form_of(e, id);

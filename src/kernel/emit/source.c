@@ -192,7 +192,7 @@ static void name_program(source *s) {
       named++;
     }
   }
-  snprintf(s->program->name, sizeof s->program->name, "afc_%.12s%.40s_%.4s",
+  snprintf(s->program->name, sizeof s->program->name, "afc_%.13s%.40s_%.4s",
            schedule_name(s->schedule->kind), named ? ops.chars : "_copy",
            afc_dtype_name(largest_store(s->kernel)->dtype));
 }
