@@ -271,6 +271,8 @@ void axes_narrow(rewriter *w, const box *b) {
 
 static kernel_array moved_array(kernel_array array, int64_t bytes) {
   array.offset += bytes;
+  array.first -= bytes;
+  array.end -= bytes;
   array.alignment = shared_power_of_two(bytes, array.alignment);
   array.end_alignment = shared_power_of_two(bytes, array.end_alignment);
   return array;

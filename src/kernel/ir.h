@@ -47,7 +47,8 @@ typedef struct kernel_array {
   int alignment;     /* of the address, in bytes */
   int end_alignment; /* both ends of the buffer are a multiple of so many bytes from the address */
   int shift_count;
-  int64_t offset; /* in bytes */
+  int64_t offset;     /* in bytes */
+  int64_t first, end; /* of the buffer, in bytes from the address; equal if parameters move them */
   struct shift {
     int64_t parameter, bytes;
   } shifts[MAX_SHIFTS];

@@ -11,21 +11,26 @@
 
 /* ---- Memory ---- */
 
-/* In bytes: what divides the distance from the array's origin to both its ends. */
-static int end_alignment(const formula *f, const term *t) {
-  int64_t below = 0, above = 1;
+/* Finds where the array's buffer ends on both sides, as far as that holds at every launch. */
+static void find_ends(const formula *f, const term *t, kernel_array *array) {
+  int64_t below = 0, above = 1, bytes = dtype_bytes(t->dtype);
+  bool is_fixed = !array->shift_count;
   for (int axis = 0; axis < t->rank; axis++) {
     extent e = term_extent(f, t, axis);
+    is_fixed &= e.parameter == NO_PARAMETER;
     if (t->kind != NODE_WINDOW) {
       above *= e.parameter == NO_PARAMETER ? e.most : f->parameters.at[e.parameter].unit;
     } else if (e.parameter != NO_PARAMETER) {
-      return dtype_bytes(t->dtype);
+      array->end_alignment = (int)min64(bytes, array->alignment);
+      return;
     } else {
       int64_t reach = term_settings(f, t)[axis] * (e.most - 1);
       *(reach < 0 ? &below : &above) += reach;
     }
   }
-  return shared_power_of_two((below | above) * dtype_bytes(t->dtype), MAX_ALIGNMENT);
+  array->end_alignment = shared_power_of_two((below | above) * bytes, array->alignment);
+  array->first = is_fixed ? below * bytes : 0;
+  array->end = is_fixed ? above * bytes : 0;
 }
 
 /* Gives the kernel's array for a place, and its index there. Parameters move the array's address
@@ -45,7 +50,7 @@ static int array_at_offset(lowering *l, int id, int offset, int *index) {
     array.shifts[array.shift_count++] = (struct shift){k->values[a.atom].parameter, bytes};
     array.alignment = shared_power_of_two(bytes, array.alignment);
   }
-  array.end_alignment = (int)min64(end_alignment(l->traversal.formula, t), array.alignment);
+  find_ends(l->traversal.formula, t, &array);
   *index = index_of_linear(k, &rest);
 
   kernel_step *code = l->step->kernel;
