@@ -59,6 +59,7 @@ typedef struct schedule {
   value_set left, right; /* of a contraction: those that lack the inner, and the cross axis */
   bool is_stencil;       /* of a blocked kernel: its rows read each other's elements */
   bool runs_both_ways;   /* memory runs along both a reduced axis and an output axis */
+  bool splits_sectors;   /* the rows of resident columns do not start where sectors do */
   bool is_reversed;      /* a loop takes its rows from last to first */
   int shrinks;           /* how often a loop's kernel has had too much code, up to MAX_SHRINKS */
   bool in_place;         /* an output overwrites an input */

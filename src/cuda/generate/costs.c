@@ -30,7 +30,7 @@ void gpu_set_costs(gpu_target *t, int architecture, int multiprocessors, bool ha
       .filter_alignment = VECTOR_BYTES,
 
       /* The hardware's, and what follows from the registers of a block. */
-      .sector_bytes = 32,
+      .sector_bytes = SECTOR_BYTES,
       .resident_row = resident,
       .resident_column = resident / MIN_RESIDENT_COLUMNS,
       /* Chosen on an H200, with the workloads and the sweep. */

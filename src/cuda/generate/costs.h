@@ -8,6 +8,7 @@
 enum {
   WARP_THREADS = 32,
   VECTOR_BYTES = 16,
+  SECTOR_BYTES = 32,
   MAX_BLOCK_THREADS = 1024,
   MAX_SHARED_BYTES = 48 << 10,
   MULTIPROCESSOR_REGISTERS = 65536,
@@ -44,6 +45,7 @@ enum {
   SHORT_ROW = 128,
   SHORT_ROW_LANES = 10, /* with more, one load of a warp touches too many lines */
   SHORT_NARROW_ROW_LANES = 12,
+  MIN_UNALIGNED_POINTS = 1 << 20, /* fewer do not pay for the code that widens unaligned accesses */
 };
 
 /* Of scans, scatters and sorts. Chosen on an H100 and an H200, with the workloads and their
