@@ -157,6 +157,35 @@ int access_alignment(const kernel *k, const value *access, const space *s, int w
   return ignores_part(k, alignment, min64(width * bytes, MAX_ALIGNMENT)) ? bytes : alignment;
 }
 
+bool splits_stored_runs(const kernel *k, const space *s, int width) {
+  int inner = space_inner(s);
+  space along = extent_alignment(k, inner, width) < width ? *s : (space){1, {inner}};
+  FOR_VALUES_OF_KIND (v, k, VALUE_STORE) {
+    int64_t wanted = min64((int64_t)width * dtype_bytes(v->dtype), MAX_ALIGNMENT);
+    if (access_stride(k, v, inner) == 1 &&
+        (!access_is_contiguous(k, v, &along) || access_alignment(k, v, &along, width) < wanted))
+      return true;
+  }
+  return false;
+}
+
+index_range whole_vector_range(const kernel *k, const value *load) {
+  const kernel_array *array = &k->arrays[load->array];
+  const value *index = &k->values[load->operands[0]];
+  int64_t unit = array->alignment, unknown = MAX_ALIGNMENT - unit, bytes = dtype_bytes(load->dtype);
+  int64_t first = round_up(array->first, unit) + unknown;
+  int64_t end = floor_div(array->end, unit) * unit - unknown;
+  return (index_range){clamp64(ceil_div(first, bytes), index->low, index->high + 1),
+                       clamp64(floor_div(end, bytes) - 1, index->low - 1, index->high)};
+}
+
+bool reads_whole_vectors(const kernel *k, const value *load) {
+  const value *index = &k->values[load->operands[0]];
+  index_range range = whole_vector_range(k, load);
+  return k->arrays[load->array].end_alignment == MAX_ALIGNMENT ||
+         (range.low == index->low && range.high == index->high);
+}
+
 int64_t access_bytes(const kernel *k, const value *access) {
   const value *index = &k->values[access->operands[0]];
   int64_t elements = min64(kernel_points(k, index->axes), index->high - index->low + 1);

@@ -87,6 +87,21 @@ int access_alignment(const kernel *k, const value *access, const space *s, int w
 /* The same if the index had no constant. */
 int access_step_alignment(const kernel *k, const value *access, const space *s, int width);
 
+/* Whether runs of `width` successive points of the space, which may cross its rows, would have to
+ * store in parts that are narrower than a run and than a vector. */
+bool splits_stored_runs(const kernel *k, const space *s, int width);
+
+/* The indices at which the load may read the whole aligned vector that holds its element, since
+ * that lies inside the buffer. They are within the bounds of its index. There are none if
+ * parameters move the buffer's ends. */
+typedef struct index_range {
+  int64_t low, high;
+} index_range;
+index_range whole_vector_range(const kernel *k, const value *load);
+
+/* Whether it may at every point. */
+bool reads_whole_vectors(const kernel *k, const value *load);
+
 /* The bytes that it touches, at most. */
 int64_t access_bytes(const kernel *k, const value *access);
 

@@ -330,6 +330,11 @@ template <int Width, class T> INLINE T from_piece(const T *aligned, int element)
   return run.lanes[element & (Width - 1)];
 }
 
+template <int Width, class T> INLINE void load_copies(const T *memory, T *lanes) {
+  FOR_LANES (Width)
+    lanes[l] = *memory;
+}
+
 template <int Width, class T> INLINE void load_part(const T *memory, T *lanes, int filled) {
   FOR_LANES (Width)
     if (l < filled)

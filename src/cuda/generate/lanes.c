@@ -2,6 +2,8 @@
 
 #include "core/integers.h"
 
+extern const char embedded_cuda_unaligned[];
+
 int run_width(const kernel *k, const schedule *s, int axis, const value_set *among) {
   int widest = 0;
   FOR_VALUES (v, k) {
@@ -48,7 +50,17 @@ void use_runs(gpu_emitter *g, const char *count, const space *s, int width, bool
   g->run_space = ragged || s->rank == 0 ? *s : (space){1, {space_inner(s)}};
   g->filled = NULL;
   g->has_stray_runs = false;
+  g->group = 0;
 }
+
+int shifted_piece(const value *load, int elements, int alignment) {
+  int bytes = dtype_bytes(load->dtype), piece = bytes < 4 ? 8 : 8;
+  while (piece > elements * bytes)
+    piece /= 2;
+  return piece >= 4 && piece > alignment && elements * bytes > 2 * alignment ? piece : 0;
+}
+
+void use_unaligned_runs(source *src) { source_define(src, embedded_cuda_unaligned); }
 
 static bool moves_in_runs(const gpu_emitter *g, const value *access) {
   const kernel *k = g->core.source.kernel;
@@ -57,28 +69,29 @@ static bool moves_in_runs(const gpu_emitter *g, const value *access) {
   return g->width > 1 && !skips_lanes && access_is_contiguous(k, access, &g->run_space);
 }
 
+/* Whether runs can cross the ends of rows but seldom do, and the load is contiguous or constant
+ * along a row. */
+static bool follows_rows(const gpu_emitter *g, const value *load) {
+  const kernel *k = g->core.source.kernel;
+  enum { MIN_WIDTH = 8, MIN_RUNS = 2 * WARP_THREADS };
+  int inner = space_inner(&g->run_space), index = load->operands[0];
+  return g->filled && g->run_space.rank > 1 && load->axes & space_axes(&g->run_space) &&
+         load->operands[1] == NO_VALUE && !moves_in_runs(g, load) && widens_unaligned_runs(k) &&
+         g->width >= MIN_WIDTH && is_fixed_axis(k, inner) &&
+         k->extents[inner] >= (int64_t)MIN_RUNS * g->width &&
+         index_is_affine(k, index, axis_bit(inner)) &&
+         (index_scale(k, index, inner) == 0 || index_scale(k, index, inner) == 1);
+}
+
 static form form_of(const emitter *e, const value *v) {
+  const gpu_emitter *g = (const gpu_emitter *)e;
   if (v->kind == VALUE_LOAD)
-    return moves_in_runs((const gpu_emitter *)e, v) ? FORM_ARRAY_LOAD : FORM_LOOP;
+    return moves_in_runs(g, v) || follows_rows(g, v) ? FORM_ARRAY_LOAD : FORM_LOOP;
   bool comes_in_pairs =
       is_half(v->dtype) && (v->op == OP_add || v->op == OP_subtract || v->op == OP_multiply);
   bool branches = v->dtype == AFC_F32 && (v->op == OP_divide || v->op == OP_sqrt) &&
                   !e->source.schedule->options.fast_math;
   return v->kind == VALUE_OP && (comes_in_pairs || branches) ? FORM_ARRAY_CALL : FORM_LOOP;
-}
-
-/* `filled` is how many of the run's lanes move, or NULL for all. */
-static void write_run_access(gpu_emitter *g, const value *v, const char *condition,
-                             const char *filled, text *out) {
-  const kernel *k = g->core.source.kernel;
-  snippet function =
-      v->kind == VALUE_LOAD && filled
-          ? snippet_printf("load_part<%d>", g->width)
-          : snippet_printf("%s_run<%d, %d>", v->kind == VALUE_LOAD ? "load" : "store", g->width,
-                           access_alignment(k, v, &g->run_space, g->width));
-  text_printf(out, "    if (%s)\n      %s(%s + v%d, v%d + l%s%s);\n", condition, function.chars,
-              source_binding(&g->core.source, v).chars, v->operands[0], id_of(k, v),
-              filled ? ", " : "", filled ? filled : "");
 }
 
 static void open_loop(gpu_emitter *g, bool by_runs, text *out) {
@@ -88,31 +101,186 @@ static void open_loop(gpu_emitter *g, bool by_runs, text *out) {
   emit_open_loop(&g->core, header.chars, out);
 }
 
+/* ---- Loads ---- */
+
+static bool is_constant_in_run(const gpu_emitter *g, const value *load) {
+  return !(load->axes & axis_bit(space_inner(&g->run_space)));
+}
+
+static int run_alignment(const gpu_emitter *g, const value *access) {
+  return moves_in_runs(g, access)
+             ? access_alignment(g->core.source.kernel, access, &g->run_space, g->width)
+             : dtype_bytes(access->dtype);
+}
+
+/* Whether the load may read more than its runs, wherever that stays inside the buffer. Elements of
+ * 4 bytes are as fast on their own. */
+static bool may_read_pieces(const gpu_emitter *g, const value *load) {
+  const kernel *k = g->core.source.kernel;
+  index_range range = whole_vector_range(k, load);
+  return widens_unaligned_runs(k) && load->operands[1] == NO_VALUE &&
+         dtype_bytes(load->dtype) < 4 && !is_constant_in_run(g, load) &&
+         range.high - range.low >= (int64_t)WARP_THREADS * g->width;
+}
+
+static int piece_of_run(const gpu_emitter *g, const value *load) {
+  return may_read_pieces(g, load) ? shifted_piece(load, g->width, run_alignment(g, load)) : 0;
+}
+
+/* Whether it is read in pieces first, and taken out of them later. Where a run may be partial, that
+ * spares a second path, whose elements would each take a register. */
+static bool is_fetched(const gpu_emitter *g, const value *load) {
+  return moves_in_runs(g, load) && may_read_pieces(g, load) &&
+         (piece_of_run(g, load) || (g->filled && run_alignment(g, load) >= 4));
+}
+
+static snippet is_inside_buffer(gpu_emitter *g, const value *load) {
+  source *src = &g->core.source;
+  index_range range = whole_vector_range(src->kernel, load);
+  snippet low = source_index(src, "low", id_of(src->kernel, load), range.low);
+  snippet last =
+      source_index(src, "last_start", id_of(src->kernel, load), range.high - g->width + 1);
+  return snippet_printf("v%d >= %s && v%d <= %s", load->operands[0], low.chars, load->operands[0],
+                        last.chars);
+}
+
+static void write_fetches(gpu_emitter *g, const value_set *loads, text *out) {
+  source *src = &g->core.source;
+  const kernel *k = src->kernel;
+  use_unaligned_runs(src);
+  FOR_VALUES_IN (v, k, loads) {
+    int piece = piece_of_run(g, v);
+    text_printf(out, "  fetched_run<%s, %d, %d, %d> fetched%d[%s / %d];\n", stored_type(v->dtype),
+                g->width, piece ? piece : run_alignment(g, v), piece > 0, id_of(k, v),
+                g->core.lanes.count, g->width);
+    emit_want_in_loop(&g->core, v->operands[0]);
+  }
+  open_loop(g, true, out);
+  FOR_VALUES_IN (v, k, loads) {
+    snippet test =
+        g->filled || !reads_whole_vectors(k, v) ? is_inside_buffer(g, v) : (snippet){"true"};
+    text_printf(out, "    fetch_run(fetched%d[l / %d], %s + v%d, %s);\n", id_of(k, v), g->width,
+                source_binding(src, v).chars, v->operands[0], test.chars);
+  }
+  text_add(out, "  }\n");
+}
+
+static void write_unpacking(gpu_emitter *g, const value_set *loads, text *out) {
+  const kernel *k = g->core.source.kernel;
+  open_loop(g, true, out);
+  FOR_VALUES_IN (v, k, loads)
+    text_printf(out, "    unpack_run(fetched%d[l / %d], v%d + l%s%s);\n", id_of(k, v), g->width,
+                id_of(k, v), g->filled ? ", " : "", g->filled ? g->filled : "");
+  text_add(out, "  }\n");
+}
+
+/* Clears `is_whole` if a run crosses the end of a row, or its pieces would pass that of a buffer.
+ */
+static void write_row_tests(gpu_emitter *g, const value_set *loads, text *out) {
+  source *src = &g->core.source;
+  const kernel *k = src->kernel;
+  int inner = space_inner(&g->run_space);
+  FOR_VALUES_IN (v, k, loads)
+    emit_want_in_loop(&g->core, piece_of_run(g, v) ? v->operands[0] : NO_VALUE);
+  open_loop(g, true, out);
+  text_printf(out, "    is_whole &= %s <= %s - %d;\n", g->core.lanes.coordinates[inner].chars,
+              source_index(src, "row_length", inner, k->extents[inner]).chars, g->width);
+  FOR_VALUES_IN (v, k, loads)
+    if (piece_of_run(g, v))
+      text_printf(out, "    is_whole &= %s;\n", is_inside_buffer(g, v).chars);
+  text_add(out, "  }\n");
+}
+
+static snippet whole_run_loader(gpu_emitter *g, const value *load) {
+  if (is_constant_in_run(g, load))
+    return snippet_printf("load_copies<%d>", g->width);
+  if (!piece_of_run(g, load))
+    return snippet_printf("load_run<%d, %d>", g->width, run_alignment(g, load));
+  use_unaligned_runs(&g->core.source);
+  return snippet_printf("load_shifted<%d, %d>", g->width, piece_of_run(g, load));
+}
+
+/* `filled` is how many lanes of each run move, or NULL for all. */
 static void write_run_loads(gpu_emitter *g, const value_set *loads, const char *filled, text *out) {
   const kernel *k = g->core.source.kernel;
+  if (set_is_empty(loads))
+    return;
   FOR_VALUES_IN (v, k, loads) {
     emit_want_in_loop(&g->core, v->operands[0]);
     emit_want_in_loop(&g->core, v->operands[1]);
   }
   open_loop(g, true, out);
   FOR_VALUES_IN (v, k, loads) {
-    int skip = v->operands[1];
-    write_run_access(g, v, skip == NO_VALUE ? "true" : snippet_printf("!v%d", skip).chars, filled,
-                     out);
+    snippet loader = filled ? snippet_printf("load_part<%d>", g->width) : whole_run_loader(g, v);
+    if (v->operands[1] != NO_VALUE)
+      text_printf(out, "    if (!v%d)\n  ", v->operands[1]);
+    text_printf(out, "    %s(%s + v%d, v%d + l%s%s);\n", loader.chars,
+                source_binding(&g->core.source, v).chars, v->operands[0], id_of(k, v),
+                filled ? ", " : "", filled ? filled : "");
   }
   text_add(out, "  }\n");
 }
 
+static void write_element_loads(gpu_emitter *g, const value_set *loads, text *out) {
+  const kernel *k = g->core.source.kernel;
+  if (set_is_empty(loads))
+    return;
+  FOR_VALUES_IN (v, k, loads)
+    emit_want_in_loop(&g->core, v->operands[0]);
+  open_loop(g, false, out);
+  FOR_VALUES_IN (v, k, loads)
+    text_printf(out, "    v%d[l] = %s[v%d];\n", id_of(k, v),
+                source_binding(&g->core.source, v).chars, v->operands[0]);
+  text_add(out, "  }\n");
+}
+
 /* One branch around all the loads, so that none waits for another. */
+static void write_ragged_loads(gpu_emitter *g, const value_set *in_runs, const value_set *in_rows,
+                               text *out) {
+  if (set_is_empty(in_runs) && set_is_empty(in_rows))
+    return;
+  text_printf(out, "  {\n  bool is_whole = %s;\n", g->all_filled);
+  if (!set_is_empty(in_rows))
+    write_row_tests(g, in_rows, out);
+  text_add(out, "  if (is_whole) {\n");
+  write_run_loads(g, in_runs, NULL, out);
+  write_run_loads(g, in_rows, NULL, out);
+  text_add(out, "  } else {\n");
+  write_run_loads(g, in_runs, g->filled, out);
+  write_element_loads(g, in_rows, out);
+  text_add(out, "  }\n  }\n");
+}
+
 static void write_array_loads(emitter *e, const value_set *loads, text *out) {
   gpu_emitter *g = (gpu_emitter *)e;
+  const kernel *k = e->source.kernel;
+  value_set fetched = {0}, in_rows = {0}, in_runs = {0};
+  FOR_VALUES_IN (v, k, loads)
+    set_add(is_fetched(g, v) ? &fetched : follows_rows(g, v) ? &in_rows : &in_runs, id_of(k, v));
+  if (!set_is_empty(&fetched))
+    write_fetches(g, &fetched, out);
   if (g->filled)
-    text_printf(out, "  if (%s) {\n", g->all_filled);
-  write_run_loads(g, loads, NULL, out);
-  if (g->filled) {
-    text_add(out, "  } else {\n");
-    write_run_loads(g, loads, g->filled, out);
-    text_add(out, "  }\n");
+    write_ragged_loads(g, &in_runs, &in_rows, out);
+  else
+    write_run_loads(g, &in_runs, NULL, out);
+  if (!set_is_empty(&fetched))
+    write_unpacking(g, &fetched, out);
+}
+
+/* ---- Stores ---- */
+
+static void write_run_store(gpu_emitter *g, const value *store, text *out) {
+  source *src = &g->core.source;
+  snippet array = source_binding(src, store);
+  int id = id_of(src->kernel, store), alignment = run_alignment(g, store);
+  if (g->group && alignment < min64(g->width * dtype_bytes(store->dtype), VECTOR_BYTES)) {
+    use_unaligned_runs(src);
+    text_printf(out, "    store_with_warp<%d, %d>(%s, v%d, v%d + l, %s);\n", g->width, g->group,
+                array.chars, store->operands[0], id, g->left);
+  } else {
+    text_printf(out, "    if (%s)\n      store_run<%d, %d>(%s + v%d, v%d + l%s%s);\n", g->alive,
+                g->width, alignment, array.chars, store->operands[0], id, g->filled ? ", " : "",
+                g->filled ? g->filled : "");
   }
 }
 
@@ -132,7 +300,7 @@ static void write_stores(gpu_emitter *g, const value_set *stores, bool by_runs, 
   open_loop(g, by_runs, out);
   FOR_VALUES_IN (v, k, &chosen) {
     if (by_runs)
-      write_run_access(g, v, g->alive, g->filled, out);
+      write_run_store(g, v, out);
     else
       emit_element_store(&g->core, v, g->filled ? is_filled.chars : g->alive,
                          snippet_printf("v%d[l]", id_of(k, v)).chars, out);

@@ -14,6 +14,11 @@ typedef struct gpu_emitter {
   const char *filled;     /* how many lanes of this run lie inside the space; NULL for all */
   const char *all_filled; /* whether every run is full */
   bool has_stray_runs;    /* a run that is not alive may mix the values of different points */
+  /* Where the runs of `group` neighbouring threads follow one another in a row, and no thread has
+   * returned, stores that are not aligned go through the warp. `left` is how many elements the row
+   * has from the first of those runs on. Each thread needs VECTOR_BYTES of shared memory. */
+  int group;
+  const char *left;
 } gpu_emitter;
 
 extern const lane_methods gpu_lanes;
@@ -34,6 +39,18 @@ bool is_light_for(const kernel *k, int lanes);
 
 /* Whether runs of this width can cross the end of a row of the space, or of the space itself. */
 bool is_ragged(const kernel *k, const space *s, int width);
+
+/* Whether the kernel is large enough to gain from wide accesses to runs that are not aligned. */
+static inline bool widens_unaligned_runs(const kernel *k) {
+  return kernel_points(k, all_axes(k)) >= MIN_UNALIGNED_POINTS;
+}
+
+/* The bytes of the aligned pieces out of which to shift so many neighbouring elements of the load,
+ * whose address has this alignment. 0 if plain loads are as good. */
+int shifted_piece(const value *load, int elements, int alignment);
+
+/* Defines load_shifted and store_with_warp. */
+void use_unaligned_runs(source *src);
 
 /* Makes the next pass move runs of this width through the space. */
 void use_runs(gpu_emitter *g, const char *count, const space *s, int width, bool ragged);
