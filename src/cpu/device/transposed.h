@@ -15,6 +15,18 @@ KERNEL {
     for (index_t row = 0; row < rows; row++) {
       HOLE(body);
     }
+#if HAS_BOUNDARY /* A tile at an edge of the box takes the points beyond it, one at a time. */
+    const index_t first = inner ? inner : -a.inner_before;
+    const index_t end = inner + count + (inner + count == a.inner_extent ? a.inner_after : 0);
+    const index_t end_row = cross + rows + (cross + rows == a.cross_extent ? a.cross_after : 0);
+    for (index_t row = cross ? cross : -a.cross_before; row < end_row; row++) {
+      const index_t skipped = row >= 0 && row < a.cross_extent ? count : 0;
+      for (index_t step = first; step < end - skipped; step++) {
+        const index_t column = step < inner ? step : step + skipped;
+        HOLE(boundary);
+      }
+    }
+#endif
   }
   HOLE(close);
 }

@@ -76,22 +76,25 @@ static axis_set transposed_axes(const target_costs *costs, const kernel *k) {
   return 0;
 }
 
+/* Chooses the axes of the tiles, by the first load that is transposed. */
 static bool find_transposed_loads(const target_costs *costs, const kernel *k, schedule *s) {
   int inner = s->inner_axis;
   if (k->axis_count > 2 && k->extents[inner] <= MAX_UNROLLED)
     inner--;
   if (k->axis_count < 2 || k->extents[inner] < costs->min_tile_inner || s->options.scalar_access)
     return false;
-  FOR_VALUES (v, k) {
-    int cross = v->kind == VALUE_LOAD ? cross_axis_of(costs, k, v, inner) : NO_LOOP_AXIS;
-    if (cross == NO_LOOP_AXIS || (s->staged_bytes && cross != s->cross_axis) ||
-        s->staged_bytes + dtype_bytes(v->dtype) > costs->max_transposed_bytes)
-      continue;
-    s->cross_axis = cross;
-    s->inner_axis = inner;
-    add_staged(v, id_of(k, v), s);
-  }
-  return s->staged_bytes > 0;
+  s->inner_axis = inner;
+  FOR_VALUES_OF_KIND (v, k, VALUE_LOAD)
+    if ((s->cross_axis = cross_axis_of(costs, k, v, inner)) != NO_LOOP_AXIS)
+      return true;
+  return false;
+}
+
+static void stage_transposed_loads(const target_costs *costs, const kernel *k, schedule *s) {
+  FOR_VALUES_OF_KIND (v, k, VALUE_LOAD)
+    if (cross_axis_of(costs, k, v, s->inner_axis) == s->cross_axis &&
+        s->staged_bytes + dtype_bytes(v->dtype) <= costs->max_transposed_bytes)
+      add_staged(v, id_of(k, v), s);
 }
 
 /* Where several transposed loads feed one value, as in a stencil, that value is less to stage. */
@@ -118,6 +121,20 @@ static void stage_results_if_smaller(const target_costs *costs, const kernel *k,
   }
   if (results.staged_bytes > 0 && results.staged_bytes < s->staged_bytes)
     *s = results;
+}
+
+/* Gives false, with the kernel as it was, if no load is transposed or the tiles do not fit. */
+static bool schedule_transposed(rewriter *w, const target *t, schedule *s) {
+  const kernel *whole = w->kernel;
+  s->kind = SCHEDULE_TRANSPOSED;
+  if (!find_transposed_loads(&t->costs, whole, s))
+    return false;
+  split_off_tile_boundary(w, &t->costs, s);
+  stage_transposed_loads(&t->costs, w->kernel, s);
+  stage_results_if_smaller(&t->costs, w->kernel, s);
+  bool fits = t->fit(t, w->kernel, s);
+  w->kernel = fits ? w->kernel : whole;
+  return fits;
 }
 
 /* ---- Rows that share loads ---- */
@@ -188,12 +205,8 @@ bool schedule_elementwise(rewriter *w, const target *t, schedule *s) {
   restore_rows(w, costs, s);
   const kernel *k = w->kernel;
   schedule plain = *s;
-  s->kind = SCHEDULE_TRANSPOSED;
-  if (find_transposed_loads(costs, k, s)) {
-    stage_results_if_smaller(costs, k, s);
-    if (t->fit(t, k, s))
-      return true;
-  }
+  if (!shape_of_patches(costs, k, s).is_transposed && schedule_transposed(w, t, s))
+    return true;
   plain.options.scalar_access |= is_strided;
   *s = plain;
   s->kind = SCHEDULE_PATCHES;

@@ -2,6 +2,7 @@
  * A patch does equal loads and equal work once, and moves neighbouring elements together. */
 #include "core/integers.h"
 #include "jit/schedule/schedule.h"
+#include "kernel/index.h"
 
 enum {
   MAX_REACH = 4,   /* between two loads that count as neighbours */
@@ -9,6 +10,7 @@ enum {
   MAX_STRIDE = 16, /* of interleaved elements */
   MAX_PATCH_WORK = 2048,
   MAX_PATCH_BYTES = 256, /* of results */
+  MIN_ROW_THREADS = 12,  /* that trade their results */
   ROWS = 4,
   LAYERS = 2,
 };
@@ -41,30 +43,128 @@ static int64_t widest_stride(const kernel *k, int inner) {
   return widest;
 }
 
-bool gains_from_patches(const kernel *k, int inner) {
-  int64_t stride = widest_stride(k, inner);
-  bool gains = stride > 1;
-  for (int axis = inner; stride && axis >= 0 && axis > inner - 3; axis--)
-    gains = gains || has_neighbours(k, axis);
-  return gains;
+/* The step between the loads of this one's array, if there are enough of them; or 0. */
+static int64_t tap_spacing(const kernel *k, const value *load) {
+  int64_t spacing = 0, taps = 0, distance;
+  FOR_VALUES (v, k) {
+    if (v->kind == VALUE_LOAD && v->array == load->array &&
+        index_distance(k, load->operands[0], v->operands[0], &distance)) {
+      spacing = gcd64(spacing, abs64(distance));
+      taps++;
+    }
+  }
+  return taps >= MIN_TAPS ? spacing : 0;
 }
 
-/* As many as fill a vector of the widest access, and keep each thread's stores aligned. */
-static int64_t choose_columns(const kernel *k, int inner) {
+static int widest_full_access(const kernel *k) {
   int widest = 1;
   FOR_VALUES (v, k) {
     if (is_access(v) && v->axes == all_axes(k))
       widest = (int)max64(widest, dtype_bytes(v->dtype));
   }
-  const value *store = largest_store(k);
-  int columns = extent_alignment(k, inner, MAX_ALIGNMENT / widest);
-  columns =
-      access_step_alignment(k, store, &(space){1, {inner}}, columns) / dtype_bytes(store->dtype);
-  while (columns > 1 && (columns * kernel_cost(k) > MAX_PATCH_WORK ||
-                         columns * widest_stride(k, inner) * widest > MAX_PATCH_BYTES / 4))
+  return widest;
+}
+
+/* ---- Patches along the rows of the input ---- */
+
+/* Whether long rows of narrow elements would be stored one element at a time otherwise. */
+static bool stores_unaligned_rows(const target_costs *costs, const kernel *k, const schedule *s) {
+  int widest = widest_full_access(k), width = MAX_ALIGNMENT / widest;
+  return widest < 4 && k->extents[s->inner_axis] >= 2L * MIN_ROW_THREADS * width &&
+         space_points(k, &s->outputs) >= costs->min_region_points &&
+         splits_stored_runs(k, &s->outputs, width);
+}
+
+static bool gains_along_rows(const target_costs *costs, const kernel *k, const schedule *s) {
+  int inner = s->inner_axis;
+  int64_t stride = widest_stride(k, inner);
+  bool gains = stride > 1 || (stride && stores_unaligned_rows(costs, k, s));
+  for (int axis = inner; stride && axis >= 0 && axis > inner - 3; axis--)
+    gains = gains || has_neighbours(k, axis);
+  return gains;
+}
+
+/* How many of so many columns lie together in every row of the access. */
+static int aligned_columns(const kernel *k, const value *access, int inner, int columns) {
+  return access_step_alignment(k, access, &(space){1, {inner}}, columns) /
+         dtype_bytes(access->dtype);
+}
+
+/* As many as fill a vector of the widest access. Where the rows of the result are not aligned, the
+ * threads along one trade their results, which needs enough of them. Half a vector is as fast. */
+static int most_columns(const kernel *k, int inner) {
+  int widest = widest_full_access(k), columns = MAX_ALIGNMENT / widest;
+  int aligned = aligned_columns(k, largest_store(k), inner, columns);
+  if (2 * aligned == columns && 1)
+    columns = aligned;
+  while (columns > 1 &&
+         (columns * kernel_cost(k) > MAX_PATCH_WORK ||
+          columns * widest_stride(k, inner) * widest > MAX_PATCH_BYTES / 4 ||
+          (columns > aligned && k->extents[inner] < (int64_t)MIN_ROW_THREADS * columns)))
     columns /= 2;
   return columns;
 }
+
+/* If the rows come out even, each row of a patch lies as far past a vector's boundary in every
+ * thread, and its loads need no shifting. */
+static bool gains_from_whole_rows(const kernel *k, int inner, int columns) {
+  if (inner == 0 || k->extents[inner - 1] < 32L * ROWS || !has_neighbours(k, inner - 1))
+    return false;
+  FOR_VALUES (v, k)
+    if (is_plain_load(k, v) && aligned_columns(k, v, inner, columns) < columns)
+      return 1;
+  return false;
+}
+
+/* ---- Patches across them ---- */
+
+/* The axis along which the input of a stencil runs, if that is transposed; or NO_LOOP_AXIS. */
+static int transposed_axis(const target_costs *costs, const kernel *k, int inner) {
+  int cross = NO_LOOP_AXIS;
+  bool has_taps = false;
+  FOR_VALUES (v, k) {
+    if (v->kind != VALUE_STORE && !is_plain_load(k, v))
+      continue;
+    int along = access_inner_axis(k, v);
+    if (access_stride(k, v, along) != 1 ||
+        (along != inner && (v->kind == VALUE_STORE || (cross != NO_LOOP_AXIS && along != cross))))
+      return NO_LOOP_AXIS;
+    cross = along == inner ? cross : along;
+    has_taps = has_taps || (along != inner && tap_spacing(k, v));
+  }
+  bool is_stencil = has_taps && (has_neighbours(k, cross) || has_neighbours(k, inner));
+  return is_stencil && k->extents[cross] >= costs->min_blocked_length ? cross : NO_LOOP_AXIS;
+}
+
+/* Rows fill a vector of the input, and columns make the rows of a block's tile long. */
+static patch_shape transposed_shape(const kernel *k, int cross) {
+  int widest = widest_full_access(k);
+  patch_shape shape = {.columns = widest <= 4 ? 2 * ROWS : ROWS,
+                       .cross_axis = cross,
+                       .rows = (int)clamp64(MAX_ALIGNMENT / widest, 2, 2L * ROWS),
+                       .is_transposed = true};
+  for (int points = shape.columns * shape.rows;
+       points > 1 && (points * stored_bytes(k) > MAX_PATCH_BYTES / 2 ||
+                      points * kernel_cost(k) > 2L * MAX_PATCH_WORK);
+       points /= 2)
+    *(shape.columns > shape.rows ? &shape.columns : &shape.rows) /= 2;
+  return shape;
+}
+
+/* Whether a gather divides its index, as one from a flattened transpose does. Neighbouring points
+ * may then read neighbouring elements along either axis, and a tile of threads suits both. */
+static bool gathers_across_rows(const kernel *k) {
+  FOR_VALUES (v, k) {
+    linear sum = linear_of(k, is_full_load(k, v) ? v->operands[0] : ZERO_INDEX);
+    for (int i = 0; i < sum.count; i++)
+      if (k->values[sum.addends[i].atom].kind == VALUE_REMAINDER &&
+          abs64(sum.addends[i].scale) > MAX_STRIDE && index_is_gathered(k, sum.addends[i].atom))
+        return true;
+  }
+  return false;
+}
+
+/* ---- Unrolling ---- */
 
 /* The work of the patch with so many rows, or 0 if it cannot have them. */
 static int64_t work_with_rows(rewriter *w, const schedule *s, int axis, int64_t rows) {
@@ -94,19 +194,6 @@ static bool may_have_patches(const target_costs *costs, const kernel *k, const s
          k->extents[s->inner_axis] >= costs->min_blocked_length;
 }
 
-/* The step between the loads of this one's array, if there are enough of them; or 0. */
-static int64_t tap_spacing(const kernel *k, const value *load) {
-  int64_t spacing = 0, taps = 0, distance;
-  FOR_VALUES (v, k) {
-    if (v->kind == VALUE_LOAD && v->array == load->array &&
-        index_distance(k, load->operands[0], v->operands[0], &distance)) {
-      spacing = gcd64(spacing, abs64(distance));
-      taps++;
-    }
-  }
-  return taps >= MIN_TAPS ? spacing : 0;
-}
-
 void restore_rows(rewriter *w, const target_costs *costs, schedule *s) {
   const kernel *k = w->kernel;
   int inner = s->inner_axis;
@@ -124,15 +211,39 @@ void restore_rows(rewriter *w, const target_costs *costs, schedule *s) {
   }
 }
 
+patch_shape shape_of_patches(const target_costs *costs, const kernel *k, const schedule *s) {
+  int inner = s->inner_axis;
+  patch_shape shape = {.cross_axis = inner - 1, .rows = 1};
+  if (!may_have_patches(costs, k, s))
+    return shape;
+  int cross = transposed_axis(costs, k, inner);
+  if (cross != NO_LOOP_AXIS) {
+    shape = transposed_shape(k, cross);
+  } else if (gains_along_rows(costs, k, s)) {
+    shape.columns = most_columns(k, inner);
+    shape.rows = gains_from_whole_rows(k, inner, shape.columns) ? 2 * ROWS : 1;
+  } else if (inner && k->extents[inner - 1] >= costs->min_blocked_length &&
+             gathers_across_rows(k)) {
+    shape = (patch_shape){.columns = 1, .cross_axis = inner - 1, .rows = 2, .is_transposed = true};
+  }
+  return shape;
+}
+
 bool unroll_patches(rewriter *w, const target_costs *costs, schedule *s) {
   const kernel *k = w->kernel;
   int inner = s->inner_axis;
-  if (!may_have_patches(costs, k, s) || !gains_from_patches(k, inner))
+  patch_shape shape = shape_of_patches(costs, k, s);
+  if (!shape.columns)
     return false;
-  bool has_rows = inner > 0 && has_neighbours(k, inner - 1);
-  bool has_layers = inner > 1 && has_neighbours(k, inner - 2);
-  if (!axes_unroll(w, inner, choose_columns(k, inner), UNROLL_NEIGHBOURS))
+  bool has_rows = !shape.is_transposed && inner > 0 && has_neighbours(k, inner - 1);
+  bool has_layers = !shape.is_transposed && inner > 1 && has_neighbours(k, inner - 2);
+  int rows = extent_alignment(k, shape.cross_axis, shape.rows);
+  if (!axes_unroll(w, inner, extent_alignment(k, inner, shape.columns), UNROLL_NEIGHBOURS))
     return false;
+  if (shape.is_transposed) {
+    axes_unroll(w, shape.cross_axis, rows, UNROLL_NEIGHBOURS);
+    s->cross_axis = shape.cross_axis;
+  }
   if (has_rows)
     unroll_rows(w, s, inner - 1, ROWS, !has_layers);
   if (has_layers)

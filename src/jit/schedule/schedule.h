@@ -42,7 +42,13 @@ void unroll_short_axes(rewriter *w, const target_costs *costs);
 /* Unrolls a few rows or columns of a reduction that read the same operand. */
 void unroll_shared_operands(rewriter *w, const target_costs *costs, schedule *s);
 
-bool gains_from_patches(const kernel *k, int inner_axis);
+/* What the extents should be multiples of, for the largest patches. */
+typedef struct patch_shape {
+  int columns;          /* along the inner axis; 0 if patches do not suit the kernel */
+  int cross_axis, rows; /* the axis is that of the input's rows, if it is transposed */
+  bool is_transposed;
+} patch_shape;
+patch_shape shape_of_patches(const target_costs *costs, const kernel *k, const schedule *s);
 
 /* Gives false, with the kernel as it was, if patches do not suit it. */
 bool unroll_patches(rewriter *w, const target_costs *costs, schedule *s);
@@ -52,6 +58,10 @@ void restore_rows(rewriter *w, const target_costs *costs, schedule *s);
 
 /* For a boundary with blocks of its own, before a schedule is chosen. The interior stays. */
 void split_off_boundary(rewriter *w, const target_costs *costs, schedule *s);
+
+/* For a target with no such blocks, once the axes of a transposed kernel are known. The tiles at
+ * the edges of the box take the points beyond them. The interior stays. */
+void split_off_tile_boundary(rewriter *w, const target_costs *costs, schedule *s);
 
 /* For a boundary among a block's lanes, after that. The whole kernel stays in the rewriter. */
 void split_off_interior(rewriter *w, const target_costs *costs, schedule *s);
