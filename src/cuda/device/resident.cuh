@@ -67,6 +67,17 @@ INLINE void place_runs(run<reduced_rank, WIDTH> *runs, int first, const argument
   }
 }
 
+/* The elements of the row from the first of the warp's runs on. */
+INLINE index_t left_in_row(const arguments &a, bool alive, int position) {
+  return alive ? a.reduced_count - (position & -(SMALLER(MEMBERS, 32) * WIDTH)) : 0;
+}
+
+/* A sector that two blocks each write a part of is slow. So strips of columns that would split
+ * sectors overlap, and each stores the sectors that start in its first GROUP_STEP columns. */
+INLINE bool owns_sector(index_t strip, int first_column) {
+  return first_column < GROUP_STEP && (first_column >= 0 || strip == 0);
+}
+
 /* With many lanes the runs are placed anew: addresses kept from load to store would spill. */
 #define FOLD(result, r, elements)                                                             \
   {                                                                                           \
@@ -91,7 +102,7 @@ KERNEL {
   const team_place place = find_place(MEMBERS, SPACING);
   int turn = 0;
   run<outputs_rank, 1> out;
-  place_run<false>(out, group * TEAMS + place.team, a.output_count, a.outputs);
+  place_run<false>(out, group * GROUP_STEP + place.team, a.output_count, a.outputs);
   const int first = (part * MEMBERS + place.member) * WIDTH, stride = PARTS * MEMBERS * WIDTH;
   run<reduced_rank, WIDTH> runs[RUNS];
   place_runs(runs, first, a);

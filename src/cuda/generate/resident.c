@@ -13,7 +13,8 @@ static int team_spacing(const kernel *k, const schedule *s, int max_parts) {
   int64_t length = ceil_power_of_two(k->extents[axis]);
   int64_t most = (int64_t)max_parts * RESIDENT_THREADS * RESIDENT_LANES / length;
   /* With half a warp, two members fill a sector of a row, and blocks stay small. */
-  bool keeps_blocks_small = max_parts > 1 && dtype_bytes(largest_store(k)->dtype) >= 4 &&
+  bool keeps_blocks_small = max_parts > 1 && !s->splits_sectors &&
+                            dtype_bytes(largest_store(k)->dtype) >= 4 &&
                             most * RESIDENT_PART_THREADS < (int64_t)WARP_THREADS * RESIDENT_THREADS;
   return (int)min64(s->runs_both_ways || keeps_blocks_small ? WARP_THREADS / 2 : WARP_THREADS,
                     most);
@@ -21,9 +22,11 @@ static int team_spacing(const kernel *k, const schedule *s, int max_parts) {
 
 static int resident_width(const kernel *k, const schedule *s, int spacing) {
   int axis = s->reduced.axes[0], width = run_width(k, s, axis, NULL);
-  /* Stores that are not aligned must be one element wide to coalesce, and ragged runs down a column
-   * take too many registers. */
-  if (spacing > 1 || (largest_store(k)->axes & k->reduced && s->outputs.rank))
+  /* Stores that are not aligned must be one element wide to coalesce, unless a warp trades narrow
+   * ones. Ragged runs down a column take too many registers. */
+  bool trades = widens_unaligned_runs(k) && k->extents[axis] >= (int64_t)WARP_THREADS * width &&
+                width >= 8 && extent_alignment(k, axis, width) < width / 2;
+  if (spacing > 1 || (largest_store(k)->axes & k->reduced && s->outputs.rank && !trades))
     width = extent_alignment(k, axis, width);
   while (width > k->extents[axis])
     width /= 2;
@@ -37,19 +40,30 @@ static int resident_lanes(int64_t length, int spacing, int width) {
   return (int)clamp64(length <= 128 ? 8 : max64(16, 4L * width), width, RESIDENT_LANES);
 }
 
-/* While one row is reduced, others must be loading: keep to 64 registers where that is enough. */
+/* While one row is reduced, others must be loading: keep to as few registers as will not spill. */
 static int resident_registers(const kernel *k, int lanes) {
   int arrays = 0, bytes = widest_element(k);
   FOR_VALUES (v, k) {
     arrays += is_full_load(k, v);
   }
   bool is_light = lanes * bytes <= 64 || (bytes <= 4 && arrays <= 1);
-  return is_light && is_light_for(k, RESIDENT_LANES) ? 64 : 128;
+  return !is_light || !is_light_for(k, RESIDENT_LANES) ? 128 : arrays > 1 && lanes > 8 ? 80 : 64;
 }
 
 /* What cluster.cuh and the skeleton's received_words add. */
 static int cluster_shared_bytes(int parts, int teams, state_sizes states) {
   return parts > 1 ? 2 * (parts * teams * (int)round_up(states.widest_bytes, 4) + 8) : 0;
+}
+
+/* A large kernel with ragged rows has no more runs than they need, though it then serves fewer
+ * lengths. */
+static bool is_fitted(const kernel *k) {
+  return widens_unaligned_runs(k) && has_fixed_extents(k) &&
+         k->extents[k->axis_count - 1] * widest_element(k) % VECTOR_BYTES;
+}
+
+static int elements_in_sector(const kernel *k) {
+  return SECTOR_BYTES / dtype_bytes(largest_store(k)->dtype);
 }
 
 static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
@@ -66,43 +80,56 @@ static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
   span = span <= WARP_THREADS ? ceil_power_of_two(span) : round_up(span, WARP_THREADS);
   int members = (int)span / spacing, threads = (int)(span * max64(1, 128 / span));
   state_sizes states = measure_states(k, s, SUM_BRIEFLY);
+  int64_t runs = is_fitted(k) ? ceil_div(length, (int64_t)parts * members * width) : lanes / width;
   return (gpu_tiling){
       threads,
       (int)max64(MULTIPROCESSOR_REGISTERS / (resident_registers(k, lanes) * threads), 1),
       parts,
-      team_shared_bytes(threads, states) + cluster_shared_bytes(parts, threads / members, states),
-      .runs = lanes / width,
+      threads * VECTOR_BYTES + team_shared_bytes(threads, states) +
+          cluster_shared_bytes(parts, threads / members, states),
+      .runs = (int)runs,
       .width = width,
       .members = members,
-      .spacing = spacing};
+      .spacing = spacing,
+      .inner_side = threads / members - (s->repeats ? elements_in_sector(k) - 1 : 0)};
 }
 
 static void size(const gpu_target *t, const gpu_tiling *tile, sizes *s) {
   (void)t;
-  s->blocks = ceil_div(size_spaces(s), tile->threads / tile->members) * tile->cluster_blocks;
+  s->blocks = ceil_div(size_spaces(s), tile->inner_side) * tile->cluster_blocks;
 }
 
 /* The shortest row that gets this tiling. The lanes before its end need no bounds check. */
 static int64_t shortest_row(const kernel *k, const gpu_tiling *tile) {
+  if (is_fitted(k))
+    return (int64_t)(tile->runs - 1) * tile->cluster_blocks * tile->members * tile->width + 1;
   int64_t span = (int64_t)tile->members * tile->spacing;
   int64_t fewer_members = (span <= WARP_THREADS ? span / 2 : span - WARP_THREADS) / tile->spacing;
   return min64(fewer_members * tile->cluster_blocks * tile->runs * tile->width + 1,
                fewest_points(k, k->reduced));
 }
 
-static void emit_body(gpu_emitter *g, int width) {
+static void emit_body(gpu_emitter *g, const gpu_tiling *tile) {
   emitter *e = &g->core;
   const schedule *s = e->source.schedule;
-  bool ragged = is_ragged(e->source.kernel, &s->reduced, width);
+  const kernel *k = e->source.kernel;
+  bool ragged = is_ragged(k, &s->reduced, tile->width);
   source_constant(&e->source, "RAGGED", ragged);
-  use_runs(g, "RUNS * WIDTH", &s->reduced, width, ragged);
+  use_runs(g, "RUNS * WIDTH", &s->reduced, tile->width, ragged);
   emit_coordinates(e, &s->outputs, "out.at[0][$0]", false);
   emit_coordinates(e, &s->reduced, "runs[l / WIDTH].at[l % WIDTH][$0]", true);
   e->lanes.owner = "out.alive && part == 0 && place.member == 0";
   g->alive = "out.alive && runs[l / WIDTH].alive";
   g->filled = ragged ? "runs[l / WIDTH].filled" : NULL;
   g->all_filled = "all_filled(runs)";
-  emit_store_pass(e, values_of_kind(e->source.kernel, VALUE_STORE), "body");
+  if (tile->spacing == 1 && tile->members >= WARP_THREADS / 4 && widens_unaligned_runs(k)) {
+    g->group = (int)min64(tile->members, WARP_THREADS);
+    g->left = "left_in_row(a, out.alive, first + l / WIDTH * stride)";
+  }
+  snippet owns = snippet_printf("%s && owns_sector(group, place.team - (int)(v%d & %d))", g->alive,
+                                largest_store(k)->operands[0], elements_in_sector(k) - 1);
+  g->alive = s->repeats ? owns.chars : g->alive;
+  emit_store_pass(e, values_of_kind(k, VALUE_STORE), "body");
 }
 
 static void fill(gpu_emitter *g, const gpu_tiling *tile) {
@@ -112,6 +139,7 @@ static void fill(gpu_emitter *g, const gpu_tiling *tile) {
   if (parts > 1)
     source_define(src, embedded_cuda_cluster);
   source_constant(src, "PARTS", parts);
+  source_constant(src, "GROUP_STEP", tile->inner_side);
   source_constant(src, "MEMBERS", tile->members);
   source_constant(src, "SPACING", tile->spacing);
   source_constant(src, "WIDTH", tile->width);
@@ -121,9 +149,9 @@ static void fill(gpu_emitter *g, const gpu_tiling *tile) {
                   parts > 1 ? " in a cluster" : "", tile->runs, tile->width);
 
   prefetch_inputs(src, true);
-  if (tile->spacing > 1)
+  if (tile->spacing > 1 && !src->schedule->repeats)
     prefetch_columns(g, tile->threads / tile->members);
-  emit_body(g, tile->width);
+  emit_body(g, tile);
 }
 
 const gpu_skeleton gpu_resident = {embedded_cuda_teams, embedded_cuda_resident, fit, size, fill};
