@@ -149,8 +149,10 @@ static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
   int lanes = (int)min64((has_large_states(s, states) && !by_rows ? 8 : 4) * width, 32);
   bool is_widened = by_rows && full_width(k, s) > width && length >= lanes;
   if (is_widened)
-    width = (int)max64(
-        width, extent_alignment(k, s->inner_axis, (int)min64(full_width(k, s) / 2, 2L * width)));
+    width = (int)max64(width, length >= 1024 && widens_unaligned_runs(k)
+                                  ? min64(full_width(k, s) / 2, 2L * width)
+                                  : extent_alignment(k, s->inner_axis,
+                                                     (int)min64(full_width(k, s) / 2, 2L * width)));
   /* Short rows that no vector divides are read an element at a time, by few threads. */
   if (by_rows && length <= SHORT_ROW && is_ragged(k, &s->reduced, width) && s->outputs.rank) {
     width = extent_alignment(k, s->inner_axis, width);

@@ -126,6 +126,17 @@ static bool runs_along(const kernel *k, const value *access, int axis) {
   return !access || access->axes != all_axes(k) || access_inner_axis(k, access) == axis;
 }
 
+/* Whether strips of many columns would store parts of sectors, and gain by overlapping instead. */
+static bool splits_sectors(const target_costs *costs, const kernel *k, const schedule *s,
+                           const value *store) {
+  enum { MIN_LENGTH = 128, MIN_COLUMNS = 128 };
+  int64_t columns = extent_of(k, s->inner_axis), bytes = dtype_bytes(store->dtype);
+  return store->axes == all_axes(k) && bytes >= 4 && columns * bytes % costs->sector_bytes &&
+         has_fixed_extents(k) && columns >= MIN_COLUMNS &&
+         space_points(k, &s->reduced) >= MIN_LENGTH &&
+         kernel_points(k, all_axes(k)) >= costs->min_region_points;
+}
+
 /* The longest column that may be resident. Longer ones leave room for fewer side by side, and
  * reading the input again costs less than storing strips so narrow that they write parts of
  * sectors. */
@@ -138,6 +149,8 @@ static int64_t longest_column(const kernel *k, const target *t, const schedule *
   bool is_aligned = extent_of(k, along) * bytes % unit == 0;
   if (s->runs_both_ways && (!is_aligned || bytes == 1 || bytes < widest_element(k)))
     return 0;
+  if (s->splits_sectors)
+    return t->costs.resident_column / 4;
   return is_aligned ? t->costs.resident_column * min64(bytes, 4) / 4 : t->costs.resident_column / 8;
 }
 
@@ -155,6 +168,8 @@ static bool schedule_resident(const kernel *k, const target *t, schedule *s) {
   bool reads_columns = runs_along(k, load, s->inner_axis);
   bool writes_columns = runs_along(k, store, s->inner_axis);
   s->runs_both_ways = !reads_columns || !writes_columns;
+  s->splits_sectors = !s->runs_both_ways && splits_sectors(&t->costs, k, s, store);
+  s->repeats = s->splits_sectors && s->may_repeat;
   return (reads_rows || reads_columns) && (writes_rows || writes_columns) &&
          k->extents[row] <= longest_column(k, t, s, store);
 }
