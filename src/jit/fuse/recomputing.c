@@ -155,6 +155,16 @@ static double own_work(const planner *p, const term *t) {
   }
 }
 
+/* Whether the term is a cast of what is in memory. That is part of loading it. */
+static bool converts_data(const formula *f, const term *t) {
+  if (t->kind != NODE_OP || t->op != OP_cast)
+    return false;
+  do
+    t = term_at(f, t->inputs[0]);
+  while (t->kind == NODE_VIEW);
+  return term_is_data(t);
+}
+
 static void add_up_work(const planner *p, demand *demands, int id) {
   const term *t = term_at(p->formula, id);
   const target_costs *costs = &p->target->costs;
@@ -164,7 +174,7 @@ static void add_up_work(const planner *p, demand *demands, int id) {
     d->work = d->full_work = costs->load_work;
     return;
   }
-  d->work = d->full_work = own_work(p, t);
+  d->work = d->full_work = converts_data(p->formula, t) ? 0 : own_work(p, t);
   FOR_TERM_INPUTS (input, p->formula, t) {
     if (size_of(p->formula, input) == 1 && term_at(p->formula, input)->kind == NODE_VIEW)
       continue; /* a weight, read once for all the elements */
