@@ -47,7 +47,7 @@ set(quick arithmetic context dlpack files float_modes functions fusion handles i
   random_calls reductions regions streams texts updates views windows)
 set(slow cache changing_sizes collective_costs convolutions host_process libraries loops planner)
 foreach(name ${quick} ${slow} accuracy checks collectives elementwise_schedules explain huge
-    loop_kernels maps reduction_schedules repeatability replays soak stencil_loops threads)
+    loop_kernels maps reduction_schedules repeatability replays soak stencil_loops threads unaligned)
   add_program(${name} afc::afc)
 endforeach()
 
@@ -69,6 +69,7 @@ run_on_both(stencil_loops test_stencil_loops schedules)
 run_on_both(collectives test_collectives schedules)
 run_on_both(elementwise_schedules test_elementwise_schedules schedules)
 run_on_both(reduction_schedules test_reduction_schedules schedules)
+run_on_both(unaligned test_unaligned schedules)
 if(TARGET standin)
   run_on_standin(clusters "test_reduction_schedules;resident*")
   run_on_standin(scan_clusters "test_collectives;fused_scans")
