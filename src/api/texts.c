@@ -3,6 +3,7 @@
 
 #include "api/entry.h"
 #include "graph/elementwise.h"
+#include "graph/shared_literals.h"
 #include "language/scanner.h"
 #include "language/script.h"
 
@@ -16,11 +17,25 @@ static bool unmute(entry *c, const char *function, afc_status status) {
   return entry_check(c, status);
 }
 
+/* Numbers among the arrays may change from call to call, and must not change the plan. */
+static afc_status run_text(context *c, scripts **cache, const char *text, size_t count,
+                           const afc_array *arrays, script_results *results) {
+  if (!c)
+    return scripts_run(cache, NULL, text, count, arrays, results);
+  size_t first_number = 0;
+  while (first_number < count && !holds_number(arrays[first_number]))
+    first_number++;
+  if (first_number == count)
+    begin_sharing_literals(graph_of(c));
+  afc_status status = scripts_run(cache, c->public, text, count, arrays, results);
+  end_sharing_literals(graph_of(c));
+  return status;
+}
+
 static bool run_muted(entry *c, const char *function, scripts **cache, const char *text,
                       size_t count, const afc_array *arrays, script_results *results) {
   error_mute(true);
-  afc_context *public = c->context ? c->context->public : NULL;
-  return unmute(c, function, scripts_run(cache, public, text, count, arrays, results));
+  return unmute(c, function, run_text(c->context, cache, text, count, arrays, results));
 }
 
 static bool check_arrays(entry *c, size_t count, const afc_array *arrays) {
@@ -94,7 +109,7 @@ static afc_status compile_text(context *c, const char *text, size_t count, const
     arrays[count + i] = placeholder_for(arrays[i], like[i]);
   }
   script_results made = {.wants = WANTS_ANY_COUNT};
-  TRY(scripts_run(&c->scripts, c->public, text, count, arrays + count, &made));
+  TRY(run_text(c, &c->scripts, text, count, arrays + count, &made));
   for (afc_array *a = made.at; a < made.at + made.count; a++)
     if (stands_for_number(*a))
       *a = afc_full(c->public, *a, afc_dtype_of(*a), AFC_NO_DIMS);

@@ -5,6 +5,7 @@
 
 #include "core/integers.h"
 #include "graph/checks.h"
+#include "graph/shared_literals.h"
 
 static const afc_dims no_dims;
 
@@ -135,7 +136,7 @@ node *node_fresh(graph *g, node *input) {
 
 node *node_convert(graph *g, operand x, afc_dtype dtype) {
   return x.kind == OPERAND_ARRAY ? node_cast(g, node_retain(x.array), dtype)
-                                 : node_literal(g, x, dtype, &no_dims);
+                                 : shared_literal(g, node_literal(g, x, dtype, &no_dims));
 }
 
 /* The unary op that stands in for a power, or OP_pow. */

@@ -202,6 +202,11 @@ typedef struct graph {
   uint64_t visit;         /* counts walks */
   int64_t orphaned_bytes; /* in buffers with no handle, which pending nodes keep alive */
   node_list gathered;     /* the inputs of the node that is being built, if it may have many */
+  struct {
+    node *at[32];
+    int count;
+    bool are_shared;
+  } literals; /* see shared_literals.h */
   node *read_windows;
   import *ended_imports; /* no window sees them, but queued work may */
   struct {
