@@ -178,57 +178,6 @@ INLINE f32 tanhf_for_half(f32 x) {
 #define FOR_HALF(function) function
 #endif
 
-/* A correctly rounded quotient or root is a few steps from an estimate, unless an exponent is
- * extreme. The compiler branches on that for every element; these branch once for all the lanes. */
-static __device__ __noinline__ f32 divide_slowly(f32 a, f32 b) { return a / b; }
-static __device__ __noinline__ f32 sqrt_slowly(f32 x) { return sqrtf(x); }
-
-template <int N> INLINE bool all_within(const f32 (&x)[N], f32 limit) {
-  f32 least = fabsf(x[0]), most = least; /* these ignore a NaN, which stays one on either path */
-  FOR_LANES (N) {
-    least = fminf(least, fabsf(x[l]));
-    most = fmaxf(most, fabsf(x[l]));
-  }
-  return least >= 1 / limit && most <= limit;
-}
-
-template <int N> INLINE void divide_f32_lanes(f32 (&out)[N], f32 (&a)[N], f32 (&b)[N], int) {
-#if ARCHITECTURE >= 700
-  if (all_within(a, 0x1p80f) & all_within(b, 0x1p40f)) {
-    FOR_LANES (N) {
-      f32 inverse;
-      asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(b[l]));
-      inverse = fmaf(inverse, fmaf(inverse, -b[l], 1), inverse);
-      f32 estimate = a[l] * inverse;
-      out[l] = fmaf(inverse, fmaf(estimate, -b[l], a[l]), estimate);
-    }
-    return;
-  }
-#endif
-  FOR_LANES (N)
-    out[l] = divide_slowly(a[l], b[l]);
-}
-
-template <int N> INLINE void sqrt_f32_lanes(f32 (&out)[N], f32 (&x)[N], int) {
-#if ARCHITECTURE >= 700
-  const u32 least = bits_of_f32(0x1p-100f);
-  u32 most = 0;
-  FOR_LANES (N)
-    most = LARGER(most, bits_of_f32(x[l]) - least);
-  if (most < bits_of_f32(F32_INFINITY) - least) {
-    FOR_LANES (N) {
-      f32 inverse;
-      asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(x[l]));
-      f32 estimate = x[l] * inverse;
-      out[l] = fmaf(fmaf(-estimate, estimate, x[l]), inverse * 0.5f, estimate);
-    }
-    return;
-  }
-#endif
-  FOR_LANES (N)
-    out[l] = sqrt_slowly(x[l]);
-}
-
 /* ---- Halves, which registers hold as their 16 bits ---- */
 
 typedef u16 f16;

@@ -5,7 +5,7 @@
 #include "core/error.h"
 #include "cuda/generate/skeleton.h"
 
-extern const char embedded_cuda_prelude[], embedded_cuda_entry[];
+extern const char embedded_cuda_prelude[], embedded_cuda_divisions[], embedded_cuda_entry[];
 
 static const gpu_skeleton *const skeletons[SCHEDULE_COUNT] = {
     [SCHEDULE_LOOP] = &gpu_loop,
@@ -63,8 +63,8 @@ static afc_status generate(const target *t, const kernel *k, schedule *s, progra
   source_constant(src, "NARROW_COORDINATES", has_narrow_coordinates(k, s));
   skeleton->fill(g, tiling_of(s));
   fill_boundary(g);
-  TRY(emit_finish(&g->core, (device_code){embedded_cuda_prelude, "", skeleton->helpers,
-                                          skeleton->code, embedded_cuda_entry}));
+  TRY(emit_finish(&g->core, (device_code){embedded_cuda_prelude, embedded_cuda_divisions,
+                                          skeleton->helpers, skeleton->code, embedded_cuda_entry}));
   if (blocks > INT32_MAX)
     return fail(AFC_ERROR_LIMIT, "%" PRId64 " blocks are more than CUDA launches at once", blocks);
   return AFC_OK;

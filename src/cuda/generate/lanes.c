@@ -337,4 +337,5 @@ const lane_methods gpu_lanes = {form_of,
                                 write_real_lane_test,
                                 .value_size = gpu_value_size,
                                 .loop_copies = loop_copies,
-                                .load_pairs = 16};
+                                .load_pairs = 16,
+                                .guess_of = gpu_guess_of};

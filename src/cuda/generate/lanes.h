@@ -30,6 +30,8 @@ int run_width(const kernel *k, const schedule *s, int axis, const value_set *amo
 /* The size of the code for a value in one lane. */
 int gpu_value_size(const kernel *k, const value *v);
 
+const char *gpu_guess_of(const emitter *e, const value *v);
+
 /* Halves a number of lanes until the unrolled code is of a reasonable size. */
 int affordable_lanes(const kernel *k, int lanes);
 

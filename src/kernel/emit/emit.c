@@ -128,6 +128,13 @@ static snippet name_of(const emitter *e, int id) {
                         : snippet_printf("v%d%s", id, e->values[id].is_array ? "[l]" : "");
 }
 
+static snippet operand_list(const emitter *e, int id) {
+  snippet list = {""};
+  FOR_USED_INPUTS (input, e, id)
+    list = snippet_printf("%s%s%s", list.chars, which ? ", " : "", name_of(e, input).chars);
+  return list;
+}
+
 static snippet array_of(const emitter *e, int id) {
   return snippet_printf("%s%d", e->values[id].is_splat ? "splat" : "v", id);
 }
@@ -211,6 +218,8 @@ static void write_definition(emitter *e, int id, const char *indent, text *out) 
     text_add(out, e->lanes.coordinates[v->axis].chars);
   else if (v->kind == VALUE_MAP)
     write_map(e, id, out);
+  else if (p->is_guess)
+    text_printf(out, "%s(%s, is_right)", e->methods->guess_of(e, v), operand_list(e, id).chars);
   else
     write_expression(&e->source, v, operands, out);
   text_add(out, ";\n");
@@ -260,6 +269,34 @@ static void write_uniform(emitter *e, int id, text *out) {
     write_definition(e, id, "  ", out);
   if (e->values[id].is_splat)
     text_printf(out, "  FOR_LANES(%s) splat%d[l] = v%d;\n", e->lanes.count, id, id);
+}
+
+/* Gives the first batch after it that has a value at this time, or 0. */
+static int write_batch(emitter *e, int time, int batch, text *out) {
+  value_set guesses = {0};
+  int next = 0;
+  FOR_IDS (id, e) {
+    const placed_value *p = &e->values[id];
+    if (!is_due(e, id, time, FORM_UNIFORM) || p->batch < batch)
+      continue;
+    if (p->batch > batch) {
+      next = next ? (int)min64(next, p->batch) : p->batch;
+      continue;
+    }
+    write_uniform(e, id, out);
+    if (p->is_guess)
+      set_add(&guesses, id);
+  }
+  if (set_is_empty(&guesses))
+    return next;
+  text_add(out, "  if (!is_right) {\n");
+  FOR_VALUES_IN (v, e->source.kernel, &guesses) {
+    int id = id_of(e->source.kernel, v);
+    text_printf(out, "    v%d = %s_slowly(%s);\n", id, operation_name(v),
+                operand_list(e, id).chars);
+  }
+  text_add(out, "  }\n  is_right = HAS_STEPS;\n");
+  return next;
 }
 
 /* An operand that is no array of lanes is a load, and the call gets its first lane's address. */
@@ -359,12 +396,11 @@ static void write_part(emitter *e, int time, int last, text *out) {
   }
   if (!set_is_empty(&loads)) /* first, since one may have been put off until this very part */
     e->methods->write_array_loads(e, &loads, out);
-  FOR_IDS (id, e) {
-    if (is_due(e, id, time, FORM_UNIFORM))
-      write_uniform(e, id, out);
-    else if (is_due(e, id, time, FORM_ARRAY_CALL))
-      write_lanes_call(e, id, out);
+  for (int batch = 0; (batch = write_batch(e, time, batch, out));) {
   }
+  FOR_IDS (id, e)
+    if (is_due(e, id, time, FORM_ARRAY_CALL))
+      write_lanes_call(e, id, out);
   if (time == last) {
     write_last_loop(e, time, out);
   } else if (want_due_values(e, time)) {
@@ -377,11 +413,14 @@ void emit_pass(emitter *e, text *out) {
   int last = place_values(e);
   text_add(out, "{\n");
   declare_arrays(e, out);
+  bool guesses = false;
   FOR_IDS (id, e) {
+    guesses |= e->values[id].is_guess;
     if (is_check(e, id))
       text_printf(out, "  %s least%d = -1;\n", element_type(unsigned_like(value_at(e, id)->dtype)),
                   id);
   }
+  text_add(out, guesses ? "  bool is_right = HAS_STEPS;\n" : "");
   for (int time = 0; time <= last; time++)
     write_part(e, time, last, out);
   FOR_VALUES_IN (v, e->source.kernel, &e->stores)

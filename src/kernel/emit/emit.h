@@ -46,6 +46,9 @@ typedef struct lane_methods {
   int load_pairs;
   /* Whether a call on arrays of lanes can take the operand from memory. NULL for never. */
   bool (*reads_in_place)(const emitter *, const value *call, const value *operand);
+  /* The function, if any, that guesses an op's result with no branch, and says when <op>_slowly
+   * must replace it. NULL if there are none. */
+  const char *(*guess_of)(const emitter *, const value *);
 } lane_methods;
 
 /* All code here may use the lane number, l. */
@@ -71,6 +74,8 @@ typedef struct placed_value {
   uint8_t form;
   int time, first_use, last_use;
   int chain; /* how many ops of its loop lead to it, one after the other */
+  int batch; /* of a uniform value. The guesses of a batch are checked together, at its end. */
+  bool is_guess;
 } placed_value;
 
 /* A back end's own emitter starts with this. */

@@ -150,10 +150,40 @@ static void place_late(emitter *e, int last) {
   }
 }
 
+static bool can_guess(const emitter *e, int id) {
+  const placed_value *p = &e->values[id];
+  return p->needed && !p->varies && !p->substitute && !p->is_splat && e->methods->guess_of &&
+         e->methods->guess_of(e, value_at(e, id));
+}
+
+/* What reads a guess comes in a later batch. So does all that follows a full one, since a guess and
+ * its operands stay in registers until they are checked. */
+static void batch_guesses(emitter *e) {
+  enum { MIN_GUESSES = 3, MAX_IN_BATCH = 12 };
+  int count = 0, first_open = 0;
+  FOR_IDS (id, e)
+    count += can_guess(e, id);
+  if (count < MIN_GUESSES)
+    return;
+  uint8_t sizes[MAX_VALUES] = {0};
+  FOR_IDS (id, e) {
+    placed_value *p = &e->values[id];
+    if (!p->needed || p->varies)
+      continue;
+    p->batch = first_open;
+    FOR_USED_INPUTS (input, e, id)
+      p->batch = (int)max64(p->batch, e->values[input].batch + e->values[input].is_guess);
+    p->is_guess = can_guess(e, id);
+    if (p->is_guess && ++sizes[p->batch] == MAX_IN_BATCH)
+      first_open = p->batch + 1;
+  }
+}
+
 int place_values(emitter *e) {
   find_needed(e);
   choose_forms(e);
   int last = place_early(e);
   place_late(e, last);
+  batch_guesses(e);
   return last;
 }
