@@ -76,7 +76,7 @@
   X(copysign,            RULE_FLOAT,   1,  "copysign$F($0, $1)") \
   X(divide,              RULE_DIVIDE,  8,  "$0 / $1") \
   X(equal,               RULE_COMPARE, 1,  FOR_ALL_KINDS("$0 == $1")) \
-  X(floor_divide,        RULE_NUMBER,  30, PRELUDE, PRELUDE, PRELUDE) \
+  X(floor_divide,        RULE_NUMBER,  30, COMPOSED, PRELUDE, PRELUDE) \
   X(fmod,                RULE_NUMBER,  30, "fmod$F($0, $1)", "$1 == 0 || $1 == -1 ? 0 : $0 % $1", "$1 ? $0 % $1 : 0") \
   X(greater,             RULE_COMPARE, 1,  FOR_ALL_KINDS("$0 > $1")) \
   X(greater_equal,       RULE_COMPARE, 1,  FOR_ALL_KINDS("$0 >= $1")) \
@@ -93,7 +93,7 @@
   X(nextafter,           RULE_FLOAT,   10, "nextafter$F($0, $1)") \
   X(not_equal,           RULE_COMPARE, 1,  FOR_ALL_KINDS("$0 != $1")) \
   X(pow,                 RULE_NUMBER,  60, MATH, PRELUDE, PRELUDE) \
-  X(remainder,           RULE_NUMBER,  30, PRELUDE, PRELUDE, PRELUDE) \
+  X(remainder,           RULE_NUMBER,  30, COMPOSED, PRELUDE, PRELUDE) \
   X(subtract,            RULE_NO_BOOL, 1,  "SUBTRACT_F$B($0, $1)", WRAPPING("-"))
 
 /* Ops whose entry points are written out, or that have none. */

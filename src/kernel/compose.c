@@ -82,6 +82,44 @@ static int logaddexp(kernel *k, int x, int y) {
   return compose_cast(k, binary(k, OP_add, binary(k, OP_maximum, a, b), excess), dtype_of(k, x));
 }
 
+/* Whether the remainder that fmod gives is not 0, and lacks the sign of the divisor. */
+static int is_past_floor(kernel *k, int rest, int b) {
+  int zero = number(k, dtype_of(k, b), 0);
+  int signs_differ =
+      binary(k, OP_logical_xor, binary(k, OP_less, rest, zero), binary(k, OP_less, b, zero));
+  return binary(k, OP_logical_and, binary(k, OP_not_equal, rest, zero), signs_differ);
+}
+
+static int floored_remainder(kernel *k, int a, int b) {
+  int rest = binary(k, OP_fmod, a, b);
+  return binary(k, OP_copysign,
+                choose(k, is_past_floor(k, rest, b), binary(k, OP_add, rest, b), rest), b);
+}
+
+/* From the exact remainder, as Python does it, since floor(a / b) can be one too large. */
+static int floored_quotient(kernel *k, int a, int b) {
+  afc_dtype dtype = dtype_of(k, a);
+  int one = number(k, dtype, 1), rest = binary(k, OP_fmod, a, b),
+      plain = binary(k, OP_divide, a, b);
+  int whole = binary(k, OP_divide, binary(k, OP_subtract, a, rest), b);
+  whole = choose(k, is_past_floor(k, rest, b), binary(k, OP_subtract, whole, one), whole);
+  int below = unary(k, OP_floor, whole), fraction = binary(k, OP_subtract, whole, below);
+  int nearest = choose(k, binary(k, OP_greater, fraction, compose_number(k, dtype, 0.5)),
+                       binary(k, OP_add, below, one), below);
+  return choose(k, binary(k, OP_equal, b, number(k, dtype, 0)), plain,
+                binary(k, OP_copysign, nearest, plain));
+}
+
+static int float_op(kernel *k, op op, int a, int b) {
+  switch (op) {
+  case OP_sigmoid: return sigmoid(k, a);
+  case OP_logaddexp: return logaddexp(k, a, b);
+  case OP_remainder: return floored_remainder(k, a, b);
+  case OP_floor_divide: return floored_quotient(k, a, b);
+  default: return binary(k, op, a, b);
+  }
+}
+
 /* The functions that a device may compute more cheaply when the result becomes a half. */
 static bool has_coarse_form(op op) { return op == OP_exp || op == OP_log || op == OP_tanh; }
 
@@ -144,9 +182,7 @@ int compose_op(kernel *k, op op, int a, int b, int c) {
     a = compose_cast(k, a, AFC_F32);
     b = b == NO_VALUE ? b : compose_cast(k, b, AFC_F32);
   }
-  int result = op == OP_sigmoid     ? sigmoid(k, a)
-               : op == OP_logaddexp ? logaddexp(k, a, b)
-                                    : binary(k, op, a, b);
+  int result = is_float(dtype) ? float_op(k, op, a, b) : binary(k, op, a, b);
   return op_gives_bool(op) ? result : compose_cast(k, result, dtype);
 }
 

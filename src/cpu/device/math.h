@@ -84,9 +84,11 @@ DEFINE_EACH_LANE(f64)
 #endif
 
 #if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
+#define HAS_FMA 1
 #define multiply_add_f32 fmaf
 #define multiply_add_f64 fma
 #else
+#define HAS_FMA 0
 #define multiply_add_f32(a, b, c) ((a) * (b) + (c))
 #define multiply_add_f64 multiply_add_f32
 #endif
@@ -116,20 +118,62 @@ INLINE f32 exp_inline(f32 x) {
       out[l] = exp_inline(x[l]);                                 \
   }
 
+/* ---- Remainders of floats, which libm finds a bit at a time ---- */
+
+/* A fused multiply-add takes a rounded quotient's multiple of b from a exactly, but leaves the
+ * wrong sign if the quotient was rounded up. Each such step takes as many bits as the type has
+ * digits. libm gets the lanes that need more than two, or whose quotient overflows. */
+#define DEFINE_FMOD(T, F)                                                             \
+  LANES_FUNCTION fmod_##T##_lanes(T *out, const T *a, const T *b, index_t count) {    \
+    __typeof__(bits_of_##T(0)) has_more = 1;                                          \
+    for (int step = 0; HAS_FMA && has_more && step < 2; step++) {                     \
+      const T *x = step ? out : a;                                                    \
+      has_more = 0;                                                                   \
+      FOR_LANES (count) {                                                             \
+        const T by = fabs##F(b[l]), whole = trunc##F(x[l] / by);                      \
+        const int stays = (fabs##F(x[l]) < by) | (fabs##F(whole) == F32_INFINITY);    \
+        const T rest = stays ? x[l] : fma##F(-whole, by, x[l]), size = fabs##F(rest); \
+        const T least = rest * copysign##F(1, a[l]) < 0 ? by - size : size;           \
+        out[l] = size < by ? copysign##F(least, a[l]) : rest;                         \
+        has_more |= size >= by;                                                       \
+      }                                                                               \
+    }                                                                                 \
+    for (index_t l = 0; has_more && l < count; l++)                                   \
+      if (!HAS_FMA || fabs##F(out[l]) >= fabs##F(b[l]))                               \
+        out[l] = fmod##F(a[l], b[l]);                                                 \
+  }
+DEFINE_FMOD(f32, f)
+DEFINE_FMOD(f64, )
+
 /* ---- Division of integers, which no vector unit has ---- */
+
+/* The inverse is rounded down, so its product is at most 1 too small. For bytes it is exact with
+ * the next dividend. */
+INLINE u16 quotient_16(u16 a, u16 b, int are_bytes) {
+  const u16 inverse = 65535.0f / b, estimate = (u32)(u16)(a + are_bytes) * inverse >> 16;
+  return are_bytes ? estimate : estimate + ((u16)(a - (u32)estimate * b) >= b);
+}
+
+/* For n below 0, floor(n / d) is ~(~n / d). Masks keep all this in lanes of 16 bits. */
+INLINE u16 floor_quotient_16(i16 a, i16 b, int are_bytes) {
+  const i16 flips = b >> 15, n = (a ^ flips) - flips, below = -((i16)(a ^ flips) < flips);
+  return quotient_16(n ^ below, (b ^ flips) - flips, are_bytes) ^ below;
+}
 
 /* An f64 holds a + 1/2 times 1 / b closely enough that it stays on its side of every integer. The
  * reciprocal of a divisor that all lanes share is found once. */
 INLINE f64 floor_quotient(f64 a, f64 b) { return floor((a + copysign(0.5, b)) * (1 / b)); }
 
-#define FLOOR_QUOTIENT_32(T, a, b) \
-  ((T)-1 < 0 || sizeof(T) < 4 ? (T)(i32)floor_quotient(a, b) : (T)floor_quotient(a, b))
+#define FLOOR_QUOTIENT_32(T, a, b)                                                                \
+  ((T)-1 < 0                                                                                      \
+       ? (T)(sizeof(T) < 4 ? floor_quotient_16(a, b, sizeof(T) == 1) : (i32)floor_quotient(a, b)) \
+       : (T)(sizeof(T) < 4 ? quotient_16(a, b, sizeof(T) == 1) : (u32)floor_quotient(a, b)))
 
 /* Integers of 64 bits go the same way if all the lanes are below 2^50. Adding 1.5 * 2^52 converts
  * them where no vector instruction does. */
 INLINE f64 f64_of_small(u64 x) { return f64_of_bits(x + bits_of_f64(0x1.8p52)) - 0x1.8p52; }
 #define DEFINE_DIVISION_LANES(name, T, result)                               \
-  INLINE void name##_lanes(T *out, T *a, T *b, index_t count) {              \
+  INLINE void name##_lanes(T *out, const T *a, const T *b, index_t count) {  \
     u64 half = (T)-1 < 0 ? 1ULL << 49 : 0, large = 0;                        \
     FOR_LANES (count)                                                        \
       large |= ((a[l] + half) | (b[l] + half)) >> 50 | (b[l] == 0);          \

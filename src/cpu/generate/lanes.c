@@ -17,9 +17,10 @@ static bool converts_f16(const kernel *k, const value *op) {
 }
 
 static bool takes_arrays(const kernel *k, const value *op) {
-  bool divides_widely = (op->op == OP_floor_divide || op->op == OP_remainder) &&
-                        is_integer(op->dtype) && dtype_bytes(op->dtype) == 8;
-  return divides_widely || op_is(op->op, op->dtype, MATH) || converts_f16(k, op);
+  bool divides_widely =
+      (op->op == OP_floor_divide || op->op == OP_remainder) && dtype_bytes(op->dtype) == 8;
+  return divides_widely || (op->op == OP_fmod && is_float(op->dtype)) ||
+         op_is(op->op, op->dtype, MATH) || converts_f16(k, op);
 }
 
 /* Whether the coordinate is a plain sum with the lane's number in it, as "at[1] + l - start" is. */
@@ -42,7 +43,7 @@ static bool lies_in_order(const emitter *e, const value *load) {
 
 /* Math functions pad their operands, and so need copies. */
 static bool reads_in_place(const emitter *e, const value *call, const value *operand) {
-  return converts_f16(e->source.kernel, call) && lies_in_order(e, operand);
+  return call->kind == VALUE_OP && !op_is(call->op, call->dtype, MATH) && lies_in_order(e, operand);
 }
 
 /* A load is found in the cache again, and a branch in each lane would cost more than it saves. The

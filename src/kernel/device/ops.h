@@ -37,33 +37,6 @@
 #define DEFINE_pow_signed(T, W) DEFINE_POWER(T, W, exponent < 0)
 #define DEFINE_pow_unsigned(T, W) DEFINE_POWER(T, W, 0)
 
-#define fmod_of_f32 fmodf
-#define fmod_of_f64 fmod
-#define floor_of_f32 floorf
-#define floor_of_f64 floor
-
-#define DEFINE_remainder_float(T, W)                \
-  INLINE T remainder_##T(T a, T b) {                \
-    T rest = fmod_of_##T(a, b);                     \
-    if (rest == 0)                                  \
-      return b < 0 ? -(T)0 : (T)0;                  \
-    return (rest < 0) != (b < 0) ? rest + b : rest; \
-  }
-
-/* From the exact remainder, as Python does it, since floor(a / b) can be one too large. */
-#define DEFINE_floor_divide_float(T, W)                                \
-  INLINE T floor_divide_##T(T a, T b) {                                \
-    if (b == 0)                                                        \
-      return a / b;                                                    \
-    T rest = fmod_of_##T(a, b), whole = (a - rest) / b;                \
-    if (rest != 0 && (rest < 0) != (b < 0))                            \
-      whole -= 1;                                                      \
-    if (whole == 0)                                                    \
-      return bits_of_##T(a / b) >> (8 * sizeof(T) - 1) ? -(T)0 : (T)0; \
-    T below = floor_of_##T(whole);                                     \
-    return whole - below > (T)0.5 ? below + 1 : below;                 \
-  }
-
 /* x + error as an f32 whose last bit is set if it is inexact. Rounding that to a 16-bit float gives
  * what rounding the exact value would. */
 INLINE f32 round_to_odd(f64 x, f64 error) {
