@@ -22,6 +22,13 @@ DEFINE_PARTIAL()
   FOR_LANES (left / 2)  \
     r[l] = r##_merge(r[l], r[l + (left + 1) / 2]);
 
+/* A step that has decided one split of a row, plus 1. Later splits take it first, and so end at
+ * once. It is only a hint, which launches may share: no result changes if any earlier step repeats.
+ */
+static index_t deciding_step;
+#define HINT __atomic_load_n(&deciding_step, __ATOMIC_RELAXED)
+#define SET_HINT(step) __atomic_store_n(&deciding_step, step, __ATOMIC_RELAXED)
+
 KERNEL {
   arguments a = *packed;
   a.items = a.merging ? a.groups.value : a.items;
@@ -44,13 +51,17 @@ KERNEL {
         EACH_REDUCTION(TAKE_PARTIAL)
       }
       EACH_REDUCTION(ADD_TOTALS)
+      if (EXITS)
+        SET_HINT(0);
     } else {
       const index_t begin = split * a.split_length;
       const index_t end = begin + SMALLER(a.split_length, a.steps - begin);
       EACH_REDUCTION(START_FOLD)
       /* STREAMS steps take turns, a strip at a time. Each lane still sees them in order. */
-      for (index_t first = begin, next; first < end; first = next) {
-        next = SMALLER(end, (first / STREAMS + 1) * STREAMS);
+      const index_t hint = EXITS && SPLIT ? HINT : 0;
+      for (index_t first = hint && hint <= begin ? hint - 1 : begin, next; first < end;
+           first = next) {
+        next = EXITS && first < begin ? begin : SMALLER(end, (first / STREAMS + 1) * STREAMS);
         for (index_t turn = 0; turn < (STREAMS > 1 ? results : 1); turn += STRIP)
           for (index_t step = first; step < (STREAMS > 1 ? next : first + 1); step++) {
             locate(in, step, a.reduced, reduced_rank);
@@ -65,6 +76,11 @@ KERNEL {
               HOLE(accumulate);
             }
           }
+        if (IS_DECIDED) {
+          if (SPLIT && a.splits > 1 && first >= begin)
+            SET_HINT(first + 1);
+          break;
+        }
         if (next % CARRY_STEPS == 0) {
           EACH_REDUCTION(CARRY_STEPS_OF)
         }

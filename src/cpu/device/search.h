@@ -1,26 +1,30 @@
-/* A search along a row has one state. A pass leaves each lane's key and position, and the best key.
- * Only if that is as good as any before is its lane looked for. */
-#define BEGIN_STRIP(r, slot)                    \
-  LANE_ARRAY(r##_key, r##_keys, 0, slot);       \
-  LANE_ARRAY(index_t, r##_places, 0, slot + 1); \
+/* A search along a row has one state. A pass leaves each lane's key, and the best key. Only if that
+ * may win is its lane looked for. Where positions rise from strip to strip, a tie cannot win. */
+#define BEGIN_STRIP(r, slot)              \
+  LANE_ARRAY(r##_key, r##_keys, 0, slot); \
   r##_key r##_top = r##_key_of(r##_start().best);
 
-#define NOTE(r, element, position)                         \
+#define NOTE(r, element)                                   \
   {                                                        \
     const r##_key key = r##_keys[l] = r##_key_of(element); \
     r##_top = LARGER(r##_top, key);                        \
-    r##_places[l] = position;                              \
   }
 
-#define END_STRIP(r)                                                   \
-  if (r##_top >= r##_key_of(r[0].best)) {                              \
-    u32 first = -1;                                                    \
-    FOR_LANES (count) {                                                \
-      const u32 found = (u32)l | -(u32)(r##_keys[l] != r##_top);       \
-      first = SMALLER(first, found);                                   \
-    }                                                                  \
-    r[0] = r##_step(r[0], r##_element_of(r##_top), r##_places[first]); \
-  }
+#define MAY_WIN(r)                      \
+  (r##_top > r##_key_of(r[0].best) ||   \
+   (r##_top == r##_key_of(r[0].best) && \
+    (!POSITIONS_RISE || r[0].position == r##_start().position)))
+
+/* Finds the first lane that has the best key. Lanes are counted in a type as narrow as can be. */
+#define FIND_BEST_LANE(r, Lane)                                  \
+  Lane first = -1, lane = 0;                                     \
+  FOR_LANES (count) {                                            \
+    const Lane found = lane++ | -(Lane)(r##_keys[l] != r##_top); \
+    first = SMALLER(first, found);                               \
+  }                                                              \
+  const index_t best_lane = strip + first;
+
+#define TAKE_BEST(r, position) r[0] = r##_step(r[0], r##_element_of(r##_top), position);
 
 /* A key is an integer that is larger for a better element, and largest for a NaN. Both zeros have
  * the same. This takes masks: compilers turn choices into branches here, and then do not vectorize.

@@ -1,6 +1,7 @@
 /* Reductions along rows and columns, with a state in each lane. */
 #include "core/integers.h"
 #include "cpu/generate/skeleton.h"
+#include "kernel/index.h"
 
 extern const char embedded_cpu_reduce[], embedded_cpu_search[];
 
@@ -20,6 +21,15 @@ static bool only_folds_integers(const kernel *k, const schedule *s) {
   return s->kind == SCHEDULE_ROWS;
 }
 
+/* Whether each search meets its positions in order. */
+static bool positions_rise(const kernel *k, const schedule *s) {
+  FOR_VALUES_OF_KIND (v, k, VALUE_REDUCE)
+    if (!index_is_affine(k, v->operands[1], k->reduced) ||
+        index_scale(k, v->operands[1], s->inner_axis) <= 0)
+      return false;
+  return s->reduced.rank == 1;
+}
+
 /* Wide blocks suit long rows, since a core reads memory fastest in long contiguous runs. */
 static bool has_wide_blocks(const kernel *k, const schedule *s) {
   return s->kind == SCHEDULE_COLUMNS && !s->runs_both_ways && !s->interior.value_count &&
@@ -27,8 +37,18 @@ static bool has_wide_blocks(const kernel *k, const schedule *s) {
          space_points(k, &s->reduced) >= 2L * MIN_SPLIT_STEPS;
 }
 
+/* A row with one state brings its lanes together after each block, so narrow ones get more. */
+static int row_block(const kernel *k, const schedule *s) {
+  int widest = 1;
+  FOR_VALUES (v, k)
+    if (!is_index(v) && v->axes & k->reduced)
+      widest = (int)max64(widest, dtype_bytes(v->dtype));
+  bool has_one_state = only_searches(k, s) || only_folds_integers(k, s);
+  return has_one_state ? ROW_BLOCK * (int)max64(4 / widest, 1) : ROW_BLOCK;
+}
+
 static cpu_tiling fit(const kernel *k, const schedule *s) {
-  int block = s->kind == SCHEDULE_ROWS ? ROW_BLOCK
+  int block = s->kind == SCHEDULE_ROWS ? row_block(k, s)
               : s->runs_both_ways      ? ROW_BLOCK / 2
               : has_wide_blocks(k, s)  ? WIDE_COLUMN_BLOCK
                                        : COLUMN_BLOCK;
@@ -67,13 +87,54 @@ static void emit_searches(emitter *e, text *out) {
     text_printf(keys, "DEFINE_%s_KEY(r%d, %s, %s, %c)\n", is_float(dtype) ? "FLOAT" : "INTEGER", id,
                 element_type(dtype), dtype == AFC_F32 ? "i32" : "i64",
                 v->op == REDUCE_argmax ? '+' : '-');
-    text_printf(out, "BEGIN_STRIP(r%d, %d)\n", id, e->first_array);
-    e->first_array += 2;
-    emit_statement(e, v->operands[0], v->operands[1], "NOTE(r%d, $0, $1)", id);
+    text_printf(out, "BEGIN_STRIP(r%d, %d)\n", id, e->first_array++);
+    emit_statement(e, v->operands[0], NO_VALUE, "NOTE(r%d, $0)", id);
   }
   emit_stores(e, stores_along_reduced(k, true));
   emit_pass(e, out);
-  text_add(out, "EACH_REDUCTION(END_STRIP)\n");
+  FOR_VALUES_OF_KIND (v, k, VALUE_REDUCE) {
+    int id = id_of(k, v);
+    text_printf(out, "if (MAY_WIN(r%d)) {\nFIND_BEST_LANE(r%d, %s)\n", id, id,
+                dtype_bytes(k->values[v->operands[0]].dtype) < 4 ? "u16" : "u32");
+    text_add(out, "const index_t strip = best_lane;\n");
+    emit_statement(e, v->operands[1], NO_VALUE, "TAKE_BEST(r%d, $0)", id);
+    emit_first_lane(e, out);
+    text_add(out, "}\n");
+  }
+  source_constant(&e->source, "POSITIONS_RISE", positions_rise(k, e->source.schedule));
+}
+
+/* The element that decides the reduction, whatever follows it; or "" if there is none. */
+static snippet deciding_element(const kernel *k, const value *reduction) {
+  afc_dtype dtype = k->values[reduction->operands[0]].dtype;
+  bool seeks_most = reduction->op == REDUCE_max || reduction->op == REDUCE_argmax;
+  bool seeks_least = reduction->op == REDUCE_min || reduction->op == REDUCE_argmin;
+  return dtype == AFC_BOOL && (seeks_most || seeks_least) ? limit_of(dtype, seeks_most)
+                                                          : (snippet){""};
+}
+
+/* Whether the rest of a row can go unread once its bools have decided every reduction. */
+static bool exits_early(const kernel *k, const schedule *s) {
+  value_set stores = stores_along_reduced(k, true);
+  FOR_VALUES (v, k) {
+    if ((v->kind == VALUE_REDUCE && !deciding_element(k, v).chars[0]) ||
+        (v->kind == VALUE_OP && v->op == OP_check))
+      return false;
+  }
+  return set_is_empty(&stores) &&
+         (only_folds_integers(k, s) || (only_searches(k, s) && positions_rise(k, s)));
+}
+
+static void define_exit(source *src) {
+  const kernel *k = src->first;
+  bool exits = exits_early(k, src->schedule);
+  source_constant(src, "EXITS", exits);
+  text_add(&src->constants, "#define IS_DECIDED (EXITS");
+  FOR_VALUES_OF_KIND (v, k, VALUE_REDUCE)
+    if (exits)
+      text_printf(&src->constants, " && r%d%s == %s", id_of(k, v),
+                  finds_position(v->op) ? "[0].best" : "_folded", deciding_element(k, v).chars);
+  text_add(&src->constants, ")\n");
 }
 
 /* Whether every reduction of a fold counts bools. */
@@ -111,7 +172,10 @@ static bool emit_step(emitter *e, int64_t block) {
   int streams = block == WIDE_COLUMN_BLOCK && is_deep ? COLUMN_STREAMS : 1;
   bool prefetches = prefetch_steps(e, min64(length, block), streams, source_hole(src, "prefetch"));
   source_constant(src, "STREAMS", streams);
-  source_constant(src, "STRIP", prefetches || streams > 1 ? STREAMING_BLOCK : block);
+  source_constant(src, "STRIP",
+                  streams > 1 || (prefetches && src->schedule->kind != SCHEDULE_ROWS)
+                      ? STREAMING_BLOCK
+                      : block);
   bool searches = only_searches(src->first, src->schedule);
   source_constant(src, "SEARCHES", searches);
   source_constant(src, "FOLDS", only_folds_integers(src->first, src->schedule));
@@ -138,6 +202,7 @@ static void fill(emitter *e, const cpu_tiling *tile) {
   use_block_coordinates(e, &s->reduced, "in");
   source_constant(src, "BY_ROWS", by_rows);
   source_split_arguments(src);
+  define_exit(src);
   reserve_states(e, tile->block, loop_summation(src->kernel));
 
   bool prefetches = emit_step(e, tile->block);
