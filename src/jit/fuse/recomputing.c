@@ -10,10 +10,12 @@ enum {
   MAX_PATHS = 17,
   MAX_COUNTED_PATHS = 8, /* more than so many overlap enough for compilers and caches to help */
   DIRECT_PATH = 0,
-  COMPLEX_WORK = 4,     /* about so many real ops make a complex one */
-  MIN_TABLE_READS = 16, /* of each element, for a table of any cost to be stored */
-  MIN_WINDOWS = 6,      /* over one term, as in a step of a long filter */
-  COSTLY_LOADS = 4,     /* with so many, computing a value twice moves more than storing it does */
+  COMPLEX_WORK = 4,      /* about so many real ops make a complex one */
+  MIN_TABLE_READS = 16,  /* of each element, for a table of any cost to be stored */
+  MIN_WINDOWS = 6,       /* over one term, as in a step of a long filter */
+  MIN_FUNCTION_COST = 8, /* of a quotient, a root or a math function */
+  MIN_PAIRS = 256,       /* of each element of one side; tiles and lanes share the work of fewer */
+  COSTLY_LOADS = 4,      /* with so many, computing a value twice moves more than storing it does */
 };
 
 /* A path stands for the views between a term and what is stored. Different paths read different
@@ -30,6 +32,7 @@ typedef struct demand {
   bool reads_long_windows; /* in its own kernel */
   double work;             /* for one element, down to what is stored */
   double full_work;        /* the same with its unrolled reductions, which `work` takes for loads */
+  double function_work;    /* the part of `full_work` that is costly functions */
   double whole_cost;       /* for all of them, down to what outlasts the evaluation */
 } demand;
 
@@ -175,19 +178,23 @@ static void add_up_work(const planner *p, demand *demands, int id) {
     return;
   }
   d->work = d->full_work = converts_data(p->formula, t) ? 0 : own_work(p, t);
+  d->function_work = term_is_elementwise(t) && d->work >= MIN_FUNCTION_COST ? d->work : 0;
   FOR_TERM_INPUTS (input, p->formula, t) {
     if (size_of(p->formula, input) == 1 && term_at(p->formula, input)->kind == NODE_VIEW)
       continue; /* a weight, read once for all the elements */
     d->work += p->states[input].cut ? costs->load_work : demands[input].work;
     d->full_work += p->states[input].cut ? costs->load_work : demands[input].full_work;
+    d->function_work += p->states[input].cut ? 0 : demands[input].function_work;
   }
   if (t->kind == NODE_REDUCE) {
     d->work = costs->load_work;
     d->full_work *= (double)term_reduced_count(p->formula, t);
+    d->function_work *= (double)term_reduced_count(p->formula, t);
   }
   double most = size_of(p->formula, id) + (double)costs->launch_work;
   d->work = fmin(d->work, most);
   d->full_work = fmin(d->full_work, most);
+  d->function_work = fmin(d->function_work, most);
 }
 
 /* What a later evaluation would pay to compute the term again. */
@@ -221,7 +228,24 @@ static double repeats_of(const target_costs *costs, const demand *d, double size
   return has_patches ? fmin(repeats, costs->patch_overlap) : repeats;
 }
 
-static const char *reason_to_cut(const target_costs *costs, const demand *d, double size) {
+/* Whether it is a costly function of one side of all pairs, as the cosine of a latitude is. There
+ * are more pairs than elements to read, so no wait for memory hides it. */
+static bool is_side_of_pairs(const target_costs *costs, const demand *d, double size,
+                             double largest) {
+  double points = demanded_points(d), work = points * d->function_work;
+  return size > 1 && points >= MIN_PAIRS * size && work >= costs->hidden_work * largest &&
+         work >= 4 * (double)costs->launch_work;
+}
+
+static double largest_data(const formula *f) {
+  double largest = 0;
+  FOR_TERMS (id, f)
+    largest = fmax(largest, term_is_data(term_at(f, id)) ? size_of(f, id) : 0);
+  return largest;
+}
+
+static const char *reason_to_cut(const target_costs *costs, const demand *d, double size,
+                                 double largest) {
   double points = demanded_points(d), times = points / size;
   /* A term that is read both plainly and through a broadcast has two paths, but a kernel computes
    * its reductions once. So those count in full only from three paths on, as under a stencil. */
@@ -234,7 +258,7 @@ static const char *reason_to_cut(const target_costs *costs, const demand *d, dou
   if ((is_table || is_broadcast) && (points - size) * d->work >= (double)costs->launch_work)
     return is_table ? "a gather would compute it again and again"
                     : "a broadcast would compute it again and again";
-  return NULL;
+  return is_side_of_pairs(costs, d, size, largest) ? "every pair would compute it again" : NULL;
 }
 
 /* A view costs nothing to read again, unless there is work under it and it repeats none of that. */
@@ -277,14 +301,16 @@ static void cut_around_long_windows(planner *p, demand *demands, int id) {
 void cut_what_is_recomputed(planner *p) {
   const formula *f = p->formula;
   demand *demands = planner_scratch(p, demand);
+  double largest = largest_data(f);
   FOR_TERMS_BACKWARDS (id, f)
     spread_demand(p, demands, id);
   FOR_TERMS (id, f) {
     add_up_work(p, demands, id);
     add_up_cost(p, demands, id);
-    const char *reason = node_kinds[term_at(f, id)->kind].is_view || term_is_data(term_at(f, id))
-                             ? NULL
-                             : reason_to_cut(&p->target->costs, &demands[id], size_of(f, id));
+    const char *reason =
+        node_kinds[term_at(f, id)->kind].is_view || term_is_data(term_at(f, id))
+            ? NULL
+            : reason_to_cut(&p->target->costs, &demands[id], size_of(f, id), largest);
     if (is_worth_keeping(p, demands, id))
       keep_term(p, id);
     else if (reason)

@@ -61,7 +61,7 @@ typedef struct planner {
 
 /* A zeroed array with an item for each term, for a pass's own notes. The next call reuses it. A
  * type that is too large does not compile. */
-enum { MAX_SCRATCH_ITEM_BYTES = 320 };
+enum { MAX_SCRATCH_ITEM_BYTES = 336 };
 #define SCRATCH_ITEM_BYTES(type) \
   sizeof(char[sizeof(type) <= MAX_SCRATCH_ITEM_BYTES ? (int)sizeof(type) : -1])
 #define planner_scratch(p, type) \
