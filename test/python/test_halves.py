@@ -8,7 +8,7 @@ import pytest
 
 from binding import Function, libc
 from differential import assert_same
-from dtypes import sample
+from dtypes import NUMPY, sample
 
 LENGTHS = [1, 3, 7, 8, 15, 16, 17, 33, 1023, 1025]
 NO_ACCESS = 0
@@ -41,12 +41,15 @@ def test_rows_of_any_length_are_read_exactly(xp, at_end):
         assert_same(xp.max(window, (1,), False).numpy(), x.max(1))
 
 
-@pytest.mark.parametrize("taps", [9, 60])
-def test_a_filter_shares_its_widened_elements(xp, taps):
-    x, weights = sample("f16", (3, 7001), "whole", 0) % 4, sample("f16", taps, "whole", 1) % 3
+@pytest.mark.parametrize(
+    ("dtype", "result", "taps"),
+    [("f16", "f16", 9), ("f16", "f16", 60), ("bf16", "bf16", 4), ("i8", "f32", 9)],
+)
+def test_a_filter_shares_its_widened_elements(xp, dtype, result, taps):
+    x, weights = sample(dtype, (3, 7001), "whole", 0), sample(result, taps, "whole", 1)
     got = xp.correlate(xp.asarray(x), xp.asarray(weights), "zero").numpy()
     want = [np.correlate(row.astype(float), weights.astype(float), "same") for row in x]
-    assert_same(got, np.array(want, np.float16))
+    assert_same(got, np.array(want, np.float32).astype(NUMPY[result]))
 
 
 @pytest.mark.standin

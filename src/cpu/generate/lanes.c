@@ -2,6 +2,7 @@
  * much code a value makes. */
 #include <string.h>
 
+#include "core/integers.h"
 #include "cpu/generate/skeleton.h"
 
 /* Sizes of code. They follow GCC's times for chains of each op, and for random graphs. */
@@ -46,35 +47,71 @@ static bool reads_in_place(const emitter *e, const value *call, const value *ope
   return call->kind == VALUE_OP && !op_is(call->op, call->dtype, MATH) && lies_in_order(e, operand);
 }
 
-/* A load is found in the cache again, and a branch in each lane would cost more than it saves. The
- * arrays of a loop's kernel may be registers, which cannot overlap as widened loads do. */
-static form form_of(const emitter *e, const value *v) {
+/* Whether both are casts of loads alike, and then how many elements `other` lies after `cast`. */
+static bool are_taps(const kernel *k, const value *cast, const value *other, int64_t *distance) {
+  if (other->kind != VALUE_OP || other->op != OP_cast || other->dtype != cast->dtype)
+    return false;
+  const value *a = &k->values[cast->operands[0]], *b = &k->values[other->operands[0]];
+  return b->kind == VALUE_LOAD && b->array == a->array && b->dtype == a->dtype &&
+         index_distance(k, a->operands[0], b->operands[0], distance);
+}
+
+/* Whether it widens a load that is one of at least four in a row, as in a filter. */
+static bool widens_a_run(const kernel *k, const value *cast) {
+  enum { RUN = 4 };
+  int64_t distance, count = 0;
+  FOR_VALUES (v, k)
+    count += are_taps(k, cast, v, &distance) && abs64(distance) < RUN;
+  return count >= RUN;
+}
+
+/* The arrays of a loop's kernel may be registers, which cannot overlap as these do. */
+static bool is_widened_ahead(const emitter *e, const value *op) {
   const kernel *k = e->source.kernel;
-  if (v->kind == VALUE_LOAD)
-    return FORM_REPEATED;
-  if (v->kind != VALUE_OP || !takes_arrays(k, v))
-    return FORM_LOOP;
-  bool widens_load = v->op == OP_cast && v->dtype == AFC_F32 &&
-                     lies_in_order(e, &k->values[v->operands[0]]) &&
-                     e->source.schedule->kind != SCHEDULE_LOOP;
-  return widens_load ? FORM_ARRAY_LOAD : FORM_ARRAY_CALL;
+  const value *load = &k->values[op->operands[0]];
+  return op->op == OP_cast && dtype_bytes(load->dtype) < 4 && dtype_bytes(op->dtype) == 4 &&
+         e->source.schedule->kind != SCHEDULE_LOOP && lies_in_order(e, load) &&
+         (load->dtype == AFC_F16 || widens_a_run(k, op));
+}
+
+/* A load is found in the cache again, and a branch in each lane would cost more than it saves. */
+static form form_of(const emitter *e, const value *v) {
+  if (v->kind != VALUE_OP)
+    return v->kind == VALUE_LOAD ? FORM_REPEATED : FORM_LOOP;
+  return is_widened_ahead(e, v)              ? FORM_ARRAY_LOAD
+         : takes_arrays(e->source.kernel, v) ? FORM_ARRAY_CALL
+                                             : FORM_LOOP;
 }
 
 /* The cast among these whose load is `distance` elements after that of `cast`, or NULL. */
 static const value *neighbour_of(const kernel *k, const value_set *casts, const value *cast,
                                  int64_t distance) {
-  const value *load = &k->values[cast->operands[0]];
-  FOR_VALUES_IN (v, k, casts) {
-    const value *other = &k->values[v->operands[0]];
-    int64_t found;
-    if (other->array == load->array &&
-        index_distance(k, load->operands[0], other->operands[0], &found) && found == distance)
+  int64_t found;
+  FOR_VALUES_IN (v, k, casts)
+    if (are_taps(k, cast, v, &found) && found == distance)
       return v;
-  }
   return NULL;
 }
 
-/* Widens loads of f16. Those that follow one another, as in a stencil, share one array. */
+/* Fills the cast's array, and `reach` lanes past its end. */
+static void write_widening(emitter *e, const value *cast, int reach, text *out) {
+  const kernel *k = e->source.kernel;
+  const value *load = &k->values[cast->operands[0]];
+  snippet array = source_binding(&e->source, load);
+  if (load->dtype == AFC_F16) {
+    text_printf(out, "    %s_lanes(v%d, %s + v%d, %s + %d);\n", op_function(&e->source, cast).chars,
+                id_of(k, cast), array.chars, load->operands[0], e->lanes.count, reach);
+    return;
+  }
+  snippet element[3] = {snippet_printf("%s(%s[v%d + l])", dtype_table[load->dtype].unpack,
+                                       array.chars, load->operands[0])};
+  text_printf(out, "    FOR_LANES(%s + %d) v%d[l] = ", e->lanes.count, reach, id_of(k, cast));
+  write_expression(&e->source, cast, element, out);
+  text_add(out, ";\n");
+  emit_add_size(e, LOOP_SIZE, 0);
+}
+
+/* Widens loads. Those that follow one another share one array. */
 static void write_array_loads(emitter *e, const value_set *casts, text *out) {
   enum { MAX_REACH = 48 }; /* a slot has room for so many more lanes */
   const kernel *k = e->source.kernel;
@@ -82,15 +119,11 @@ static void write_array_loads(emitter *e, const value_set *casts, text *out) {
     emit_want_in_loop(e, k->values[v->operands[0]].operands[0]);
   emit_open_block(e, FIRST_LANE, out);
   FOR_VALUES_IN (start, k, casts) {
-    const value *first = neighbour_of(k, casts, start, -1) ? NULL : start;
-    for (int reach; first; first = neighbour_of(k, casts, first, reach + 1)) {
-      const value *next, *load = &k->values[first->operands[0]];
-      for (reach = 0; reach < MAX_REACH && (next = neighbour_of(k, casts, first, reach + 1));
-           reach++)
-        text_printf(out, "    v%d = v%d + %d;\n", id_of(k, next), id_of(k, first), reach + 1);
-      text_printf(out, "    %s_lanes(v%d, %s + v%d, %s + %d);\n",
-                  op_function(&e->source, first).chars, id_of(k, first),
-                  source_binding(&e->source, load).chars, load->operands[0], e->lanes.count, reach);
+    const value *first = neighbour_of(k, casts, start, -1) ? NULL : start, *next;
+    for (int reach = 0; first; first = next, reach = 0) {
+      while ((next = neighbour_of(k, casts, first, reach + 1)) && reach < MAX_REACH)
+        text_printf(out, "    v%d = v%d + %d;\n", id_of(k, next), id_of(k, first), ++reach);
+      write_widening(e, first, reach, out);
     }
   }
   text_add(out, "  }\n");
