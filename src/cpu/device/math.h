@@ -148,9 +148,9 @@ DEFINE_FMOD(f64, )
 /* ---- Division of integers, which no vector unit has ---- */
 
 /* The inverse is rounded down, so its product is at most 1 too small. For bytes it is exact with
- * the next dividend. */
+ * the next dividend. The half keeps fast math from changing the inverse. */
 INLINE u16 quotient_16(u16 a, u16 b, int are_bytes) {
-  const u16 inverse = 65535.0f / b, estimate = (u32)(u16)(a + are_bytes) * inverse >> 16;
+  const u16 inverse = 65535.5f / b, estimate = (u32)(u16)(a + are_bytes) * inverse >> 16;
   return are_bytes ? estimate : estimate + ((u16)(a - (u32)estimate * b) >= b);
 }
 

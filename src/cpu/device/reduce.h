@@ -23,8 +23,7 @@ DEFINE_PARTIAL()
     r[l] = r##_merge(r[l], r[l + (left + 1) / 2]);
 
 /* A step that has decided one split of a row, plus 1. Later splits take it first, and so end at
- * once. It is only a hint, which launches may share: no result changes if any earlier step repeats.
- */
+ * once. It is only a hint, which launches may share: an earlier step can repeat harmlessly. */
 static index_t deciding_step;
 #define HINT __atomic_load_n(&deciding_step, __ATOMIC_RELAXED)
 #define SET_HINT(step) __atomic_store_n(&deciding_step, step, __ATOMIC_RELAXED)

@@ -57,8 +57,7 @@ static __device__ __noinline__ f32 sqrt_slowly(f32 x) { return sqrtf(x); }
 
 /* ---- Arrays of lanes. The operands are tested first, so that results can take their registers. */
 
-/* Whether the sizes are within a factor of `limit` of 1. A NaN passes: it stays one on either path.
- */
+/* Whether the sizes are within a factor of `limit` of 1. A NaN stays one on either path. */
 template <int N> INLINE bool all_within(const f32 (&x)[N], f32 limit) {
   f32 least = fabsf(x[0]), most = least;
   FOR_LANES (N) {
