@@ -19,8 +19,7 @@ def of_every_size(dtype, count, seed):
     return values.astype(NUMPY[dtype])
 
 
-@pytest.mark.standin
-@each_float
+@pytest.mark.parametrize("dtype", [pytest.param("f32", marks=pytest.mark.standin), "f64"])
 def test_quotients_of_any_size(xp, dtype):
     a, b = of_every_size(dtype, 1 << 16, 0), of_every_size(dtype, 1 << 16, 1)
     assert_same(xp.divide(xp.asarray(a), xp.asarray(b)).numpy(), a / b)
@@ -62,7 +61,6 @@ def test_every_narrow_integer(xp, op, dtype):
     assert_same(got.numpy(), getattr(np, op)(a, b[:, None]))
 
 
-@pytest.mark.standin
 def test_equal_numbers_in_a_formula_are_one_argument(xp):
     x = xp.asarray(np.ones(9, np.float32))
     source = xp.output_of("explain", xp.expr("x: (2*x + 3) * (2*x - 3) + 2", [x]), None)

@@ -52,7 +52,6 @@ def test_a_filter_shares_its_widened_elements(xp, dtype, result, taps):
     assert_same(got, np.array(want, np.float32).astype(NUMPY[result]))
 
 
-@pytest.mark.standin
 def test_a_value_between_two_filters_is_stored_as_halves(xp):
     x, weights = xp.asarray(np.ones((2048, 2048), np.float16)), xp.asarray(np.ones(9, np.float16))
     blurred = xp.correlate(xp.correlate(x, weights[None], "clamp"), weights[:, None], "clamp")

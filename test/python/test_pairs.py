@@ -15,7 +15,6 @@ def kernels(xp, formula, *shapes):
     return steps.count(" kernel: ")
 
 
-@pytest.mark.standin
 @pytest.mark.parametrize(
     ("formula", "count"),
     [
