@@ -17,6 +17,13 @@ int64_t convolution_layout(const convolution *c, convolution_array which, int64_
   return strides[0] * extents[0];
 }
 
+int64_t convolution_taps(const convolution *c) {
+  int64_t taps = 1;
+  for (int axis = 0; axis < c->rank; axis++)
+    taps *= c->axes[axis].taps;
+  return taps;
+}
+
 double convolution_terms(const convolution *c) {
   double terms = (double)c->batch * (double)c->groups * (double)c->channels * (double)c->filters;
   for (int axis = 0; axis < c->rank; axis++)

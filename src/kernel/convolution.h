@@ -29,6 +29,7 @@ typedef struct spatial_axis {
 
 typedef struct convolution {
   int64_t dtype, kind, rank; /* the rank counts spatial axes, from 1 */
+  int64_t blocks;            /* if the call is a kernel of afc's own: see kernel_call.h */
   int64_t batch, groups;
   int64_t channels, filters; /* of one group */
   spatial_axis axes[MAX_SPATIAL_AXES];
@@ -54,11 +55,13 @@ static inline bool has_channels_last(const convolution *c, convolution_array whi
 int64_t convolution_layout(const convolution *c, convolution_array which, int64_t *extents,
                            int64_t *strides);
 
+int64_t convolution_taps(const convolution *c); /* of one channel */
+
 /* The number of multiply-adds. */
 double convolution_terms(const convolution *c);
 
 typedef struct convolution_methods {
-  library_call call;
+  const library_call *call;
   /* Says whether the library is present, supports the convolution and beats a generated kernel.
    * `channels_last` starts as the inputs lie, with the result like the first, and the offsets as 0.
    * The library may change it, and may widen halves to f32: the caller then copies or casts. */

@@ -1,7 +1,5 @@
 /* What the kernels of attention share on the CPU. */
 
-#define ROLLED _Pragma("GCC unroll 1")
-
 #if IS_F64
 DEFINE_MATH1(exponential, f64, exp, AS_EXPONENTIAL)
 typedef vector_f64 vector;
@@ -14,19 +12,6 @@ enum { LANES = VECTOR_BYTES / sizeof(real) };
 /* A weight near the subnormal numbers adds nothing, and would make the products slow. */
 INLINE real exponent_of(real score, real shift) {
   return score - shift < (IS_F64 ? -660 : -70) ? HIDDEN : score - shift;
-}
-
-/* Kernels are compiled without contraction, and a loop over the lanes is not always vectorized. */
-INLINE vector multiply_add_vector(vector a, vector b, vector c) {
-#if defined(__FMA__) && IS_F64
-  __asm__("vfmadd231pd %2, %1, %0" : "+v"(c) : "v"(a), "v"(b));
-#elif defined(__FMA__)
-  __asm__("vfmadd231ps %2, %1, %0" : "+v"(c) : "v"(a), "v"(b));
-#else
-  for (int l = 0; l < LANES; l++)
-    c[l] = multiply_add(a[l], b[l], c[l]);
-#endif
-  return c;
 }
 
 INLINE void widen_row(real *restrict to, const KEY *from, i64 stride, i64 width) {

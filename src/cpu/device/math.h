@@ -93,6 +93,27 @@ DEFINE_EACH_LANE(f64)
 #define multiply_add_f64 multiply_add_f32
 #endif
 
+/* The same for vectors of either type, since a loop over the lanes is not always vectorized. */
+#ifdef __FMA__
+#define MULTIPLY_ADD_LANES(a, b, c)                               \
+  if (sizeof c[0] == 8)                                           \
+    __asm__("vfmadd231pd %2, %1, %0" : "+v"(c) : "v"(a), "v"(b)); \
+  else                                                            \
+    __asm__("vfmadd231ps %2, %1, %0" : "+v"(c) : "v"(a), "v"(b))
+#else
+#define MULTIPLY_ADD_LANES(a, b, c)                \
+  for (int l = 0; l < sizeof c / sizeof c[0]; l++) \
+  c[l] = sizeof c[0] == 8 ? multiply_add_f64(a[l], b[l], c[l]) : multiply_add_f32(a[l], b[l], c[l])
+#endif
+#define multiply_add_vector(a, b, c)           \
+  ({                                           \
+    __auto_type factor_ = (a);                 \
+    __auto_type sum_ = (c);                    \
+    __typeof__(factor_) other_ = (b);          \
+    MULTIPLY_ADD_LANES(factor_, other_, sum_); \
+    sum_;                                      \
+  })
+
 /* 2^n times a Taylor series, with no branch for any input. Arithmetic that gives a subnormal number
  * is slow, so such a result is rounded as the fraction of a number between 1 and 2. */
 INLINE f32 exp_inline(f32 x) {

@@ -19,6 +19,8 @@ void *memcpy(void *, const void *, __SIZE_TYPE__) __asm__("memmove");
 #endif
 #define FOR_LANES(count) INDEPENDENT for (index_t l = 0; l < (count); l++)
 
+#define ROLLED _Pragma("GCC unroll 1")
+
 /* Tells the compiler where a count fills whole vectors, so that it writes no loops for the rest. */
 #define WHOLE(count) ((count) & -LANE_UNIT)
 

@@ -7,4 +7,6 @@
 /* Fills in all but the target's name and its compiler. */
 void cpu_target_init(target *t);
 
+extern const struct convolution_methods cpu_convolutions;
+
 #endif

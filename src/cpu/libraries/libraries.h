@@ -6,7 +6,6 @@
 #include "cpu/runtime/device.h"
 
 extern const struct product_methods openblas_products;
-extern const struct convolution_methods openblas_convolutions;
 extern const struct transform_methods fftw_transforms;
 extern const struct factorization_methods lapack_factorizations;
 

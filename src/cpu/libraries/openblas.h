@@ -15,12 +15,6 @@ extern struct private_library private_openblas;
 
 enum { MAX_OPENBLAS_CALLERS = 64 }; /* Debian's build has buffers for so many threads */
 
-/* Fortran's gemm is column-major, so it is asked for the transpose: right^T left^T. */
-typedef void gemm(const char *transposes_a, const char *transposes_b, const int *m, const int *n,
-                  const int *k, const void *alpha, const void *a, const int *lda, const void *b,
-                  const int *ldb, const void *beta, void *c, const int *ldc);
-gemm *openblas_gemm(afc_dtype dtype); /* once the products have opened the library */
-
 /* As cpu_run, for tasks that call OpenBLAS, which must be open. Each call is shared among `threads`
  * of OpenBLAS's own, in the build that has them. With 1 those stay asleep, and do not spin after
  * it. Fewer tasks run side by side if memory is short, and one at a time in the serial build. */

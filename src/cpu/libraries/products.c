@@ -7,6 +7,10 @@
 #include "cpu/libraries/openblas.h"
 #include "kernel/product.h"
 
+/* Fortran's gemm is column-major, so it is asked for the transpose: right^T left^T. */
+typedef void gemm(const char *transposes_a, const char *transposes_b, const int *m, const int *n,
+                  const int *k, const void *alpha, const void *a, const int *lda, const void *b,
+                  const int *ldb, const void *beta, void *c, const int *ldc);
 typedef void syrk(const char *triangle, const char *transposes, const int *n, const int *k,
                   const void *alpha, const void *a, const int *lda, const void *beta, void *c,
                   const int *ldc);
@@ -39,8 +43,6 @@ static afc_status open_library(device *d, bool *is_present) {
   *is_present = library_is_present(&openblas) || openblas.state != LIBRARY_MISSING;
   return *is_present ? library_open(&openblas) : AFC_OK;
 }
-
-gemm *openblas_gemm(afc_dtype dtype) { return blas.gemm[blas_index(dtype)]; }
 
 static int64_t batch_count(const product *p) { return p->batches[0] * p->batches[1]; }
 static int64_t result_size(const product *p) { return batch_count(p) * p->rows * p->columns; }

@@ -12,6 +12,7 @@
 #include "core/process.h"
 #include "core/quota.h"
 #include "cpu/backend.h"
+#include "cpu/generate/generate.h"
 #include "cpu/generate/skeleton.h"
 #include "cpu/libraries/libraries.h"
 
@@ -231,7 +232,7 @@ afc_status cpu_open(const char *compiler, device **opened) {
     return fail_out_of_memory();
   d->device = (device){&methods,
                        .libraries = {&openblas_products, &fftw_transforms, &lapack_factorizations,
-                                     &openblas_convolutions, NULL},
+                                     &cpu_convolutions, NULL},
                        .memory = &host_memory,
                        .cores = (int)min64(process_cores(), MAX_THREADS),
                        .name = "cpu",

@@ -69,16 +69,10 @@ static cudnn_request request_for(const convolution *c, bool is_fast_math, convol
                          c->dtype == AFC_F32 && !is_fast_math};
 }
 
-static int64_t taps_of(const convolution *c) {
-  int64_t taps = 1;
-  for (int axis = 0; axis < c->rank; axis++)
-    taps *= c->axes[axis].taps;
-  return taps;
-}
-
 static bool gains(const convolution *c) {
   if (c->channels == 1 && c->filters == 1)
-    return is_half(c->dtype) && has_channels_last(c, IMAGES) && taps_of(c) >= MIN_DEPTHWISE_TAPS;
+    return is_half(c->dtype) && has_channels_last(c, IMAGES) &&
+           convolution_taps(c) >= MIN_DEPTHWISE_TAPS;
   return c->channels > 1 || c->filters > 4;
 }
 
@@ -86,7 +80,7 @@ static bool gains(const convolution *c) {
  * transpose in its workspace, where afc's kernels can do so while they do other work. One tap is a
  * plain product, and uneven filters go through the workspace anyway. */
 static bool wants_channels_last(const convolution *c) {
-  bool is_plain = taps_of(c) == 1 || c->groups * c->filters % (CUDNN_ALIGNMENT / 2);
+  bool is_plain = convolution_taps(c) == 1 || c->groups * c->filters % (CUDNN_ALIGNMENT / 2);
   return is_half(c->dtype) && (has_channels_last(c, IMAGES) || !is_plain);
 }
 
@@ -114,5 +108,5 @@ static afc_status convolve(device *d, const void *settings, call_memory *m) {
   return cudnn_run((cuda_device *)d, &request, m, CONVOLUTION_ARRAYS, operands);
 }
 
-const convolution_methods cudnn_convolutions = {{"cuDNN convolution", false, convolve, true},
-                                                accept};
+static const library_call call = {"cuDNN convolution", false, convolve, true};
+const convolution_methods cudnn_convolutions = {&call, accept};

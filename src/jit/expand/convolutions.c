@@ -365,7 +365,7 @@ static afc_status offer(graph *g, device *d, match *m, node **result) {
     node_refuse(g, status, INPUTS(input, weights));
     return status;
   }
-  *result = record_call(g, &library->call, m, input, weights);
+  *result = record_call(g, library->call, m, input, weights);
   return *result ? AFC_OK : g->status;
 }
 
