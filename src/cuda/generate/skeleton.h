@@ -51,10 +51,9 @@ void size_boundary(sizes *s, int threads);
 void fill_boundary(gpu_emitter *g);
 
 /* These fill the hole "prefetch", to bring the input of later blocks into L2. The second is for a
- * resident kernel whose blocks have `teams` columns each, and the third for transposed patches. */
+ * resident kernel whose blocks have `teams` columns each. */
 void prefetch_inputs(source *src, bool is_wanted);
 void prefetch_columns(gpu_emitter *g, int teams);
-void prefetch_patches(gpu_emitter *g, int threads);
 
 /* The lanes of the next passes are those of the array `runs`, which lie along the whole space. */
 void use_flat_runs(gpu_emitter *g, const char *count, const space *points, int width, bool ragged);
