@@ -6,7 +6,8 @@ struct patch {
   bool alive;
 };
 
-INLINE patch place_patch(const arguments &a, index_t tile) {
+INLINE patch place_patch(const arguments &a, index_t block) {
+  const index_t tile = block * (THREADS / GROUP / CROSS_SIDE) + threadIdx.x / GROUP / CROSS_SIDE;
   patch p;
   p.alive = tile < a.tiles;
   locate(p.at, !TRADES || p.alive ? tile : 0, a.outputs, outputs_rank);
@@ -29,7 +30,7 @@ INLINE patch place_patch(const arguments &a, index_t tile) {
 template <class T, int Count> struct traded_rows {
   __align__(16) T rows[CROSS_SIDE][GROUP * Count + 16 / sizeof(T)]; /* against bank conflicts */
   index_t starts[CROSS_SIDE];
-  int counts[CROSS_SIDE];
+  int members[CROSS_SIDE];
 };
 
 template <class T, int Count>
@@ -38,23 +39,30 @@ INLINE void put_in_row(traded_rows<T, Count> &t, const patch &p, index_t index, 
   put_run<Count>(t.rows[row] + p.member * Count, lanes);
   if (p.member == 0) {
     t.starts[row] = index;
-    t.counts[row] = p.members * Count;
+    t.members[row] = p.members;
   }
 }
 
-template <class T, int Count> INLINE void store_rows(const traded_rows<T, Count> &t, T *array) {
-  const int team = SMALLER(LARGER(GROUP * Count * (int)sizeof(T) / 4, GROUP), 32);
+/* Every run starts on a multiple of Alignment bytes. */
+template <int Alignment, class T, int Count>
+INLINE void store_rows(const traded_rows<T, Count> &t, T *array) {
+  const int bytes = Count * sizeof(T), unit = LARGER(Alignment, 4);
+  const int team = SMALLER(LARGER(GROUP * bytes / unit, GROUP), 32);
   FOR_LANES (CROSS_SIDE *team / THREADS) {
     const int row = (l * THREADS + threadIdx.x) / team;
-    store_traded<GROUP * Count, team>(array + t.starts[row], t.rows[row], t.counts[row]);
+    if (Alignment >= 4)
+      store_traded<GROUP * bytes / unit, team>((piece<unit> *)(array + t.starts[row]),
+                                               (const piece<unit> *)t.rows[row],
+                                               t.members[row] * (bytes / unit));
+    else
+      store_traded<GROUP * Count, team>(array + t.starts[row], t.rows[row], t.members[row] * Count);
   }
 }
 #endif
 
 KERNEL {
-  const index_t tile = block * (THREADS / GROUP / CROSS_SIDE) + threadIdx.x / GROUP / CROSS_SIDE;
   HOLE(prefetch);
-  const patch p = place_patch(a, tile);
+  const patch p = place_patch(a, block);
   if (!TRADES && !p.alive)
     return;
   HOLE(addresses);

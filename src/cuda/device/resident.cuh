@@ -67,11 +67,6 @@ INLINE void place_runs(run<reduced_rank, WIDTH> *runs, int first, const argument
   }
 }
 
-/* The elements of the row from the first of the warp's runs on. */
-INLINE index_t left_in_row(const arguments &a, bool alive, int position) {
-  return alive ? a.reduced_count - (position & -(SMALLER(MEMBERS, 32) * WIDTH)) : 0;
-}
-
 /* A sector that two blocks each write a part of is slow. So strips of columns that would split
  * sectors overlap, and each stores the sectors that start in its first GROUP_STEP columns. */
 INLINE bool owns_sector(index_t strip, int first_column) {

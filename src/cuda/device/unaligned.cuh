@@ -2,12 +2,17 @@
 
 /* The 4 bytes that start `bytes % 4` into the pair of words. */
 INLINE u32 shifted_word(u32 low, u32 high, u32 bytes) {
+#if ARCHITECTURE
+  return __funnelshift_r(low, high, 8 * bytes);
+#else
   return (u32)(((u64)high << 32 | low) >> (8 * bytes & 31));
+#endif
 }
 
 /* ---- Loads ---- */
 
-/* The aligned pieces that hold a run. With Shifts it may start anywhere in the first of them. */
+/* The aligned pieces that hold a run. With Shifts it may start anywhere in the first of them,
+ * and they have 4 or 8 bytes. */
 template <class T, int Count, int Piece, bool Shifts = true> struct fetched_run {
   enum { BYTES = Count * sizeof(T), SLACK = Shifts ? Piece - sizeof(T) : 0 };
   enum { PIECES = (BYTES + SLACK + Piece - 1) / Piece, WORDS = PIECES * Piece / 4 };
@@ -50,16 +55,15 @@ static __device__ __noinline__ packed_run<T, Count> load_slowly(const T *memory,
 template <class T, int Count, int Piece, bool Shifts>
 INLINE void unpack_run(fetched_run<T, Count, Piece, Shifts> &r, T *lanes, int filled = Count) {
   const u32 skew = Shifts ? (u64)r.memory % Piece : 0;
-  UNROLL for (int step = Piece / 8; 4 * step >= (int)sizeof(T); step /= 2) {
-    FOR_LANES (r.WORDS - step) {
-      const u32 here = r.words[l], later = r.words[l + step]; /* no choice between addresses */
-      r.words[l] = skew & 4 * step ? later : here;
-    }
+  FOR_LANES (Shifts &&Piece == 8 ? r.WORDS - 1 : 0) {
+    const u32 here = r.words[l], next = r.words[l + 1]; /* or it would choose between addresses */
+    r.words[l] = skew & 4 ? next : here;
   }
   packed_run<T, Count> run;
   FOR_LANES (sizeof run.words / 4)
-    run.words[l] =
-        shifted_word(r.words[l], r.words[SMALLER(l + 1, r.WORDS - 1)], sizeof(T) < 4 ? skew : 0);
+    run.words[l] = Shifts && sizeof(T) < 4
+                       ? shifted_word(r.words[l], r.words[SMALLER(l + 1, r.WORDS - 1)], skew)
+                       : r.words[l];
   if (!r.is_whole)
     run = load_slowly<Count>(r.memory, filled);
   FOR_LANES (Count)
@@ -119,15 +123,14 @@ INLINE index_t index_from(int distance, index_t index) {
 }
 
 /* The runs of Group neighbouring threads follow one another, from the first one's index on. Only
- * the first `left` elements of them all are stored. Every thread of the warp must call this. */
+ * the first `count` elements of them all are stored. Every thread of the warp must call this. */
 template <int Count, int Group, class T>
-INLINE void store_with_warp(T *array, index_t index, const T *lanes, index_t left) {
+INLINE void store_with_warp(T *array, index_t index, const T *lanes, int count) {
   const int member = threadIdx.x % Group;
   T *traded =
       (T *)space_of_warp<LARGER(Count * sizeof(T), 16)>() + (threadIdx.x % 32 - member) * Count;
   put_run<Count>(traded + member * Count, lanes);
   __syncwarp();
-  store_traded<Group * Count, Group>(array + index_from(member, index), traded,
-                                     LARGER(SMALLER(left, Group * Count), 0));
+  store_traded<Group * Count, Group>(array + index_from(member, index), traded, count);
   __syncwarp();
 }

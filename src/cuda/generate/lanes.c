@@ -50,11 +50,10 @@ void use_runs(gpu_emitter *g, const char *count, const space *s, int width, bool
   g->run_space = ragged || s->rank == 0 ? *s : (space){1, {space_inner(s)}};
   g->filled = NULL;
   g->has_stray_runs = false;
-  g->group = 0;
 }
 
 int shifted_piece(const value *load, int elements, int alignment) {
-  int bytes = dtype_bytes(load->dtype), piece = bytes < 4 ? 8 : 8;
+  int bytes = dtype_bytes(load->dtype), piece = bytes < 4 ? 4 : 8;
   while (piece > elements * bytes)
     piece /= 2;
   return piece >= 4 && piece > alignment && elements * bytes > 2 * alignment ? piece : 0;
@@ -271,17 +270,10 @@ static void write_array_loads(emitter *e, const value_set *loads, text *out) {
 
 static void write_run_store(gpu_emitter *g, const value *store, text *out) {
   source *src = &g->core.source;
-  snippet array = source_binding(src, store);
-  int id = id_of(src->kernel, store), alignment = run_alignment(g, store);
-  if (g->group && alignment < min64(g->width * dtype_bytes(store->dtype), VECTOR_BYTES)) {
-    use_unaligned_runs(src);
-    text_printf(out, "    store_with_warp<%d, %d>(%s, v%d, v%d + l, %s);\n", g->width, g->group,
-                array.chars, store->operands[0], id, g->left);
-  } else {
-    text_printf(out, "    if (%s)\n      store_run<%d, %d>(%s + v%d, v%d + l%s%s);\n", g->alive,
-                g->width, alignment, array.chars, store->operands[0], id, g->filled ? ", " : "",
-                g->filled ? g->filled : "");
-  }
+  text_printf(out, "    if (%s)\n      store_run<%d, %d>(%s + v%d, v%d + l%s%s);\n", g->alive,
+              g->width, run_alignment(g, store), source_binding(src, store).chars,
+              store->operands[0], id_of(src->kernel, store), g->filled ? ", " : "",
+              g->filled ? g->filled : "");
 }
 
 static void write_stores(gpu_emitter *g, const value_set *stores, bool by_runs, text *out) {

@@ -14,11 +14,6 @@ typedef struct gpu_emitter {
   const char *filled;     /* how many lanes of this run lie inside the space; NULL for all */
   const char *all_filled; /* whether every run is full */
   bool has_stray_runs;    /* a run that is not alive may mix the values of different points */
-  /* Where the runs of `group` neighbouring threads follow one another in a row, and no thread has
-   * returned, stores that are not aligned go through the warp. `left` is how many elements the row
-   * has from the first of those runs on. Each thread needs VECTOR_BYTES of shared memory. */
-  int group;
-  const char *left;
 } gpu_emitter;
 
 extern const lane_methods gpu_lanes;

@@ -106,7 +106,7 @@ void share_loads(gpu_emitter *g, const value_set *among, int fewest, text *out) 
   value_set done = {0};
   FOR_VALUES_IN (v, k, among) {
     if (!set_has(&done, id_of(k, v)) && is_shareable(g, v) && count_near(k, v) >= fewest &&
-        !(g->width == 1 && share_window(g, v, &done, out)))
+        !(g->width == 1 && !g->core.lanes.varying && share_window(g, v, &done, out)))
       share_around(g, v, &done, out);
   }
   if (!set_is_empty(&done))

@@ -96,7 +96,7 @@ static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
   gpu_tiling tile = {threads, MULTIPROCESSOR_REGISTERS / (registers * threads), .inner_side = 1,
                      .cross_side = 1};
   if (s->cross_axis != NO_LOOP_AXIS) {
-    tile.cross_side = trades(k, s) ? 8 : threads / 8;
+    tile.cross_side = 8;
     tile.inner_side = threads / tile.cross_side;
   } else if (trades(k, s)) {
     tile.inner_side = group_along(k->extents[s->inner_axis]);
@@ -146,7 +146,8 @@ static void gather_stores(emitter *e, const store_run *run, store_code *code) {
   } else {
     text_printf(&code->after, "__shared__ traded_rows<%s, %d> rows%d;\n", type, count, id);
     text_printf(&code->after, "put_in_row(rows%d, p, to%d, run%d);\n", id, id, id);
-    text_printf(&code->last, "store_rows(rows%d, %s);\n", id, array.chars);
+    text_printf(&code->last, "store_rows<%d>(rows%d, %s);\n",
+                run->piece * dtype_bytes(first->dtype), id, array.chars);
   }
 }
 
@@ -167,10 +168,7 @@ static void fill(gpu_emitter *g, const gpu_tiling *tile) {
   if (trades(k, src->schedule))
     use_unaligned_runs(src);
   use_runs(g, "1", &src->schedule->outputs, 1, false);
-  bool is_heavy = kernel_cost(k) >= HEAVY_RUN_WORK;
-  prefetch_inputs(src, is_heavy && tile->cross_side == 1);
-  if (is_heavy && tile->cross_side > 1)
-    prefetch_patches(g, tile->threads);
+  prefetch_inputs(src, kernel_cost(k) >= HEAVY_RUN_WORK && tile->cross_side == 1);
   value_set done = {0}, loads = values_of_kind(k, VALUE_LOAD);
   emit_coordinates(e, &src->schedule->outputs, "p.at[$0]", false);
   share_loads(g, &loads, 1, addresses);

@@ -95,30 +95,3 @@ void prefetch_columns(gpu_emitter *g, int teams) {
   emit_coordinates(e, &s->reduced, "later.row", false);
   emit_pass(e, out);
 }
-
-static bool is_first_of_its_row(const kernel *k, const value *load) {
-  int64_t step;
-  for (const value *v = k->values; v < load; v++)
-    if (is_near(k, load, v, &step))
-      return false;
-  return true;
-}
-
-/* Tiles do not sweep through their input, so each thread asks for the rows of a later patch. */
-void prefetch_patches(gpu_emitter *g, int threads) {
-  emitter *e = &g->core;
-  source *src = &e->source;
-  const kernel *k = src->kernel;
-  FOR_VALUES (v, k)
-    if (is_plain_load(k, v) && is_first_of_its_row(k, v))
-      emit_statement(e, v->operands[0], NO_VALUE, "prefetch_line(%s + $0);",
-                     source_binding(src, v).chars);
-  int64_t block_bytes = (int64_t)threads * stored_bytes(k);
-  sizes_index(&src->sizes, "lead", PREFETCH_LEAD_BYTES / block_bytes);
-  text *out = source_hole(src, "prefetch");
-  text_add(out, "const patch later =\n"
-                "    place_patch(a, a.backwards ? LARGER(tile - a.lead, 0) : tile + a.lead);\n"
-                "if (later.alive)\n");
-  emit_coordinates(e, &src->schedule->outputs, "later.at[$0]", false);
-  emit_pass(e, out);
-}

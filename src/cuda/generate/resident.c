@@ -22,11 +22,9 @@ static int team_spacing(const kernel *k, const schedule *s, int max_parts) {
 
 static int resident_width(const kernel *k, const schedule *s, int spacing) {
   int axis = s->reduced.axes[0], width = run_width(k, s, axis, NULL);
-  /* Stores that are not aligned must be one element wide to coalesce, unless a warp trades narrow
-   * ones. Ragged runs down a column take too many registers. */
-  bool trades = widens_unaligned_runs(k) && k->extents[axis] >= (int64_t)WARP_THREADS * width &&
-                width >= 8 && extent_alignment(k, axis, width) < width / 2;
-  if (spacing > 1 || (largest_store(k)->axes & k->reduced && s->outputs.rank && !trades))
+  /* Stores that are not aligned must be one element wide to coalesce, and ragged runs down a column
+   * take too many registers. */
+  if (spacing > 1 || (largest_store(k)->axes & k->reduced && s->outputs.rank))
     width = extent_alignment(k, axis, width);
   while (width > k->extents[axis])
     width /= 2;
@@ -58,7 +56,7 @@ static int cluster_shared_bytes(int parts, int teams, state_sizes states) {
 /* A large kernel with ragged rows has no more runs than they need, though it then serves fewer
  * lengths. */
 static bool is_fitted(const kernel *k) {
-  return widens_unaligned_runs(k) && has_fixed_extents(k) &&
+  return widens_unaligned_runs(k) && has_fixed_extents(k) && widest_element(k) >= 4 &&
          k->extents[k->axis_count - 1] * widest_element(k) % VECTOR_BYTES;
 }
 
@@ -85,8 +83,7 @@ static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
       threads,
       (int)max64(MULTIPROCESSOR_REGISTERS / (resident_registers(k, lanes) * threads), 1),
       parts,
-      threads * VECTOR_BYTES + team_shared_bytes(threads, states) +
-          cluster_shared_bytes(parts, threads / members, states),
+      team_shared_bytes(threads, states) + cluster_shared_bytes(parts, threads / members, states),
       .runs = (int)runs,
       .width = width,
       .members = members,
@@ -122,10 +119,6 @@ static void emit_body(gpu_emitter *g, const gpu_tiling *tile) {
   g->alive = "out.alive && runs[l / WIDTH].alive";
   g->filled = ragged ? "runs[l / WIDTH].filled" : NULL;
   g->all_filled = "all_filled(runs)";
-  if (tile->spacing == 1 && tile->members >= WARP_THREADS / 4 && widens_unaligned_runs(k)) {
-    g->group = (int)min64(tile->members, WARP_THREADS);
-    g->left = "left_in_row(a, out.alive, first + l / WIDTH * stride)";
-  }
   snippet owns = snippet_printf("%s && owns_sector(group, place.team - (int)(v%d & %d))", g->alive,
                                 largest_store(k)->operands[0], elements_in_sector(k) - 1);
   g->alive = s->repeats ? owns.chars : g->alive;

@@ -67,18 +67,18 @@ static int widest_full_access(const kernel *k) {
 
 /* ---- Patches along the rows of the input ---- */
 
-/* Whether long rows of narrow elements would be stored one element at a time otherwise. */
-static bool stores_unaligned_rows(const target_costs *costs, const kernel *k, const schedule *s) {
-  int widest = widest_full_access(k), width = MAX_ALIGNMENT / widest;
-  return widest < 4 && k->extents[s->inner_axis] >= 2L * MIN_ROW_THREADS * width &&
+/* Whether rows of bytes would be stored one at a time otherwise. For wider elements that is fast.
+ */
+static bool stores_unaligned_bytes(const target_costs *costs, const kernel *k, const schedule *s) {
+  return widest_full_access(k) == 1 && k->extents[s->inner_axis] >= 8L * MIN_ROW_THREADS &&
          space_points(k, &s->outputs) >= costs->min_region_points &&
-         splits_stored_runs(k, &s->outputs, width);
+         splits_stored_runs(k, &s->outputs, MAX_ALIGNMENT);
 }
 
 static bool gains_along_rows(const target_costs *costs, const kernel *k, const schedule *s) {
   int inner = s->inner_axis;
   int64_t stride = widest_stride(k, inner);
-  bool gains = stride > 1 || (stride && stores_unaligned_rows(costs, k, s));
+  bool gains = stride > 1 || (stride && stores_unaligned_bytes(costs, k, s));
   for (int axis = inner; stride && axis >= 0 && axis > inner - 3; axis--)
     gains = gains || has_neighbours(k, axis);
   return gains;
@@ -134,21 +134,6 @@ static int transposed_axis(const target_costs *costs, const kernel *k, int inner
   }
   bool is_stencil = has_taps && (has_neighbours(k, cross) || has_neighbours(k, inner));
   return is_stencil && k->extents[cross] >= costs->min_blocked_length ? cross : NO_LOOP_AXIS;
-}
-
-/* Rows fill a vector of the input, and columns make the rows of a block's tile long. */
-static patch_shape transposed_shape(const kernel *k, int cross) {
-  int widest = widest_full_access(k);
-  patch_shape shape = {.columns = widest <= 4 ? 2 * ROWS : ROWS,
-                       .cross_axis = cross,
-                       .rows = (int)clamp64(MAX_ALIGNMENT / widest, 2, 2L * ROWS),
-                       .is_transposed = true};
-  for (int points = shape.columns * shape.rows;
-       points > 1 && (points * stored_bytes(k) > MAX_PATCH_BYTES / 2 ||
-                      points * kernel_cost(k) > 2L * MAX_PATCH_WORK);
-       points /= 2)
-    *(shape.columns > shape.rows ? &shape.columns : &shape.rows) /= 2;
-  return shape;
 }
 
 /* Whether a gather divides its index, as one from a flattened transpose does. Neighbouring points
@@ -218,15 +203,46 @@ patch_shape shape_of_patches(const target_costs *costs, const kernel *k, const s
     return shape;
   int cross = transposed_axis(costs, k, inner);
   if (cross != NO_LOOP_AXIS) {
-    shape = transposed_shape(k, cross);
+    shape = (patch_shape){2 * ROWS, cross, 2 * ROWS, .is_transposed = true};
   } else if (gains_along_rows(costs, k, s)) {
     shape.columns = most_columns(k, inner);
     shape.rows = gains_from_whole_rows(k, inner, shape.columns) ? 2 * ROWS : 1;
   } else if (inner && k->extents[inner - 1] >= costs->min_blocked_length &&
              gathers_across_rows(k)) {
-    shape = (patch_shape){.columns = 1, .cross_axis = inner - 1, .rows = 2, .is_transposed = true};
+    shape = (patch_shape){1, inner - 1, 2, .is_transposed = true};
   }
   return shape;
+}
+
+/* The work of a transposed patch that is twice as long along the axis, or 0 if it is too large. */
+static int64_t work_if_doubled(rewriter *w, const schedule *s, int axis) {
+  bool fits = w->kernel->extents[axis] % 2 == 0 && 4 * stored_bytes(w->kernel) <= MAX_PATCH_BYTES;
+  return fits ? work_with_rows(w, s, axis, 2) : 0;
+}
+
+/* Rows fill a vector of the input. Longer columns make longer rows in a block's tile, so the patch
+ * grows that way, unless the other shares much more work. */
+static bool unroll_transposed(rewriter *w, patch_shape most, schedule *s) {
+  const kernel *k = w->kernel;
+  int inner = s->inner_axis, cross = most.cross_axis;
+  int rows =
+      extent_alignment(k, cross, (int)clamp64(MAX_ALIGNMENT / widest_full_access(k), 2, most.rows));
+  int columns = extent_alignment(k, inner, (int)min64(most.columns, ROWS));
+  for (int64_t points = (int64_t)columns * rows;
+       points > 1 && (2 * points * stored_bytes(k) > MAX_PATCH_BYTES ||
+                      points * kernel_cost(k) > 2L * MAX_PATCH_WORK);
+       points /= 2)
+    *(columns > rows ? &columns : &rows) /= 2;
+  if (!axes_unroll(w, inner, columns, UNROLL_NEIGHBOURS))
+    return false;
+  axes_unroll(w, cross, rows, UNROLL_NEIGHBOURS);
+  s->cross_axis = cross;
+  int64_t longer = 2 * columns <= most.columns ? work_if_doubled(w, s, inner) : 0;
+  int64_t wider = 2 * rows <= most.rows && most.columns > 1 ? work_if_doubled(w, s, cross) : 0;
+  if (1 && (longer || wider))
+    axes_unroll(w, wider && (!longer || 5 * wider < 4 * longer) ? cross : inner, 2,
+                UNROLL_NEIGHBOURS);
+  return true;
 }
 
 bool unroll_patches(rewriter *w, const target_costs *costs, schedule *s) {
@@ -235,15 +251,12 @@ bool unroll_patches(rewriter *w, const target_costs *costs, schedule *s) {
   patch_shape shape = shape_of_patches(costs, k, s);
   if (!shape.columns)
     return false;
-  bool has_rows = !shape.is_transposed && inner > 0 && has_neighbours(k, inner - 1);
-  bool has_layers = !shape.is_transposed && inner > 1 && has_neighbours(k, inner - 2);
-  int rows = extent_alignment(k, shape.cross_axis, shape.rows);
+  if (shape.is_transposed)
+    return unroll_transposed(w, shape, s);
+  bool has_rows = inner > 0 && has_neighbours(k, inner - 1);
+  bool has_layers = inner > 1 && has_neighbours(k, inner - 2);
   if (!axes_unroll(w, inner, extent_alignment(k, inner, shape.columns), UNROLL_NEIGHBOURS))
     return false;
-  if (shape.is_transposed) {
-    axes_unroll(w, shape.cross_axis, rows, UNROLL_NEIGHBOURS);
-    s->cross_axis = shape.cross_axis;
-  }
   if (has_rows)
     unroll_rows(w, s, inner - 1, ROWS, !has_layers);
   if (has_layers)
