@@ -136,6 +136,18 @@ static summation summation_of(const kernel *k, const schedule *s) {
   return steps <= BRIEF_STEPS ? SUM_BRIEFLY : SUM_CARRIED;
 }
 
+/* A variance down columns fills a thread's registers with states. Where halves or ragged runs give
+ * it more to do for each byte, many threads with a word of each row are faster. */
+static bool gains_from_more_threads(const kernel *k, const schedule *s, state_sizes states,
+                                    int width) {
+  int arrays = 0;
+  FOR_VALUES (v, k)
+    arrays += is_full_load(k, v);
+  return has_large_states(s, states) && states.all_bytes <= 32 && arrays == 1 &&
+         widens_unaligned_runs(k) && !s->runs_both_ways &&
+         (width > 4 || (width == 4 && is_ragged(k, &s->outputs, width)));
+}
+
 static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
   if (s->kind == SCHEDULE_PACKED)
     return fit_packed(t, k, s);
@@ -147,12 +159,17 @@ static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
     width /= 2;
   int64_t length = space_points(k, &s->reduced), outputs = space_points(k, &s->outputs);
   int lanes = (int)min64((has_large_states(s, states) && !by_rows ? 8 : 4) * width, 32);
+  bool is_thinned = !by_rows && gains_from_more_threads(k, s, states, width);
+  if (is_thinned) {
+    width = width / 4;
+    lanes = 16;
+  }
   bool is_widened = by_rows && full_width(k, s) > width && length >= lanes;
-  if (is_widened)
-    width = (int)max64(width, length >= 1024 && widens_unaligned_runs(k)
-                                  ? min64(full_width(k, s) / 2, 2L * width)
-                                  : extent_alignment(k, s->inner_axis,
-                                                     (int)min64(full_width(k, s) / 2, 2L * width)));
+  if (is_widened) {
+    int wider = (int)min64(full_width(k, s) / 2, 2L * width);
+    bool may_be_ragged = length >= 8L * SHORT_ROW && widens_unaligned_runs(k);
+    width = (int)max64(width, may_be_ragged ? wider : extent_alignment(k, s->inner_axis, wider));
+  }
   /* Short rows that no vector divides are read an element at a time, by few threads. */
   if (by_rows && length <= SHORT_ROW && is_ragged(k, &s->reduced, width) && s->outputs.rank) {
     width = extent_alignment(k, s->inner_axis, width);
@@ -186,15 +203,18 @@ static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
     members = max64(members, min64(BLOCK_THREADS / 8, ceil_power_of_two(steps)));
   /* Each lane of narrow columns has a merge of its own, so a block should do more before it. */
   int wanted_blocks = BLOCKS_PER_MULTIPROCESSOR / (!by_rows && width > 4 ? 2 : 1);
+  if (has_large_states(s, states))
+    wanted_blocks = is_thinned ? 8 : 2;
+  bool needs_registers = waits_for_memory(k) || width * states.all_bytes > 64;
   return (gpu_tiling){BLOCK_THREADS,
-                      waits_for_memory(k) || width * states.all_bytes > 64 ? 1 : 4,
+                      needs_registers && !is_thinned ? 1 : 4,
                       .shared_bytes = team_shared_bytes(
                           BLOCK_THREADS, merged_states(s, states, width, (int)members)),
                       .runs = runs,
                       .width = width,
                       .members = (int)members,
                       .state_bytes = states.all_bytes,
-                      .wanted_blocks = has_large_states(s, states) ? 2 : wanted_blocks};
+                      .wanted_blocks = wanted_blocks};
 }
 
 static void size(const gpu_target *t, const gpu_tiling *tile, sizes *s) {
