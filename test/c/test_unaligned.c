@@ -140,6 +140,32 @@ TEST(resident_rows_of_any_length) {
   }
 }
 
+TEST(resident_columns_of_an_odd_number) {
+  const matrix cases[] = {
+      {AFC_F32, 131, 8009, 0}, {AFC_F32, 2053, 517, 1}, {AFC_F64, 1031, 1021, 0}};
+  FOR_MATRICES(m, cases) {
+    const double *largest = largest_of_each(m, 0);
+    afc_array result = of("x: max(x, 0, keepdims=True) - x", window_on(m));
+    if (on_gpu() && m == cases)
+      assert_int_equal(count_of_text(explanation(result, NULL), "  schedule: "), 1);
+    assert_each(written(result), largest[i % m->columns] - sample(1, m->offset + i));
+  }
+}
+
+TEST(gathers_from_a_flattened_transpose) {
+  const matrix cases[] = {{AFC_F32, 523, 517, 0}};
+  FOR_MATRICES(m, cases) {
+    int64_t size = m->rows * m->columns;
+    afc_array places = guarded(samples(AFC_I32, 2, AFC_DIMS(m->columns, m->rows)));
+    afc_array result = afc_expr(format_text("x, p: take(reshape(x.T, (-1,)), p * 3 + "
+                                            "i32(arange(%lld))[:, None] * %lld, 0, mode='clip')",
+                                            (long long)m->columns, (long long)m->rows),
+                                AFC_ARRAYS(window_on(m), places));
+#define PLACE clamped((int64_t)sample(2, i) * 3 + i / m->rows * m->rows, size)
+    assert_each(run("patches", result), at(m, PLACE % m->rows, PLACE / m->rows));
+  }
+}
+
 TEST(a_sum_has_the_same_bits_at_any_address) {
   if (on_standin())
     skip();
