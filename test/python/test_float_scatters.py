@@ -61,10 +61,10 @@ def test_halves_add_without_rounding_on_the_way(xp, dtype):
 
 
 @pytest.mark.parametrize("places, count", SIZES[:3])
-def test_many_values_a_place_are_read_once(xp, places, count):
-    base, indices = xp.asarray(np.zeros(places, np.float32)), xp.asarray(np.zeros(count, int))
-    values = xp.asarray(np.ones(count, np.float32))
-    sums = xp.put(base, indices, values, 0, "zero", "add")
-    del base
-    assert "FIND_EXPONENT, " not in xp.output_of("explain", sums, None)
-    assert sums.numpy()[0] == count
+def test_many_values_a_place_take_two_launches(xp, places, count):
+    indices, values = xp.asarray(np.zeros(count, int)), xp.asarray(np.ones(count, np.float32))
+    xp.eval(xp.asarray(np.full(places, np.nan, np.float32)) * 2)  # for the pool to hand out again
+    before = xp.get_counter("launches")
+    sums = xp.put(xp.zeros("f32", (places,)), indices, values, 0, "zero", "add").numpy()
+    assert xp.get_counter("launches") - before == 2
+    assert_same(sums, np.bincount([0], [count], places).astype(np.float32))

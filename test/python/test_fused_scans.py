@@ -87,6 +87,19 @@ def test_lengths_and_layouts(xp, name, shape, dtype, layout):
     assert launches_of(xp, FORMULAS[name], shape, dtype, layout) == 1
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "cumulative_sum(sign(cumulative_sum(x, axis=0)), axis=0)",
+        "c = cumulative_sum(x, axis=0); c - c[-1:], max(c, 0)",
+    ],
+)
+def test_large_columns_of_odd_width(xp, body):
+    assert launches_of(xp, body, (257, 4099), layout="aligned") == (
+        1 if xp.is_cuda else 1 + ("c[" in body)
+    )
+
+
 @pytest.mark.standin
 def test_a_drawdown_stores_nothing(xp):
     x = xp.asarray(np.ones((40, 301), np.float32))

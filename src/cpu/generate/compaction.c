@@ -30,7 +30,7 @@ static void fill(emitter *e, const cpu_tiling *tile) {
   emit_statement(e, store->operands[0], NO_VALUE, "last_place = $0;");
   emit_first_lane(e, source_hole(src, "room"));
   emit_coordinates(e, &src->schedule->outputs, "begin + first + l", true);
-  emit_statement(e, store->operands[2], NO_VALUE, "flags[l] = $0;");
+  emit_statement(e, store->operands[2], NO_VALUE, "flags[l] = $0 != 0;");
   if (has_checks(src->kernel))
     emit_statement(e, store->operands[1], NO_VALUE, "(void)$0;");
   emit_pass(e, source_hole(src, "choose"));

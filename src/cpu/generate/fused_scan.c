@@ -27,9 +27,19 @@ static void define_scans_of_lanes(source *src, bool is_resident) {
 
 /* ---- In chunks ---- */
 
+/* Lanes that each read a line of their own must be few enough for those to stay in L1. */
+static bool has_strided_lanes(const kernel *k, const schedule *s) {
+  FOR_VALUES (v, k)
+    if (is_access(v) && v->axes == all_axes(k) && access_inner_axis(k, v) != s->inner_axis)
+      return true;
+  return false;
+}
+
 static cpu_tiling fit_chunks(const kernel *k, const schedule *s) {
-  int64_t rows = space_points(k, &s->outputs),
-          block = is_by_rows(s) ? ROW_BLOCK : SCAN_COLUMN_BLOCK;
+  int64_t rows = space_points(k, &s->outputs), block = is_by_rows(s) ? ROW_BLOCK
+                                                       : has_strided_lanes(k, s)
+                                                           ? MIN_COLUMN_BLOCK
+                                                           : SCAN_COLUMN_BLOCK;
   while (!is_by_rows(s) && block > MIN_COLUMN_BLOCK && starves_threads(k, rows / block / 2))
     block /= 2;
   bool is_refused =

@@ -1,49 +1,11 @@
 /* Scans together with the scans and reductions that read them. A team takes a row in chunks, and
  * each member LANES successive elements of a chunk, so that a scan merges one state for each
- * member. A team may have MEMBERS threads in each of the PARTS blocks of a cluster. */
+ * member. */
 #define LANES (RUNS * WIDTH)
 #define CHUNK (PARTS * MEMBERS * LANES)
-#define TEAMS (THREADS / MEMBERS)
 
 /* ---- Merging along a row ---- */
 
-#if PARTS > 1
-/* The barrier in the merge within a block keeps exchanges from catching up with each other. */
-static_assert(MEMBERS >= PARTS && MEMBERS * SPACING > 32, "");
-
-INLINE u32 *received_words(int exchange) {
-  __shared__ u32 words[2][PARTS * TEAMS * ((STATE_BYTES + 3) / 4)];
-  return words[exchange % 2];
-}
-
-/* Member i tells block i the state of this part, and all merge the parts in order. */
-template <class State, State merge(State, State)>
-INLINE team_prefix<State> scan_parts(team_prefix<State> own, team_place place, int part,
-                                     int exchange) {
-  in_words<State> both = words_of(own.all);
-  const int words = sizeof both.words / 4;
-  u32 *received = received_words(exchange) + place.team;
-  begin_exchange(exchange, PARTS * TEAMS * sizeof both.words);
-  FOR_LANES (words)
-    if (place.member < PARTS)
-      send_word(exchange, place.member, received + (part * words + l) * TEAMS, both.words[l]);
-  end_exchange(exchange);
-  State earlier = own.before;
-#pragma unroll(sizeof(State) <= 8 ? PARTS : 1)
-  for (int other = 0; other < PARTS; other++) {
-    FOR_LANES (words)
-      both.words[l] = received[(other * words + l) * TEAMS];
-    earlier = other == part ? own.all : earlier;
-    own.all = other ? merge(own.all, both.state) : both.state;
-  }
-  return {part ? merge(earlier, own.before) : own.before, own.all};
-}
-#define SCAN_PARTS(s, own) scan_parts<s##_state, s##_merge>(own, place, part, exchanges++)
-#else
-#define SCAN_PARTS(s, own) (own)
-#endif
-
-#define MERGE_ROW(r, state) SCAN_PARTS(r, (team_prefix<r##_state>{state, MERGE_TEAM(r, state)})).all
 #define SCAN_ROW(s, state) \
   SCAN_PARTS(s, (scan_team<s##_state, s##_merge>(state, s##_start(), place, turn)))
 
@@ -181,8 +143,8 @@ KERNEL {
   const team_place place = find_place(MEMBERS, SPACING), mover = find_place(MEMBERS, 1);
   int turn = 0;
   run<outputs_rank, 1> out, moved;
-  place_run<false>(out, group * TEAMS + place.team, a.output_count, a.outputs);
-  place_run<false>(moved, group * TEAMS + mover.team, a.output_count, a.outputs);
+  place_run<false>(out, group * GROUP_STEP + place.team, a.output_count, a.outputs);
+  place_run<false>(moved, group * GROUP_STEP + mover.team, a.output_count, a.outputs);
   EACH_SCAN(START_SCAN)
   EACH_REDUCTION(START)
 
@@ -200,17 +162,16 @@ KERNEL {
       HOLE(load);
       KEEP_APART;
     }
-    if (a.reduced_count - first > AHEAD * CHUNK + LANES) {
-      HOLE(prefetch_chunk);
-    }
     EACH_STAGED_LOAD(TO_MEMBERS)
     HOLE(body);
-    EACH_STAGED_STORE(TO_MOVERS)
+    if (GROUP_STEP == TEAMS) { /* or else the members store, but only their own sectors */
+      EACH_STAGED_STORE(TO_MOVERS)
+    }
     WITH_MOVED_RUNS {
       HOLE(store);
       KEEP_APART;
     }
-    if (IN_STEP)
+    if (KEEPS_IN_STEP) /* so that warps fill the sectors that they share while those are in L2 */
       __syncthreads();
     EACH_REDUCTION(CARRY_CHUNK)
   } while (IS_CHUNKED && (chunk += CHUNK) < a.reduced_count);

@@ -158,7 +158,10 @@ template <class T> INLINE void combine_into(T *at, T x) {
 INLINE void combine_into_cache(cached *at, cached x) {
 #if WORD_BITS == 64 && TASK != COUNT && !TAKES_LARGEST
   const u32 low = (u32)x, carry = atomicAdd((u32 *)at, low) > ~low;
-  combine_into((u32 *)at + 1, (u32)(x >> 32) + carry);
+  if (TASK == ADD_TO_BANDS) /* whose high half is seldom 0, and not worth a branch */
+    atomicAdd((u32 *)at + 1, (u32)(x >> 32) + carry);
+  else
+    combine_into((u32 *)at + 1, (u32)(x >> 32) + carry);
 #else
   combine_into(at, x);
 #endif
@@ -319,7 +322,7 @@ KERNEL {
   const index_t slot = block * (THREADS / 32) + place.team;
   if (slot >= a.slots)
     return;
-  exact_sum all = {place.member ? -0.0 : real_of(RESULT[slot]), 0};
+  exact_sum all = {place.member ? -0.0 : FILLS_RESULT ? 0 : real_of(RESULT[slot]), 0};
 #pragma unroll 4
   for (int table = place.member; table < a.tables; table += 32)
     all = merge_sums(all, ((const exact_sum *)a.workspace)[slot * a.tables + table]);

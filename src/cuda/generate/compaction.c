@@ -68,7 +68,7 @@ static void fill(gpu_emitter *g, const gpu_tiling *tile) {
   emit_add_size(e, 200, 8);
   text *load = source_hole(src, "load"), *load_sparsely = source_hole(src, "load_sparsely");
   emit_statement(e, store->operands[0], store->operands[2],
-                 "last_place = $0, chosen |= (u32)$1 << l;");
+                 "last_place = $0, chosen |= (u32)($1 != 0) << l;");
   if (is_sparse)
     emit_pass(e, load);
   emit_statement(e, store->operands[1], NO_VALUE, "values[l] = $0;");

@@ -4,7 +4,7 @@
 #include "cuda/generate/skeleton.h"
 #include "kernel/emit/collectives.h"
 
-extern const char embedded_cuda_cluster[], embedded_cuda_fused_scan[];
+extern const char embedded_cuda_fused_scan[];
 
 enum { ONE_CHUNK, SEVERAL_CHUNKS };
 
@@ -13,12 +13,17 @@ enum {
   MIN_COLUMNS = 8,    /* a sector's worth */
   MIN_MOVERS = 8,
   LEAST_THREADS = 128,
-  MAX_SERIAL_CHUNKS = 8, /* so few take less time than the launches of separate scans */
+  WAVE_THREADS =
+      896, /* of the 1,024 that a multiprocessor has registers for, as clusters leave gaps */
+  STATIC_SHARED_BYTES = 8 << 10, /* that a kernel may have, if it asks for more than usual in all */
+  MAX_SERIAL_CHUNKS = 8,         /* so few take less time than the launches of separate scans */
 };
 
 static const gpu_tiling refusal = {.threads = 2 * MAX_BLOCK_THREADS};
 
 static int row_axis(const schedule *s) { return s->reduced.axes[0]; }
+
+static bool stores_rows(const kernel *k) { return largest_store(k)->axes & k->reduced; }
 
 static bool lies_along_rows(const kernel *k, const schedule *s, const value *access) {
   return access_stride(k, access, row_axis(s)) <= MAX_ROW_STRIDE;
@@ -100,25 +105,21 @@ static void share_row(gpu_tiling *tile, int64_t length, int lanes, int least, in
                    : stageable_runs(ceil_div(length, chunks * threads * tile->width));
 }
 
-/* Rows get more threads as long as the device has some to spare, and blocks take as many columns as
- * that leaves room for. */
+/* Rows get as many threads as all run at once: a second, small wave of long rows would double the
+ * time. Few columns are taken in narrower strips. */
 static void fit_chunks(const gpu_target *t, gpu_tiling *tile, int64_t rows, int64_t length,
                        int lanes, int least) {
-  int64_t wanted = (int64_t)t->multiprocessors * 3 * BLOCK_THREADS;
-  int64_t sharers =
-      max64(ceil_power_of_two(ceil_div(wanted, rows)), tile->spacing > 1 ? least : WARP_THREADS);
+  int64_t sharers = (int64_t)t->multiprocessors * WAVE_THREADS / rows;
+  sharers = max64(sharers, tile->spacing > 1 ? least : WARP_THREADS);
   while (tile->spacing > MIN_COLUMNS &&
-         sharers * tile->spacing > (int64_t)RESIDENT_THREADS * t->cluster_blocks)
+         sharers * tile->spacing > (int64_t)BLOCK_THREADS * t->cluster_blocks)
     tile->spacing /= 2;
-  int block = sharers * tile->spacing > (int64_t)BLOCK_THREADS * t->cluster_blocks
-                  ? RESIDENT_THREADS
-                  : BLOCK_THREADS;
-  int most = (int)clamp64(sharers, least, block / tile->spacing);
-  int64_t parts = min64(sharers / most, length / ((int64_t)most * lanes));
+  bool needs_many = sharers * tile->spacing > (int64_t)BLOCK_THREADS * t->cluster_blocks;
+  int64_t most = min64(sharers, (needs_many ? RESIDENT_THREADS : BLOCK_THREADS) / tile->spacing);
+  most = tile->spacing > 1 ? ceil_power_of_two(most + 1) / 2 : most / WARP_THREADS * WARP_THREADS;
+  int64_t parts = min64(sharers / most, length / (most * lanes));
   tile->cluster_blocks = (int)clamp64(parts, 1, t->cluster_blocks);
-  share_row(tile, length, lanes, least, most);
-  if (tile->spacing == WARP_THREADS)
-    tile->spacing = max64(WARP_THREADS, BLOCK_THREADS / tile->members);
+  share_row(tile, length, lanes, least, (int)most);
 }
 
 /* A long row takes more blocks, then more lanes, then more threads, and then narrower strips. */
@@ -155,22 +156,32 @@ static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
   int64_t length = k->extents[row_axis(s)], rows = space_points(k, &s->outputs);
   bool is_across = runs_across_rows(k, s);
   value_set staged = staged_accesses(k, s, is_across);
-  if (is_plain_scan(k) && !suits_plain_scan(t, k, is_across, &staged))
+  if (is_plain_scan(k) && !suits_plain_scan(t, k, is_across && !s->repeats, &staged))
     return refusal;
   int words = lane_words(k);
-  int lanes = affordable_lanes(k, words <= 3 ? 16 : words <= 6 ? 8 : 4);
-  gpu_tiling tile = {.width = (int)min64(staged_width(k, s, &staged), lanes),
-                     .spacing = is_across ? WARP_THREADS : 1};
+  int width = staged_width(k, s, &staged);
+  /* More lanes share the cost of each merge along the row. */
+  bool merges_often = s->kind == SCHEDULE_RESIDENT_SCAN || width > 4;
+  int lanes = affordable_lanes(k, words == 1 && merges_often ? 32
+                                  : words <= 3               ? 16
+                                  : words <= 6               ? 8
+                                                             : 4);
+  gpu_tiling tile = {.width = (int)min64(width, lanes), .spacing = is_across ? WARP_THREADS : 1};
   /* Movers fill a sector, or half of one if they only load. */
-  bool stores_rows = largest_store(k)->axes & k->reduced;
   int least = set_is_empty(&staged) ? 1
-              : is_across           ? MIN_MOVERS
-                                    : (int)min64(stores_rows || tile.width == 1 ? 4 : 2,
-                                       ceil_power_of_two(ceil_div(length, 8)));
+              : is_across
+                  ? MIN_MOVERS
+                  : (int)min64(stores_rows(k) ? 4 : 2, ceil_power_of_two(ceil_div(length, 8)));
   if (s->kind == SCHEDULE_RESIDENT_SCAN)
-    fit_whole_row(t, &tile, length, lanes, affordable_lanes(k, 2 * lanes), least);
+    fit_whole_row(t, &tile, length, lanes,
+                  affordable_lanes(k, (int)min64(2L * lanes, RESIDENT_LANES)), least);
   else
     fit_chunks(t, &tile, rows, length, lanes, least);
+  /* Wide strips share few sectors with other blocks. */
+  if (s->kind == SCHEDULE_CHUNKED_SCAN && tile.spacing == WARP_THREADS && tile.cluster_blocks == 1)
+    while (2 * tile.spacing * tile.members <= (stores_rows(k) ? RESIDENT_THREADS : BLOCK_THREADS) &&
+           rows / tile.spacing >= 3L * t->multiprocessors)
+      tile.spacing *= 2;
 
   int span = tile.members * tile.spacing;
   tile.threads = span * (int)max64(1, LEAST_THREADS / span);
@@ -183,24 +194,27 @@ static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
 
   state_sizes states = all_states(k, s, SUM_CARRIED);
   int teams = tile.threads / tile.members;
+  bool overlaps = s->repeats && is_across && set_is_empty(&staged) && teams >= WARP_THREADS && 1;
+  tile.inner_side = teams - (overlaps ? elements_in_sector(k) - 1 : 0);
   tile.element_bytes = widest_of(k, &staged);
   tile.state_bytes = states.widest_bytes;
   tile.shared_bytes = team_shared_bytes(tile.threads, states) +
                       2 * (tile.cluster_blocks * teams * states.widest_bytes + 8);
   if (tile.members > 1)
     tile.dynamic_bytes = (tile.threads * (tile.runs | 1) + teams) * tile.width * tile.element_bytes;
-  if (tile.shared_bytes + tile.dynamic_bytes > t->dynamic_bytes)
+  if (tile.shared_bytes + tile.dynamic_bytes > MAX_SHARED_BYTES &&
+      team_shared_bytes(tile.threads, states) > STATIC_SHARED_BYTES)
     return refusal;
   bool is_light =
       tile.runs * tile.width * words <= 40 && states.widest_bytes <= 16 && is_light_for(k, 32);
-  tile.min_blocks = (int)max64(MULTIPROCESSOR_REGISTERS / (is_light ? 64 : 96 * tile.threads), 1);
+  tile.min_blocks = (int)max64(MULTIPROCESSOR_REGISTERS / ((is_light ? 64 : 96) * tile.threads), 1);
   return tile;
 }
 
 static void size(const gpu_target *t, const gpu_tiling *tile, sizes *s) {
   (void)t;
   sizes_index(s, "zero", 0);
-  s->blocks = ceil_div(size_spaces(s), tile->threads / tile->members) * tile->cluster_blocks;
+  s->blocks = ceil_div(size_spaces(s), tile->inner_side) * tile->cluster_blocks;
 }
 
 /* What each pass's lanes are: runs in the order of memory, or a member's successive elements. */
@@ -239,32 +253,15 @@ static value_set list_staged(source *src, const value_set *staged, value_kind ki
   return chosen;
 }
 
-/* While a thread works on one chunk, it brings a line of a later one into L2. */
-static void prefetch_chunk(gpu_emitter *g, const gpu_tiling *tile) {
-  emitter *e = &g->core;
-  const kernel *k = e->source.kernel;
-  text *out = source_hole(&e->source, "prefetch_chunk");
-  source_constant(&e->source, "AHEAD", 1);
-  if (tile->method == ONE_CHUNK || !1)
-    return;
-  use_members(g);
-  emit_coordinates(e, &e->source.schedule->reduced,
-                   "first + AHEAD * CHUNK + (SPACING > 1 ? place.team % LANES : 0)", false);
-  FOR_VALUES (v, k)
-    if (is_strided_load(k, v))
-      emit_statement(e, v->operands[0], NO_VALUE, "prefetch_line(%s + $0);",
-                     source_binding(&e->source, v).chars);
-  emit_first_lane(e, out);
-}
-
 static void fill_holes(gpu_emitter *g, const gpu_tiling *tile) {
   emitter *e = &g->core;
   source *src = &e->source;
   const kernel *k = src->kernel;
   value_set staged = staged_accesses(k, src->schedule, tile->spacing > 1);
   value_set loads = list_staged(src, &staged, VALUE_LOAD, "EACH_STAGED_LOAD");
+  bool overlaps = tile->inner_side < tile->threads / tile->members;
+  staged = overlaps ? stores_along_reduced(k, true) : staged;
   value_set stores = list_staged(src, &staged, VALUE_STORE, "EACH_STAGED_STORE");
-  prefetch_chunk(g, tile);
   int copies = tile->method == SEVERAL_CHUNKS ? 2 : 1;
   e->copies = copies;
   use_movers(g, tile->width);
@@ -287,7 +284,11 @@ static void fill_holes(gpu_emitter *g, const gpu_tiling *tile) {
   emit_store_pass(e, direct, "body");
 
   e->copies = copies;
-  use_movers(g, tile->width);
+  snippet owns = in_own_sectors(k, g->alive);
+  if (overlaps)
+    g->alive = owns.chars;
+  else
+    use_movers(g, tile->width);
   emit_substitute_all(e, &loads, NULL, false);
   FOR_VALUES_IN (v, k, &stores)
     emit_substitute(e, v->operands[1], snippet_printf("staged%d[l]", id_of(k, v)).chars, true);
@@ -310,17 +311,11 @@ static void fill(gpu_emitter *g, const gpu_tiling *tile) {
   int parts = tile->cluster_blocks;
   define_states(src, is_chunked ? SUM_CARRIED : SUM_BRIEFLY);
   define_fused_scans(src);
-  if (parts > 1)
-    source_define(src, embedded_cuda_cluster);
+  define_row_teams(src, tile);
   source_constant(src, "STATE_BYTES", tile->state_bytes);
   source_constant(src, "PACKET_BYTES", (int64_t)tile->width * tile->element_bytes);
   source_constant(src, "IS_CHUNKED", is_chunked);
-  source_constant(src, "IN_STEP", 0);
-  source_constant(src, "PARTS", parts);
-  source_constant(src, "MEMBERS", tile->members);
-  source_constant(src, "SPACING", tile->spacing);
-  source_constant(src, "WIDTH", tile->width);
-  source_constant(src, "RUNS", tile->runs);
+  source_constant(src, "KEEPS_IN_STEP", is_chunked && tile->spacing > 1 && stores_rows(k));
   source_constant(src, "SAVES_REGISTERS", tile->runs * tile->width * (lane_words(k) + 1) > 40);
   /* Runs that end before this need no bounds check. It leaves a few lengths to each kernel. */
   int64_t movers = min64(tile->members, WARP_THREADS) * tile->width;
@@ -337,5 +332,4 @@ static void fill(gpu_emitter *g, const gpu_tiling *tile) {
   emit_add_size(&g->core, 20 * step_size, 2 * step_size);
 }
 
-const gpu_skeleton gpu_fused_scan = {embedded_cuda_teams, embedded_cuda_fused_scan, fit, size,
-                                     fill};
+const gpu_skeleton gpu_fused_scan = {embedded_cuda_rows, embedded_cuda_fused_scan, fit, size, fill};

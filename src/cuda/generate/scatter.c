@@ -143,6 +143,7 @@ static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
                      .places = slots,
                      .state_bytes = (int)slot_bytes,
                      .fraction_bits = dtype_table[collected_dtype(k)].significand_bits - 1};
+  tile.fills_result = r.method == ADD_IN_BLOCKS && s->starts_empty;
   if (now == ADD_IN_BLOCK) {
     tile.width = tile.runs = 1;
     tile.dynamic_bytes = (int)(slots * (slot_bytes + 4));
@@ -155,8 +156,11 @@ static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
   tile.width = has_rows(k, s) ? 1 : run_width(k, s, space_inner(&s->outputs), NULL);
   tile.width =
       kernel_points(k, all_axes(k)) < tile.width ? 1 : (int)min64(tile.width, only_counts ? 16 : 4);
-  tile.runs = (int)max64(
-      affordable_lanes(k, only_counts ? (int)max64(2L * tile.width, 16) : 8) / tile.width, 1);
+  tile.runs =
+      (int)max64(affordable_lanes(k, only_counts ? (int)max64(2L * tile.width, 16)
+                                                 : (now == ADD_TO_BANDS && copies ? 16 : 8)) /
+                     tile.width,
+                 1);
   if (kernel_points(k, all_axes(k)) <= SCATTER_FEW_VALUES)
     tile.width = tile.runs = 1;
   tile.threads = copies ? 2 * BLOCK_THREADS : BLOCK_THREADS;
@@ -198,9 +202,9 @@ static void size(const gpu_target *t, const gpu_tiling *tile, sizes *s) {
   int64_t step = (int64_t)tile->threads * tile->runs * tile->width;
   int64_t span =
       tile->members
-          ? clamp64(ceil_div(total, (int64_t)tile->method == ADD_TO_BANDS
-                                        ? tile->min_blocks
-                                        : CACHING_BLOCKS * t->multiprocessors),
+          ? clamp64(ceil_div(total, (int64_t)(tile->method == ADD_TO_BANDS ? tile->min_blocks
+                                                                           : CACHING_BLOCKS) *
+                                        t->multiprocessors),
                     4 * tile->places, MAX_SPAN)
           : min64(ceil_div(total, (int64_t)BLOCKS_PER_MULTIPROCESSOR * t->multiprocessors),
                   SCATTER_SPAN);
@@ -237,6 +241,7 @@ static void fill(gpu_emitter *g, const gpu_tiling *tile) {
     define_result(src, is_last ? "bits_t" : "word");
   if (now == MERGE_BLOCKS) {
     source_constant(src, "STATE_BYTES", 1); /* a warp merges by shuffles alone */
+    source_constant(src, "FILLS_RESULT", tile->fills_result);
     source_define(src, embedded_cuda_teams);
   }
   source_describe(src, "%s, %s", task_names[now],

@@ -52,8 +52,14 @@ static bool schedule_fused_scan(rewriter *w, const target *t, schedule *s) {
   const kernel *k = w->kernel;
   value_set feeding = reductions_feeding_rows(k);
   s->kind = set_is_empty(&feeding) ? SCHEDULE_CHUNKED_SCAN : SCHEDULE_RESIDENT_SCAN;
-  s->inner_axis =
-      scans_by_rows(&t->costs, k, s) ? s->reduced.axes[0] : lane_axis_of(&t->costs, k, s);
+  /* Lanes across short rows spare each the merging of its lanes' states. */
+  int along = s->reduced.axes[0], across = lane_axis_of(&t->costs, k, s);
+  int least = t->costs.min_row_lanes * (largest_store(k)->axes & k->reduced ? 1 : 2);
+  bool is_short = s->kind == SCHEDULE_CHUNKED_SCAN && k->extents[along] < least &&
+                  extent_of(k, across) > k->extents[along];
+  s->inner_axis = scans_by_rows(&t->costs, k, s) && !is_short ? along : across;
+  s->repeats = s->may_repeat && t->costs.resident_column && s->inner_axis != along &&
+               splits_sectors(&t->costs, k, s, largest_store(k));
   return !w->overflowed;
 }
 

@@ -21,6 +21,27 @@
               (s##_element)state, CARRY_ALL(s))                                              \
   DEFINE_QUICK_STEP(s, 0, state)
 
+#ifdef __cplusplus
+#define DEFINE_FLOAT_EXTREME_SCAN(s, T, Key, name, BEST, sign) \
+  DEFINE_PLAIN_SCAN(s, T, -(sign)*F32_INFINITY, running_##name##_##T)
+#else
+/* A CPU would branch on each comparison of floats that may be NaN. So they run as integers in the
+ * same order, of which a NaN has the one that beats all others. */
+#define DEFINE_FLOAT_EXTREME_SCAN(s, T, Key, name, BEST, sign)                             \
+  INLINE Key s##_flipped(Key bits) {                                                       \
+    return bits ^ (bits >> (8 * sizeof bits - 1) & LAST_KEY(Key));                         \
+  }                                                                                        \
+  INLINE Key s##_key(T x) {                                                                \
+    const Key is_nan = -(Key)(x != x), best = (sign) > 0 ? LAST_KEY(Key) : ~LAST_KEY(Key); \
+    return (s##_flipped(bits_of_##T(x)) & ~is_nan) | (best & is_nan);                      \
+  }                                                                                        \
+  INLINE Key s##_best(Key a, Key b) { return BEST(a, b); }                                 \
+  DEFINE_SCAN(s, Key, s##_key(-(sign)*F32_INFINITY), s##_best(earlier, later),             \
+              s##_best(state, s##_key(x)), T##_of_bits(s##_flipped(state)), CARRY_ALL(s))  \
+  DEFINE_QUICK_STEP(s, 0, state)
+#define LAST_KEY(Key) (Key)(~0ULL >> (65 - 8 * sizeof(Key)))
+#endif
+
 /* ---- Floats and complex numbers run as numbers of f64 ---- */
 
 #if IS_COMPLEX

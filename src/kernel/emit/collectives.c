@@ -73,6 +73,10 @@ static void define_named_scan(source *s, const value *scan, const char *name) {
   else if (scan->op == SCAN_sum || scan->op == SCAN_prod)
     text_printf(out, "DEFINE_PLAIN_SCAN(%s, %s, %s)\n", name, state,
                 scan->op == SCAN_sum ? "0, PLUS" : "1, TIMES");
+  else if (is_float(scan->dtype))
+    text_printf(out, "DEFINE_FLOAT_EXTREME_SCAN(%s, %s, i%d, %s)\n", name, state,
+                8 * dtype_bytes(scan->dtype),
+                larger ? "maximum, LARGER, 1" : "minimum, SMALLER, -1");
   else
     text_printf(out, "DEFINE_PLAIN_SCAN(%s, %s, %s, %s)\n", name, state,
                 limit_of(scan->dtype, !larger).chars, extreme_function(scan->dtype, larger).chars);
