@@ -31,6 +31,8 @@ typedef struct product_methods {
   /* A generated kernel is faster for so few terms in each product, or rows or columns. The last
    * holds if the larger operand would have to be stored first. */
   int64_t few_terms, few_rows, few_rows_to_store;
+  /* For each dtype: up to this depth, and rows or columns, the batched schedule is faster. */
+  uint8_t small_sides[DTYPE_COUNT];
   int64_t few_thin_rows; /* the same in f32, if the right operand runs along the columns */
 } product_methods;
 

@@ -2,6 +2,7 @@
 #ifndef AFC_KERNEL_SCHEDULE_H
 #define AFC_KERNEL_SCHEDULE_H
 
+#include "kernel/batched.h"
 #include "kernel/stencil.h"
 
 /* The options that change generated code. */
@@ -22,6 +23,7 @@ typedef struct code_options {
   X(RESIDENT, resident)         /* a row stays on chip between its reductions, as in a softmax */  \
   X(CONTRACTION, contraction)   /* tiles of the cross by the inner axis, as in a matrix product */ \
   X(THIN, thin)                 /* the same for a few rows, whose right operand is read once */    \
+  X(BATCHED, batched)           /* a block takes a few small matrices through their products */    \
   X(ROW_SCAN, row_scan)         /* lanes run along the axis of a scan */                           \
   X(COLUMN_SCAN, column_scan)   /* lanes run across it */                                          \
   X(CHUNKED_SCAN, chunked_scan) /* scans with what reads them, a chunk of each row at a time */    \
@@ -79,6 +81,7 @@ typedef struct schedule {
   kernel interior; /* for the lanes in the box; it has the scheduled kernel's axes */
   tiling tiling;
   stencil stencil; /* of a stencil loop */
+  batched batched;
 } schedule;
 
 #endif

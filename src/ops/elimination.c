@@ -3,13 +3,14 @@
 #include <math.h>
 
 #include "core/text.h"
+#include "graph/calls.h"
 #include "graph/combine.h"
 #include "graph/elementwise.h"
 #include "graph/parts.h"
 #include "graph/views.h"
 #include "ops/matrices.h"
 
-extern const char embedded_ops_zero_determinant[];
+extern const char embedded_kernel_zero_determinant[];
 
 /* It has a's elements, and then b's. */
 typedef node *row[2 * MAX_ELIMINATED];
@@ -84,9 +85,10 @@ static node *has_zero_determinant(graph *g, node *a, node *is_doubtful) {
   map.body = (int)names.chars.count;
   text_printf(&code,
               "%sif (!a00) return false; const int side = %d, parts = %d; const double all[] = "
-              "{%s}, *numbers = all + 1;\n%s",
+              "{%s}, *numbers = all + 1; "
+              "enum { most_elements = 16 };\n%s",
               text_string(&names), order, parts, text_string(&names),
-              strstr(embedded_ops_zero_determinant, "{\n"));
+              strstr(embedded_kernel_zero_determinant, "{\n"));
   map.text = text_string(&code);
   g->status = names.failed || code.failed ? fail_out_of_memory() : g->status;
   node *result =
@@ -143,4 +145,11 @@ node *node_eliminate(graph *g, node *a, node *b, node **singular) {
     solution[k] = stack_all(g, width - order, rows[k] + order, -1);
   }
   return stack_all(g, order, solution, -2);
+}
+
+node *node_small_routine(graph *g, small_routine r, afc_dtype work, node *a, node *b) {
+  array_type result = {r == SMALL_DETERMINANT ? AFC_F64 : a->dtype,
+                       gives_scalars(r) ? batch_shape(a, 0, 0, 0) : node_shape(b ? b : a)};
+  node *inputs[] = {node_retain(a), node_retain(b)};
+  return node_call(g, (call_request){small_call_for(r, work), "", 0, b ? 2 : 1, inputs}, result);
 }

@@ -17,6 +17,7 @@ static const cpu_skeleton *const skeletons[SCHEDULE_COUNT] = {
     [SCHEDULE_PACKED] = &cpu_packed,
     [SCHEDULE_RESIDENT] = &cpu_resident,
     [SCHEDULE_CONTRACTION] = &cpu_contraction,
+    [SCHEDULE_BATCHED] = &cpu_batched,
     [SCHEDULE_ROW_SCAN] = &cpu_scan,
     [SCHEDULE_COLUMN_SCAN] = &cpu_scan,
     [SCHEDULE_CHUNKED_SCAN] = &cpu_chunked_scan,

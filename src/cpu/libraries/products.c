@@ -175,4 +175,5 @@ const product_methods openblas_products = {{"OpenBLAS product", .run = multiply}
                                            .most = INT32_MAX,
                                            .few_terms = 8 * 8 * 8,
                                            .few_rows = 1,
+                                           .small_sides = {[AFC_F16] = 48, 48, 40, 40, 16, 16},
                                            .few_rows_to_store = 32};

@@ -17,6 +17,7 @@ static const gpu_skeleton *const skeletons[SCHEDULE_COUNT] = {
     [SCHEDULE_PACKED] = &gpu_reduction,
     [SCHEDULE_RESIDENT] = &gpu_resident,
     [SCHEDULE_CONTRACTION] = &gpu_contraction,
+    [SCHEDULE_BATCHED] = &gpu_batched,
     [SCHEDULE_PATCHES] = &gpu_patches,
     [SCHEDULE_ROW_SCAN] = &gpu_row_scan,
     [SCHEDULE_COLUMN_SCAN] = &gpu_column_scan,

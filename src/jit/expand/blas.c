@@ -6,7 +6,7 @@
 #include "graph/elementwise.h"
 #include "kernel/product.h"
 
-enum { MAX_FUSED_DEPTH = 4 };
+enum { MAX_FUSED_DEPTH = 4, MIN_LIBRARY_SIDE = 16, MANY_RESULTS = 1 << 18, MANY_MATRICES = 256 };
 
 /* What keeps strides from describing a contraction: a factor, or the order of the result. */
 typedef enum obstacle { LEFT_FACTOR, RIGHT_FACTOR, ORDER, NO_OBSTACLE } obstacle;
@@ -186,6 +186,17 @@ static bool is_thin(const device *d, const product *p) {
          !p->right.is_transposed && min64(p->depth, p->columns) >= d->target->costs.min_thin_side;
 }
 
+/* Whether the batched schedule would take it, and beat the library by enough to pay for a kernel.
+ */
+static bool is_small(const product_methods *blas, const contraction *c, const product *p) {
+  double results = labels_size(labels_as_set(&c->order), c->extents);
+  int64_t fewer = min64(p->rows, p->columns);
+  bool gains_much = min64(fewer, p->depth) < MIN_LIBRARY_SIDE || results >= MANY_RESULTS ||
+                    results >= MANY_MATRICES * (double)p->rows * (double)p->columns;
+  return max64(fewer, p->depth) <= blas->small_sides[c->factors[LEFT].array->dtype] &&
+         results * (double)p->depth >= MIN_BATCHED_TERMS && gains_much;
+}
+
 afc_status contract_by_library(graph *g, device *device, contraction *original, node **result) {
   const product_methods *blas = device->libraries.products;
   contraction c = *original;
@@ -202,6 +213,9 @@ afc_status contract_by_library(graph *g, device *device, contraction *original, 
   orient(&c);
   strided_product d;
   obstacle found = describe(blas, &c, &d);
+  product plain = {.rows = (int64_t)fewer, (int64_t)more, (int64_t)depth};
+  if (is_small(blas, &c, found == NO_OBSTACLE ? &d.product : &plain))
+    return AFC_OK;
   bool is_widened = is_half(dtype) && !blas->takes_halves, is_present;
   if (fewer <= (double)blas->few_rows_to_store && (is_widened || is_to_be_stored(&c, &d, found)))
     return AFC_OK;

@@ -79,6 +79,10 @@ afc_status keep_schedule(kernel_step *code, const kernel *k, const schedule *cho
 }
 
 static afc_status schedule_step(planner *p, step *s) {
+  bool is_batched;
+  TRY(schedule_batched(p, s, &is_batched));
+  if (is_batched)
+    return AFC_OK;
   rewriter *w = &p->rewriter;
   schedule chosen = {.options = p->formula->options,
                      .cross_axis = NO_LOOP_AXIS,
@@ -108,6 +112,7 @@ static afc_status schedule_step(planner *p, step *s) {
 }
 
 afc_status schedule_kernels(planner *p) {
+  TRY(lower_small_calls(p));
   FOR_KERNEL_STEPS (s, p->plan)
     if (!p->must_go_back || !s->kernel->schedule.is_region)
       TRY(schedule_step(p, s));

@@ -12,6 +12,18 @@ bool schedule_reductions(rewriter *w, const target *t, schedule *s);
 bool schedule_collective(rewriter *w, const target *t, schedule *s);
 bool schedule_loop(rewriter *w, const target *t, schedule *s);
 
+/* If the step multiplies many small matrices, this schedules it, and may merge later ones into it.
+ */
+struct planner;
+struct step;
+afc_status schedule_batched(struct planner *p, struct step *first, bool *is_batched);
+
+/* Turns each call on small matrices into a kernel, which only that schedule can take. */
+afc_status lower_small_calls(struct planner *p);
+
+/* Keeps the products that it may take from being unrolled. */
+void loop_over_short_products(struct planner *p);
+
 afc_status choose_index_width(const kernel *k, schedule *s);
 
 /* Copies the schedule and its kernels out of the rewriter, which the next step will reuse. */
