@@ -26,6 +26,7 @@ typedef struct problem {
   afc_dtype dtype; /* that the library computes in */
   node *a, *b;     /* b has the whole batch, and so has a, unless it is one matrix */
   bool is_vector;  /* b was one */
+  bool is_inverse; /* b is the identity */
   factors factors; /* the latest */
   bool is_deferred;
   node *verdict; /* the deferred checks, with an element for each matrix; or NULL */
@@ -216,6 +217,49 @@ static bool factorize_lu(problem *p, bool refuses_singular) {
   return is_sound(p) && (refuses_singular ? check_info(p, CHECK_SINGULAR) : store(p, NULL));
 }
 
+/* ---- Many small matrices ---- */
+
+static bool has_many_matrices(const problem *p) {
+  return p->a->size >= MIN_ELIMINATED_BATCH * rows_of(p->a) * rows_of(p->a);
+}
+
+static bool suits_small_routine(const problem *p) {
+  int64_t order = rows_of(p->a);
+  return !is_complex(p->dtype) && order > 1 && order <= MAX_SMALL_ORDER &&
+         p->a->size > order * order && (!p->b || p->b->size);
+}
+
+/* Records a routine of kernel/small_matrices.h, on arrays of this dtype. */
+static node *small_routine_on(problem *p, small_routine r, afc_dtype dtype, bool has_sides) {
+  graph *g = p->graph;
+  node *a = node_cast(g, node_retain(p->a), dtype);
+  node *b = has_sides ? node_cast(g, node_retain(p->b), dtype) : NULL;
+  node *result = a && (b || !has_sides) ? node_small_routine(g, r, p->dtype, a, b) : NULL;
+  node_release(g, a);
+  node_release(g, b);
+  return result;
+}
+
+static bool is_finite(problem *p, node *x) {
+  graph *g = p->graph;
+  return first_true(p, NODE_OP(g, logical_not, NODE_OP(g, isfinite, x))) < 0 && is_sound(p);
+}
+
+/* Evaluates a routine, whose every fault reaches this row of a result. NULL leaves the matrices to
+ * the library, which finds the fault. */
+static node *try_small_routine(problem *p, small_routine r, afc_dtype dtype, int64_t row) {
+  if (p->is_deferred || (p->b && p->b->is_abstract) || !suits_small_routine(p) ||
+      !has_many_matrices(p))
+    return NULL;
+  node *x = small_routine_on(p, r, dtype, p->b);
+  if (is_built(p, x) && store(p, x) &&
+      is_finite(p,
+                gives_scalars(r) ? node_retain(x) : node_index(p->graph, node_retain(x), row, -2)))
+    return x;
+  node_release(p->graph, x);
+  return NULL;
+}
+
 /* ---- Solves ---- */
 
 static afc_status check_sides(const node *a, const node *b, afc_dims *batch) {
@@ -279,34 +323,44 @@ static bool suits_elimination(const problem *p) {
   int64_t order = rows_of(p->a);
   int most =
       is_complex(p->dtype) ? MAX_ELIMINATED / 2 : MAX_ELIMINATED; /* more compile for seconds */
-  return p->b->size && order <= most && columns_of(p->b) <= most &&
-         (p->a->size >= MIN_ELIMINATED_BATCH * order * order || p->is_deferred ||
-          p->b->is_abstract);
+  return p->b->size && order <= most && columns_of(p->b) <= most;
 }
 
-/* Whether each solution is finite, unless its matrix is not. Most batches pass the first test. */
+/* Whether each solution is finite, unless its matrix is not. Most batches pass the first test, for
+ * which the first unknown is enough: it is computed from all the others. */
 static bool is_solved(problem *p, node *x) {
   graph *g = p->graph;
-  if (first_true(p, NODE_OP(g, logical_not, NODE_OP(g, isfinite, node_retain(x)))) < 0)
-    return is_sound(p);
+  if (is_finite(p, node_index(g, node_retain(x), 0, p->is_vector ? -1 : -2)))
+    return true;
   node *columns = p->is_vector ? node_expand_dims(g, node_retain(x), -1) : node_retain(x);
-  node *is_finite = node_finite_matrices(g, node_retain(p->a));
+  node *finite = node_finite_matrices(g, node_retain(p->a));
   node *has_failed = NODE_OP(g, logical_not, node_finite_matrices(g, columns));
-  return first_true(p, NODE_OP(g, logical_and, has_failed, is_finite)) < 0 && is_sound(p);
+  return first_true(p, NODE_OP(g, logical_and, has_failed, finite)) < 0 && is_sound(p);
 }
 
-/* Solves tiny systems in one kernel. NULL leaves them to the library, which finds the fault. */
+/* Records the solutions, and in a function which matrices are singular. */
+static node *solutions(problem *p, node **singular) {
+  graph *g = p->graph;
+  if (!suits_elimination(p)) {
+    *singular = p->is_deferred ? small_routine_on(p, SMALL_IS_SINGULAR, p->b->dtype, false) : NULL;
+    return small_routine_on(p, p->is_deferred ? SMALL_FINAL_SOLVE : SMALL_SOLVE, p->b->dtype,
+                            !p->is_inverse);
+  }
+  node *a = node_cast(g, node_retain(p->a), p->dtype);
+  node *b = node_cast(g, node_retain(p->b), p->dtype);
+  node *x = a && b ? node_eliminate(g, a, b, p->is_deferred ? singular : NULL) : NULL;
+  node_release(g, a);
+  node_release(g, b);
+  return x;
+}
+
+/* Solves small systems in one kernel. NULL leaves them to the library, which finds the fault. */
 static node *eliminate(problem *p) {
   graph *g = p->graph;
   if ((p->is_deferred |= p->b->is_abstract))
     widen(p);
   do {
-    node *a = node_cast(g, node_retain(p->a), p->dtype), *singular = NULL;
-    node *b = node_cast(g, node_retain(p->b), p->dtype);
-    node *x =
-        as_posed(p, a && b ? node_eliminate(g, a, b, p->is_deferred ? &singular : NULL) : NULL);
-    node_release(g, a);
-    node_release(g, b);
+    node *singular = NULL, *x = as_posed(p, solutions(p, &singular));
     if (p->is_deferred)
       return defer_check(p, singular, CHECK_SINGULAR), x;
     if (is_built(p, x) && store(p, x) && is_solved(p, x))
@@ -317,7 +371,9 @@ static node *eliminate(problem *p) {
 }
 
 static node *solve(problem *p) {
-  node *x = suits_elimination(p) ? eliminate(p) : NULL;
+  bool is_small = (suits_elimination(p) || suits_small_routine(p)) &&
+                  (has_many_matrices(p) || p->is_deferred || p->b->is_abstract);
+  node *x = is_small ? eliminate(p) : NULL;
   return x || !check_side_count(p) || !factorize_lu(p, true) ? x : substitute(p, ROUTINE_lu_solve);
 }
 
@@ -330,11 +386,16 @@ afc_array afc_inv(afc_array a) {
   BEGIN_PROBLEM();
   bool is_posed =
       begin(&p, a, true) && pose(&p, node_eye(p.graph, rows_of(p.a), rows_of(p.a), p.dtype));
+  p.is_inverse = true;
   return finish_one(&p, is_posed ? solve(&p) : NULL);
 }
 
 static node *solve_triangular(problem *p, routine r) {
   graph *g = p->graph;
+  node *x = r == ROUTINE_lower_solve ? try_small_routine(p, SMALL_LOWER_SOLVE, p->dtype, -1)
+                                     : try_small_routine(p, SMALL_UPPER_SOLVE, p->dtype, 0);
+  if (x)
+    return as_posed(p, x);
   if (!check_side_count(p) || !factorize(p, r))
     return NULL;
   node *is_zero = NODE_OP(g, equal, node_diagonal(g, node_retain(p->factors.matrices), 0),
@@ -355,8 +416,16 @@ static void find_determinants(problem *p, afc_array a, node *results[3]) {
   if (!begin(p, a, true))
     return;
   afc_dtype dtype = p->dtype;
+  graph *g = p->graph;
   const factors *lu = &p->factors;
-  if (factorize_lu(p, false))
+  node *small = try_small_routine(p, SMALL_DETERMINANT, dtype, 0);
+  if (!small && suits_small_routine(p) && has_many_matrices(p) && is_sound(p) && widen(p))
+    small = try_small_routine(p, SMALL_DETERMINANT, dtype, 0);
+  if (small) {
+    results[1] = node_cast(g, NODE_OP(g, sign, node_retain(small)), dtype);
+    results[2] = node_cast(g, NODE_OP(g, log, NODE_OP(g, abs, node_retain(small))), dtype);
+    results[0] = node_cast(g, small, dtype);
+  } else if (factorize_lu(p, false))
     node_determinants(p->graph, lu->matrices, lu->values, lu->info, lu->scales, dtype, results);
 }
 
@@ -384,7 +453,9 @@ afc_signed_log afc_slogdet(afc_array a) {
 afc_array afc_cholesky(afc_array a) {
   BEGIN_PROBLEM();
   node *whole = NULL;
-  if (begin(&p, a, true) && factorize(&p, ROUTINE_cholesky) && check_info(&p, CHECK_NOT_DEFINITE))
+  if (begin(&p, a, true) && (whole = try_small_routine(&p, SMALL_CHOLESKY, p.dtype, -1)))
+    return finish_one(&p, whole);
+  if (factorize(&p, ROUTINE_cholesky) && check_info(&p, CHECK_NOT_DEFINITE))
     whole = node_unscaled(p.graph, &p.factors, node_retain(p.factors.matrices));
   return finish_one(&p, node_triangle(p.graph, whole, LOWER_TRIANGLE, 0));
 }

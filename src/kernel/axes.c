@@ -13,7 +13,7 @@ static int rewrite_op(kernel *k, value v) {
   return v.operands[k->values[condition->operands[0]].offset ? 1 : 2];
 }
 
-static int rewrite_value(rewriter *w, const value *old, const int *counters) {
+int axes_rewrite_value(rewriter *w, const value *old, const int *counters) {
   kernel *k = w->next;
   value v = *old;
   for (int i = 0; i < COUNT_OF(v.operands) && v.operands[i] != NO_VALUE; i++)
@@ -57,7 +57,7 @@ static int rewrite_value(rewriter *w, const value *old, const int *counters) {
 /* Copies the kernel into the next one, with these indices for its loop counters. */
 static void rewrite(rewriter *w, const int *counters) {
   FOR_VALUES (v, w->kernel) {
-    w->rewritten[id_of(w->kernel, v)] = rewrite_value(w, v, counters);
+    w->rewritten[id_of(w->kernel, v)] = axes_rewrite_value(w, v, counters);
   }
 }
 
@@ -174,7 +174,7 @@ static void rewrite_summed(rewriter *w, const int *counters, bool is_first, bool
       sum.operands[0] = is_first ? element : kernel_add(w->next, both, NULL);
       *own = is_last ? kernel_add(w->next, sum, NULL) : sum.operands[0];
     } else if (is_last || set_has(&under, id_of(w->kernel, v))) {
-      *own = rewrite_value(w, v, counters);
+      *own = axes_rewrite_value(w, v, counters);
     }
   }
 }
@@ -213,7 +213,7 @@ void rewrite_values(rewriter *w, rewrite_rule *rule, const void *settings) {
     if (w->next->overflowed)
       break;
     int own = rule(w, v, settings);
-    w->rewritten[id_of(w->kernel, v)] = own == NO_VALUE ? rewrite_value(w, v, counters) : own;
+    w->rewritten[id_of(w->kernel, v)] = own == NO_VALUE ? axes_rewrite_value(w, v, counters) : own;
   }
   adopt(w);
 }
@@ -304,7 +304,7 @@ void axes_rebase(rewriter *w, kernel_array *arrays) {
   FOR_VALUES (v, w->kernel) {
     if (!w->next->overflowed)
       w->rewritten[id_of(w->kernel, v)] =
-          is_access(v) ? rebase_access(w, v, arrays) : rewrite_value(w, v, counters);
+          is_access(v) ? rebase_access(w, v, arrays) : axes_rewrite_value(w, v, counters);
   }
   adopt(w);
 }

@@ -20,6 +20,10 @@ static inline void rewriter_begin(rewriter *w, const kernel *k) {
   w->pinned = k;
 }
 
+/* Adds a value to the next kernel, with these indices for the loop counters. Its inputs are there
+ * already, where `rewritten` says. */
+int axes_rewrite_value(rewriter *w, const value *old, const int *counters);
+
 /* Makes two axes of one, whose extent the length of a row divides. */
 void axes_split_into_rows(rewriter *w, int axis, int64_t length);
 

@@ -71,6 +71,7 @@ typedef struct kernel_array {
   X(REAL, "real")           /* an f32 or an f64, as the bits of an f64 */                         \
   X(LITERAL, "literal")     /* an element that the launch binds */                                \
   X(LOAD, "load")           /* at operand 0; needed only where operand 1, if any, is 0 */         \
+  X(TILE, "tile")           /* the element at operand 0 of a batched kernel's tile */             \
   X(OP, "")                 /* an op of the op table */                                           \
   X(MAP, "map")             /* the caller's code, whose arguments are the atoms of its addends */ \
   X(CARRIED, "carried")     /* a loop's state at this step; operand 0 at the first */             \
@@ -96,7 +97,7 @@ typedef struct value {
     int64_t attribute; /* whichever of these the kind has, or 0 */
     int64_t axis, parameter, offset, divisor, limit, number;
     int64_t literal;      /* its binding */
-    int64_t array;        /* of a load or a store: its place among the kernel's */
+    int64_t array;        /* of a load or a store: its place among the kernel's; or a tile's */
     int64_t is_coarse;    /* of an op: the result need only be as precise as a half */
     int64_t check;        /* of an OP_check: its binding */
     const map_code *code; /* of a map; it is the caller's */

@@ -37,6 +37,8 @@ typedef struct target_costs {
   int max_transposed_bytes;
   int min_contraction_side, min_contraction_rows, max_contraction_bytes, max_contractions;
   int min_thin_side; /* the depth and the columns, from which fewer rows have their own schedule */
+  int tile_bytes, max_tile_bytes; /* of a batched kernel's block: what to aim for, and the most */
+  bool tiles_have_banks; /* so their rows are padded; or else vectors need them side by side */
   int64_t resident_row, resident_column; /* the longest in a resident kernel */
   int saturating_threads;                /* it takes so many to reach the limit of the memory */
   bool carries_coefficients;             /* of a stencil loop, from step to step */

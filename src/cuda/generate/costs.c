@@ -54,6 +54,9 @@ void gpu_set_costs(gpu_target *t, int architecture, int multiprocessors, bool ha
       .max_states = 36,
       .min_contraction_rows = 32,
       .min_thin_side = 256,
+      .tile_bytes = 24 << 10,
+      .max_tile_bytes = t->dynamic_bytes,
+      .tiles_have_banks = true,
       .carries_coefficients = true,
   };
 }

@@ -40,7 +40,7 @@ typedef struct gpu_skeleton {
 
 extern const gpu_skeleton gpu_elementwise, gpu_blocked, gpu_patches, gpu_transposed, gpu_reduction,
     gpu_resident, gpu_contraction, gpu_thin, gpu_row_scan, gpu_column_scan, gpu_fused_scan,
-    gpu_compaction, gpu_scatter, gpu_sort, gpu_loop, gpu_stencil_loop;
+    gpu_compaction, gpu_scatter, gpu_sort, gpu_loop, gpu_stencil_loop, gpu_batched;
 
 extern const struct attention_methods gpu_attention;
 
@@ -67,6 +67,9 @@ bool is_near(const kernel *k, const value *first, const value *v, int64_t *step)
 /* Makes later passes take these loads out of aligned pieces, where at least `fewest` lie near each
  * other. It writes a pass that finds their addresses. Every run must be whole. */
 void share_loads(gpu_emitter *g, const value_set *among, int fewest, text *out);
+
+/* Writes a product of a batched kernel. */
+void write_batched_product(emitter *e, const tile *t, text *out);
 
 /* ---- For skeletons with teams: groups of threads that reduce or scan together ---- */
 

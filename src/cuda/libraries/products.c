@@ -90,5 +90,6 @@ const product_methods cublas_products = {{"cuBLAS product", false, multiply, tru
                                          .call_terms = 1 << 26,
                                          .few_terms = 8 * 8 * 8,
                                          .few_rows = 1,
+                                         .small_sides = {[AFC_F16] = 24, 24, 48, 32, 16, 16},
                                          .few_rows_to_store = 32,
                                          .few_thin_rows = 8};

@@ -14,6 +14,7 @@ enum {
   MAX_RECORD = 8,             /* so many elements side by side are fields, and load together */
   MAX_FIXED_EXTENT = 8,       /* up to this, each extent has a kernel of its own anyway */
   MAX_VARYING_SIZE = 1 << 26, /* a larger array takes longer than its plan */
+  MIN_FIXED_TERMS = 1 << 22,  /* of small products that are worth a kernel for each side */
   /* A roll by an unknown shift divides for each element, or row. Up to so many that costs less than
    * a plan does, and no kernel would have been divided at the wrap. */
   MAX_MOVING_WRAPS = 1 << 15,
@@ -187,10 +188,13 @@ static bool divides_by(const description *c, int id, int axis) {
          !loop_shapes_equal(term_loop_shape(f, t), term_loop_shape(f, term_at(f, t->inputs[0])));
 }
 
-/* Whether the term is a scan, sort or scatter with this extent, which its schedule must know. That
- * of a single row serves a shorter one too, which pays where a mask decides the length. */
+/* Whether the term is a scan, sort, scatter or small solve with this extent, which its schedule
+ * must know. That of a single row serves a shorter one too, which pays where a mask decides the
+ * length. */
 static bool needs_length(const description *c, int id, int64_t length) {
   const term *t = term_at(&c->formula, id);
+  if (t->kind == NODE_CALL && as_small_call(term_call(&c->formula, t)))
+    return length <= MAX_BATCHED_SIDE;
   if (!term_is_rowwise(t) && t->kind != NODE_SCATTER)
     return false;
   const node *n = described_node(c, id), *both[] = {n, n->inputs[t->kind == NODE_SCATTER]};
@@ -201,6 +205,21 @@ static bool needs_length(const description *c, int id, int64_t length) {
     for (int axis = 0; axis < both[i]->rank; axis++)
       if (both[i]->words[axis] == length)
         return true;
+  return false;
+}
+
+/* Whether the term is a large batch of small products with this side, which a batched kernel must
+ * know. */
+static bool is_side_of_products(const description *c, int id, int64_t length) {
+  const node *sum = described_node(c, id), *terms = sum->inputs[0];
+  if (length > MAX_BATCHED_SIDE || term_at(&c->formula, id)->kind != NODE_REDUCE ||
+      term_at(&c->formula, terms->slot)->kind != NODE_OP || terms->op != OP_product ||
+      terms->size < MIN_FIXED_TERMS || terms->size / sum->size > MAX_BATCHED_SIDE ||
+      terms->size == max64(terms->inputs[0]->size, terms->inputs[1]->size))
+    return false;
+  for (int axis = 0; axis < terms->rank; axis++)
+    if (terms->words[axis] == length)
+      return true;
   return false;
 }
 
@@ -237,7 +256,7 @@ static int64_t unit_of_length(const description *c, int64_t length) {
   FOR_TERMS (id, &c->formula) {
     const node *n = described_node(c, id);
     const term *t = term_at(&c->formula, id);
-    if (needs_length(c, id, length))
+    if (needs_length(c, id, length) || is_side_of_products(c, id, length))
       return 0;
     for (int axis = 0; axis < n->rank; axis++) {
       if (n->words[axis] != length)

@@ -2,6 +2,7 @@
  * read. */
 #include "core/error.h"
 #include "jit/fuse/fuse.h"
+#include "jit/schedule/schedule.h"
 
 static void store_what_is_asked(planner *p) {
   FOR_TERMS (id, p->formula) {
@@ -87,6 +88,7 @@ afc_status choose_stored_terms(planner *p) {
     p->has_begun = true;
     store_what_is_asked(p);
     choose_unrolled_reductions(p);
+    loop_over_short_products(p);
     prepare_packed_sums(p);
     choose_updates(p);
     cut_what_is_recomputed(p);

@@ -7,9 +7,10 @@
 #include "jit/plan/planner.h"
 
 typedef struct lifetime {
-  int last_step;  /* that reads or writes it */
-  bool is_needed; /* after the evaluation, by a handle or by work that stays pending */
-  bool is_given;  /* to a result */
+  int last_step;   /* that reads or writes it */
+  bool is_needed;  /* after the evaluation, by a handle or by work that stays pending */
+  bool is_given;   /* to a result */
+  bool is_written; /* a stored term is not, if it stays within a batched kernel */
 } lifetime;
 
 static void find_lifetimes(const planner *p, lifetime *lives) {
@@ -17,7 +18,7 @@ static void find_lifetimes(const planner *p, lifetime *lives) {
     FOR_ITEMS (read, s->reads)
       lives[*read].last_step = (int)(s - p->plan->steps.at);
     FOR_ITEMS (o, s->writes)
-      lives[o->term].last_step = (int)(s - p->plan->steps.at);
+      lives[o->term] = (lifetime){(int)(s - p->plan->steps.at), .is_written = true};
   }
   FOR_TERMS_BACKWARDS (id, p->formula) {
     const term *t = term_at(p->formula, id);
@@ -120,7 +121,7 @@ static afc_status find_donors_and_releases(planner *p) {
     }
   }
   FOR_TERMS (id, p->formula)
-    if (is_temporary(p, id) && !lives[id].is_given)
+    if (is_temporary(p, id) && lives[id].is_written && !lives[id].is_given)
       TRY(vector_push(&p->plan->steps.at[lives[id].last_step].releases, id));
   return AFC_OK;
 }

@@ -52,7 +52,8 @@ typedef struct planner {
   void *scratch; /* for planner_scratch */
   VECTOR(term_read) reads;
   bool has_begun;
-  bool must_go_back; /* a kernel was too large, and the states now say how to divide it */
+  bool must_go_back;     /* a kernel was too large, and the states now say how to divide it */
+  bool unrolls_products; /* in a function, since one of them fits no batched kernel */
   int families;
   /* Room for kernels, which stays mostly untouched. */
   kernel_builder builder;

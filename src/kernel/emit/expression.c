@@ -215,6 +215,7 @@ static snippet value_template(source *s, const value *v, const snippet operands[
   case VALUE_LOAD:
     return snippet_printf("%s%s(%s[$0])", operands[1].chars[0] ? skipped_load(v->dtype) : "",
                           unpack, source_binding(s, v).chars);
+  case VALUE_TILE: return snippet_printf("TILE%d($0)", (int)v->array);
   case VALUE_OP: return op_template(s, v);
   default: return snippet_printf("$0");
   }
