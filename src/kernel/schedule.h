@@ -21,6 +21,7 @@ typedef struct code_options {
   X(COLUMNS, columns)           /* lanes run along an output axis */                               \
   X(PACKED, packed)             /* a point unpacks a few words of weights, for several sums */     \
   X(RESIDENT, resident)         /* a row stays on chip between its reductions, as in a softmax */  \
+  X(SHORT_ROWS, short_rows)     /* each lane takes a whole row, in a loop for each reduction */    \
   X(CONTRACTION, contraction)   /* tiles of the cross by the inner axis, as in a matrix product */ \
   X(THIN, thin)                 /* the same for a few rows, whose right operand is read once */    \
   X(BATCHED, batched)           /* a block takes a few small matrices through their products */    \
@@ -49,6 +50,9 @@ typedef struct tiling {
 } tiling;
 
 enum { MAX_SHRINKS = 2 };
+
+/* Of a kernel of short rows: the length that a lane can keep between reductions, and its values. */
+enum { MAX_SHORT_ROW = 64, MAX_SHORT_ROWS_VALUES = 1024 };
 
 typedef struct schedule {
   schedule_kind kind;

@@ -13,6 +13,7 @@ enum {
   ELEMENTWISE_BLOCK = 1024,
   STREAMING_BLOCK = 256, /* short bursts of stores, or of prefetches, overlap with the rest */
   ROW_BLOCK = 256,
+  SHORT_ROWS_BLOCK = 128,
   COLUMN_BLOCK = 2048,
   WIDE_COLUMN_BLOCK = 8192,
   COLUMN_STREAMS = 4,

@@ -35,7 +35,7 @@ typedef struct cpu_skeleton {
 
 extern const cpu_skeleton cpu_elementwise, cpu_transposed, cpu_reduction, cpu_resident,
     cpu_contraction, cpu_scan, cpu_chunked_scan, cpu_resident_scan, cpu_compaction, cpu_scatter,
-    cpu_sort, cpu_loop, cpu_stencil_loop, cpu_batched;
+    cpu_sort, cpu_loop, cpu_stencil_loop, cpu_batched, cpu_short_rows;
 
 extern const lane_methods cpu_lanes;
 extern const struct attention_methods cpu_attention;

@@ -185,10 +185,11 @@ static bool accept_rowwise(tracer *t, const place *p) {
 /* Whether the term needs a loop that the kernel cannot give it. */
 static bool refuse_loop(tracer *t, const place *p) {
   const term *here = term_at(t->traversal.formula, p->term);
+  if (is_unrolled(t->traversal.planner, p->term))
+    return false;
   if (term_is_rowwise(here))
     return !accept_rowwise(t, p);
-  return here->kind == NODE_REDUCE && !is_unrolled(t->traversal.planner, p->term) &&
-         !accept_reduction(t, p);
+  return here->kind == NODE_REDUCE && !accept_reduction(t, p);
 }
 
 /* A reduction that feeds one of another kind, as a product feeds a norm, must be stored in any

@@ -6,6 +6,7 @@
 #include "jit/plan/planner.h"
 
 /* materialize.c calls these, in this order. Each has a file that explains it. */
+void choose_unrolled_sorts(planner *p);
 void choose_unrolled_reductions(planner *p);
 void prepare_packed_sums(planner *p);
 void choose_updates(planner *p);

@@ -37,7 +37,7 @@ typedef struct term_state {
   bool is_saved;       /* it is a slice of such a base, stored before the update */
   bool is_staged;      /* a write that comes after all that read its target */
   bool feeds_check;    /* so no kernel overwrites it as it reads it: see find_checked_terms */
-  bool is_unrolled;    /* a reduction that needs no loop */
+  bool is_unrolled;    /* a reduction or a sort that needs no loop */
   int call;            /* the call whose result it is, or that a write takes directly; or NO_TERM */
   int family;          /* terms share a kernel only within their family */
   int last_visit;      /* one more than the number of a traversal's last visit to it, or 0 */
@@ -113,6 +113,7 @@ static inline void cut_at(planner *p, int id, const char *reason) {
     return;
   state->cut = state->cut ? state->cut : reason;
   state->is_stored = true;
+  state->is_unrolled &= t->kind != NODE_SORT;
 }
 
 #endif

@@ -23,6 +23,9 @@ afc_status lower_small_calls(struct planner *p);
 
 /* Keeps the products that it may take from being unrolled. */
 void loop_over_short_products(struct planner *p);
+/* For a kernel with reductions, whose axes are arranged. False if that schedule does not suit it.
+ */
+bool schedule_short_rows(const kernel *k, const target *t, bool is_resident, schedule *s);
 
 afc_status choose_index_width(const kernel *k, schedule *s);
 
@@ -50,6 +53,9 @@ enum { MAX_SHORT_AXIS = 16, MAX_SHORT_AXIS_WORK = 4096 };
 
 /* Unrolls whole axes such as that of a force's three components, which share a distance. */
 void unroll_short_axes(rewriter *w, const target_costs *costs);
+
+/* Unrolls the short axes of channels, repeats and tiles, so that lanes can run along a long one. */
+void unroll_interleaved_axes(rewriter *w, const target_costs *costs);
 
 /* Unrolls a few rows or columns of a reduction that read the same operand. */
 void unroll_shared_operands(rewriter *w, const target_costs *costs, schedule *s);
