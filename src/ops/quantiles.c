@@ -15,6 +15,7 @@
 enum {
   MAX_DIGIT_BITS = 11,
   MIN_SELECTED_LENGTH = 1 << 14, /* a shorter row is sorted on the chip, and has too few per bin */
+  MAX_SHORT_LENGTH = 64,         /* of a row whose sort the planner may unroll */
   MAX_SELECTIONS = 3,            /* each reads the row about half as often as a sort moves it */
 };
 
@@ -158,6 +159,31 @@ static node *quantiles_of_rows(graph *g, node *rows, node *fractions, bool are_v
   return node_after(g, node_check(g, CHECK_QUANTILE, node_cast(g, is_valid, AFC_I32), 1, 2), found);
 }
 
+/* The element of this rank in each sorted row, or NaN if the row has one. */
+static node *ranked(graph *g, node *sorted, int64_t rank) {
+  node *element = node_part(g, node_retain(sorted), 1, rank, 1);
+  if (!is_float(sorted->dtype))
+    return element;
+  node *last = node_part(g, node_retain(sorted), 1, sorted->words[1] - 1, 1);
+  return NODE_OP(g, where, NODE_OP(g, isnan, node_retain(last)), last, element);
+}
+
+/* With the ranks in the graph, a kernel for a short row compares only what leads to them. */
+static node *quantile_of_short_rows(graph *g, node *rows, double fraction, bool is_median) {
+  node *sorted = node_sort(g, rows, 1, SORT_UNSTABLE);
+  if (!sorted)
+    return NULL;
+  double place = fraction * (double)(sorted->words[1] - 1), share = place - floor(place);
+  node *found = ranked(g, sorted, (int64_t)place);
+  if (share > 0) {
+    node *upper = node_cast(g, ranked(g, sorted, (int64_t)place + 1), AFC_F64);
+    found = interpolate(g, (neighbours){node_cast(g, found, AFC_F64), upper}, real(g, share),
+                        is_median);
+  }
+  node_release(g, sorted);
+  return found;
+}
+
 node *node_quantile(graph *g, node *input, operand q, const afc_dims *axes, bool keepdims,
                     bool is_median) {
   if (!(literal_value(q) >= 0 && literal_value(q) <= 1))
@@ -181,6 +207,10 @@ node *node_quantile(graph *g, node *input, operand q, const afc_dims *axes, bool
     return node_constant_for(g, input, dtype, NAN, &shape);
 
   node *rows = node_reshape(g, node_permute_dims(g, input, &order), &AFC_DIMS(-1, r.count));
+  if (!has_node(q) && r.count <= MAX_SHORT_LENGTH) {
+    node *found = quantile_of_short_rows(g, rows, literal_value(q), is_median);
+    return node_cast(g, node_reshape(g, found, &shape), dtype);
+  }
   node *fractions = node_reshape(g, node_convert(g, q, AFC_F64),
                                  &AFC_DIMS(1, q.kind == OPERAND_ARRAY ? q.array->size : 1));
   node *found = quantiles_of_rows(g, rows, fractions, !has_node(q), is_median);

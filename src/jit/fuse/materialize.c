@@ -13,14 +13,20 @@ static void store_what_is_asked(planner *p) {
                                                                   : NO_TERM};
     if (p->states[id].call != NO_TERM && !t->role)
       cut_at(p, id, "a library computes it");
-    if ((t->kind == NODE_SORT || t->kind == NODE_SCATTER) && !t->role)
-      cut_at(p, id, "sorts and scatters write their own results");
     p->states[id].is_update = t->kind == NODE_SCATTER;
     FOR_TERM_INPUTS (input, p->formula, t) {
       add_term(&p->states[input].consumer, id);
       if (t->kind == NODE_CALL)
         cut_at(p, input, "a library reads it");
     }
+  }
+}
+
+static void store_sorts_and_scatters(planner *p) {
+  FOR_TERMS (id, p->formula) {
+    const term *t = term_at(p->formula, id);
+    if ((t->kind == NODE_SORT || t->kind == NODE_SCATTER) && !t->role && !is_unrolled(p, id))
+      cut_at(p, id, "sorts and scatters write their own results");
   }
 }
 
@@ -87,6 +93,8 @@ afc_status choose_stored_terms(planner *p) {
   if (!p->has_begun) {
     p->has_begun = true;
     store_what_is_asked(p);
+    choose_unrolled_sorts(p);
+    store_sorts_and_scatters(p);
     choose_unrolled_reductions(p);
     loop_over_short_products(p);
     prepare_packed_sums(p);

@@ -11,6 +11,7 @@ enum {
   MAX_COUNTED_PATHS = 8, /* more than so many overlap enough for compilers and caches to help */
   DIRECT_PATH = 0,
   COMPLEX_WORK = 4,      /* about so many real ops make a complex one */
+  SORTING_WORK = 12,     /* of an unrolled sort, for each element of its row */
   MIN_TABLE_READS = 16,  /* of each element, for a table of any cost to be stored */
   MIN_WINDOWS = 6,       /* over one term, as in a step of a long filter */
   MIN_FUNCTION_COST = 8, /* of a quotient, a root or a math function */
@@ -30,6 +31,7 @@ typedef struct demand {
   bool is_under_windows;   /* it is the input of sliding windows */
   bool has_long_windows;   /* and is stored for them */
   bool reads_long_windows; /* in its own kernel */
+  bool is_sorted;          /* it is an unrolled sort, or a view of all of one */
   double work;             /* for one element, down to what is stored */
   double full_work;        /* the same with its unrolled reductions, which `work` takes for loads */
   double function_work;    /* the part of `full_work` that is costly functions */
@@ -154,6 +156,7 @@ static double own_work(const planner *p, const term *t) {
            (is_complex(term_at(p->formula, t->inputs[0])->dtype) ? COMPLEX_WORK : 1);
   case NODE_MAP: return map_code_in(term_settings(p->formula, t))->cost;
   case NODE_REDUCE: return 1;
+  case NODE_SORT: return SORTING_WORK;
   default: return node_kinds[t->kind].work;
   }
 }
@@ -172,7 +175,7 @@ static void add_up_work(const planner *p, demand *demands, int id) {
   const term *t = term_at(p->formula, id);
   const target_costs *costs = &p->target->costs;
   demand *d = &demands[id];
-  bool has_loop = (t->kind == NODE_REDUCE && !is_unrolled(p, id)) || term_is_rowwise(t);
+  bool has_loop = (t->kind == NODE_REDUCE || term_is_rowwise(t)) && !is_unrolled(p, id);
   if (has_loop || (term_is_leaf(t) && t->kind != NODE_CONSTANT)) {
     d->work = d->full_work = costs->load_work;
     return;
@@ -191,6 +194,8 @@ static void add_up_work(const planner *p, demand *demands, int id) {
     d->full_work *= (double)term_reduced_count(p->formula, t);
     d->function_work *= (double)term_reduced_count(p->formula, t);
   }
+  if (t->kind == NODE_SORT)
+    d->work = d->full_work *= (double)term_extent(p->formula, t, t->rank - 1).most;
   double most = size_of(p->formula, id) + (double)costs->launch_work;
   d->work = fmin(d->work, most);
   d->full_work = fmin(d->full_work, most);
@@ -298,6 +303,20 @@ static void cut_around_long_windows(planner *p, demand *demands, int id) {
   }
 }
 
+/* A view is as good as its input, unless it picks ranks from an unrolled sort: then it is the one
+ * to store. */
+static bool may_cut(const planner *p, demand *demands, int id) {
+  const formula *f = p->formula;
+  const term *t = term_at(f, id);
+  if (!node_kinds[t->kind].is_view) {
+    demands[id].is_sorted = t->kind == NODE_SORT && is_unrolled(p, id);
+    return !term_is_data(t) && !demands[id].is_sorted;
+  }
+  bool reads_sorted = demands[t->inputs[0]].is_sorted;
+  demands[id].is_sorted = reads_sorted && size_of(f, id) >= size_of(f, t->inputs[0]);
+  return reads_sorted && !demands[id].is_sorted;
+}
+
 void cut_what_is_recomputed(planner *p) {
   const formula *f = p->formula;
   demand *demands = planner_scratch(p, demand);
@@ -307,10 +326,9 @@ void cut_what_is_recomputed(planner *p) {
   FOR_TERMS (id, f) {
     add_up_work(p, demands, id);
     add_up_cost(p, demands, id);
-    const char *reason =
-        node_kinds[term_at(f, id)->kind].is_view || term_is_data(term_at(f, id))
-            ? NULL
-            : reason_to_cut(&p->target->costs, &demands[id], size_of(f, id), largest);
+    const char *reason = may_cut(p, demands, id) ? reason_to_cut(&p->target->costs, &demands[id],
+                                                                 size_of(f, id), largest)
+                                                 : NULL;
     if (is_worth_keeping(p, demands, id))
       keep_term(p, id);
     else if (reason)

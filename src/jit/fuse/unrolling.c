@@ -1,4 +1,4 @@
-/* Decides which reductions become ordinary ops, and so can fuse with anything. */
+/* Decides which reductions and sorts become ordinary ops, and so can fuse with anything. */
 #include "core/integers.h"
 #include "jit/fuse/fuse.h"
 #include "jit/schedule/schedule.h"
@@ -7,10 +7,44 @@
 /* Each count of pieces needs a kernel of its own, which few results do not pay for. */
 enum { MIN_RESULTS = 1 << 12 };
 
+enum {
+  MAX_PAIR_DEPTH = 32,   /* of a reduction between pairs */
+  MAX_RANKED_WORK = 256, /* the length of a sorted row, times the ranks that are read */
+};
+
+/* ---- Sorts ---- */
+
+/* A short sort of which few ranks are read, as for a median, need not be stored. */
+void choose_unrolled_sorts(planner *p) {
+  const formula *f = p->formula;
+  int64_t *reads = planner_scratch(p, int64_t); /* how many elements of each term, at most */
+  FOR_TERMS_BACKWARDS (id, f) {
+    const term *t = term_at(f, id);
+    int64_t size = term_size(f, t);
+    bool is_whole = p->states[id].is_stored || !node_kinds[t->kind].is_view;
+    FOR_TERM_INPUTS (input, f, t) {
+      int64_t all = term_size(f, term_at(f, input));
+      bool picks = node_kinds[t->kind].is_view || (t->kind == NODE_TAKE && !which);
+      reads[input] = min64(all, reads[input] + (!picks ? all : is_whole ? size : reads[id]));
+    }
+    if (t->kind != NODE_SORT || t->op & SORT_POSITIONS || p->states[id].is_stored)
+      continue;
+    extent length = term_extent(f, t, t->rank - 1);
+    int64_t rows = size / length.most, ranks = ceil_div(reads[id], rows);
+    p->states[id].is_unrolled = length.parameter == NO_PARAMETER &&
+                                length.most <= MAX_UNROLLED_PIECES && rows >= MIN_RESULTS &&
+                                (ranks < length.most || ranks <= MAX_UNROLLED) &&
+                                ranks * length.most <= MAX_RANKED_WORK;
+  }
+}
+
+/* ---- Reductions ---- */
+
 typedef struct notes {
   uint32_t piece_axes;    /* those that count the pieces of a join or the places of a window */
   int64_t largest_source; /* the size of the largest array that the term is computed from */
-  bool is_reduced;        /* by a loop, sooner or later */
+  int64_t largest_reader; /* of the terms that are computed from it before a loop reduces them */
+  int64_t longest_loop;   /* of the reductions that read it, sooner or later */
 } notes;
 
 /* Axes count from the last, as they do in broadcasting. */
@@ -18,9 +52,10 @@ static uint32_t bit_of(const term *t, int64_t axis) {
   return axis == NO_AXIS ? 0 : 1U << (t->rank - 1 - axis);
 }
 
-static uint32_t piece_axes_of(const planner *p, const notes *n, const term *t) {
+static uint32_t piece_axes_of(const planner *p, const notes *n, int id) {
   const formula *f = p->formula;
-  uint32_t axes = 0;
+  const term *t = term_at(f, id);
+  uint32_t axes = t->kind == NODE_SORT && is_unrolled(p, id) ? bit_of(t, t->rank - 1) : 0;
   FOR_TERM_INPUTS (input, p->formula, t)
     axes |= which < node_kinds[t->kind].aligned_inputs ? n[input].piece_axes : 0;
   for (int axis = 0; t->kind == NODE_OVERLAY && !term_is_update(t) && axis < t->rank; axis++)
@@ -47,22 +82,53 @@ static bool runs_along_pieces(const planner *p, const notes *n, const term *redu
   return true;
 }
 
+/* Whether it reduces tiny blocks, as pooling by a reshape does. No axis is worth a loop then. */
+static bool reduces_blocks(const formula *f, const term *reduction) {
+  loop_shape shape = term_reduced_shape(f, reduction);
+  for (int axis = 0; axis < shape.rank; axis++)
+    if (shape.at[axis].most > MAX_UNROLLED)
+      return false;
+  return true;
+}
+
 static void find_reduced_terms(const planner *p, notes *n) {
   FOR_TERMS_BACKWARDS (id, p->formula) {
     const term *t = term_at(p->formula, id);
-    bool loops = t->kind == NODE_REDUCE && term_reduced_count(p->formula, t) > MAX_UNROLLED;
-    FOR_TERM_INPUTS (input, p->formula, t)
-      n[input].is_reduced |= loops || n[id].is_reduced;
+    int64_t count = t->kind == NODE_REDUCE ? term_reduced_count(p->formula, t) : 1;
+    int64_t largest = max64(n[id].largest_reader, term_size(p->formula, t));
+    FOR_TERM_INPUTS (input, p->formula, t) {
+      n[input].longest_loop = max64(n[input].longest_loop, max64(n[id].longest_loop, count));
+      n[input].largest_reader = max64(n[input].largest_reader, count > MAX_UNROLLED ? 0 : largest);
+    }
   }
+}
+
+static bool has_fixed_depth(const formula *f, const term *reduction) {
+  loop_shape shape = term_reduced_shape(f, reduction);
+  for (int axis = 0; axis < shape.rank; axis++)
+    if (shape.at[axis].parameter != NO_PARAMETER)
+      return false;
+  return true;
 }
 
 /* Whether it is a short reduction under a long one, such as the distance between each pair of
  * points under a minimum. A kernel has one reduced loop, and storing all the pairs takes much
- * memory. */
+ * memory. The pairs with a few centres are no more than the points' coordinates, and are worth it
+ * only if nothing reads them again, as a second product would. */
 static bool is_between_pairs(const planner *p, const notes *n, int id) {
   const term *t = term_at(p->formula, id);
-  return n[id].is_reduced && term_reduced_count(p->formula, t) <= MAX_SHORT_AXIS &&
-         n[t->inputs[0]].largest_source <= term_size(p->formula, t) / 2;
+  int64_t depth = term_reduced_count(p->formula, t), pairs = term_size(p->formula, t);
+  bool has_few_centres = n[id].longest_loop <= MAX_SHORT_ROW && n[id].largest_reader <= pairs;
+  int64_t coordinates = has_few_centres ? min64(depth, 2L * MAX_UNROLLED) : 1;
+  return n[id].longest_loop > MAX_UNROLLED && depth <= MAX_PAIR_DEPTH &&
+         has_fixed_depth(p->formula, t) && n[id].largest_source / coordinates <= pairs / 2;
+}
+
+static bool gains_from_unrolling(const planner *p, const notes *n, int id) {
+  const term *t = term_at(p->formula, id);
+  return (term_reduced_count(p->formula, t) <= MAX_UNROLLED_PIECES &&
+          (runs_along_pieces(p, n, t) || reduces_blocks(p->formula, t))) ||
+         is_between_pairs(p, n, id);
 }
 
 void choose_unrolled_reductions(planner *p) {
@@ -70,18 +136,17 @@ void choose_unrolled_reductions(planner *p) {
   find_reduced_terms(p, n);
   FOR_TERMS (id, p->formula) {
     const term *t = term_at(p->formula, id);
-    n[id].piece_axes = piece_axes_of(p, n, t);
+    n[id].piece_axes = piece_axes_of(p, n, id);
     n[id].largest_source = term_is_data(t) ? term_size(p->formula, t) : 0;
     FOR_TERM_INPUTS (input, p->formula, t)
       n[id].largest_source = max64(n[id].largest_source, n[input].largest_source);
     if (t->kind != NODE_REDUCE)
       continue;
     int64_t count = term_reduced_count(p->formula, t);
-    bool gains =
-        (count <= MAX_UNROLLED_PIECES && runs_along_pieces(p, n, t)) || is_between_pairs(p, n, id);
     bool is_pinned = p->formula->unrolls_short_sums && count <= MAX_SHORT_AXIS &&
                      depends_on_order(t->op, term_at(p->formula, t->inputs[0])->dtype);
     p->states[id].is_unrolled =
-        count <= MAX_UNROLLED || is_pinned || (gains && term_size(p->formula, t) >= MIN_RESULTS);
+        count <= MAX_UNROLLED || is_pinned ||
+        (gains_from_unrolling(p, n, id) && term_size(p->formula, t) >= MIN_RESULTS);
   }
 }

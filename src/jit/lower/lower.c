@@ -167,7 +167,10 @@ int lower_term(traversal *walk, const frame *f) {
                : in[1];
   case NODE_REDUCE: return finish_reduction((lowering *)walk, f);
   case NODE_SCAN: return lower_scan(walk, f);
-  case NODE_SORT: return compose_rowwise(k, VALUE_SORT, t->op, t->dtype, in[0], NO_VALUE);
+  case NODE_SORT:
+    return is_unrolled(walk->planner, f->place.term)
+               ? compose_ranked(k, t->op, f->done, in, f->place.at[t->rank - 1])
+               : compose_rowwise(k, VALUE_SORT, t->op & ~SORT_UNSTABLE, t->dtype, in[0], NO_VALUE);
   default: return in[0];
   }
 }

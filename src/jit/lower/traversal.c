@@ -203,7 +203,8 @@ static place next_input(traversal *t, frame *f) {
   const place *p = &f->place;
   const term *from = term_at(t->formula, p->term);
   bool is_reversed = from->kind == NODE_OVERLAY || from->kind == NODE_TAKE;
-  int which = from->kind == NODE_REDUCE ? 0 : is_reversed ? 1 - f->done : f->done;
+  bool has_one_input = from->kind == NODE_REDUCE || from->kind == NODE_SORT;
+  int which = has_one_input ? 0 : is_reversed ? 1 - f->done : f->done;
   place input = {term_input(t->formula, from, which), .skip = p->skip};
   if (from->kind == NODE_VIEW) {
     place_in_view(t, p, &input);
@@ -222,6 +223,8 @@ static place next_input(traversal *t, frame *f) {
       input = place_in_operand(t, p, 0);
   } else {
     input = place_in_operand(t, p, which);
+    if (is_unrolled(t->planner, p->term)) /* a sort, which reads its whole row */
+      input.at[from->rank - 1] = index_constant(k, f->done);
     if (from->kind == NODE_OVERLAY)
       input.skip = index_add(k, index_affine(k, 1, 1, p->skip), -1, f->misses);
   }
@@ -244,6 +247,8 @@ static int inputs_needed(const traversal *walk, const frame *f) {
   if (t->kind == NODE_REDUCE)
     return is_unrolled(walk->planner, f->place.term) ? (int)term_reduced_count(walk->formula, t)
                                                      : 1;
+  if (is_unrolled(walk->planner, f->place.term))
+    return (int)length_of(walk, f->place.term, t->rank - 1);
   const value *misses = &walk->kernel->values[f->misses];
   if (t->kind == NODE_OVERLAY && misses->low == misses->high)
     return 1;
