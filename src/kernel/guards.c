@@ -39,6 +39,9 @@ static void add_crossings(const kernel *k, int index, int64_t bound, int axis, s
 static void add_guard(const kernel *k, const value *v, int axis, split_points *s) {
   const value *index = &k->values[v->operands[0]];
   if (v->kind == VALUE_QUOTIENT || v->kind == VALUE_REMAINDER) {
+    int64_t period = v->divisor / gcd64(index_scale(k, v->operands[0], axis), v->divisor);
+    if (period < k->extents[axis] && k->extents[axis] % period == 0)
+      return; /* it goes when the axis is split */
     int64_t first = index->low / v->divisor, last = index->high / v->divisor;
     for (int64_t wrap = first + 1; last - first <= MAX_WRAPS && wrap <= last; wrap++)
       add_crossings(k, v->operands[0], wrap * v->divisor, axis, s);

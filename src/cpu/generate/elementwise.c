@@ -1,11 +1,13 @@
 /* Elementwise kernels: blocks of lanes along one axis. */
 #include "core/integers.h"
+#include "cpu/generate/interleaving.h"
 #include "cpu/generate/skeleton.h"
 
 extern const char embedded_cpu_elementwise[];
 
 static cpu_tiling fit(const kernel *k, const schedule *s) {
-  return (cpu_tiling){.block = stores_stream(k, s) ? STREAMING_BLOCK : ELEMENTWISE_BLOCK};
+  return (cpu_tiling){.block = stores_stream(k, s) || has_planes(k, s) ? STREAMING_BLOCK
+                                                                       : ELEMENTWISE_BLOCK};
 }
 
 static void size(const cpu_tiling *tile, sizes *s) {
@@ -36,6 +38,7 @@ static void fill(emitter *e, const cpu_tiling *tile) {
   source_constant(src, "OVERLAP", overlap_of(src->kernel, src->schedule));
   use_block_coordinates(e, &src->schedule->outputs, "at");
   emit_boundary(e, request_stores);
+  unzip_loads(e, source_hole(src, "body"));
   stores_emit(e);
   source_describe(src, "blocks of %d%s", (int)tile->block,
                   stores_stream(src->kernel, src->schedule) ? ", streaming stores" : "");

@@ -1,0 +1,121 @@
+/* Unrolls the short axes that repeats, tiles and channels leave in a kernel.
+ *
+ * Repeating each pixel twice gives an innermost axis of 2, and its colours one of 3. Lanes cannot
+ * run along those. Once they are unrolled, a point has several loads and stores side by side, and
+ * the lanes run along a long axis, with a short stride. */
+#include "core/integers.h"
+#include "jit/schedule/schedule.h"
+#include "kernel/compose.h"
+#include "kernel/guards.h"
+
+enum {
+  MAX_CHANNELS = 8, /* a longer axis fills lanes well enough */
+  MAX_RECORD = 16,  /* the elements that a point takes side by side */
+  MAX_COPIES = 36,  /* of a point, in all */
+  MAX_VALUES_IN_ALL = 1024,
+};
+
+/* The innermost axes of an access, outermost first: one along which lanes can run, then the short
+ * ones inside it. The rank is 0 if no axis is long. */
+static space innermost_axes(const kernel *k, const value *access) {
+  int found[MAX_AXES], count = 0;
+  for (axis_set left = access->axes; left; left &= ~axis_bit(found[count++])) {
+    int next = NO_LOOP_AXIS;
+    for (int axis = 0; axis < k->axis_count; axis++)
+      if (left & axis_bit(axis) && (next == NO_LOOP_AXIS || access_stride(k, access, axis) <=
+                                                                access_stride(k, access, next)))
+        next = axis;
+    found[count] = next;
+  }
+  int last = 0;
+  for (int64_t record = 1; last < count - 1; last++) {
+    int64_t length = k->extents[found[last]];
+    if (length > MAX_CHANNELS || (record *= length) > MAX_RECORD || !is_fixed_axis(k, found[last]))
+      break;
+  }
+  space axes = {0};
+  for (int i = count ? last : -1; i >= 0; i--)
+    axes.axes[axes.rank++] = found[i];
+  return axes;
+}
+
+/* Whether a run of points through these axes would scatter some large access. If none would, a GPU
+ * thread takes such a run as it is. */
+static bool is_uneven(const kernel *k, const space *axes) {
+  FOR_VALUES (v, k)
+    if (is_access(v) && v->axes & axis_bit(axes->axes[0]) && !access_is_contiguous(k, v, axes))
+      return true;
+  return false;
+}
+
+static bool gains_from_records(const target_costs *costs, const kernel *k, const value *access,
+                               const space *axes) {
+  int64_t length = extent_of(k, space_inner(axes));
+  if (axes->rank < 2)
+    return false;
+  if (!costs->patch_overlap)
+    return length <= MAX_UNROLLED || k->extents[axes->axes[0]] >= costs->min_row_lanes;
+  bool fills_vectors = length * dtype_bytes(access->dtype) % MAX_ALIGNMENT == 0;
+  bool is_channel = access->kind == VALUE_STORE && length <= MAX_UNROLLED && axes->rank == 2;
+  return is_uneven(k, axes) &&
+         (is_channel || (k->extents[axes->axes[0]] >= costs->min_blocked_length &&
+                         (length <= MAX_UNROLLED || !fills_vectors)));
+}
+
+static int innermost_other(const kernel *k, axis_set axes) {
+  space others = space_of(all_axes(k) & ~axes);
+  return space_inner(&others);
+}
+
+/* The short axes inside the records of the result, and of the inputs that run the same way. */
+static axis_set record_axes(const target_costs *costs, const kernel *k) {
+  const value *store = largest_store(k);
+  space own = innermost_axes(k, store);
+  axis_set found = 0;
+  FOR_VALUES (v, k) {
+    if (v != store && (v->kind != VALUE_LOAD || !own.rank || !(v->axes & axis_bit(own.axes[0])) ||
+                       index_is_gathered(k, v->operands[0])))
+      continue;
+    space axes = innermost_axes(k, v);
+    if (gains_from_records(costs, k, v, &axes) &&
+        (axes.axes[0] == own.axes[0] || !costs->patch_overlap))
+      found |= space_axes(&axes) & ~axis_bit(axes.axes[0]);
+  }
+  return found;
+}
+
+/* A short axis further out, such as that of a repeated row, if a join chooses by it. On a GPU also
+ * if its points share loads, which a cache would otherwise have to serve. */
+static bool gains_from_rows(const target_costs *costs, const kernel *k, int axis, int inner) {
+  if (k->extents[axis] > MAX_UNROLLED || !is_fixed_axis(k, axis))
+    return false;
+  FOR_VALUES (v, k) {
+    bool is_shared = v->kind == VALUE_LOAD && v->axes & axis_bit(inner) &&
+                     !(v->axes & axis_bit(axis)) && v->axes & (axis_bit(axis) - 1);
+    if ((is_overlay_guard(v) && v->axes == axis_bit(axis)) || (costs->patch_overlap && is_shared))
+      return true;
+  }
+  return false;
+}
+
+void unroll_interleaved_axes(rewriter *w, const target_costs *costs) {
+  const kernel *k = w->kernel;
+  if (is_tiny(k) ||
+      (costs->patch_overlap &&
+       (!has_fixed_extents(k) ||
+        kernel_points(k, all_axes(k)) * count_of_kind(k, VALUE_STORE) < costs->min_region_points)))
+    return;
+  axis_set chosen = record_axes(costs, k);
+  int inner = innermost_other(k, chosen);
+  for (int axis = 0; chosen && axis < inner; axis++)
+    chosen |= gains_from_rows(costs, k, axis, inner) ? axis_bit(axis) : 0;
+  int64_t copies = 1;
+  for (int axis = k->axis_count - 1; axis >= 0; axis--) {
+    if (!(chosen & axis_bit(axis)))
+      continue;
+    int64_t length = w->kernel->extents[axis];
+    if ((copies *= length) > MAX_COPIES || length * w->kernel->value_count > MAX_VALUES_IN_ALL ||
+        !axes_unroll(w, axis, length, UNROLL_NEIGHBOURS))
+      return;
+  }
+}
