@@ -55,12 +55,12 @@ INLINE void report_failure(u64 *word, int *alarm, u64 distance) {
 }
 
 /* A reduction takes the plain choice, which is faster. Of a chain of those, compilers would make
- * branches that do not vectorize, so the op takes masks. */
-#define DEFINE_EXTREME(name, T, beats)                                               \
-  INLINE T running_##name##_##T(T a, T b) { return a != a ? a : a beats b ? a : b; } \
-  INLINE T name##_##T(T a, T b) {                                                    \
-    __auto_type keeps = -(__typeof__(bits_of_##T(a)))((a != a) | (a beats b));       \
-    return T##_of_bits((bits_of_##T(a) & keeps) | (bits_of_##T(b) & ~keeps));        \
+ * branches that do not vectorize. So the op chooses only among numbers, and makes a NaN by a mask.
+ */
+#define DEFINE_EXTREME(name, T, beats)                                                          \
+  INLINE T running_##name##_##T(T a, T b) { return a != a ? a : a beats b ? a : b; }            \
+  INLINE T name##_##T(T a, T b) {                                                               \
+    return T##_of_bits(bits_of_##T(b beats a ? b : a) | -(__typeof__(bits_of_##T(a)))(b != b)); \
   }
 
 #define DECLARE_LIBM(T, F)                                                    \
@@ -73,8 +73,13 @@ DECLARE_LIBM(f64, )
 
 #define f32_of_short(x) ((f32)(x))
 #define SATURATE_I32 SATURATE
-#define SATURATE_SHORT(T, F, x, low, high) \
-  (T)(i32)((x) != (x) ? 0 : LARGER(SMALLER(x, (F)(high)), (F)(low)))
+
+/* Compilers would narrow each choice among floats apart, so an unsigned one takes a mask instead.
+ */
+#define SATURATE_SHORT(T, F, x, low, high)                                                 \
+  ((low) == 0 && sizeof(F) == 4                                                            \
+       ? (T)(i32)f32_of_bits(SMALLER(bits_of_f32(x) & -(u32)((x) > 0), bits_of_f32(high))) \
+       : (T)(i32)((x) != (x) ? 0 : LARGER(SMALLER(x, (F)(high)), (F)(low))))
 
 /* ---- Vectors ---- */
 
