@@ -25,7 +25,6 @@ typedef struct target_costs {
   int64_t cached_points;       /* below this the order of accesses hardly matters */
   int min_lanes;               /* fewer cost more to set up than to compute */
   int min_row_lanes;           /* the same along a reduced axis, whose lanes must be merged */
-  int max_unrolled_values;     /* of a kernel with a narrow axis unrolled; 0 never to unroll one */
   int64_t min_region_points;   /* fewer are not worth a kernel for each piece */
   int64_t min_boundary_points; /* fewer are not worth a second form of the kernel */
   bool has_boundary_blocks;    /* or else the lanes of a loop are divided: see the schedule */

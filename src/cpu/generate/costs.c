@@ -39,7 +39,6 @@ target_costs cpu_costs(void) {
       /* Chosen with the workloads and the sweep, on Xeons with AVX-512 and on an EPYC. */
       .min_lanes = 8,
       .min_row_lanes = 32,
-      .max_unrolled_values = 1024,
       /* Checked on an EPYC, with the workloads. */
       .min_region_points = 1 << 15,
       .max_states = 8,

@@ -16,6 +16,7 @@ static const cpu_skeleton *const skeletons[SCHEDULE_COUNT] = {
     [SCHEDULE_COLUMNS] = &cpu_reduction,
     [SCHEDULE_PACKED] = &cpu_packed,
     [SCHEDULE_RESIDENT] = &cpu_resident,
+    [SCHEDULE_SHORT_ROWS] = &cpu_short_rows,
     [SCHEDULE_CONTRACTION] = &cpu_contraction,
     [SCHEDULE_BATCHED] = &cpu_batched,
     [SCHEDULE_ROW_SCAN] = &cpu_scan,

@@ -16,6 +16,7 @@ static const gpu_skeleton *const skeletons[SCHEDULE_COUNT] = {
     [SCHEDULE_COLUMNS] = &gpu_reduction,
     [SCHEDULE_PACKED] = &gpu_reduction,
     [SCHEDULE_RESIDENT] = &gpu_resident,
+    [SCHEDULE_SHORT_ROWS] = &gpu_short_rows,
     [SCHEDULE_CONTRACTION] = &gpu_contraction,
     [SCHEDULE_BATCHED] = &gpu_batched,
     [SCHEDULE_PATCHES] = &gpu_patches,

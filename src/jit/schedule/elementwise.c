@@ -3,31 +3,6 @@
 #include "jit/schedule/schedule.h"
 #include "kernel/compose.h"
 
-/* A short axis along which memory runs, such as the channels of a pixel, or NO_LOOP_AXIS. */
-static int narrow_axis(const target_costs *costs, const kernel *k) {
-  if (is_tiny(k))
-    return NO_LOOP_AXIS;
-  FOR_VALUES (v, k) {
-    int axis = is_access(v) ? access_inner_axis(k, v) : NO_LOOP_AXIS;
-    if (axis != NO_LOOP_AXIS && k->axis_count > 1 && k->extents[axis] <= MAX_UNROLLED &&
-        v->axes == all_axes(k) && k->extents[axis] * k->value_count <= costs->max_unrolled_values)
-      return axis;
-  }
-  return NO_LOOP_AXIS;
-}
-
-/* Whether the inner axis is short, and runs of points across it would scatter some large load. */
-static bool has_uneven_channels(const target_costs *costs, const kernel *k, const schedule *s) {
-  int inner = k->axis_count - 1;
-  if (!costs->patch_overlap || inner < 1 || k->extents[inner] > MAX_UNROLLED ||
-      !has_fixed_extents(k) || kernel_points(k, all_axes(k)) < costs->min_region_points)
-    return false;
-  FOR_VALUES_OF_KIND (v, k, VALUE_LOAD)
-    if ((v->axes | axis_bit(inner)) == all_axes(k) && !access_is_contiguous(k, v, &s->outputs))
-      return true;
-  return false;
-}
-
 /* Whether it is too small for a boundary, and skips elements, as a red-black sweep does. Runs of
  * elements gain nothing then, and a point a thread serves every size and alignment. */
 static bool is_small_and_strided(const target_costs *costs, const kernel *k, const schedule *s) {
@@ -195,11 +170,8 @@ bool schedule_elementwise(rewriter *w, const target *t, schedule *s) {
   arrange(w, largest_store(w->kernel), NULL, s);
   bool is_strided = is_small_and_strided(costs, w->kernel, s);
   unroll_short_axes(w, costs);
-  find_spaces(w->kernel, s);
-  int narrow =
-      has_uneven_channels(costs, w->kernel, s) ? s->inner_axis : narrow_axis(costs, w->kernel);
-  if (narrow != NO_LOOP_AXIS && !s->options.scalar_access)
-    axes_unroll(w, narrow, w->kernel->extents[narrow], UNROLL_NEIGHBOURS);
+  if (!s->options.scalar_access)
+    unroll_interleaved_axes(w, costs);
   find_spaces(w->kernel, s);
   split_off_boundary(w, costs, s);
   restore_rows(w, costs, s);

@@ -190,6 +190,8 @@ bool schedule_reductions(rewriter *w, const target *t, schedule *s) {
           : store     ? store
                       : main_load(w->kernel),
           s);
+  if (schedule_short_rows(w->kernel, t, is_resident, s))
+    return true;
   if (is_resident)
     return schedule_resident(w->kernel, t, s) && t->fit(t, w->kernel, s);
   if (!store && schedule_packed(w, t, s))
