@@ -21,7 +21,7 @@ add_example(poisson m)
 add_example(lattice)
 add_example(plasma m)
 add_example(photo)
-add_example(gpt2 ${JANSSON_LIBRARY})
+add_example(gpt2 ${JANSSON_LIBRARY} m)
 target_include_directories(gpt2 SYSTEM PRIVATE ${JANSSON_INCLUDE_DIR})
 configure_file(gpt2_tokens.py gpt2_tokens.py COPYONLY)
 

@@ -4,6 +4,7 @@
 #include <err.h>
 #include <libgen.h>
 #include <limits.h>
+#include <math.h>
 
 #include "gpt2_config.h"
 #include "program.h"
@@ -107,19 +108,16 @@ static afc_array attend(const model *m, const layer *l, afc_array x, afc_array a
                AFC_ARRAYS(linear(x, l->into_attention), afc_int(m->config.heads)));
   afc_replace(cache, afc_expr("cache, at, parts: cache[:, :, at] = parts[1:]; cache",
                               AFC_ARRAYS(*cache, at, parts)));
-  afc_array place = afc_arange(afc_context_of(x), 0, (double)afc_shape(*cache).at[2], 1, AFC_I32);
   afc_array queries = afc_index(parts, 0, 0);
   if (m->config.upcasts_attention && afc_dtype_size(afc_dtype_of(queries)) < 4)
     queries = afc_astype(queries, AFC_F32);
-  afc_array scale =
-      afc_expr("q, power, divisor: q.shape[2]**power / divisor",
-               AFC_ARRAYS(queries, afc_float(m->config.scales_by_width ? -0.5 : 0),
-                          afc_int(m->config.scales_by_layer ? l - m->layers + 1 : 1)));
-  afc_array mixed = afc_expr("q, cache, scale, place, at: k = cache[0]; v = cache[1];"
-                             "s = where(place <= at[:, None], q @ k.mT * scale, -inf);"
-                             "e = exp(s - max(s, -1, True));"
-                             "reshape(moveaxis(e / sum(e, -1, True) @ v, 0, 1), (q.shape[1], -1))",
-                             AFC_ARRAYS(queries, *cache, scale, place, at));
+  double scale = m->config.scales_by_width ? 1 / sqrt((double)afc_shape(queries).at[2]) : 1;
+  scale /= m->config.scales_by_layer ? (double)(l - m->layers + 1) : 1;
+  afc_array mixed =
+      afc_expr("q, cache, scale, at:"
+               "a = attention(q, cache[0], cache[1], scale=scale, causal=True, keys=at[-1] + 1);"
+               "reshape(moveaxis(a, 0, 1), (q.shape[1], -1))",
+               AFC_ARRAYS(queries, *cache, afc_float(scale), at));
   return linear(afc_astype(mixed, afc_dtype_of(x)), l->out_of_attention);
 }
 
