@@ -8,12 +8,6 @@
 #include "graph/elementwise.h"
 #include "graph/views.h"
 
-enum { HEADS = -3, LENGTH = -2, WIDTH = -1 };
-
-static int64_t extent_of(const node *n, int axis) {
-  return n->rank + axis < 0 ? 1 : n->words[n->rank + axis];
-}
-
 static afc_status refuse_shapes(const attention_request *r, const char *why) {
   return fail(AFC_ERROR_SHAPE, "q, k and v have shapes %s, %s and %s, but %s", SHAPE_TEXT(r->q),
               SHAPE_TEXT(r->k), SHAPE_TEXT(r->v), why);
@@ -24,12 +18,12 @@ static afc_status find_scores(const attention_request *r, afc_dims *scores) {
   const node *const all[] = {r->q, r->k, r->v};
   if (r->q->rank < 2 || r->k->rank < 2 || r->v->rank < 2)
     return refuse_shapes(r, "each needs a length and a width as its last two axes");
-  if (extent_of(r->q, WIDTH) != extent_of(r->k, WIDTH))
+  if (extent_along(r->q, WIDTH_AXIS) != extent_along(r->k, WIDTH_AXIS))
     return refuse_shapes(r, "q and k need the same width, in the last axis");
-  if (extent_of(r->k, LENGTH) != extent_of(r->v, LENGTH))
+  if (extent_along(r->k, LENGTH_AXIS) != extent_along(r->v, LENGTH_AXIS))
     return refuse_shapes(r, "k and v need the same length, in the axis before the last");
-  int64_t heads = extent_of(r->q, HEADS), of_k = extent_of(r->k, HEADS);
-  int64_t of_v = extent_of(r->v, HEADS), shared = of_k == 1 ? of_v : of_k;
+  int64_t heads = extent_along(r->q, HEAD_AXIS), of_k = extent_along(r->k, HEAD_AXIS);
+  int64_t of_v = extent_along(r->v, HEAD_AXIS), shared = of_k == 1 ? of_v : of_k;
   if (of_v != 1 && of_v != shared)
     return refuse_shapes(r, "k and v need as many heads as each other");
   if (shared ? heads % shared : heads)
@@ -39,12 +33,12 @@ static afc_status find_scores(const attention_request *r, afc_dims *scores) {
                 SHAPE_TEXT(r->q), SHAPE_TEXT(r->k), SHAPE_TEXT(r->v), shared, heads);
   *scores = AFC_NO_DIMS;
   for (int i = 0; i < COUNT_OF(all); i++)
-    if (shape_broadcast(scores, (int)max64(all[i]->rank + HEADS, 0), all[i]->words) != AFC_OK)
+    if (shape_broadcast(scores, (int)max64(all[i]->rank + HEAD_AXIS, 0), all[i]->words) != AFC_OK)
       return refuse_shapes(r, "the axes before the heads do not broadcast");
   if (r->q->rank > 2 || r->k->rank > 2 || r->v->rank > 2)
     scores->at[scores->count++] = heads;
-  scores->at[scores->count++] = extent_of(r->q, LENGTH);
-  scores->at[scores->count++] = extent_of(r->k, LENGTH);
+  scores->at[scores->count++] = extent_along(r->q, LENGTH_AXIS);
+  scores->at[scores->count++] = extent_along(r->k, LENGTH_AXIS);
   return AFC_OK;
 }
 
@@ -83,20 +77,20 @@ static afc_status check_request(const attention_request *r, afc_dims *scores) {
     return fail(AFC_ERROR_ARGUMENT, "the scale is %g, but must be finite", r->settings.scale);
   TRY(find_scores(r, scores));
   TRY(r->settings.has_mask ? check_mask(r->mask, scores) : AFC_OK);
-  return r->settings.has_count ? check_count(r->count, extent_of(r->k, LENGTH)) : AFC_OK;
+  return r->settings.has_count ? check_count(r->count, extent_along(r->k, LENGTH_AXIS)) : AFC_OK;
 }
 
 /* Borrows the array, and gives it in this dtype with only the first `length` rows. No width counts
  * as a width of one zero, which gives the same scores. */
 static node *prepared(graph *g, node *n, afc_dtype dtype, int64_t length) {
   afc_dims shape = node_shape(n);
-  shape.at[n->rank + LENGTH] = length;
-  shape.at[n->rank + WIDTH] = 1;
-  if (!extent_of(n, WIDTH))
+  shape.at[n->rank + LENGTH_AXIS] = length;
+  shape.at[n->rank + WIDTH_AXIS] = 1;
+  if (!extent_along(n, WIDTH_AXIS))
     return node_constant(g, dtype, 0, &shape);
   node_retain(n);
-  if (length < extent_of(n, LENGTH))
-    n = node_part(g, n, n->rank + LENGTH, 0, length);
+  if (length < extent_along(n, LENGTH_AXIS))
+    n = node_part(g, n, n->rank + LENGTH_AXIS, 0, length);
   return node_cast(g, n, dtype);
 }
 
@@ -108,7 +102,7 @@ static node *checked_count(graph *g, node *count, int64_t length) {
 node *node_attention(graph *g, attention_request r) {
   afc_dims shape;
   REQUIRE(g, check_request(&r, &shape), NULL);
-  shape.at[shape.count - 1] = extent_of(r.v, WIDTH);
+  shape.at[shape.count - 1] = extent_along(r.v, WIDTH_AXIS);
   afc_dtype of_keys = promote_pair(r.k->dtype, r.v->dtype);
   afc_dtype dtype = promote_pair(r.q->dtype, of_keys);
   dtype = is_float(dtype) ? dtype : AFC_F64;
@@ -116,21 +110,21 @@ node *node_attention(graph *g, attention_request r) {
 
   attention_settings *s = &r.settings;
   bool has_literal_count = s->has_count && !has_node(r.count);
-  int64_t keys = has_literal_count ? r.count.integer : extent_of(r.k, LENGTH);
+  int64_t keys = has_literal_count ? r.count.integer : extent_along(r.k, LENGTH_AXIS);
   s->has_count &= !has_literal_count;
-  s->is_causal &= extent_of(r.q, LENGTH) > 1;
+  s->is_causal &= extent_along(r.q, LENGTH_AXIS) > 1;
   if (s->scale == 0)
-    s->scale = 1 / sqrt((double)max64(extent_of(r.q, WIDTH), 1));
+    s->scale = 1 / sqrt((double)max64(extent_along(r.q, WIDTH_AXIS), 1));
   if (!keys) {
     node *zeros = node_constant(g, dtype, 0, &shape);
     return s->has_count ? node_after(g, checked_count(g, r.count.array, 0), zeros) : zeros;
   }
 
-  node *inputs[5] = {prepared(g, r.q, dtype, extent_of(r.q, LENGTH)),
+  node *inputs[5] = {prepared(g, r.q, dtype, extent_along(r.q, LENGTH_AXIS)),
                      prepared(g, r.k, of_keys, keys), prepared(g, r.v, of_keys, keys)};
   int count = 3;
   if (s->has_mask)
-    inputs[count++] = extent_of(r.mask, -1) > keys
+    inputs[count++] = extent_along(r.mask, WIDTH_AXIS) > keys
                           ? node_part(g, node_retain(r.mask), r.mask->rank - 1, 0, keys)
                           : node_retain(r.mask);
   if (s->has_count)

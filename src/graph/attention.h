@@ -6,6 +6,14 @@
 
 #include "graph/promote.h"
 
+/* The last axes of an operand. */
+enum { BATCH_AXIS = -4, HEAD_AXIS, LENGTH_AXIS, WIDTH_AXIS };
+
+/* An axis that the array lacks has one element. */
+static inline int64_t extent_along(const node *n, int axis) {
+  return n->rank + axis < 0 ? 1 : n->words[n->rank + axis];
+}
+
 typedef struct attention_settings {
   double scale;
   int64_t is_causal, has_mask, has_count;

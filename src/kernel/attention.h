@@ -57,12 +57,13 @@ static inline int64_t attention_count_row(const attention_layout *l) {
   return round_up(l->batches, MAX_ALIGNMENT / sizeof(int32_t));
 }
 
-typedef struct attention_library {
+typedef struct attention_methods {
   library_call call; /* its settings are an attention_problem */
-  afc_status (*accepts)(device *, const attention_problem *, bool *is_accepted);
-  /* From which it is faster than afc's own kernels. A count costs it a copy of k and v. */
-  int64_t min_rows, min_counted_rows;
-} attention_library;
+  afc_status (*accept)(device *, const attention_problem *, bool *is_accepted);
+  /* From which it is faster than afc's own kernels: the queries of one head, the rows of all, and
+   * the rows of one that pay for a count, which costs it a copy of k and v. */
+  int64_t min_queries, min_rows, min_counted_rows;
+} attention_methods;
 
 /* ---- afc's own kernels ----
  *
@@ -100,13 +101,12 @@ typedef struct attention_merge {
   int64_t blocks, splits, rows;
 } attention_merge;
 
-typedef struct attention_methods {
+typedef struct attention_kernels {
   /* Chooses the method, the tiles and the splits, from the types and the layout. */
   void (*fit)(const target *, attention_kernel *);
   void (*generate)(const target *, const attention_constants *, program *, tiling *);
   int64_t merged_elements; /* by a block of the second kernel */
-  bool needs_alignment;    /* its kernels differ by it */
-} attention_methods;
+} attention_kernels;
 
 extern const kernel_call attention_call;
 

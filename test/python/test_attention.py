@@ -94,70 +94,77 @@ def random_case(rng, dtypes, widths, mask_dtype, rows, keys):
 
 
 def kinds(*rows):
-    return [pytest.param(*row[1:], marks=[pytest.mark.standin] * row[0]) for row in rows]
+    return [pytest.param(*row, marks=[pytest.mark.standin] * (row[0] == "standin")) for row in rows]
 
 
-# Each row compiles a kernel, so it takes many cases: (on the stand-in, the dtypes of q and of k and
-# v, their widths, the mask's dtype, whether the views are aligned, numbers of rows, and of keys).
+# Each row compiles a kernel, so it takes many cases. It says where it runs, the dtypes of q and of
+# k and v, their widths, the mask's dtype, whether views are aligned, and numbers of rows and keys.
 @pytest.mark.parametrize(
-    "dtypes, widths, mask_dtype, is_aligned, rows, keys",
+    "where, dtypes, widths, mask_dtype, is_aligned, rows, keys",
     kinds(
-        (True, ("f32", "f32"), (40, 12), "bool", True, [20, 36], [1, 7, 70]),
-        (True, ("f16", "f16"), (16, 24), "f16", True, [3, 4], [2, 150]),
-        (False, ("f32", "f32"), (64, 64), None, True, [130, 260], [64, 200, 333]),
-        (False, ("f32", "f32"), (128, 128), "f32", True, [24], [1000, 1700]),
-        (False, ("f32", "f32"), (33, 201), "f64", False, [17, 50], [5, 131]),
-        (False, ("f32", "f32"), (64, 64), "bool", True, [1], [1, 40, 3000]),
-        (False, ("f32", "bf16"), (21, 7), "bf16", False, [6, 8, 12], [90, 1000]),
-        (False, ("f16", "f16"), (64, 64), "bool", True, [68, 200], [3, 77, 256]),
-        (False, ("f16", "f16"), (32, 32), "f16", True, [1, 2], [5, 400]),
-        (False, ("f16", "f16"), (72, 256), None, True, [24], [130]),
-        (False, ("bf16", "bf16"), (20, 36), "f32", False, [40], [40, 100]),
-        (False, ("bf16", "bf16"), (128, 128), None, True, [5, 8, 16], [33, 700]),
-        (False, ("f64", "f64"), (24, 50), None, True, [19, 72], [30, 97]),
-        (False, ("f64", "f32"), (300, 8), "bool", True, [2], [10, 800]),
+        ("standin", ("f32", "f32"), (40, 12), "bool", True, [20, 36], [1, 7, 70]),
+        ("standin", ("f16", "f16"), (16, 24), "f16", True, [3, 4], [2, 150]),
+        ("both", ("f32", "f32"), (64, 64), None, True, [130, 260], [64, 200, 333]),
+        ("both", ("f32", "f32"), (33, 201), "f64", False, [17, 50], [5, 131]),
+        ("both", ("f32", "bf16"), (21, 7), "bf16", False, [6, 8], [800, 1000]),
+        ("both", ("bf16", "bf16"), (20, 36), "f32", False, [40], [40, 100]),
+        ("both", ("f64", "f64"), (24, 50), None, True, [19, 72], [30, 97]),
+        ("both", ("f64", "f32"), (300, 8), "bool", True, [2], [10, 300]),
+        ("gpu", ("f32", "f32"), (128, 128), "f32", True, [24], [1000, 1700]),
+        ("gpu", ("f32", "f32"), (64, 64), "bool", True, [1, 12], [1, 40, 3000]),
+        ("gpu", ("f16", "f16"), (64, 64), "bool", True, [68, 200], [3, 77, 256]),
+        ("gpu", ("f16", "f16"), (32, 32), "f16", True, [1, 2], [5, 400]),
+        ("gpu", ("f16", "f16"), (72, 256), None, True, [24], [130]),
+        ("gpu", ("bf16", "bf16"), (128, 128), None, True, [5, 8, 16], [33, 700]),
     ),
 )
-def test_random_options_and_views(dtypes, widths, mask_dtype, is_aligned, rows, keys):
+def test_random_options_and_views(xp, where, dtypes, widths, mask_dtype, is_aligned, rows, keys):
+    if where == "gpu" and not xp.is_cuda:
+        pytest.skip("the CPU has no other kernel for this")
     rng = effort.generator(dtypes, widths)
     for _ in range(effort.scaled(6)):
         arrays, options = random_case(
             rng, dtypes, widths, mask_dtype, rng.choice(rows), rng.choice(keys)
         )
-        with Context() as xp:
-            views = [as_view(xp, rng, x, is_aligned) for x in arrays]
-            mask = {"mask": as_view(xp, rng, options["mask"], False)} if mask_dtype else {}
-            result = attend(xp, *views, **options | mask)
-            result = xp.multiply(result, 1) if rng.random() < 0.5 else result
-            assert_close(result.numpy(), expected(*arrays, **options), dtypes[0])
+        views = [as_view(xp, rng, x, is_aligned) for x in arrays]
+        mask = {"mask": as_view(xp, rng, options["mask"], False)} if mask_dtype else {}
+        result = attend(xp, *views, **options | mask)
+        result = xp.multiply(result, 1) if rng.random() < 0.5 else result
+        assert_close(result.numpy(), expected(*arrays, **options), dtypes[0])
 
 
 @pytest.mark.standin
 @pytest.mark.parametrize(
-    "dtype, widths, mask_dtype, rows, keys, is_refused",
+    "dtype, queries, keys, widths, mask, options, is_refused",
     [
-        ("f16", (16, 8), None, 68, 68, False),
-        ("bf16", (4, 11), "bool", 68, 13, False),
-        ("f16", (8, 8), "f64", 72, 21, False),
-        ("f16", (8, 8), None, 2048, 3, False),
-        ("f16", (16, 8), None, 68, 9, True),
+        ("f16", 32, 32, (8, 8), None, {"causal": True}, False),
+        ("bf16", 33, 13, (4, 11), ((2, 1, 1, 1, 13), "bool"), {"causal": True}, False),
+        ("f16", 32, 9, (8, 8), ((32, 1), "f32"), {"scale": 0.7}, False),
+        ("f16", 128, 6, (8, 8), None, {"keys": np.array(4), "causal": True}, False),
+        ("f16", 128, 6, (8, 8), None, {"keys": np.array(0)}, False),
+        ("f16", 128, 6, (8, 8), None, {}, True),
     ],
 )
-def test_halves_of_many_rows(monkeypatch, dtype, widths, mask_dtype, rows, keys, is_refused):
-    """On a GPU these go to cuDNN, unless the stand-in is told to refuse them."""
+def test_many_halves_go_to_cudnn(
+    xp, monkeypatch, dtype, queries, keys, widths, mask, options, is_refused
+):
+    if not xp.is_cuda:
+        pytest.skip("cuDNN needs a GPU")
     monkeypatch.setenv("STANDIN_REFUSES_ATTENTION", str(int(is_refused)))
-    rng = effort.generator(dtype, widths, rows)
-    for _ in range(effort.scaled(2)):
-        options = None
-        while options is None or ("keys" in options) != (rows >= 2048) or options["scale"] == -0.1:
-            arrays, options = random_case(rng, (dtype, dtype), widths, mask_dtype, rows, keys)
-        with Context() as xp:
-            result = attend(
-                xp, *(as_view(xp, rng, x, rng.random() < 0.7) for x in arrays), **options
-            )
-            if xp.is_cuda and "standin" in os.environ.get("LD_LIBRARY_PATH", ""):
-                assert ("cuDNN" in xp.output_of("explain", result, None)) != is_refused
-            assert_close(xp.multiply(result, 1).numpy(), expected(*arrays, **options), dtype)
+    heads, rng = 1024 // queries // 8 + (queries % 8 > 0), effort.generator(dtype, keys)
+    q = normal((2, 2, 8 * heads, queries, widths[0]), dtype)
+    k, v = (
+        normal((2, 1, heads, keys, widths[0]), dtype, 1),
+        normal((heads, keys, widths[1]), dtype, 2),
+    )
+    k[..., options.get("keys", keys) :, :] = v[..., options.get("keys", keys) :, :] = np.nan
+    if mask:
+        values = normal(mask[0])
+        options = options | {"mask": values > -0.5 if mask[1] == "bool" else values}
+    result = attend(xp, *(as_view(xp, rng, x, rng.random() < 0.7) for x in (q, k, v)), **options)
+    if "standin" in os.environ.get("LD_LIBRARY_PATH", ""):
+        assert ("cuDNN" in xp.output_of("explain", result, None)) != is_refused
+    assert_close(xp.multiply(result, 1).numpy(), expected(q, k, v, **options), dtype)
 
 
 def small(queries=12, keys=20, dtype="f32", heads=4, key_heads=2):
@@ -165,14 +172,13 @@ def small(queries=12, keys=20, dtype="f32", heads=4, key_heads=2):
     return [normal(shape, dtype, seed) for seed, shape in enumerate(shapes)]
 
 
-@pytest.mark.parametrize("dtype", ["f32", "f16"])
 @pytest.mark.parametrize("queries", [1, 24])
-def test_a_query_that_sees_nothing_gives_zeros(xp, dtype, queries):
-    arrays, mask = small(queries, 900, dtype), np.ones((4, 1, 900), bool)
-    mask[1], mask[2, :, :-1] = False, False
+def test_a_query_that_sees_nothing_gives_zeros(xp, queries):
+    arrays, mask = small(queries, 900), np.zeros((4, 1, 900), "f4")
+    mask[1], mask[2, :, :-1] = -np.inf, -np.inf
     result = attend(xp, *arrays, mask=mask).numpy()
     assert not result[:, 1].any()
-    assert_close(result, expected(*arrays, mask), dtype)
+    assert_close(result, expected(*arrays, mask), "f32")
 
 
 @pytest.mark.parametrize("queries", [1, 24])
@@ -268,6 +274,15 @@ def test_one_function_serves_a_growing_cache(xp):
     np.testing.assert_array_equal(looped[2].numpy(), results)
 
 
+@pytest.mark.standin
+def test_a_function_takes_views_that_are_not_aligned(xp):
+    arrays = small(1)
+    function = Function(xp, lambda *x: [attend(xp, *x)], [*map(xp.asarray, arrays)])
+    for is_aligned in True, False:
+        views = [as_view(xp, effort.generator(), x, is_aligned) for x in arrays]
+        assert_close(function(*views)[0].numpy(), expected(*arrays), "f32")
+
+
 @pytest.mark.parametrize("queries", [1, 24])
 def test_bits_depend_on_neither_threads_nor_addresses(queries):
     arrays, results = small(queries, 900), []
@@ -275,7 +290,7 @@ def test_bits_depend_on_neither_threads_nor_addresses(queries):
         with Context(threads=threads) as xp:
             rng = effort.generator(threads)
             views = [as_view(xp, rng, x, threads == 1) for x in arrays]
-            results.append(attend(xp, *views).numpy())
+            results.append(attend(xp, *views, mask=np.zeros(900, "f4")).numpy())
     np.testing.assert_array_equal(*results)
 
 

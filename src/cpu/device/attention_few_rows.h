@@ -1,7 +1,7 @@
 /* Attention for a few rows. The lanes run along the width, and each key and value is read once for
  * all the rows, four at a time. */
 
-enum { KEYS = 4, PADDED_WIDTH = CEIL_DIV(WIDTH, LANES) * LANES };
+enum { KEYS = 4, LEAD = 16, PADDED_WIDTH = CEIL_DIV(WIDTH, LANES) * LANES };
 
 typedef struct tiles {
   real scores[TILE_ROWS][TILE_KEYS];
@@ -10,14 +10,17 @@ typedef struct tiles {
 } tiles;
 _Static_assert(sizeof(tiles) <= SCRATCH_BYTES, "the launch asks for this");
 
-#define FOR_KEYS UNROLL for (int i = 0; i < KEYS; i++)
-
 /* A key or a value as dense reals: where it is, or else in `spare`. */
 INLINE const real *dense_row(const KEY *from, i64 stride, i64 width, int is_whole, real *spare) {
   if (sizeof(KEY) == sizeof(real) && stride == 1 && is_whole)
     return (const real *)from;
   widen_row(spare, from, stride, width);
   return spare;
+}
+
+/* Keys and values take turns, which a Xeon's own prefetching follows badly. */
+INLINE void prefetch_rows(const KEY *first, i64 step, i64 width) {
+  ROLLED for (int i = 0; i < KEYS; i++) PREFETCH(first, (LEAD + i) * step, width);
 }
 
 INLINE real add_lanes(vector x) {
@@ -35,15 +38,18 @@ INLINE real add_lanes(vector x) {
 INLINE void find_scores(tiles *t, const arguments *a, const share *s, i64 first, int keys) {
   for (int key = 0; key < keys; key += KEYS) {
     const real *k[KEYS];
+    prefetch_rows(s->k + (first + key) * a->k.row, a->k.row, WIDTH);
     for (int i = 0; i < KEYS; i++)
       k[i] = dense_row(s->k + (first + SMALLER(key + i, keys - 1)) * a->k.row, a->k.column, WIDTH,
                        WIDTH == PADDED_WIDTH, t->k[i]);
     for (int r = 0; r < s->rows; r++) {
       vector dots[KEYS] = {0};
       for (i64 at = 0; at < PADDED_WIDTH; at += LANES)
-        FOR_KEYS dots[i] = multiply_add_vector(*(const vector *)(t->q[r] + at),
-                                               *(const vector *)(k[i] + at), dots[i]);
-      FOR_KEYS t->scores[r][key + i] = add_lanes(dots[i]) * (real)a->scale;
+        FOR_INDICES (i, KEYS)
+          dots[i] = multiply_add_vector(*(const vector *)(t->q[r] + at),
+                                        *(const vector *)(k[i] + at), dots[i]);
+      FOR_INDICES (i, KEYS)
+        t->scores[r][key + i] = add_lanes(dots[i]) * (real)a->scale;
     }
   }
 }
@@ -71,12 +77,14 @@ INLINE real weigh(real *scores, int keys, real *greatest, real *total) {
 INLINE void add_values(tiles *t, const arguments *a, const share *s, i64 first, int keys) {
   for (int key = 0; key < keys; key += KEYS) {
     const real *v[KEYS];
+    prefetch_rows(s->v + (first + key) * a->v.row, a->v.row, VALUE_WIDTH);
     for (int i = 0; i < KEYS; i++)
       v[i] = dense_row(s->v + (first + SMALLER(key + i, keys - 1)) * a->v.row, a->v.column,
                        VALUE_WIDTH, 1, t->v[i]);
     for (int r = 0; r < s->rows; r++) {
       real weights[KEYS];
-      FOR_KEYS weights[i] = t->scores[r][key + i];
+      FOR_INDICES (i, KEYS)
+        weights[i] = t->scores[r][key + i];
       FOR_LANES (VALUE_WIDTH) {
         real sum = weights[0] * v[0][l];
         UNROLL for (int i = 1; i < KEYS; i++) sum = multiply_add(weights[i], v[i][l], sum);

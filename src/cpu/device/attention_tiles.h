@@ -26,14 +26,18 @@ typedef struct tiles {
 } tiles;
 _Static_assert(sizeof(tiles) <= SCRATCH_BYTES, "the launch asks for this");
 
-#define FOR_PATCH UNROLL for (int i = 0; i < HEIGHT; i++) UNROLL for (int j = 0; j < 2; j++)
+#define FOR_PATCH(i, j)   \
+  FOR_INDICES (i, HEIGHT) \
+  UNROLL for (int j = 0; j < 2; j++)
 
 INLINE void multiply_patch(vector patch[HEIGHT][2], const real *left, i64 row_step, i64 depth_step,
                            const real *right, i64 depth) {
-  FOR_PATCH patch[i][j] = (vector){0};
+  FOR_PATCH (i, j)
+    patch[i][j] = (vector){0};
   _Pragma("GCC unroll 2") for (i64 at = 0; at < depth; at++) {
-    FOR_PATCH patch[i][j] = multiply_add_vector(left[i * row_step + at * depth_step] - (vector){0},
-                                                ((const vector *)right)[2 * at + j], patch[i][j]);
+    FOR_PATCH (i, j)
+      patch[i][j] = multiply_add_vector(left[i * row_step + at * depth_step] - (vector){0},
+                                        ((const vector *)right)[2 * at + j], patch[i][j]);
   }
 }
 
@@ -42,7 +46,8 @@ static __attribute__((noinline)) void find_scores(tiles *t, const strip *own, in
   for (int key = 0; key < keys; key += HEIGHT) {
     vector patch[HEIGHT][2];
     multiply_patch(patch, t->k[key], WIDTH, 1, own->q[0], WIDTH);
-    FOR_PATCH((vector *)t->scores[key + i])[j] = patch[i][j] * scale;
+    FOR_PATCH (i, j)
+      ((vector *)t->scores[key + i])[j] = patch[i][j] * scale;
   }
 }
 
@@ -51,13 +56,13 @@ static __attribute__((noinline)) void add_values(const tiles *t, strip *own, int
   for (i64 column = 0; column < COLUMNS; column += HEIGHT) {
     vector patch[HEIGHT][2], (*sums)[2] = (vector(*)[2])own->sums[column];
     multiply_patch(patch, &t->v[0][column], 1, COLUMNS, t->scores[0], keys);
-    FOR_PATCH sums[i][j] =
-        multiply_add_vector(sums[i][j], ((const vector *)factors)[j], patch[i][j]);
+    FOR_PATCH (i, j)
+      sums[i][j] = multiply_add_vector(sums[i][j], ((const vector *)factors)[j], patch[i][j]);
   }
 }
 
 /* Not unrolled, or the compiler would vectorize the loop around it. */
-#define FOR_STRIP ROLLED FOR_LANES (STRIP)
+#define FOR_STRIP() ROLLED FOR_LANES (STRIP)
 
 INLINE void hide_scores(tiles *t, const arguments *a, const row *rows, i64 first, int keys) {
   const int has_one_mask = !a->mask.row && (a->group == 1 || !a->mask.head);
@@ -66,10 +71,13 @@ INLINE void hide_scores(tiles *t, const arguments *a, const row *rows, i64 first
     const i64 at = (first + key) * a->mask.column;
     if (has_one_mask) {
       const MASK_ITEM mask = rows->mask[at];
-      FOR_STRIP t->scores[key][l] = masked(t->scores[key][l], mask);
+      FOR_STRIP ()
+        t->scores[key][l] = masked(t->scores[key][l], mask);
     } else {
-      UNROLL for (int l = 0; l < STRIP; l++) masks[l] = rows[l].mask[at];
-      FOR_STRIP t->scores[key][l] = masked(t->scores[key][l], masks[l]);
+      FOR_INDICES (l, STRIP)
+        masks[l] = rows[l].mask[at];
+      FOR_STRIP ()
+        t->scores[key][l] = masked(t->scores[key][l], masks[l]);
     }
   }
   if (rows->end_key < first + keys)
@@ -81,21 +89,26 @@ INLINE void hide_scores(tiles *t, const arguments *a, const row *rows, i64 first
 /* Turns the scores into weights, and gives the factors for what was added up before. */
 INLINE void weigh(tiles *t, strip *own, int keys, real *factors) {
   real most[STRIP], totals[STRIP] = {0};
-  FOR_STRIP most[l] = own->greatest[l];
+  FOR_STRIP ()
+    most[l] = own->greatest[l];
   for (int key = 0; key < keys; key++)
-    FOR_STRIP most[l] = LARGER(t->scores[key][l], most[l]);
-  FOR_STRIP {
+    FOR_STRIP ()
+      most[l] = LARGER(t->scores[key][l], most[l]);
+  FOR_STRIP () {
     factors[l] = exponent_of(own->greatest[l], shift_of(most[l]));
     own->greatest[l] = most[l];
     most[l] = shift_of(most[l]);
   }
   for (int key = 0; key < keys; key++)
-    FOR_STRIP t->scores[key][l] = exponent_of(t->scores[key][l], most[l]);
+    FOR_STRIP ()
+      t->scores[key][l] = exponent_of(t->scores[key][l], most[l]);
   exponential_lanes(factors, factors, STRIP);
   exponential_lanes(t->scores[0], t->scores[0], keys * STRIP);
   for (int key = 0; key < keys; key++)
-    FOR_STRIP totals[l] += t->scores[key][l];
-  FOR_STRIP own->totals[l] = multiply_add(own->totals[l], factors[l], totals[l]);
+    FOR_STRIP ()
+      totals[l] += t->scores[key][l];
+  FOR_STRIP ()
+    own->totals[l] = multiply_add(own->totals[l], factors[l], totals[l]);
 }
 
 INLINE void attend(const arguments a, const share s, char *scratch) {

@@ -29,6 +29,7 @@ static void fit(const target *t, attention_kernel *k) {
                    c->types.width + c->types.value_width <= MAX_TILE_WIDTH;
   c->method = has_tiles ? ATTEND_IN_TILES : ATTEND_FEW_ROWS;
   c->tile_rows = has_tiles ? TILE_ROWS : FEW_ROWS;
+  c->types.is_aligned = false; /* it makes no difference here, so both share a kernel */
   c->tile_keys = TILE_KEYS;
   c->tile_columns = c->types.value_width;
   k->splits = max64(
@@ -55,4 +56,4 @@ static void generate(const target *t, const attention_constants *c, program *p, 
                   p);
 }
 
-const attention_methods cpu_attention = {fit, generate, MERGED_ELEMENTS, false};
+const attention_kernels cpu_attention = {fit, generate, MERGED_ELEMENTS};

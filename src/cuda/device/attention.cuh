@@ -33,9 +33,17 @@ template <int Count, class T> INLINE void fetch_piece(T *to, const T *from, bool
     *(piece<BYTES> *)to = exists ? *(const piece<BYTES> *)from : piece<BYTES>{};
 }
 
-INLINE void await_stage() {
+INLINE void end_stage() {
 #if ARCHITECTURE >= 800
-  asm volatile("cp.async.wait_all;" ::: "memory");
+  asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+
+/* Ends a stage, and waits for all but the last few. */
+template <int Later = 0> INLINE void await_stage() {
+  end_stage();
+#if ARCHITECTURE >= 800
+  asm volatile("cp.async.wait_group %0;" ::"n"(Later) : "memory");
 #endif
   __syncthreads();
 }
@@ -81,7 +89,7 @@ INLINE void merge_teams(team_results<Teams, Pitch> &all, const share &s, const r
     const int place = at / VALUE_WIDTH, column = at % VALUE_WIDTH;
     real sums[STORED] = {}, own[STORED];
     result results[STORED];
-    UNROLL for (int team = 0; team < Teams; team++) {
+    FOR_INDICES (team, Teams) {
       load_run<STORED, sizeof own>(&all.sums[team][place][column], own);
       FOR_LANES (STORED)
         sums[l] = multiply_add(all.greatest[team][place], own[l], sums[l]);

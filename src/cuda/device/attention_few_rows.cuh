@@ -13,15 +13,12 @@ enum {
   VALUE_RUNS = CEIL_DIV(VALUE_WIDTH, TEAM *RUN),
 };
 
-#define FOR_ROWS UNROLL for (int r = 0; r < ROWS; r++)
-#define FOR_KEYS UNROLL for (int i = 0; i < KEYS; i++)
-
 /* A member's runs of one row, with zeros past its end. */
 template <class T, int Runs, int Width> struct part_of_row {
   pieces<T, RUN, 16> runs[Runs];
 
   __device__ __forceinline__ void load(const T *from, i64 stride, int member) {
-    UNROLL for (int run = 0; run < Runs; run++) {
+    FOR_INDICES (run, Runs) {
       const int column = (run * TEAM + member) * RUN;
       runs[run] = {};
       if (!ALIGNED) {
@@ -54,7 +51,7 @@ KERNEL {
   __syncthreads();
   const row mine = rows[own];
   real q[ROWS][KEY_RUNS * RUN], sums[ROWS][VALUE_RUNS * RUN] = {};
-  FOR_ROWS {
+  FOR_INDICES (r, ROWS) {
     part_of_row<QUERY, KEY_RUNS, WIDTH> query;
     query.load(rows[own ^ r].q, a.q.column, member);
     FOR_LANES (KEY_RUNS *RUN)
@@ -69,7 +66,7 @@ KERNEL {
     part_of_row<KEY, KEY_RUNS, WIDTH> k[KEYS];
     part_of_row<KEY, VALUE_RUNS, VALUE_WIDTH> v[KEYS];
     MASK_ITEM masks[KEYS];
-    FOR_KEYS { /* a key past the end repeats the last, and is hidden */
+    FOR_INDICES (i, KEYS) { /* a key past the end repeats the last, and is hidden */
       const i64 key = first + SMALLER(i * TEAMS + team, last);
       k[i].load(s.k + key * a.k.row, a.k.column, member);
       v[i].load(s.v + key * a.v.row, a.v.column, member);
@@ -77,10 +74,11 @@ KERNEL {
     }
 
     real scores[KEYS], most = greatest;
-    FOR_KEYS {
+    FOR_INDICES (i, KEYS) {
       real dots[ROWS] = {};
       FOR_LANES (KEY_RUNS *RUN)
-        FOR_ROWS dots[r] = multiply_add(q[r][l], k[i][l], dots[r]);
+        FOR_INDICES (r, ROWS)
+          dots[r] = multiply_add(q[r][l], k[i][l], dots[r]);
       UNROLL for (int half = ROWS / 2; half; half /= 2) FOR_LANES (ROWS / 2) if (l < half)
           dots[l] += swapped(dots[l + half], half);
       UNROLL for (int bit = ROWS; bit < TEAM; bit *= 2) dots[0] += swapped(dots[0], bit);
@@ -94,16 +92,16 @@ KERNEL {
       const real factor = exponential(greatest - shift);
       greatest = most;
       total *= factor;
-      FOR_ROWS {
+      FOR_INDICES (r, ROWS) {
         const real of_row = r ? swapped(factor, r) : factor;
         FOR_LANES (VALUE_RUNS *RUN)
           sums[r][l] *= of_row;
       }
     }
-    FOR_KEYS {
+    FOR_INDICES (i, KEYS) {
       const real weight = exponential(scores[i] - shift);
       total += weight;
-      FOR_ROWS {
+      FOR_INDICES (r, ROWS) {
         const real of_row = r ? swapped(weight, r) : weight;
         FOR_LANES (VALUE_RUNS *RUN)
           sums[r][l] = multiply_add(of_row, v[i][l], sums[r][l]);
@@ -116,7 +114,8 @@ KERNEL {
     all.greatest[team][own] = greatest;
     all.totals[team][own] = total;
   }
-  FOR_ROWS FOR_LANES (VALUE_RUNS *RUN)
+  FOR_INDICES (r, ROWS)
+    FOR_LANES (VALUE_RUNS *RUN)
       all.sums[team][own ^ r][(l / RUN * TEAM + member) * RUN + l % RUN] = sums[r][l];
   merge_teams(all, s, rows);
 }

@@ -13,7 +13,6 @@ enum {
   COLUMNS = CEIL_DIV(VALUE_WIDTH, 16),
 };
 
-#define FOR_FRAGMENTS(i, count) UNROLL for (int i = 0; i < count; i++)
 #define ROW_OF(l) ((l) / 2 % 2)
 #define COLUMN_OF(l, lane) ((l) / 4 * 8 + (lane) % 4 * 2 + (l) % 2)
 
@@ -84,11 +83,11 @@ INLINE void add_product(f32 (&sums)[8], const u32 (&left)[4], const u16 (*right)
 
 template <int Width, int Pitch>
 INLINE void fetch_rows(u16 (*to)[Pitch], const u16 *from, const strided &steps, int keys) {
-  FOR_FETCHED_COLUMNS(column, (Pitch - 8))
-  FOR_FETCHED_ROWS(place, TILE_KEYS)
-  fetch_piece<PIECE>(&to[place][column],
-                     from + place * steps.row + column * (ALIGNED ? 1 : steps.column),
-                     (Width % 16 == 0 || column < Width) && place < keys);
+  FOR_FETCHED_COLUMNS (column, (Pitch - 8))
+    FOR_FETCHED_ROWS (place, TILE_KEYS)
+      fetch_piece<PIECE>(&to[place][column],
+                         from + place * steps.row + column * (ALIGNED ? 1 : steps.column),
+                         (Width % 16 == 0 || column < Width) && place < keys);
 }
 
 INLINE void fetch_stage(tiles::stage &to, const arguments &a, const share &s, i64 key) {
@@ -106,50 +105,55 @@ KERNEL {
   const int first_row = thread / 32 % ROW_WARPS * 16 + lane / 4, first_key = team * KEYS * 16;
   const share s = find_share(&a, blockIdx.x);
   fetch_stage(all.stages[0], a, s, s.first_key);
+  end_stage();
   if (thread < TILE_ROWS)
     rows[thread] = find_row(&a, &s, thread);
   __syncthreads();
   const row own[2] = {rows[first_row], rows[first_row + 8]};
   u32 q[DEPTH][4];
-  FOR_FRAGMENTS(i, DEPTH) FOR_RUNS (8, 2) {
-    const int column = 16 * i + COLUMN_OF(l, lane);
-    const u16 *at = own[ROW_OF(l)].q + column * (ALIGNED ? 1 : a.q.column);
-    q[i][l / 2] = WIDTH % 16 && column >= WIDTH ? 0
-                  : ALIGNED                     ? *(const u32 *)at
-                            : *at | (column + 1 < WIDTH ? (u32)at[a.q.column] << 16 : 0);
-  }
+  FOR_INDICES (i, DEPTH)
+    FOR_RUNS (8, 2) {
+      const int column = 16 * i + COLUMN_OF(l, lane);
+      const u16 *at = own[ROW_OF(l)].q + column * (ALIGNED ? 1 : a.q.column);
+      q[i][l / 2] = WIDTH % 16 && column >= WIDTH ? 0
+                    : ALIGNED                     ? *(const u32 *)at
+                              : *at | (column + 1 < WIDTH ? (u32)at[a.q.column] << 16 : 0);
+    }
 
   const f32 scale = a.scale;
   f32 sums[COLUMNS][8] = {}, greatest[2] = {HIDDEN, HIDDEN}, totals[2] = {};
   int turn = 0;
   for (i64 key = s.first_key; key < s.end_key; key += TILE_KEYS, turn ^= 1) {
-    await_stage();
-    fetch_stage(all.stages[!turn], a, s, key + TILE_KEYS);
+    fetch_stage(all.stages[!turn], a, s, key + TILE_KEYS); /* first, so that memory is never idle */
+    await_stage<1>();
     const tiles::stage &from = all.stages[turn];
     const int last = SMALLER(s.end_key - key, TILE_KEYS) - 1;
     f32 scores[KEYS][8] = {};
     MASK_ITEM masks[KEYS][8];
-    FOR_FRAGMENTS(j, KEYS * HAS_MASK)
-    FOR_LANES (8) masks[j][l] =
-        own[ROW_OF(l)]
-            .mask[(key + SMALLER(first_key + 16 * j + COLUMN_OF(l, lane), last)) * a.mask.column];
-    FOR_FRAGMENTS(i, DEPTH)
-    FOR_FRAGMENTS(j, KEYS)
+    FOR_INDICES (j, KEYS * HAS_MASK)
+      FOR_LANES (8)
+        masks[j][l] =
+            own[ROW_OF(l)].mask[(key + SMALLER(first_key + 16 * j + COLUMN_OF(l, lane), last)) *
+                                a.mask.column];
+    FOR_INDICES (i, DEPTH)
+      FOR_INDICES (j, KEYS)
         add_product<false>(scores[j], q[i], from.k + first_key + 16 * j, 16 * i, lane);
-    FOR_FRAGMENTS(j, KEYS)
-    FOR_LANES (8) scores[j][l] =
-        HAS_MASK ? masked(scores[j][l] * scale, masks[j][l]) : scores[j][l] * scale;
+    FOR_INDICES (j, KEYS)
+      FOR_LANES (8)
+        scores[j][l] = HAS_MASK ? masked(scores[j][l] * scale, masks[j][l]) : scores[j][l] * scale;
     if (key + TILE_KEYS > own[0].end_key) {
       int seen[2];
       FOR_LANES (2)
         seen[l] = LARGER(SMALLER(own[l].end_key - key, TILE_KEYS), 0) - first_key;
-      FOR_FRAGMENTS(j, KEYS)
-      FOR_LANES (8) scores[j][l] =
-          16 * j + COLUMN_OF(l, lane) < seen[ROW_OF(l)] ? scores[j][l] : HIDDEN;
+      FOR_INDICES (j, KEYS)
+        FOR_LANES (8)
+          scores[j][l] = 16 * j + COLUMN_OF(l, lane) < seen[ROW_OF(l)] ? scores[j][l] : HIDDEN;
     }
 
     f32 most[2] = {greatest[0], greatest[1]}, factors[2];
-    FOR_FRAGMENTS(j, KEYS) FOR_LANES (8) most[ROW_OF(l)] = greater(most[ROW_OF(l)], scores[j][l]);
+    FOR_INDICES (j, KEYS)
+      FOR_LANES (8)
+        most[ROW_OF(l)] = greater(most[ROW_OF(l)], scores[j][l]);
     FOR_LANES (2) {
       most[l] = greater(most[l], swapped(most[l], 1));
       most[l] = greater(most[l], swapped(most[l], 2));
@@ -157,19 +161,21 @@ KERNEL {
       greatest[l] = most[l];
       totals[l] *= factors[l];
     }
-    FOR_FRAGMENTS(i, COLUMNS) FOR_LANES (8) sums[i][l] *= factors[ROW_OF(l)];
-    FOR_FRAGMENTS(j, KEYS) {
+    FOR_INDICES (i, COLUMNS)
+      FOR_LANES (8)
+        sums[i][l] *= factors[ROW_OF(l)];
+    FOR_INDICES (j, KEYS) {
       u32 weights[4];
       FOR_LANES (8)
         totals[ROW_OF(l)] += scores[j][l] = exponential(scores[j][l] - shift_of(most[ROW_OF(l)]));
       FOR_LANES (4)
         weights[l] = narrow_pair(scores[j][2 * l], scores[j][2 * l + 1]);
-      FOR_FRAGMENTS(i, COLUMNS)
-      add_product<true>(sums[i], weights, from.v + first_key + 16 * j, 16 * i, lane);
+      FOR_INDICES (i, COLUMNS)
+        add_product<true>(sums[i], weights, from.v + first_key + 16 * j, 16 * i, lane);
     }
+    __syncthreads();
   }
 
-  __syncthreads();
   FOR_LANES (2) {
     totals[l] += swapped(totals[l], 1);
     totals[l] += swapped(totals[l], 2);
@@ -178,8 +184,8 @@ KERNEL {
       all.results.totals[team][first_row + 8 * l] = totals[l];
     }
   }
-  FOR_FRAGMENTS(i, COLUMNS)
-  FOR_LANES (8)
+  FOR_INDICES (i, COLUMNS)
+    FOR_LANES (8)
       all.results.sums[team][first_row + 8 * ROW_OF(l)][16 * i + COLUMN_OF(l, lane)] = sums[i][l];
   merge_teams(all.results, s, rows);
 }

@@ -9,6 +9,7 @@ enum {
   ROWS = TILE_ROWS / TEAMS,
   KEYS = TILE_KEYS / TEAM,
   COLUMNS = TILE_COLUMNS / TEAM,
+  STAGES_MASK = HAS_MASK && sizeof(MASK_ITEM) == sizeof(real),
   DEPTH = 8 * RUN, /* of the queries and keys in a stage */
 };
 
@@ -36,33 +37,46 @@ template <class T> INLINE void fetch(real *to, const T *from, bool exists) {
     to[l] = widen(items[l]);
 }
 
+INLINE const MASK_ITEM *mask_at(const arguments &a, const row &r, i64 key) {
+  return r.mask + key * a.mask.column;
+}
+
 INLINE void fetch_factors(stage &to, const arguments &a, const share &s, const row *rows, i64 key,
                           int depth) {
   const KEY *k = s.k + key * a.k.row;
   const int keys = SMALLER(s.end_key - key, TILE_KEYS);
-  FOR_FETCHED_COLUMNS(column, DEPTH) {
+  FOR_FETCHED_COLUMNS (column, DEPTH) {
     const int at = depth + column;
     const bool exists = WIDTH % DEPTH == 0 || at < WIDTH;
-    FOR_FETCHED_ROWS(place, TILE_ROWS)
-    fetch(&to.q[place][column], rows[place].q + at * (ALIGNED ? 1 : a.q.column), exists);
-    FOR_FETCHED_ROWS(place, TILE_KEYS)
-    fetch(&to.k[place][column], k + place * a.k.row + at * (ALIGNED ? 1 : a.k.column),
-          exists && place < keys);
+    FOR_FETCHED_ROWS (place, TILE_ROWS)
+      fetch(&to.q[place][column], rows[place].q + at * (ALIGNED ? 1 : a.q.column), exists);
+    FOR_FETCHED_ROWS (place, TILE_KEYS)
+      fetch(&to.k[place][column], k + place * a.k.row + at * (ALIGNED ? 1 : a.k.column),
+            exists && place < keys);
   }
 }
 
 INLINE void fetch_values(stage &to, const arguments &a, const share &s, i64 key) {
   const KEY *v = s.v + key * a.v.row;
   const int keys = SMALLER(s.end_key - key, VALUE_KEYS);
-  FOR_FETCHED_COLUMNS(column, TILE_COLUMNS) {
+  FOR_FETCHED_COLUMNS (column, TILE_COLUMNS) {
     const i64 at = s.first_column + column;
-    FOR_FETCHED_ROWS(place, VALUE_KEYS)
-    fetch(&to.v[place][column], v + place * a.v.row + at * (ALIGNED ? 1 : a.v.column),
-          (VALUE_WIDTH % TILE_COLUMNS == 0 || at < VALUE_WIDTH) && place < keys);
+    FOR_FETCHED_ROWS (place, VALUE_KEYS)
+      fetch(&to.v[place][column], v + place * a.v.row + at * (ALIGNED ? 1 : a.v.column),
+            (VALUE_WIDTH % TILE_COLUMNS == 0 || at < VALUE_WIDTH) && place < keys);
   }
 }
 
-#define FOR_ROWS UNROLL for (int r = 0; r < ROWS; r++)
+/* A mask of floats waits in the place of the weights. */
+INLINE void fetch_mask(tiles &to, const arguments &a, const row *rows, i64 key, int keys) {
+  const int column = threadIdx.x % TILE_KEYS;
+  FOR_INDICES (i, ROWS * KEYS) {
+    const int place = threadIdx.x % THREADS / TILE_KEYS + i * (THREADS / TILE_KEYS);
+    fetch_piece<1>(&to.weights[place][column], (const real *)mask_at(a, rows[place], key + column),
+                   column < keys);
+  }
+}
+
 /* Of the bits of a thread's number, the second belongs to its team's. Threads then read shared
  * memory in pairs for both operands, which takes half the time. */
 #define FOR_MEMBER_BITS(bit) UNROLL for (int bit = 1; bit <= TEAM; bit *= bit == 1 ? 4 : 2)
@@ -71,11 +85,14 @@ INLINE void add_scores(real (&scores)[ROWS][KEYS], const stage &from, int team, 
                        int depth) {
   ROLLED for (int at = 0; at < depth; at += RUN) {
     real q[ROWS][RUN], k[KEYS][RUN];
-    FOR_ROWS load_run<RUN, 16>(&from.q[team + r * TEAMS][at], q[r]);
+    FOR_INDICES (r, ROWS)
+      load_run<RUN, 16>(&from.q[team + r * TEAMS][at], q[r]);
     FOR_LANES (KEYS)
       load_run<RUN, 16>(&from.k[member + l * TEAM][at], k[l]);
-    UNROLL for (int i = 0; i < RUN; i++) FOR_ROWS FOR_LANES (KEYS) scores[r][l] =
-        multiply_add(q[r][i], k[l][i], scores[r][l]);
+    FOR_INDICES (i, RUN)
+      FOR_INDICES (r, ROWS)
+        FOR_LANES (KEYS)
+          scores[r][l] = multiply_add(q[r][i], k[l][i], scores[r][l]);
   }
 }
 
@@ -83,11 +100,14 @@ INLINE void add_values(real (&sums)[ROWS][COLUMNS], const tiles &all, const stag
                        int member, int first, int keys) {
   ROLLED for (int at = 0; at < keys; at += RUN) {
     real weights[ROWS][RUN], v[COLUMNS];
-    FOR_ROWS load_run<RUN, 16>(&all.weights[team + r * TEAMS][first + at], weights[r]);
-    UNROLL for (int i = 0; i < RUN; i++) {
+    FOR_INDICES (r, ROWS)
+      load_run<RUN, 16>(&all.weights[team + r * TEAMS][first + at], weights[r]);
+    FOR_INDICES (i, RUN) {
       FOR_RUNS (COLUMNS, RUN)
         load_run<RUN, 16>(&from.v[at + i][l * TEAM + member * RUN], v + l);
-      FOR_ROWS FOR_LANES (COLUMNS) sums[r][l] = multiply_add(weights[r][i], v[l], sums[r][l]);
+      FOR_INDICES (r, ROWS)
+        FOR_LANES (COLUMNS)
+          sums[r][l] = multiply_add(weights[r][i], v[l], sums[r][l]);
     }
   }
 }
@@ -105,11 +125,13 @@ KERNEL {
 
   const real scale = a.scale;
   real sums[ROWS][COLUMNS] = {}, totals[ROWS] = {}, greatest[ROWS];
-  FOR_ROWS greatest[r] = HIDDEN;
+  FOR_INDICES (r, ROWS)
+    greatest[r] = HIDDEN;
   int turn = 0;
   if (s.first_key < s.end_key)
     fetch_factors(all.stages[0], a, s, rows, s.first_key, 0);
   for (i64 key = s.first_key; key < s.end_key; key += TILE_KEYS) {
+    const int keys = SMALLER(s.end_key - key, TILE_KEYS);
     real scores[ROWS][KEYS] = {};
     ROLLED for (int depth = 0; depth < WIDTH; depth += DEPTH, turn ^= 1) {
       await_stage();
@@ -117,29 +139,37 @@ KERNEL {
         fetch_factors(all.stages[!turn], a, s, rows, key, depth + DEPTH);
       else
         fetch_values(all.stages[!turn], a, s, key);
+      if (STAGES_MASK && depth == 0)
+        fetch_mask(all, a, rows, key, keys);
       add_scores(scores, all.stages[turn], team, member,
                  WIDTH % DEPTH ? SMALLER(WIDTH - depth, DEPTH) : DEPTH);
     }
 
-    const int keys = SMALLER(s.end_key - key, TILE_KEYS);
-    FOR_ROWS FOR_LANES (KEYS) scores[r][l] *= scale;
-    if (HAS_MASK) {
-      FOR_ROWS FOR_LANES (KEYS) scores[r][l] = masked(
-          scores[r][l], rows[team + r * TEAMS]
-                            .mask[(key + SMALLER(member + l * TEAM, keys - 1)) * a.mask.column]);
-    }
+    if (STAGES_MASK)
+      await_stage();
+    FOR_INDICES (r, ROWS)
+      FOR_LANES (KEYS) {
+        const int place = team + r * TEAMS, column = member + l * TEAM;
+        scores[r][l] *= scale;
+        if (STAGES_MASK)
+          scores[r][l] += all.weights[place][column];
+        else if (HAS_MASK)
+          scores[r][l] =
+              masked(scores[r][l], *mask_at(a, rows[place], key + SMALLER(column, keys - 1)));
+      }
     if (key + TILE_KEYS > rows[0].end_key) {
-      FOR_ROWS {
+      FOR_INDICES (r, ROWS) {
         const int seen = LARGER(SMALLER(rows[team + r * TEAMS].end_key - key, TILE_KEYS), 0);
         FOR_LANES (KEYS)
           scores[r][l] = member + l * TEAM < seen ? scores[r][l] : HIDDEN;
       }
     }
-    FOR_ROWS {
+    FOR_INDICES (r, ROWS) {
       real most = greatest[r], total = 0;
       FOR_LANES (KEYS)
         most = greater(most, scores[r][l]);
-      FOR_MEMBER_BITS(bit) most = greater(most, swapped(most, bit));
+      FOR_MEMBER_BITS (bit)
+        most = greater(most, swapped(most, bit));
       const real shift = shift_of(most), factor = exponential(greatest[r] - shift);
       greatest[r] = most;
       FOR_LANES (KEYS)
@@ -161,18 +191,21 @@ KERNEL {
     }
   }
 
-  FOR_ROWS FOR_MEMBER_BITS(bit) totals[r] += swapped(totals[r], bit);
-  FOR_ROWS if (team + r * TEAMS < s.rows) {
-    result *out = rows[team + r * TEAMS].out, results[COLUMNS];
-    FOR_LANES (COLUMNS)
-      results[l] = result_of(sums[r][l], totals[r]);
-    enum { STORED = VALUE_WIDTH % RUN ? 1 : RUN };
-    FOR_RUNS (COLUMNS, STORED) {
-      const i64 column = s.first_column + (l / RUN * TEAM + member) * RUN + l % RUN;
-      if (column < VALUE_WIDTH)
-        store_run<STORED, STORED * sizeof(result)>(out + column, results + l);
+  FOR_INDICES (r, ROWS)
+    FOR_MEMBER_BITS (bit)
+      totals[r] += swapped(totals[r], bit);
+  FOR_INDICES (r, ROWS)
+    if (team + r * TEAMS < s.rows) {
+      result *out = rows[team + r * TEAMS].out, results[COLUMNS];
+      FOR_LANES (COLUMNS)
+        results[l] = result_of(sums[r][l], totals[r]);
+      enum { STORED = VALUE_WIDTH % RUN ? 1 : RUN };
+      FOR_RUNS (COLUMNS, STORED) {
+        const i64 column = s.first_column + (l / RUN * TEAM + member) * RUN + l % RUN;
+        if (column < VALUE_WIDTH)
+          store_run<STORED, STORED * sizeof(result)>(out + column, results + l);
+      }
+      if (member == 0 && s.first_column == 0)
+        end_row(out, greatest[r], totals[r]);
     }
-    if (member == 0 && s.first_column == 0)
-      end_row(out, greatest[r], totals[r]);
-  }
 }

@@ -10,7 +10,7 @@ extern const char embedded_cuda_prelude[], embedded_cuda_entry[], embedded_cuda_
     embedded_cuda_attention_halves[], embedded_cuda_attention_tiles[],
     embedded_cuda_attention_few_rows[], embedded_cuda_attention_merge[];
 
-/* Chosen on an H100. */
+/* Chosen on an H200. */
 enum {
   THREADS = 128,
   MERGING_TEAM = 4,
@@ -168,4 +168,4 @@ static void generate(const target *t, const attention_constants *c, program *p, 
                   p);
 }
 
-const attention_methods gpu_attention = {fit, generate, THREADS / MERGING_TEAM, true};
+const attention_kernels gpu_attention = {fit, generate, THREADS / MERGING_TEAM};

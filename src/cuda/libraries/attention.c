@@ -1,5 +1,8 @@
 /* Attention of halves by cuDNN. Its fused engines recognize a graph by its exact operations, so
- * this one has those that NVIDIA's own front end records, in the same order. */
+ * this one has those that NVIDIA's own front end records, in the same order.
+ *
+ * Checked with 9.19: a query that sees nothing gives zeros, a NaN in a value past the count reaches
+ * the result, and a count of 0 writes nothing. The front end gives the oldest version below. */
 #include "kernel/attention.h"
 
 #include <math.h>
@@ -26,7 +29,7 @@ enum { REDUCE_ADD, REDUCE_MAX = 3 };
 enum { Q, K, V, OUT, MASK, SCALE, HIDDEN, QUERY_COUNT, KEY_COUNT, OPERANDS };
 enum { BATCHES, HEADS, ROWS, COLUMNS, RANK };
 enum { MAX_WIDTH = 256, MAX_WORKSPACE_BYTES = 64 << 20 };
-enum { HIDES_WITH_INFINITY = 91002 }; /* the first version whose masks may hold -inf */
+enum { HIDES_WITH_INFINITY = 91002 }; /* 9.10.2; before 9.10 a mask could not hold -inf */
 
 /* ---- The graph ---- */
 
@@ -204,7 +207,7 @@ static cudnn_request request_for(const attention_problem *p, attention_problem *
   return (cudnn_request){describe, shape, sizeof *shape, MAX_WORKSPACE_BYTES, false};
 }
 
-static afc_status accepts(device *base, const attention_problem *p, bool *is_accepted) {
+static afc_status accept(device *base, const attention_problem *p, bool *is_accepted) {
   const attention_layout *l = &p->layout;
   bool hides = p->types.mask_dtype != NO_MASK || l->is_causal || l->has_count;
   int version = 0;
@@ -245,8 +248,9 @@ static afc_status attend(device *base, const void *settings, call_memory *m) {
   return cudnn_run((cuda_device *)base, &request, m, OPERANDS, operands);
 }
 
-const attention_library cudnn_attention = {
-    {"cuDNN attention", .run = attend, .is_capturable = true},
-    accepts,
-    .min_rows = 65,
-    .min_counted_rows = 2048};
+/* Measured on an H200. cuDNN neither splits the keys nor packs a group of heads into a tile. */
+const attention_methods cudnn_attention = {{"cuDNN attention", false, attend, true},
+                                           accept,
+                                           .min_queries = 32,
+                                           .min_rows = 4096,
+                                           .min_counted_rows = 1024};

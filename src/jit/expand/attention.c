@@ -26,11 +26,6 @@ typedef struct attending {
   node *inputs[ATTENTION_INPUTS]; /* what the strides refer to; NULL after a failure */
 } attending;
 
-/* Of the last axes, counted as in an array of five. */
-static int64_t extent_along(const node *n, int axis) {
-  return n->rank + axis < AXES ? 1 : n->words[n->rank + axis - AXES];
-}
-
 /* Takes over an operand, and gives it five axes, with the batch's extents in the first two. */
 static node *with_five_axes(const attending *a, node *operand) {
   if (!operand)
@@ -38,7 +33,7 @@ static node *with_five_axes(const attending *a, node *operand) {
   afc_dims whole = node_shape(a->node);
   afc_dims five = AFC_DIMS(a->layout.outers, a->layout.batches, 1, 1, 1);
   for (int axis = HEADS; axis < AXES; axis++) {
-    five.at[axis] = extent_along(operand, axis);
+    five.at[axis] = extent_along(operand, axis - AXES);
     if (whole.count + axis >= AXES)
       whole.at[whole.count + axis - AXES] = five.at[axis];
   }
@@ -118,7 +113,7 @@ static node *with_heads_first(const attending *a, node *result) {
 
 /* ---- afc's own kernel ---- */
 
-static node *by_kernel(attending a, const target *t, attention_kernel k) {
+static node *by_kernel(attending a, const target *t) {
   graph *g = a.graph;
   afc_dtype real = attention_real(&a.types), dtype = a.node->dtype;
   for (int i = INPUT_Q; i <= INPUT_V; i++)
@@ -129,14 +124,14 @@ static node *by_kernel(attending a, const target *t, attention_kernel k) {
     set_input(&a, INPUT_MASK, with_five_axes(&a, mask));
   }
   a.inputs[INPUT_COUNT] = node_retain(a.count);
+  attention_kernel k = {{.types = a.types}, .items_per_block = 1, .layout = a.layout};
+  t->attention->fit(t, &k);
   int64_t width = a.types.value_width, rows = a.node->size / width;
   array_type result = {dtype, lay_out_result(&a, width + (k.splits > 1 ? PART_EXTRA : 0))};
-  a.types.is_aligned &= t->attention->needs_alignment;
-  k.constants.types = a.types;
   k.constants.is_split = k.splits > 1;
   k.items = attention_items(&k) * k.splits;
   k.blocks = ceil_div(k.items, k.items_per_block);
-  k.layout = a.layout;
+  k.layout.out = a.layout.out;
   if (k.splits == 1)
     return with_heads_first(&a, record_call(&a, &attention_call.call, &k, sizeof k, result));
   node *parts = record_call(&a, &attention_call.call, &k, sizeof k,
@@ -211,6 +206,13 @@ static node *counts_of_batches(const attending *a) {
   return both;
 }
 
+static bool suits_library(const attending *a, const attention_methods *library) {
+  const attention_layout *l = &a->layout;
+  return library && is_half(a->node->dtype) && l->queries >= library->min_queries &&
+         attention_heads(l) * attention_rows(l) >= library->min_rows &&
+         (!a->count || attention_rows(l) >= library->min_counted_rows);
+}
+
 /* Leaves the result NULL if the library refuses. */
 static afc_status by_library(attending a, device *d, node **result) {
   graph *g = a.graph;
@@ -228,7 +230,7 @@ static afc_status by_library(attending a, device *d, node **result) {
   attention_problem p = {a.types, *l};
   node *call = record_call(&a, &d->libraries.attention->call, &p, sizeof p, type);
   bool is_accepted = false;
-  afc_status status = call ? d->libraries.attention->accepts(d, &p, &is_accepted) : g->status;
+  afc_status status = call ? d->libraries.attention->accept(d, &p, &is_accepted) : g->status;
   if (!is_accepted) {
     node_release(g, call);
     return status;
@@ -242,24 +244,20 @@ static afc_status by_library(attending a, device *d, node **result) {
 node *expand_attention(graph *g, device *d, const target *t, const node *n) {
   const attention_settings *s = attention_settings_of(n);
   const node *q = n->inputs[INPUT_Q], *k = n->inputs[INPUT_K], *v = n->inputs[INPUT_V];
-  int64_t heads = extent_along(q, HEADS),
-          key_heads = max64(extent_along(k, HEADS), extent_along(v, HEADS));
-  int64_t batches = extent_along(n, BATCHES), queries = extent_along(q, ROWS),
-          width = extent_along(v, COLUMNS);
+  int64_t heads = extent_along(q, HEAD_AXIS),
+          key_heads = max64(extent_along(k, HEAD_AXIS), extent_along(v, HEAD_AXIS));
+  int64_t batches = extent_along(n, BATCH_AXIS), queries = extent_along(q, LENGTH_AXIS),
+          width = extent_along(v, WIDTH_AXIS);
   attending a = {g,
                  n,
                  s->has_mask ? node_input(n, INPUT_MASK) : NULL,
                  s->has_count ? node_input(n, INPUT_MASK + (int)s->has_mask) : NULL,
-                 .types = {n->dtype, k->dtype, NO_MASK, extent_along(q, COLUMNS), width, true},
+                 .types = {n->dtype, k->dtype, NO_MASK, extent_along(q, WIDTH_AXIS), width, true},
                  .layout = {n->size / (batches * heads * queries * width), batches, key_heads,
-                            heads / key_heads, queries, extent_along(k, ROWS), s->is_causal,
+                            heads / key_heads, queries, extent_along(k, LENGTH_AXIS), s->is_causal,
                             s->has_count, .scale = s->scale}};
-  attention_kernel own = {{.types = a.types}, .items_per_block = 1, .layout = a.layout};
-  t->attention->fit(t, &own);
   node *result = NULL;
-  const attention_library *library = t == d->target ? d->libraries.attention : NULL;
-  if (library && is_half(n->dtype) &&
-      attention_rows(&a.layout) >= (a.count ? library->min_counted_rows : library->min_rows))
+  if (t == d->target && suits_library(&a, d->libraries.attention))
     REQUIRE(g, by_library(a, d, &result), NULL);
-  return result ? result : by_kernel(a, t, own);
+  return result ? result : by_kernel(a, t);
 }

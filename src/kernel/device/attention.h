@@ -19,6 +19,7 @@ typedef f32 real;
 #define widen(x) (sizeof(x) == 2 ? (real)widen_half((u16)(x)) : (real)(x))
 
 #define HIDDEN (-(real)F32_INFINITY) /* the score of a key that is not seen */
+#define FOR_INDICES(i, count) UNROLL for (int i = 0; i < (count); i++)
 #define CEIL_DIV(a, b) (((a) + (b)-1) / (b))
 
 /* What is taken from a row's scores, so that their exponentials do not overflow. */
