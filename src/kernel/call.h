@@ -73,7 +73,7 @@ typedef struct library_methods {
   const struct transform_methods *transforms;
   const struct factorization_methods *factorizations;
   const struct convolution_methods *convolutions;
-  const struct attention_library *attention; /* or NULL */
+  const struct attention_methods *attention; /* or NULL */
 } library_methods;
 
 #endif

@@ -101,7 +101,7 @@ struct target {
   afc_status (*compile)(const target *, const program *, binary *);
   /* Adds, as one line, the compiler and its flags. It fails if there is no compiler. */
   afc_status (*identify)(target *, const program *, text *identity);
-  const struct attention_methods *attention;
+  const struct attention_kernels *attention;
   bool counts_registers; /* so afc_explain compiles */
 };
 

@@ -286,7 +286,8 @@ static void attend(void) {
   afc_array x, y;
   STEP(x = afc_ones(context, AFC_F16, AFC_DIMS(2, 800, 4)));
   STEP(afc_eval(x));
-  SCOPED(y, afc_expr("x: a = attention(x[:, :33], x[0, :5], x[0, :5], x[0, :5, 0] > 0);"
+  SCOPED(y, afc_expr("x: q = broadcast_to(x[0, :32], (128, 32, 4));"
+                     "a = attention(q, x[0, :5], x[0, :5], x[0, :5, 0] > 0);"
                      "i64(round(8 * attention(a[0, :1], x[0], x[0], keys=i32(x[0, 0, 0]))))",
                      AFC_ARRAYS(x)));
   EXPECT(y, 8, 8, 8, 8);

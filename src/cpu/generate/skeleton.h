@@ -38,7 +38,7 @@ extern const cpu_skeleton cpu_elementwise, cpu_transposed, cpu_reduction, cpu_re
     cpu_sort, cpu_loop, cpu_stencil_loop, cpu_batched, cpu_short_rows;
 
 extern const lane_methods cpu_lanes;
-extern const struct attention_methods cpu_attention;
+extern const struct attention_kernels cpu_attention;
 extern const cpu_skeleton cpu_packed;
 
 double cpu_tile_stencil(const target *t, const kernel *k, schedule *s);

@@ -42,7 +42,7 @@ extern const gpu_skeleton gpu_elementwise, gpu_blocked, gpu_patches, gpu_transpo
     gpu_resident, gpu_contraction, gpu_thin, gpu_row_scan, gpu_column_scan, gpu_fused_scan,
     gpu_compaction, gpu_scatter, gpu_sort, gpu_loop, gpu_stencil_loop, gpu_batched, gpu_short_rows;
 
-extern const struct attention_methods gpu_attention;
+extern const struct attention_kernels gpu_attention;
 
 double gpu_tile_stencil(const target *t, const kernel *k, schedule *s);
 

@@ -10,7 +10,7 @@ extern const struct product_methods cublas_products;
 extern const struct transform_methods cufft_transforms;
 extern const struct factorization_methods cusolver_factorizations;
 extern const struct convolution_methods cudnn_convolutions;
-extern const struct attention_library cudnn_attention;
+extern const struct attention_methods cudnn_attention;
 
 /* Initializes a `library[2]`: the one of CUDA 13, then that of CUDA 12. */
 // clang-format off
