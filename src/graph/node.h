@@ -92,6 +92,9 @@ static const node_kind_info node_kinds[] = {NODE_KINDS(NODE_KIND_INFO)};
  * kernel's code should not depend on that number once it is past FEW_PIECES. */
 enum { OVERLAY_UPDATE, OVERLAY_PAD, FEW_PIECES = 4, MAX_GUARDED_PIECES = 16 };
 
+/* The op of a reshape that replaces views of a call's result, which no handle names as it lies. */
+enum { RESHAPE_OF_VIEWS = 1 };
+
 /* TAKE_SLICES is numpy.take. TAKE_ALONG_AXIS has a position for each element of the result. */
 typedef enum take_kind { TAKE_SLICES, TAKE_ALONG_AXIS } take_kind;
 

@@ -299,7 +299,8 @@ bool undoes_permutation(node *n) {
 
 node *expand_undone_permutation(graph *g, node *n) {
   afc_dims shape = node_shape(n);
-  return node_reshape(g, node_retain(layout_of(n).base), &shape);
+  return node_new(g, NODE_RESHAPE, RESHAPE_OF_VIEWS, n->dtype, &shape,
+                  INPUTS(node_retain(layout_of(n).base)), NULL, 0);
 }
 
 /* Whether the array is the whole of an op that has other readers too. */

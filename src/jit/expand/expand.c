@@ -32,8 +32,7 @@ static afc_status keep_original(graph *g, node *n, originals *kept) {
   return AFC_OK;
 }
 
-/* Hides the references that a node has, or shows them again. So with the views that it alone has.
- */
+/* Hides a node's references and those of the views that only it reads, or shows them again. */
 static void count_inputs(const node *n, int change) {
   for (int i = 0; node_input(n, i); i++) {
     node *input = node_input(n, i);

@@ -84,7 +84,7 @@ static void let_libraries_reshape(planner *p) {
   FOR_TERMS (id, p->formula) {
     const term *t = term_at(p->formula, id);
     int call = t->kind == NODE_RESHAPE && t->role ? call_under(p, id) : NO_TERM;
-    if (call != NO_TERM && !would_keep(p, call))
+    if (call != NO_TERM && (t->op == RESHAPE_OF_VIEWS || !would_keep(p, call)))
       write_instead_of(p, id, call);
   }
 }
