@@ -1,12 +1,13 @@
 /* A transposed convolution is a plain one, with flipped weights, of an input whose elements lie a
- * stride apart among zeros. Those zeros are as lazy as the padding's. If the stride divides the
- * taps, none are needed: each **phase**, or place within a stride, has its own share of the taps,
- * and counts as a further filter. */
+ * stride apart among zeros. Those zeros are as lazy as the padding's. Often none are needed: each
+ * **phase**, or place within a stride, has its own share of the taps, and is a further filter. */
 #include "ops/convolutions.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "core/integers.h"
+#include "graph/combine.h"
 #include "graph/elementwise.h"
 #include "graph/products.h"
 #include "graph/views.h"
@@ -16,7 +17,7 @@
 enum { BATCH, GROUP, CHANNEL, FILTER, POSITION, TAP = POSITION + MAX_SPATIAL_AXES };
 enum { PHASE = TAP + MAX_SPATIAL_AXES, LABELS = PHASE + MAX_SPATIAL_AXES };
 
-enum { MIN_MIXED_CHANNELS = 8 };
+enum { MIN_MIXED_CHANNELS = 8, MIN_UNEVEN_TERMS = 1 << 29 };
 
 /* Along one spatial axis, the input lies in an array of zeros, over which the windows slide. */
 typedef struct geometry {
@@ -24,12 +25,14 @@ typedef struct geometry {
   int64_t padded;         /* the extent of that array */
   int64_t first, stride;  /* of the windows in it */
   int64_t span, dilation; /* of one window */
-  int64_t cropped;        /* from each end of the result, where the padding ends between phases */
+  int64_t cropped;        /* from the start of the result, where the padding ends between phases */
+  int64_t short_phases;   /* the last so many have a tap fewer */
 } geometry;
 
 typedef struct layer {
   int rank; /* of the spatial axes */
   bool is_transposed;
+  double terms; /* of a transposed one */
   afc_dtype dtype;
   int64_t extents[LABELS];
   geometry axes[MAX_SPATIAL_AXES];
@@ -93,9 +96,12 @@ static afc_status span_of(int64_t count, int64_t step, int64_t *span) {
   return AFC_OK;
 }
 
-/* Only tensor cores, which need halves and channels to mix, do better without them. */
-static bool takes_phases(const layer *l) {
-  return !is_half(l->dtype) || min64(l->extents[CHANNEL], l->extents[FILTER]) < MIN_MIXED_CHANNELS;
+/* A generated kernel always gains. A library's own transpose is better for halves, for few filters,
+ * and where uneven phases would make several calls of a small one. */
+static bool takes_phases(const layer *l, bool are_even) {
+  return l->extents[CHANNEL] < MIN_MIXED_CHANNELS ||
+         (!is_half(l->dtype) && l->extents[FILTER] >= MIN_MIXED_CHANNELS &&
+          (are_even || l->terms >= MIN_UNEVEN_TERMS));
 }
 
 static afc_status read_transposed_axis(layer *l, int axis, int64_t extent, int64_t stride,
@@ -108,9 +114,10 @@ static afc_status read_transposed_axis(layer *l, int axis, int64_t extent, int64
     return fail(AFC_ERROR_SHAPE,
                 "along axis %d, a padding of %" PRId64 " leaves nothing of %" PRId64 " places",
                 2 + axis, padding, extent ? spread + a->span - 1 : 0);
-  if (a->dilation == 1 && *taps % stride == 0 && takes_phases(l)) {
+  if (a->dilation == 1 && stride <= *taps && takes_phases(l, *taps % stride == 0)) {
     l->extents[PHASE + axis] = stride;
-    a->span = *taps /= stride;
+    a->short_phases = floor_mod(-*taps, stride);
+    a->span = *taps = ceil_div(*taps, stride);
     a->cropped = padding % stride;
     padding /= stride;
     spread = extent;
@@ -153,6 +160,7 @@ static afc_status read_layer(const node *x, const node *weights, const afc_conv_
   TRY(read_option(&options->padding, "the padding", 0, l->rank, padding));
   TRY(read_option(&options->dilation, "the dilation", 1, l->rank, dilations));
   TRY(read_channels(x, weights, options->groups, l));
+  l->terms = (double)x->size * (double)weights->size / (double)max64(x->words[1], 1);
   for (int axis = 0; axis < l->rank; axis++) {
     int64_t taps = l->extents[TAP + axis] = weights->words[2 + axis];
     if (!taps)
@@ -250,30 +258,74 @@ static factor filters_of(graph *g, node *weights, const layer *l) {
   for (int axis = 0; axis < all.count; axis++)
     if (all.at[axis] >= TAP && all.at[axis] < PHASE)
       taps.at[taps.count++] = axis;
+  afc_dims before = {.count = 2 + l->rank}, after = before;
+  for (int axis = 0; axis < l->rank; axis++)
+    after.at[2 + axis] = l->axes[axis].short_phases;
+  if (weights &&
+      memcmp(before.at, after.at, sizeof after.at) != 0) /* with taps that nothing reads */
+    weights = node_pad_border(g, weights, &before, &after, AFC_BORDER_CLAMP);
   weights = reshape_unless_equal(g, weights, &shape);
   return (factor){weights && l->is_transposed ? node_flip(g, weights, &taps) : weights, all};
+}
+
+static int axis_of(const labels *list, int label) {
+  return (int)((const uint8_t *)memchr(list->at, label, (size_t)list->count) - list->at);
+}
+
+/* The part of a factor that starts here and has the label's extent. */
+static factor part_of(graph *g, factor f, const layer *l, int label, int64_t start) {
+  f.array = node_part(g, f.array, axis_of(&f.labels, label), start, l->extents[label]);
+  return f;
+}
+
+/* Takes over both factors. From this axis on, the short phases get a contraction of their own: a
+ * weight of zero for the tap that they lack would turn an infinity into a NaN. */
+static node *contract_phases(graph *g, factor windows, factor filters, const labels *wanted,
+                             const layer *l, int axis) {
+  while (axis < l->rank && !l->axes[axis].short_phases)
+    axis++;
+  if (axis == l->rank)
+    return node_contraction(g, windows, filters, wanted, l->extents);
+  int tap = TAP + axis, phase = PHASE + axis;
+  layer full = *l, fewer = *l;
+  full.extents[phase] -= fewer.extents[phase] = l->axes[axis].short_phases;
+  fewer.extents[tap]--;
+  node_retain(windows.array);
+  node_retain(filters.array);
+  node *pieces[2];
+  pieces[0] =
+      contract_phases(g, windows, part_of(g, filters, &full, phase, 0), wanted, &full, axis + 1);
+  filters = part_of(g, part_of(g, filters, &fewer, phase, full.extents[phase]), &fewer, tap, 1);
+  pieces[1] =
+      contract_phases(g, part_of(g, windows, &fewer, tap, 1), filters, wanted, &fewer, axis + 1);
+  node *joined = pieces[0] && pieces[1]
+                     ? node_concat(g, 2, (node *[]){pieces[0], pieces[1]}, axis_of(wanted, phase))
+                     : NULL;
+  node_release(g, pieces[0]);
+  node_release(g, pieces[1]);
+  return joined;
 }
 
 /* Merges the groups with their filters, and the positions with their phases. */
 static node *merge_axes(graph *g, node *sums, const layer *l) {
   afc_dims whole = l->shape;
   for (int axis = 0; axis < l->rank; axis++)
-    whole.at[2 + axis] += 2 * l->axes[axis].cropped;
+    whole.at[2 + axis] = l->extents[POSITION + axis] * l->extents[PHASE + axis];
   sums = reshape_unless_equal(g, sums, &whole);
   for (int axis = 0; axis < l->rank; axis++)
-    if (l->axes[axis].cropped)
+    if (whole.at[2 + axis] > l->shape.at[2 + axis])
       sums = node_part(g, sums, 2 + axis, l->axes[axis].cropped, l->shape.at[2 + axis]);
   return sums;
 }
 
 node *node_conv(graph *g, node *x, node *weights, const afc_conv_options *options,
                 bool is_transposed) {
-  layer l = {.is_transposed = is_transposed, promote_pair(x->dtype, weights->dtype)};
+  layer l = {.is_transposed = is_transposed, .dtype = promote_pair(x->dtype, weights->dtype)};
   REQUIRE(g, read_layer(x, weights, options, &l), x);
   if (!x->size || !weights->size)
     return node_constant_for(g, x, l.dtype, 0, &l.shape);
   factor windows = windows_of(g, among_zeros(g, node_cast(g, x, l.dtype), &l), &l);
   factor filters = filters_of(g, node_cast(g, node_retain(weights), l.dtype), &l);
   labels wanted = with_phases(&l, with_groups(&l, (labels){1, {BATCH}}, FILTER), POSITION);
-  return merge_axes(g, node_contraction(g, windows, filters, &wanted, l.extents), &l);
+  return merge_axes(g, contract_phases(g, windows, filters, &wanted, &l, 0), &l);
 }

@@ -13,7 +13,13 @@ enum { ALPHA, BETA, CONV_DESC, W, X, Y };
 // clang-format on
 enum { CROSS_CORRELATION = 1 };
 
-enum { MIN_WORKSPACE_LIMIT = 32 << 20, MIN_DEPTHWISE_TAPS = 25 };
+enum {
+  MIN_WORKSPACE_LIMIT = 32 << 20,
+  MIN_DEPTHWISE_TAPS = 25,
+  MAX_GENERATED_STRIDE = 4,
+  MAX_GENERATED_PAIRS = 48,
+  /* of a channel and a filter */
+};
 
 static int64_t bytes_of(const convolution *c, convolution_array which) {
   int64_t extents[MAX_CONVOLUTION_RANK], strides[MAX_CONVOLUTION_RANK];
@@ -69,11 +75,18 @@ static cudnn_request request_for(const convolution *c, bool is_fast_math, convol
                          c->dtype == AFC_F32 && !is_fast_math};
 }
 
+/* Measured on an H200. cuDNN's tiles have 32 filters or more, and tensor cores 8 channels. A
+ * generated kernel needs neighbouring positions to be near each other in memory. */
 static bool gains(const convolution *c) {
+  bool may_be_last = has_channels_last(c, convolution_result(c));
   if (c->channels == 1 && c->filters == 1)
-    return is_half(c->dtype) && has_channels_last(c, IMAGES) &&
+    return is_half(c->dtype) && may_be_last && c->groups > 1 &&
            convolution_taps(c) >= MIN_DEPTHWISE_TAPS;
-  return c->channels > 1 || c->filters > 4;
+  if (c->kind == CONVOLUTION_TRANSPOSED || c->axes[c->rank - 1].stride > MAX_GENERATED_STRIDE ||
+      (has_channels_last(c, IMAGES) && c->groups * c->channels > MAX_GENERATED_STRIDE))
+    return true;
+  bool mixes_few = c->channels * c->filters <= MAX_GENERATED_PAIRS;
+  return is_half(c->dtype) ? !mixes_few || c->channels >= 4 : !mixes_few && c->filters > 4;
 }
 
 /* Tensor cores want the channels last, and the engines for f32 and f64 want them first. cuDNN would
@@ -81,7 +94,7 @@ static bool gains(const convolution *c) {
  * plain product, and uneven filters go through the workspace anyway. */
 static bool wants_channels_last(const convolution *c) {
   bool is_plain = convolution_taps(c) == 1 || c->groups * c->filters % (CUDNN_ALIGNMENT / 2);
-  return is_half(c->dtype) && (has_channels_last(c, IMAGES) || !is_plain);
+  return is_half(c->dtype) && (has_channels_last(c, convolution_result(c)) || !is_plain);
 }
 
 static afc_status accept(device *d, convolution *c, bool *is_accepted) {

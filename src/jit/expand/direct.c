@@ -1,6 +1,8 @@
 /* Expands a convolution that no library takes into a chain of multiply-adds, one for each tap,
  * under a loop over what is left of the depth. Each step of the loop then has loads that
  * neighbouring results share, and the planner stores the padded input, so no step has a guard. */
+#include <string.h>
+
 #include "core/integers.h"
 #include "graph/elementwise.h"
 #include "graph/products.h"
@@ -11,13 +13,20 @@
 
 enum { MIN_RESULTS = 1 << 14 }; /* fewer do not pay for a kernel for each shape of window */
 
+/* Along each axis of the depth, `count` blocks of `length` taps that follow from `start` on. */
+typedef struct blocks {
+  afc_dims start, length, count;
+} blocks;
+
 /* Whether a plain sum is better: the planner unrolls a short one over windows, and fuses it with
  * the padding. That costs a guard for each tap near the edges, which adds up in small images. */
 static bool suits_a_plain_sum(const contraction *c, int side, const windows *w) {
-  label_set depth = labels_as_set(&c->depth);
+  const double max_guards = 1.5; /* that matter, for each element of the input */
+  label_set depth = labels_as_set(&c->depth), taps = 0, channels = 0;
   for (const label_part *p = w->parts; p < w->parts + w->part_count; p++)
-    if (has_label(depth, p->label) && !p->slides)
-      return false;
+    *(p->slides ? &taps : &channels) |= depth & (label_set)1 << p->label;
+  if (!taps || channels)
+    return !taps;
   double padded = 1, inside = 1;
   for (int axis = 0; axis < w->array->rank; axis++) {
     int64_t low, high;
@@ -27,67 +36,82 @@ static bool suits_a_plain_sum(const contraction *c, int side, const windows *w) 
   }
   double overlap = (double)c->factors[side].array->size / padded;
   return labels_size(depth, c->extents) <= MAX_UNROLLED_PIECES &&
-         overlap * (1 - inside / padded) < 1;
+         overlap * (1 - inside / padded) < max_guards;
 }
 
-/* The labels of the depth that go into the chain: those along the array's last axes that fit. */
-static labels chained_labels(const target_costs *costs, const contraction *c, const windows *w) {
-  label_set depth = labels_as_set(&c->depth), chained = 0;
-  int most = labels_size(depth, c->extents) <= MAX_UNROLLED_PIECES ? MAX_UNROLLED_PIECES
-                                                                   : costs->max_step_taps;
+/* A block has the taps along the array's last axes that fit in a step, or else part of a row. */
+static blocks choose_blocks(int64_t most, const contraction *c, const windows *w) {
+  blocks b = {{.count = c->depth.count}, .count = labels_shape(&c->depth, c->extents)};
+  b.length = b.start;
+  for (int i = 0; i < b.length.count; i++)
+    b.length.at[i] = 1;
+  int64_t taps = 1;
   for (int axis = w->array->rank; axis-- > 0;)
     for (const label_part *p = w->parts; p < w->parts + w->part_count; p++) {
-      label_set more = (chained | (label_set)1 << p->label) & depth;
-      if (p->axis == axis && (p->slides || most == MAX_UNROLLED_PIECES) &&
-          labels_size(more, c->extents) <= most)
-        chained = more;
+      const uint8_t *place = memchr(c->depth.at, p->label, (size_t)c->depth.count);
+      int64_t *count = place ? &b.count.at[place - c->depth.at] : NULL;
+      if (!count || p->axis != axis || !p->slides || (taps > 1 && *count > most / taps))
+        continue;
+      int64_t length = *count <= most ? *count : ceil_power_of_two(most + 1) / 2;
+      b.length.at[place - c->depth.at] *= length;
+      *count /= length;
+      taps *= length;
     }
-  labels list = {0};
-  labels_append(&list, &c->depth, chained);
-  return list;
+  return b;
 }
 
-/* The factor at one index along its last axes. */
-static node *tap_of(graph *g, node *array, const afc_dims *tap) {
+/* What one tap of each block reads. The factor's last axes are the depth. */
+static node *tap_of(graph *g, node *array, const blocks *b, const afc_dims *tap) {
   view v = view_identity(array);
-  v.shape.count -= tap->count;
-  for (int axis = 0; axis < tap->count; axis++)
-    v.maps[v.shape.count + axis] = (axis_map){NO_AXIS, tap->at[axis], 1, 1, NO_BORDER, NO_AXIS};
+  for (int i = 0, axis = array->rank - tap->count; i < tap->count; i++, axis++) {
+    v.shape.at[axis] = b->count.at[i];
+    v.maps[axis].offset = b->start.at[i] + tap->at[i];
+    v.maps[axis].step = b->length.at[i];
+  }
   return node_cast(g, node_view(g, node_retain(array), &v), summing_dtype(array->dtype));
 }
 
-static node *chain_products(graph *g, const contraction *c, const labels *chained) {
+static node *sum_blocks(graph *g, const contraction *c, const blocks *b) {
   afc_dtype wide = summing_dtype(c->factors[LEFT].array->dtype);
-  afc_dims window = labels_shape(chained, c->extents), tap = {.count = window.count};
+  afc_dims tap = {.count = c->depth.count}, depth = tap;
   node *sum = node_integer(g, wide, 0);
   for (int axis = 0; axis >= 0 && sum;) {
-    node *x = tap_of(g, c->factors[LEFT].array, &tap);
-    node *y = tap_of(g, c->factors[RIGHT].array, &tap);
+    node *x = tap_of(g, c->factors[LEFT].array, b, &tap);
+    node *y = tap_of(g, c->factors[RIGHT].array, b, &tap);
     sum = is_float(wide) ? NODE_OP(g, fma, x, y, sum)
                          : NODE_OP(g, add, sum, NODE_OP(g, multiply, x, y));
-    for (axis = tap.count - 1; axis >= 0 && ++tap.at[axis] == window.at[axis]; axis--)
+    for (axis = tap.count - 1; axis >= 0 && ++tap.at[axis] == b->length.at[axis]; axis--)
       tap.at[axis] = 0;
   }
-  return sum;
+  for (int i = 0; i < depth.count; i++)
+    depth.at[i] = i - depth.count;
+  return node_sum_in_dtype(g, sum, &depth);
 }
 
 afc_status convolve_by_taps(graph *g, const target_costs *costs, contraction *c, int side,
                             const windows *w, node **result) {
-  labels chained = chained_labels(costs, c, w), all = c->order;
   *result = NULL;
-  if (!chained.count || c->order.count + c->depth.count > AFC_MAX_DIMS || windows_are_spread(w) ||
+  if (c->order.count + c->depth.count > AFC_MAX_DIMS || windows_are_spread(w) ||
       labels_size(labels_as_set(&c->order), c->extents) < MIN_RESULTS ||
       suits_a_plain_sum(c, side, w))
     return AFC_OK;
-  labels_append(&all, &c->depth, ~labels_as_set(&chained));
-  afc_dims looped = {.count = all.count - c->order.count};
-  for (int i = 0; i < looped.count; i++)
-    looped.at[i] = c->order.count + i;
-  labels_append(&all, &chained, UINT64_MAX);
+  labels all = c->order;
+  labels_append(&all, &c->depth, UINT64_MAX);
   TRY(factor_arrange(g, &c->factors[LEFT], &all));
   TRY(factor_arrange(g, &c->factors[RIGHT], &all));
-  node *sum = chain_products(g, c, &chained);
-  sum = looped.count ? node_sum_in_dtype(g, sum, &looped) : sum;
+  blocks b = choose_blocks(costs->max_step_taps, c, w);
+  node *sum = sum_blocks(g, c, &b);
+  for (int i = 0; i < c->depth.count; i++) { /* only a row that was cut leaves any taps */
+    b.start.at[i] = b.count.at[i] * b.length.at[i];
+    int64_t rest = c->extents[c->depth.at[i]] - b.start.at[i];
+    if (rest) {
+      b.length.at[i] = rest;
+      b.count.at[i] = 1;
+      sum = NODE_OP(g, add, sum, sum_blocks(g, c, &b));
+      break;
+    }
+    b.start.at[i] = 0;
+  }
   *result = node_cast(g, sum, c->factors[LEFT].array->dtype);
   return *result ? AFC_OK : g->status;
 }
