@@ -20,6 +20,7 @@ typedef struct code_options {
   X(ROWS, rows)                 /* lanes run along a reduced axis */                               \
   X(COLUMNS, columns)           /* lanes run along an output axis */                               \
   X(PACKED, packed)             /* a point unpacks a few words of weights, for several sums */     \
+  X(HALF_TILES, half_tiles)     /* the same on tensor cores, where both factors are halves */      \
   X(RESIDENT, resident)         /* a row stays on chip between its reductions, as in a softmax */  \
   X(SHORT_ROWS, short_rows)     /* each lane takes a whole row, in a loop for each reduction */    \
   X(CONTRACTION, contraction)   /* tiles of the cross by the inner axis, as in a matrix product */ \
@@ -63,6 +64,7 @@ typedef struct schedule {
   value_set staged;      /* the values that go through tiles */
   int staged_bytes;      /* of one element of each */
   value_set left, right; /* of a contraction: those that lack the inner, and the cross axis */
+  afc_dtype half;        /* of the factors of half tiles */
   bool is_stencil;       /* of a blocked kernel: its rows read each other's elements */
   bool runs_both_ways;   /* memory runs along both a reduced axis and an output axis */
   bool splits_sectors;   /* the rows of resident columns do not start where sectors do */

@@ -40,6 +40,7 @@ typedef struct target_costs {
   bool tiles_have_banks; /* so their rows are padded; or else vectors need them side by side */
   int64_t resident_row, resident_column; /* the longest in a resident kernel */
   int saturating_threads;                /* it takes so many to reach the limit of the memory */
+  bool has_half_tiles;                   /* tensor cores, for products of f16 or bf16 */
   bool carries_coefficients;             /* of a stencil loop, from step to step */
 } target_costs;
 

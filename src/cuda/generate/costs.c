@@ -31,6 +31,7 @@ void gpu_set_costs(gpu_target *t, int architecture, int multiprocessors, bool ha
 
       /* The hardware's, and what follows from the registers of a block. */
       .sector_bytes = SECTOR_BYTES,
+      .has_half_tiles = architecture >= 80,
       .resident_row = resident,
       .resident_column = resident / MIN_RESIDENT_COLUMNS,
       /* Chosen on an H200, with the workloads and the sweep. */

@@ -15,6 +15,7 @@ static const gpu_skeleton *const skeletons[SCHEDULE_COUNT] = {
     [SCHEDULE_ROWS] = &gpu_reduction,
     [SCHEDULE_COLUMNS] = &gpu_reduction,
     [SCHEDULE_PACKED] = &gpu_reduction,
+    [SCHEDULE_HALF_TILES] = &gpu_half_tiles,
     [SCHEDULE_RESIDENT] = &gpu_resident,
     [SCHEDULE_SHORT_ROWS] = &gpu_short_rows,
     [SCHEDULE_CONTRACTION] = &gpu_contraction,
