@@ -158,7 +158,7 @@ void axes_arrange(rewriter *w, const space *order) {
   adopt(w);
 }
 
-enum { IS_PARTIAL_SUM = 1, MAX_CHAINS = 8 }; /* the first is the attribute of an addition */
+enum { IS_PARTIAL_SUM = 1, MAX_TERMS = 512 }; /* the first is the attribute of an addition */
 
 /* Copies the kernel for one point along a reduced axis, and adds that point's elements to those
  * before it. Until the last point, what a sum is rewritten as is its element so far. */
@@ -218,13 +218,19 @@ void rewrite_values(rewriter *w, rewrite_rule *rule, const void *settings) {
   adopt(w);
 }
 
-typedef struct chains {
-  int count, terms;
-  int ends[MAX_CHAINS];
-} chains;
-
 static bool is_partial_sum(const value *v) {
   return v->kind == VALUE_OP && v->op == OP_add && v->attribute == IS_PARTIAL_SUM;
+}
+
+int list_partial_sums(const kernel *k, int element, int *terms, int most) {
+  const value *v = &k->values[element];
+  if (!is_partial_sum(v)) {
+    if (most > 0)
+      *terms = element;
+    return 1;
+  }
+  int first = list_partial_sums(k, v->operands[0], terms, most), listed = (int)min64(first, most);
+  return first + list_partial_sums(k, v->operands[1], terms + listed, most - listed);
 }
 
 static void add_to_chain(kernel *k, int *end, int term) {
@@ -234,27 +240,23 @@ static void add_to_chain(kernel *k, int *end, int term) {
                     : compose_op(k, OP_add, *end, term, NO_VALUE);
 }
 
-static void add_to_chains(rewriter *w, int id, chains *c) {
-  const value *v = &w->kernel->values[id];
-  if (is_partial_sum(v)) {
-    add_to_chains(w, v->operands[0], c);
-    add_to_chains(w, v->operands[1], c);
-  } else if (c->terms < c->count) {
-    c->ends[c->terms++] = w->rewritten[id];
-  } else {
-    add_to_chain(w->next, &c->ends[c->terms++ % c->count], w->rewritten[id]);
-  }
-}
-
-static int chain_sum(rewriter *w, const value *old, const void *count) {
+static int chain_sum(rewriter *w, const value *old, const void *chains) {
   if (old->kind != VALUE_REDUCE)
     return is_partial_sum(old) ? ZERO_INDEX : NO_VALUE;
-  chains c = {.count = (int)min64(*(const int *)count, MAX_CHAINS)};
-  add_to_chains(w, old->operands[0], &c);
-  for (int i = 1; i < min64(c.count, c.terms); i++)
-    add_to_chain(w->next, c.ends, c.ends[i]);
+  int terms[MAX_TERMS] = {0},
+      count = list_partial_sums(w->kernel, old->operands[0], terms, MAX_TERMS);
+  w->next->overflowed |= count > MAX_TERMS;
+  count = (int)min64(count, MAX_TERMS);
+  int ends = (int)min64(*(const int *)chains, count); /* the first terms become the chains' ends */
+  for (int i = 0; i < count; i++)
+    if (i < ends)
+      terms[i] = w->rewritten[terms[i]];
+    else
+      add_to_chain(w->next, &terms[i % ends], w->rewritten[terms[i]]);
+  for (int i = 1; i < ends; i++)
+    add_to_chain(w->next, terms, terms[i]);
   value sum = *old;
-  sum.operands[0] = c.ends[0];
+  sum.operands[0] = terms[0];
   return kernel_add(w->next, sum, NULL);
 }
 

@@ -2,6 +2,7 @@
 
 import ctypes as ct
 import mmap
+import re
 
 import numpy as np
 import pytest
@@ -28,6 +29,7 @@ SPELLINGS = {
     "bytes": ("i8", 32, "f32(q) * s"),
     "zero point": ("u8", 32, "f32(i32(q) - i32(q[..., :1] & 7)) * s"),
     "in halves": ("u8", 16, "(T(concat((q & 15, q >> 4), axis=-1)) - 7.3) * s"),
+    "whole bytes": ("i8", 32, "T(q)"),
     "scale inside": ("u8", 34, "f32(bitcast(q[..., 2:], i8)) * f32(bitcast(q[..., :2] & 63, f16))"),
     "table": ("u8", 16, "take(f32(arange(16) ** 2), concat((q & 15, q >> 4), axis=-1)) * s"),
     "choice": ("u16", 32, "f32(where(q > 999, q & 255, q + 7)) / s"),
@@ -58,7 +60,7 @@ def evaluate(xp, text, arrays, launches=1):
     """The result, which must come from the packed schedule, with no weights stored."""
     arrays = [xp.asarray(a) if isinstance(a, np.ndarray) else a for a in arrays]
     result = xp.expr(text, arrays)
-    assert "schedule: packed" in xp.output_of("explain", result, None)
+    assert re.search("schedule: (packed|half_tiles)", xp.output_of("explain", result, None))
     xp.trim()
     before = [xp.get_counter(name) for name in ["launches", "bytes_in_use"]]
     values = result.numpy()
@@ -89,6 +91,24 @@ def test_spellings(xp, spelling, rows, columns, blocks, block, scale):
     x = sample("f32", (rows, blocks * block), "real", 0)
     got = evaluate(xp, f"x, q, s: x @ {w}.T", [x, q, s])
     assert_product(got, x, unpacked(w, q=q, s=s).T)
+
+
+@sized(
+    "spelling, half, rows, columns, blocks",
+    [("in halves", "bf16", 3, 131, 10)],
+    [
+        ("in halves", "f16", 1, 203, 7),
+        ("whole bytes", "f16", 11, 77, 8),
+        ("whole bytes", "bf16", 2, 600, 1),
+    ],
+)
+def test_rows_and_weights_of_halves(xp, spelling, half, rows, columns, blocks):
+    """A GPU multiplies these on its tensor cores."""
+    q, s, w = weights(spelling, columns, blocks, 32, half)
+    x = sample(half, (rows, blocks * 32), "real", 0)
+    assert_product(
+        evaluate(xp, f"x, q, s: f32(x) @ {w}.T", [x, q, s], 2), x, unpacked(w, q=q, s=s).T
+    )
 
 
 def test_a_sum_over_blocks_of_sums(xp):

@@ -3,13 +3,6 @@
  * the teams leave partial states, and a second launch merges those in a fixed order. */
 DEFINE_PARTIAL()
 
-/* The assembler would put some loads off to save registers, and then wait for each in turn. */
-INLINE void start_loads() {
-#if PACKED && ARCHITECTURE
-  __syncwarp(__activemask());
-#endif
-}
-
 #if PACKED && ARCHITECTURE >= 800
 /* Rounding one bf16 takes the slow conversion unit. A pair does not, and is an f32 as it is. */
 INLINE bf16 narrow_as_pair(f32 x) {

@@ -1,7 +1,6 @@
 /* Reductions along rows and columns, in which teams of threads loop over their share. */
 #include "core/integers.h"
 #include "cuda/generate/skeleton.h"
-#include "kernel/words.h"
 
 extern const char embedded_cuda_reduce[];
 
@@ -80,14 +79,13 @@ static bool merges_lanes_together(const schedule *s, state_sizes states, int wid
  * merge for each. Gives the number of threads that have room in shared memory, or 0 if too few do.
  */
 static int common_merge_slots(const kernel *k, const schedule *s, const gpu_tiling *tile) {
-  enum { MANY_STATES = 16, MANY_PACKED_STATES = 8, MAX_BYTES = 24 << 10 };
+  enum { MANY_STATES = 16, MAX_BYTES = 24 << 10 };
   int warps = tile->threads / WARP_THREADS, slots = goes_by_rows(s) ? warps : tile->threads;
   while (slots * tile->width * tile->state_bytes > MAX_BYTES && !goes_by_rows(s))
     slots /= 2;
   int64_t spacing = goes_by_rows(s) ? 1 : min64(tile->threads / tile->members, WARP_THREADS);
-  int states = count_of_kind(k, VALUE_REDUCE) * (goes_by_rows(s) ? 1 : tile->width);
-  bool are_many = states >= (s->kind == SCHEDULE_PACKED ? MANY_PACKED_STATES : MANY_STATES) &&
-                  count_of_kind(k, VALUE_REDUCE) >= MANY_STATES / 2;
+  int count = count_of_kind(k, VALUE_REDUCE), states = count * (goes_by_rows(s) ? 1 : tile->width);
+  bool are_many = s->kind == SCHEDULE_PACKED || (states >= MANY_STATES && count >= MANY_STATES / 2);
   return are_many && tile->members > 1 && warps * spacing <= slots ? slots : 0;
 }
 
@@ -97,10 +95,10 @@ static state_sizes merged_states(const schedule *s, state_sizes states, int widt
   return states;
 }
 
-/* A point is wide already, so a thread takes a few at most. Teams are as
+/* A point is wide already, so a thread takes one at a time. Teams are as
  * small as keeps the device full, since they have many sums to merge. */
 static gpu_tiling fit_packed(const gpu_target *t, const kernel *k, const schedule *s) {
-  enum { PACKED_THREADS = 128, WAVES_THREADS = 2048, LOADED_WORDS = 32 };
+  enum { PACKED_THREADS = 128, WAVES_THREADS = 2048, MIN_BLOCKS = 4 };
   int64_t length = space_points(k, &s->reduced), outputs = space_points(k, &s->outputs);
   int64_t wanted = ceil_div((int64_t)t->multiprocessors * WAVES_THREADS, outputs);
   int threads = PACKED_THREADS;
@@ -109,18 +107,11 @@ static gpu_tiling fit_packed(const gpu_target *t, const kernel *k, const schedul
   while (members > 1 && (members >= 2 * length || (members > 2 && members >= 2 * wanted &&
                                                    4 * round_up(length, members) > 5 * length)))
     members /= 2;
-  int64_t words = 0;
-  FOR_VALUES_OF_KIND (v, k, VALUE_LOAD)
-    words += is_integer(v->dtype) && v->axes & k->reduced;
-  int runs = (int)clamp64(LOADED_WORDS / max64(words, 1), 1, 4);
-  runs = affordable_lanes(k, (int)ceil_power_of_two(runs + 1) / 2);
-  while (runs > 1 && 8 * round_up(length, runs * members) > 9 * round_up(length, members))
-    runs /= 2;
   state_sizes states = measure_states(k, s, SUM_CARRIED);
   return (gpu_tiling){threads,
-                      1,
+                      MIN_BLOCKS,
                       .shared_bytes = team_shared_bytes(threads, states),
-                      .runs = runs,
+                      .runs = 1,
                       .width = 1,
                       .members = (int)members,
                       .state_bytes = states.all_bytes,
@@ -250,49 +241,6 @@ static void share_taps(gpu_emitter *g, bool in_steps, const char *hole) {
     share_loads(g, &loads, MIN_TAPS, source_hole(src, hole));
 }
 
-/* Makes later passes take loads out of pieces, which this one reads whole. It has the loads that
- * all results share, or else the others. */
-static void load_pieces(emitter *e, bool are_shared, text *out) {
-  source *src = &e->source;
-  const kernel *k = src->kernel;
-  piece_place places[MAX_VALUES];
-  find_pieces(k, VECTOR_BYTES, places);
-  value_set taken = {0};
-  FOR_VALUES_OF_KIND (v, k, VALUE_LOAD) {
-    int id = id_of(k, v), count = places[id].count;
-    if (!steps_evenly(k, v) || are_shared != !(v->axes & ~k->reduced))
-      continue;
-    set_add(&taken, id);
-    if (places[id].place)
-      continue;
-    value indexed = *v;
-    indexed.dtype = indexed_dtype(v);
-    const char *type = stored_type(v->dtype);
-    int bytes = count * dtype_bytes(v->dtype), alignment = (int)min64(load_alignment(k, v), bytes);
-    text_printf(out, "%s piece%d[RUNS][%d];\n", type, id, count);
-    emit_statement(e, v->operands[0], NO_VALUE,
-                   "load_run<%d, %d>((const %s *)(%s + $0), piece%d[l]);", count, alignment, type,
-                   source_binding(src, &indexed).chars, id);
-  }
-  emit_pass(e, out);
-  FOR_VALUES_IN (v, k, &taken) {
-    piece_place at = places[id_of(k, v)];
-    emit_substitute(e, id_of(k, v), snippet_printf("piece%d[l][%d]", at.first, at.place).chars,
-                    true);
-  }
-}
-
-/* One instruction masks and flips bits, but it has room for only one constant. */
-static void pass_flipped_bits(emitter *e) {
-  const kernel *k = e->source.kernel;
-  FOR_VALUES_OF_KIND (v, k, VALUE_OP) {
-    int bits = v->operands[1];
-    if (v->op == OP_bitwise_xor && k->values[bits].kind == VALUE_NUMBER)
-      emit_substitute(e, bits, source_index(&e->source, "bits", bits, k->values[bits].number).chars,
-                      false);
-  }
-}
-
 static void fill(gpu_emitter *g, const gpu_tiling *tile) {
   emitter *e = &g->core;
   source *src = &e->source;
@@ -329,13 +277,8 @@ static void fill(gpu_emitter *g, const gpu_tiling *tile) {
   g->filled = !ragged ? NULL : by_rows ? "runs[l / IN_WIDTH].filled" : "out.filled";
   g->all_filled = by_rows ? "all_filled(runs)" : "out.filled == OUT_WIDTH";
   share_taps(g, true, "accumulate");
-  if (s->kind == SCHEDULE_PACKED) {
-    text *step = source_hole(src, "accumulate");
-    load_pieces(e, false, step);
-    text_add(step, "start_loads();\n");
-    load_pieces(e, true, step);
-    pass_flipped_bits(e);
-  }
+  if (s->kind == SCHEDULE_PACKED)
+    load_packed(e, source_hole(src, "accumulate"));
   emit_reduction_steps(
       e, "r$0[l % OUT_WIDTH]",
       by_rows ? "runs[l / IN_WIDTH].alive && l % IN_WIDTH < runs[l / IN_WIDTH].filled" : g->alive);

@@ -14,6 +14,7 @@ enum {
   MAX_DEPTH_PER_COLUMN = 256, /* with fewer columns the depth must be split */
   DEPTH_ACROSS_MEMORY = 4,    /* the steps of a point that share scales, if memory runs across */
   PARALLEL_CHAINS = 4,        /* of multiply-adds, that keep a core busy */
+  TILE_POINTS = 4,            /* of the depth, that the tensor cores take at once */
   LONG_ROW = 2048,
   MIN_THREADS = 1 << 16, /* that keep a GPU busy */
 };
@@ -172,8 +173,8 @@ static void unroll_pieces(packing *p) {
   }
 }
 
-/* Unrolls the axes along which points read the same weight, and gives the number of rows. */
-static int64_t unroll_sharers(packing *p) {
+/* Unrolls the axes along which points read the same weight. */
+static void unroll_sharers(packing *p, int64_t most_rows) {
   int64_t rows = 1;
   for (int axis = p->rewriter->kernel->axis_count - 1; axis >= 0; axis--) {
     const kernel *k = p->rewriter->kernel;
@@ -182,13 +183,13 @@ static int64_t unroll_sharers(packing *p) {
     if (k->reduced & axis_bit(axis))
       unroll_up_to(p, axis, MAX_SHORT_AXIS, false);
     else
-      rows *= unroll_up_to(p, axis, MAX_SHARING_ROWS / rows, p->schedule->may_repeat);
+      rows *= unroll_up_to(p, axis, most_rows / rows, p->schedule->may_repeat);
   }
-  return rows;
 }
 
-/* Unrolls the reduced axes in the order of memory, until a point has so many bytes. */
-static void unroll_along_memory(packing *p, int64_t bytes) {
+/* Unrolls the reduced axes in the order of memory, until a point has so many bytes. The
+ * number of points stays a multiple of `unit`, if it is one. */
+static void unroll_along_memory(packing *p, int64_t bytes, int unit) {
   for (int64_t copies = 2; copies > 1;) {
     const kernel *k = p->rewriter->kernel;
     const value *weights = weights_of(p);
@@ -196,45 +197,63 @@ static void unroll_along_memory(packing *p, int64_t bytes) {
     if (axis == NO_LOOP_AXIS || !(k->reduced & axis_bit(axis)))
       return;
     int64_t step = access_stride(k, weights, axis) * dtype_bytes(weights->dtype);
-    copies = unroll_up_to(p, axis, min64(bytes / step, kernel_points(k, k->reduced) / 2), false);
+    int64_t points = kernel_points(k, k->reduced);
+    int64_t most = unit > 1 ? shared_power_of_two(points, MAX_ALIGNMENT * unit) / unit : points / 2;
+    copies = unroll_up_to(p, axis, min64(bytes / step, most), false);
   }
+}
+
+/* A warp's loads of the rows get slower as its threads lie further apart in them. So a thread takes
+ * as many bytes of weights as meet one line of all the rows together. */
+static int64_t bytes_for_a_thread(const packing *p) {
+  enum { LINE_BYTES = 128, WORD_BYTES = 4 };
+  const kernel *k = p->rewriter->kernel;
+  axis_set columns = axis_bit(column_axis(p));
+  int64_t shared = 0;
+  FOR_VALUES_OF_KIND (v, k, VALUE_LOAD)
+    shared += v->axes & k->reduced && !(v->axes & columns) ? dtype_bytes(v->dtype) : 0;
+  return clamp64(point_bytes(p) * LINE_BYTES / max64(shared, 1), WORD_BYTES, MAX_ALIGNMENT);
 }
 
 /* A GPU's thread takes several columns, which share the other operand. */
 static void unroll_columns(packing *p, bool runs_across) {
   const kernel *k = p->rewriter->kernel;
   int axis = column_axis(p);
-  int64_t most =
-      runs_across ? MAX_ALIGNMENT / dtype_bytes(weights_of(p)->dtype) : p->costs->max_blocked_rows;
+  int64_t most = min64(p->costs->max_blocked_rows,
+                       runs_across ? MAX_ALIGNMENT / dtype_bytes(weights_of(p)->dtype) : INT64_MAX);
   int64_t least = runs_across ? 4 / dtype_bytes(weights_of(p)->dtype) : 1;
   most = min64(most, max64(kernel_points(k, all_axes(k)) / MIN_THREADS, least));
   most = ceil_power_of_two(min64(most, affordable_copies(p, axis)) + 1) / 2;
   unroll_up_to(p, axis, most, !runs_across && p->schedule->may_repeat);
 }
 
+static bool remove_guards(packing *p) {
+  unroll_pieces(p);
+  return weights_of(p) && p->rewriter->kernel->reduced && has_enough_columns(p) && gains(p);
+}
+
 static bool unroll_point(packing *p) {
   rewriter *w = p->rewriter;
   schedule *s = p->schedule;
   bool has_threads = p->has_threads;
-  unroll_pieces(p);
-  if (!weights_of(p) || !w->kernel->reduced || !has_enough_columns(p) || !gains(p))
+  if (!remove_guards(p))
     return false;
   bool is_plain = is_plain_matrix(p);
-  int64_t rows = unroll_sharers(p);
+  unroll_sharers(p, MAX_SHARING_ROWS);
   arrange(w, largest_store(w->kernel), weights_of(p), s);
   if (!s->reduced.rank || column_axis(p) == NO_LOOP_AXIS)
     return false;
   int inner = access_inner_axis(w->kernel, weights_of(p));
   bool runs_across = inner == column_axis(p);
-  /* A warp's loads of the other operand get slower as its threads lie further apart in it. */
   if (!runs_across)
-    unroll_along_memory(p, has_threads ? max64(MAX_ALIGNMENT / ceil_power_of_two(rows), 4)
-                                       : MAX_ALIGNMENT);
+    unroll_along_memory(p, has_threads ? bytes_for_a_thread(p) : MAX_ALIGNMENT, 1);
   if (has_threads)
     unroll_columns(p, runs_across);
   if (runs_across)
     unroll_up_to(p, w->kernel->axis_count - 1,
-                 min64(DEPTH_ACROSS_MEMORY, kernel_points(w->kernel, w->kernel->reduced) / 2),
+                 min64(DEPTH_ACROSS_MEMORY *
+                           (has_threads && dtype_bytes(weights_of(p)->dtype) == 1 ? 2L : 1L),
+                       kernel_points(w->kernel, w->kernel->reduced) / 2),
                  false);
   if (column_axis(p) == NO_LOOP_AXIS ||
       (is_plain && point_bytes(p) < (has_threads ? 4 : MAX_ALIGNMENT)))
@@ -248,17 +267,85 @@ static bool unroll_point(packing *p) {
   return true;
 }
 
-bool schedule_packed(rewriter *w, const target *t, schedule *s) {
-  schedule packed = *s;
-  packing p = {w, &t->costs, &packed, find_weights(w->kernel),
-               .has_threads = t->costs.max_blocked_rows > 0};
-  if (p.array == NO_VALUE || w->overflowed || s->options.scalar_access || !has_enough_columns(&p))
+/* The longest output axis along which the weights do not vary. */
+static int row_axis(const packing *p) {
+  const kernel *k = p->rewriter->kernel;
+  int best = NO_LOOP_AXIS;
+  for (int axis = 0; axis < k->axis_count; axis++)
+    if (!((weights_of(p)->axes | k->reduced) & axis_bit(axis)) &&
+        k->extents[axis] > extent_of(k, best))
+      best = axis;
+  return best;
+}
+
+/* Whether every sum is of products of two halves of one dtype: one that varies along the columns
+ * and not the rows, and one that does not vary along the columns. */
+static bool multiplies_halves(const packing *p, afc_dtype half) {
+  const kernel *k = p->rewriter->kernel;
+  axis_set columns = axis_bit(column_axis(p)),
+           rows = row_axis(p) == NO_LOOP_AXIS ? 0 : axis_bit(row_axis(p));
+  FOR_VALUES_OF_KIND (v, k, VALUE_REDUCE) {
+    const value *product = &k->values[v->operands[0]];
+    if (product->kind != VALUE_OP || product->op != OP_product)
+      return false;
+    int weights = 0;
+    FOR_INPUTS (input, k, product) {
+      const value *cast = &k->values[input];
+      if (cast->kind != VALUE_OP || cast->op != OP_cast ||
+          k->values[cast->operands[0]].dtype != half || (cast->axes & columns && cast->axes & rows))
+        return false;
+      weights += (cast->axes & columns) != 0;
+    }
+    if (weights != 1)
+      return false;
+  }
+  return true;
+}
+
+/* The tensor cores share each weight among the rows, so only columns and the depth are unrolled. */
+static bool unroll_for_tiles(packing *p) {
+  rewriter *w = p->rewriter;
+  schedule *s = p->schedule;
+  s->half = multiplies_halves(p, AFC_F16) ? AFC_F16 : AFC_BF16;
+  if (!p->costs->has_half_tiles || !multiplies_halves(p, s->half) || !remove_guards(p))
     return false;
+  unroll_sharers(p, 1);
+  arrange(w, largest_store(w->kernel), weights_of(p), s);
+  if (column_axis(p) == NO_LOOP_AXIS ||
+      access_inner_axis(w->kernel, weights_of(p)) < s->outputs.rank)
+    return false;
+  unroll_along_memory(p, MAX_ALIGNMENT, TILE_POINTS);
+  int sums = count_of_kind(w->kernel, VALUE_REDUCE);
+  int64_t points = kernel_points(w->kernel, weights_of(p)->axes);
+  int64_t copies = unroll_up_to(p, column_axis(p), sums == 1 && points >= 4L * MIN_THREADS ? 4 : 2,
+                                s->may_repeat);
+  if (copies % 2 || count_of_kind(w->kernel, VALUE_REDUCE) != copies * sums ||
+      column_axis(p) == NO_LOOP_AXIS)
+    return false;
+  find_spaces(w->kernel, s);
+  s->kind = SCHEDULE_HALF_TILES;
+  s->inner_axis = column_axis(p);
+  s->cross_axis = row_axis(p);
+  read_as_words(w);
+  return true;
+}
+
+static bool attempt(packing p, bool (*unroll)(packing *), const target *t) {
+  rewriter *w = p.rewriter;
   const kernel *whole = w->pinned = w->kernel;
-  if (unroll_point(&p) && !w->overflowed && t->fit(t, w->kernel, &packed)) {
-    *s = packed;
+  schedule *kept = p.schedule, chosen = *kept;
+  p.schedule = &chosen;
+  if (unroll(&p) && !w->overflowed && t->fit(t, w->kernel, &chosen)) {
+    *kept = chosen;
     return true;
   }
   rewriter_begin(w, whole);
   return false;
+}
+
+bool schedule_packed(rewriter *w, const target *t, schedule *s) {
+  packing p = {w, &t->costs, s, find_weights(w->kernel),
+               .has_threads = t->costs.max_blocked_rows > 0};
+  return p.array != NO_VALUE && !w->overflowed && !s->options.scalar_access &&
+         has_enough_columns(&p) && (attempt(p, unroll_for_tiles, t) || attempt(p, unroll_point, t));
 }
