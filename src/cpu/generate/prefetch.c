@@ -6,6 +6,7 @@
 enum {
   MIN_LEADS = 8, /* in a run, since what is fetched past its end is wasted */
   MAX_PREFETCHED = 8,
+  MIN_PREFETCHED_ROWS_BYTES = 4 << 20, /* of short rows, which gain from the last cache on */
 };
 
 static bool is_large_stream(const kernel *k, const value *v, int lane_axis) {
@@ -32,12 +33,27 @@ static int64_t lead_of(const source *src, const value *load, int lane_axis, int6
   return points * stride;
 }
 
+/* Whether the lanes lie in successive short rows. The first step then reads every line of a block,
+ * and the others would leave memory idle, so each fetches its share of the next block. */
+static bool has_rows_in_lanes(const source *src, const value *v) {
+  const kernel *k = src->kernel;
+  const schedule *s = src->schedule;
+  return s->kind == SCHEDULE_COLUMNS && is_plain_load(k, v) &&
+         access_is_contiguous(k, v, &s->reduced) &&
+         index_scale(k, v->operands[0], s->inner_axis) == space_points(k, &s->reduced) &&
+         access_bytes(k, v) >= MIN_PREFETCHED_ROWS_BYTES;
+}
+
 bool prefetch_steps(emitter *e, int64_t lanes, int streams, text *out) {
   source *src = &e->source;
   int lane_axis = src->schedule->inner_axis;
   const kernel *k = src->kernel;
   int count = 0;
   FOR_VALUES (v, k) {
+    if (has_rows_in_lanes(src, v) && count++ < MAX_PREFETCHED)
+      emit_statement(e, v->operands[0], NO_VALUE,
+                     "PREFETCH(%s + $0, (i64)a.steps * BLOCK + step * (count - 1LL), count);",
+                     source_binding(src, v).chars);
     int64_t lead =
         is_large_stream(k, v, lane_axis) ? lead_of(src, v, lane_axis, lanes, streams) : 0;
     if (lead && count++ < MAX_PREFETCHED)
