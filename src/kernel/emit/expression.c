@@ -103,6 +103,8 @@ static snippet op_template(source *s, const value *v) {
   afc_dtype dtype = operand_dtype(s->kernel, v);
   if (v->op == OP_cast)
     return cast_code(dtype, v->dtype);
+  if (v->op == OP_fma && v->attribute) /* a step of a sum: see chain_partial_sums */
+    return snippet_printf("multiply_add_f$B($0, $1, $2)");
   if (v->op == OP_after)
     return snippet_printf("$1");
   if (v->op == OP_bits && is_float(v->dtype))
