@@ -158,7 +158,7 @@ void axes_arrange(rewriter *w, const space *order) {
   adopt(w);
 }
 
-enum { IS_PARTIAL_SUM = 1, MAX_TERMS = 512 }; /* the first is the attribute of an addition */
+enum { MAX_TERMS = 512 };
 
 /* Copies the kernel for one point along a reduced axis, and adds that point's elements to those
  * before it. Until the last point, what a sum is rewritten as is its element so far. */
@@ -236,8 +236,9 @@ int list_partial_sums(const kernel *k, int element, int *terms, int most) {
 static void add_to_chain(kernel *k, int *end, int term) {
   value v = k->values[term];
   bool is_product = v.kind == VALUE_OP && v.op == OP_product;
-  *end = is_product ? compose_op(k, OP_fma, v.operands[0], v.operands[1], *end)
-                    : compose_op(k, OP_add, *end, term, NO_VALUE);
+  value fused = {
+      VALUE_OP, OP_fma, v.dtype, {v.operands[0], v.operands[1], *end}, .attribute = IS_PARTIAL_SUM};
+  *end = is_product ? kernel_add(k, fused, NULL) : compose_op(k, OP_add, *end, term, NO_VALUE);
 }
 
 static int chain_sum(rewriter *w, const value *old, const void *chains) {

@@ -42,6 +42,9 @@ void axes_arrange(rewriter *w, const space *order);
 typedef enum unrolling { UNROLL_NEIGHBOURS, UNROLL_SPREAD } unrolling;
 bool axes_unroll(rewriter *w, int axis, int64_t copies, unrolling how);
 
+/* The attribute of their additions, and of the multiply-adds below, which need not be fused. */
+enum { IS_PARTIAL_SUM = 1 };
+
 /* Gives the number of terms in a sum's element, and lists the first `most` of them in order. */
 int list_partial_sums(const kernel *k, int element, int *terms, int most);
 

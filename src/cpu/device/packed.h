@@ -144,7 +144,7 @@ INLINE floats multiply_add_lanes(floats a, floats b, floats c) {
   __asm__("vfmadd231ps %2, %1, %0" : "+v"(c) : "v"(a), "v"(b));
 #else
   FOR_LANES (LANES)
-    c[l] = fmaf(a[l], b[l], c[l]);
+    c[l] = multiply_add_f32(a[l], b[l], c[l]);
 #endif
   return c;
 }

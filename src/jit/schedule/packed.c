@@ -28,6 +28,8 @@ typedef struct packing {
   bool has_pieces;  /* of a join, which have been unrolled */
 } packing;
 
+static axis_set set_of(int axis) { return axis == NO_LOOP_AXIS ? 0 : axis_bit(axis); }
+
 /* The load of the weights that varies along most points. */
 static const value *weights_of(const packing *p) {
   const kernel *k = p->rewriter->kernel;
@@ -138,15 +140,14 @@ static int64_t affordable_copies(const packing *p, int axis) {
   const kernel *k = p->rewriter->kernel;
   int64_t own = 0, sums = count_of_kind(k, VALUE_REDUCE);
   FOR_VALUES (v, k)
-    own += v->axes & axis_bit(axis) ? arithmetic_cost(v) + (v->kind == VALUE_LOAD) : 0;
+    own += v->axes & set_of(axis) ? arithmetic_cost(v) + (v->kind == VALUE_LOAD) : 0;
   int64_t copies = 1 + max64(MAX_POINT_COST - kernel_cost(k), 0) / (own + sums);
-  return k->reduced & axis_bit(axis) ? copies
-                                     : min64(copies, max64(p->costs->max_states / sums, 1));
+  return k->reduced & set_of(axis) ? copies : min64(copies, max64(p->costs->max_states / sums, 1));
 }
 
 /* Unrolls up to `most` neighbours, as evenly as it can, and gives their number. */
 static int64_t unroll_up_to(packing *p, int axis, int64_t most, bool may_overlap) {
-  int64_t length = p->rewriter->kernel->extents[axis];
+  int64_t length = extent_of(p->rewriter->kernel, axis);
   int64_t copies = clamp64(min64(most, affordable_copies(p, axis)), 1, length);
   if (may_overlap)
     copies = ceil_div(length, ceil_div(length, copies));
@@ -161,8 +162,9 @@ static int64_t unroll_up_to(packing *p, int axis, int64_t most, bool may_overlap
 /* Unrolls the equal pieces that joins make of the reduced axes. */
 static void unroll_pieces(packing *p) {
   rewriter *w = p->rewriter;
-  for (int axis = w->kernel->axis_count - 1; axis >= 0 && w->kernel->reduced & axis_bit(axis);
-       axis--) {
+  space reduced = space_of(w->kernel->reduced);
+  for (int i = reduced.rank - 1; i >= 0; i--) {
+    int axis = reduced.axes[i];
     split_points points;
     find_split_points(w->kernel, axis, &points);
     int64_t length = w->kernel->extents[axis], piece = length;
@@ -208,7 +210,7 @@ static void unroll_along_memory(packing *p, int64_t bytes, int unit) {
 static int64_t bytes_for_a_thread(const packing *p) {
   enum { LINE_BYTES = 128, WORD_BYTES = 4 };
   const kernel *k = p->rewriter->kernel;
-  axis_set columns = axis_bit(column_axis(p));
+  axis_set columns = set_of(column_axis(p));
   int64_t shared = 0;
   FOR_VALUES_OF_KIND (v, k, VALUE_LOAD)
     shared += v->axes & k->reduced && !(v->axes & columns) ? dtype_bytes(v->dtype) : 0;
@@ -282,8 +284,7 @@ static int row_axis(const packing *p) {
  * and not the rows, and one that does not vary along the columns. */
 static bool multiplies_halves(const packing *p, afc_dtype half) {
   const kernel *k = p->rewriter->kernel;
-  axis_set columns = axis_bit(column_axis(p)),
-           rows = row_axis(p) == NO_LOOP_AXIS ? 0 : axis_bit(row_axis(p));
+  axis_set columns = set_of(column_axis(p)), rows = set_of(row_axis(p));
   FOR_VALUES_OF_KIND (v, k, VALUE_REDUCE) {
     const value *product = &k->values[v->operands[0]];
     if (product->kind != VALUE_OP || product->op != OP_product)
