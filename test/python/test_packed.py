@@ -31,7 +31,8 @@ SPELLINGS = {
     "in halves": ("u8", 16, "(T(concat((q & 15, q >> 4), axis=-1)) - 7.3) * s"),
     "whole bytes": ("i8", 32, "T(q)"),
     "scale inside": ("u8", 34, "f32(bitcast(q[..., 2:], i8)) * f32(bitcast(q[..., :2] & 63, f16))"),
-    "table": ("u8", 16, "take(f32(arange(16) ** 2), concat((q & 15, q >> 4), axis=-1)) * s"),
+    "table": ("u8", 16, "take(s[:16, 0, 0], concat((q & 15, q >> 4), axis=-1)) * s"),
+    "long table": ("u8", 32, "take(s[:32, 0, 0], q >> 3) * s"),
     "choice": ("u16", 32, "f32(where(q > 999, q & 255, q + 7)) / s"),
 }
 
@@ -83,6 +84,7 @@ def evaluate(xp, text, arrays, launches=1):
         ("in halves", 2, 203, 7, 32, "bf16"),
         ("scale inside", 1, 111, 5, 32, "f32"),
         ("table", 1, 203, 7, 32, "f32"),
+        ("long table", 1, 99, 6, 32, "f32"),
         ("choice", 1, 57, 5, 32, "f32"),
     ],
 )

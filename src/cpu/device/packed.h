@@ -129,6 +129,28 @@ INLINE void load_transposed(ints piece[4], const void *first, i64 bytes) {
   }
 }
 
+typedef union small_table {
+  f32 at[TABLE_LENGTH];
+  floats vectors[TABLE_LENGTH / LANES];
+} small_table;
+
+INLINE floats look_up(const small_table *table, ints keys) {
+#if VECTOR_BYTES == 64
+  floats found;
+  __asm__("vpermps %2, %1, %0" : "=v"(found) : "v"(keys), "v"(table->vectors[0]));
+#elif VECTOR_BYTES == 32
+  floats found, upper;
+  __asm__("vpermps %2, %1, %0" : "=x"(found) : "x"(keys), "x"(table->vectors[0]));
+  __asm__("vpermps %2, %1, %0" : "=x"(upper) : "x"(keys), "x"(table->vectors[1]));
+  __asm__("vblendvps %2, %1, %0, %0" : "+x"(found) : "x"(upper), "x"((words)keys << 28));
+#else
+  floats found;
+  FOR_LANES (LANES)
+    found[l] = table->at[keys[l]];
+#endif
+  return found;
+}
+
 /* ---- Arithmetic ---- */
 
 /* Keeps GCC from putting a chain of additions off until its end, with all its terms alive. */

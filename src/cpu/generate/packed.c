@@ -14,6 +14,7 @@ enum {
   STEPS_ALONG = 32,    /* of a segment */
   STEPS_ACROSS = 2,
   PIECE_BYTES = 16,
+  TABLE_LENGTH = 16,
   LEAD_STEPS = 4,    /* of a prefetch, where memory runs along the columns */
   PAGE_BYTES = 4096, /* the hardware follows one stream in each */
   NEAR = 128,        /* elements: the most that a point takes of one row */
@@ -82,7 +83,7 @@ typedef struct writer {
   emitter *emitter;
   const kernel *kernel;
   const schedule *schedule;
-  value_set written, loaded_pieces;
+  value_set written, loaded_pieces, tables;
   value_set prefetched; /* of arrays */
   piece_place places[MAX_VALUES];
 } writer;
@@ -144,15 +145,14 @@ static const char *cast_code(const kernel *k, const value *v) {
   if (is_integer(v->dtype))
     return is_inexact(from->dtype) ? NULL : "as_$T($0)";
   if (v->dtype == AFC_F32)
-    return is_half(from->dtype)     ? "$0"
-           : from->dtype != AFC_U32 ? "__builtin_convertvector($0, floats)"
-                                    : "__builtin_convertvector((words)$0, floats)";
+    return is_half(from->dtype) ? "$0" : "__builtin_convertvector($U$0, floats)";
   if (v->dtype == AFC_BOOL)
     return "-($0 != 0)";
   return v->dtype == AFC_F16 ? "as_f16($0)" : "as_any_bf16($0)";
 }
 
-/* An op on vectors, in which $T is its dtype and $S the scalar of its second operand; or NULL. */
+/* An op on vectors, or NULL. $T is its dtype, $S the scalar of its second operand, and $U a cast
+ * that makes a u32 compare as one. */
 static const char *vector_code(const writer *w, const value *v) {
   const kernel *k = w->kernel;
   FOR_INPUTS (input, k, v)
@@ -185,10 +185,12 @@ static const char *vector_code(const writer *w, const value *v) {
     return !has_one_count                 ? NULL
            : is_signed || from != AFC_U32 ? "shift_signed($0, $S)"
                                           : "shift_unsigned($0, $S)";
-  case OP_less: return from == AFC_U32 ? NULL : "-($0 < $1)";
-  case OP_less_equal: return from == AFC_U32 ? NULL : "-($0 <= $1)";
-  case OP_greater: return from == AFC_U32 ? NULL : "-($0 > $1)";
-  case OP_greater_equal: return from == AFC_U32 ? NULL : "-($0 >= $1)";
+  case OP_less: return "-($U$0 < $U$1)";
+  case OP_less_equal: return "-($U$0 <= $U$1)";
+  case OP_greater: return "-($U$0 > $U$1)";
+  case OP_greater_equal: return "-($U$0 >= $U$1)";
+  case OP_minimum: return is_real ? NULL : "choose_lanes(-($U$0 < $U$1), $0, $1)";
+  case OP_maximum: return is_real ? NULL : "choose_lanes(-($U$0 > $U$1), $0, $1)";
   case OP_where: return "choose_lanes($0, (ints)$1, (ints)$2)";
   default: return NULL;
   }
@@ -202,10 +204,12 @@ static snippet vector_of(const writer *w, int id) {
 }
 
 static void write_vector_op(writer *w, const value *v, const char *code, text *out) {
+  bool is_u32 = w->kernel->values[v->operands[0]].dtype == AFC_U32;
   text_printf(out, "%s w%d = (%s)(", vector_type(v), id_of(w->kernel, v), vector_type(v));
   for (const char *mark; (mark = strchr(code, '$')); code = mark + 2) {
     text_append(out, code, (size_t)(mark - code));
     text_add(out, mark[1] == 'T'   ? element_type(v->dtype)
+                  : mark[1] == 'U' ? (is_u32 ? "(words)" : "")
                   : mark[1] == 'S' ? snippet_printf("v%d", v->operands[1]).chars
                                    : vector_of(w, v->operands[mark[1] - '0']).chars);
   }
@@ -289,6 +293,38 @@ static bool write_near_load(writer *w, const value *v, text *out) {
   return false;
 }
 
+/* The integer with which the load looks up a table of floats that fits in registers, or NO_VALUE.
+ */
+static int key_of_table(const writer *w, const value *load) {
+  const value *values = w->kernel->values, *index = &values[load->operands[0]];
+  if (index->kind != VALUE_GATHERED || index->low != 0 || index->high >= TABLE_LENGTH ||
+      !has_lanes(w->schedule, load) || !is_float(load->dtype))
+    return NO_VALUE;
+  const value *key = &values[index->operands[0]];
+  bool is_widened = key->kind == VALUE_OP && key->op == OP_cast &&
+                    fits_a_lane(&values[key->operands[0]]) &&
+                    is_integer(values[key->operands[0]].dtype);
+  return is_widened ? key->operands[0] : NO_VALUE;
+}
+
+static void write_look_up(writer *w, const value *load, int key, text *out) {
+  int id = id_of(w->kernel, load), last = (int)w->kernel->values[load->operands[0]].high;
+  const value *first = w->kernel->values;
+  while (first->kind != VALUE_LOAD || first->array != load->array ||
+         key_of_table(w, first) == NO_VALUE || w->kernel->values[first->operands[0]].high != last)
+    first++;
+  int table = id_of(w->kernel, first);
+  if (!set_has(&w->tables, table))
+    text_printf(source_hole(&w->emitter->source, "invariant"),
+                "small_table table%d;\nFOR_LANES (TABLE_LENGTH)\n"
+                "  table%d.at[l] = %s(%s(%s[SMALLER(l, %d)]));\n",
+                table, table, widening(load), dtype_table[load->dtype].unpack,
+                array_of(w, load).chars, last);
+  set_add(&w->tables, table);
+  write_value(w, key, out);
+  text_printf(out, "floats w%d = look_up(&table%d, w%d);\n", id, table, key);
+}
+
 /* Writes the value, after those of its inputs that are still missing. What fits no lane, such as an
  * index, is computed again in each loop over the lanes that needs it. */
 static void write_value(writer *w, int id, text *out) {
@@ -301,6 +337,10 @@ static void write_value(writer *w, int id, text *out) {
   int64_t stride = v->kind == VALUE_LOAD ? lane_stride(k, w->schedule, v) : 0;
   if (stride) {
     write_vector_load(w, v, stride, out);
+    return;
+  }
+  if (v->kind == VALUE_LOAD && key_of_table(w, v) != NO_VALUE) {
+    write_look_up(w, v, key_of_table(w, v), out);
     return;
   }
   if (v->kind == VALUE_LOAD && !has_lanes(w->schedule, v) && write_near_load(w, v, out))
@@ -345,10 +385,14 @@ static void write_invariants(writer *w, const value_set *under, text *out) {
   w->written = needed;
 }
 
-/* Whether the op makes a float of an integer, as the first step from a weight to its products. */
+/* Whether the value makes a float of an integer, as the first step from a weight to its products.
+ */
 static bool begins_a_weight(const writer *w, const value *v) {
-  return v->kind == VALUE_OP && has_lanes(w->schedule, v) && is_float(v->dtype) &&
-         is_integer(w->kernel->values[v->operands[0]].dtype);
+  if (!has_lanes(w->schedule, v) || !is_float(v->dtype) || !input_count(v))
+    return false;
+  const value *from = &w->kernel->values[v->operands[0]];
+  return v->kind == VALUE_OP ? v->op != OP_after && is_integer(from->dtype)
+                             : from->kind == VALUE_GATHERED;
 }
 
 /* Compilers keep this order, so each weight is used up before the next is unpacked. Few vectors are
@@ -379,6 +423,7 @@ static void fill(emitter *e, const cpu_tiling *tile) {
   int step_axis = space_inner(&s->reduced);
   use_blocks(e, tile);
   source_constant(src, "LANE_UNIT", MAX_LANES);
+  AS_CONSTANT(TABLE_LENGTH)
   source_constant(src, "SEGMENT_STEPS", tile->method);
   reserve_states(e, tile->block, contraction_summation(k));
   use_block_coordinates(e, &s->outputs, "out");

@@ -32,11 +32,16 @@ static int64_t readers_of(const formula *f, const term *t, const term *sum) {
   return length > 1 ? readers : 0;
 }
 
+static bool only_copies(const formula *f, const term *t) {
+  return node_kinds[t->kind].is_view ||
+         (t->kind == NODE_OP && t->op == OP_cast && term_at(f, t->inputs[0])->dtype == t->dtype);
+}
+
 /* Where the lanes are columns, one scalar of the rows goes with a whole vector of weights. Any work
  * on that scalar would cost as much as the unpacking does. */
 static void store_rows(planner *p, int id) {
   const formula *f = p->formula;
-  while (term_at(f, id)->kind == NODE_VIEW || term_at(f, id)->kind == NODE_RESHAPE)
+  while (only_copies(f, term_at(f, id)))
     id = term_at(f, id)->inputs[0];
   if (!term_is_leaf(term_at(f, id)) && !p->states[id].is_stored)
     cut_at(p, id, "each column of packed weights would compute it again");
