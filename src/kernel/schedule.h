@@ -70,6 +70,8 @@ typedef struct schedule {
   bool splits_sectors;   /* the rows of resident columns do not start where sectors do */
   bool is_reversed;      /* a loop takes its rows from last to first */
   int shrinks;           /* how often a loop's kernel has had too much code, up to MAX_SHRINKS */
+  bool starts_empty;     /* a scatter goes into zeros */
+  bool fills_result;     /* it writes those itself, so its result need not be cleared first */
   bool in_place;         /* an output overwrites an input */
   bool is_split;         /* blocks leave partial results, which a second launch merges */
   bool may_repeat;       /* no result has to overwrite an input, so points may run twice */

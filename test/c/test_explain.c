@@ -119,10 +119,15 @@ static void assert_phases_compile(afc_array a, const char *schedule, const char 
 TEST(nvrtc_compiles_scans) {
   open_context("cpu");
   afc_array a = input(AFC_F32, AFC_DIMS(4096, 4096));
-  assert_phases_compile(afc_exp(cumsum(a, 1)), "row_scan", "whole rows a block", 1);
+  assert_phases_compile(afc_exp(cumsum(RESHAPE(a, -1, 8192), 1)), "row_scan", "whole rows a block",
+                        1);
+  assert_phases_compile(afc_max(cumsum(a, 1), AFC_DIMS(1), false), "chunked_scan", "in chunks", 1);
+  afc_array sums = cumsum(RESHAPE(a, -1, 8192), 1);
+  assert_phases_compile(afc_divide(sums, afc_max(sums, AFC_DIMS(1), true)), "resident_scan",
+                        "teams of", 1);
   assert_phases_compile(cumsum(RESHAPE(a, 16, -1), 0), "column_scan", "teams of", 1);
   set_option(INDEX_BITS, 64);
-  assert_phases_compile(afc_linear_recurrence(a, a, 1), "row_scan", "whole rows a block", 1);
+  assert_phases_compile(afc_linear_recurrence(a, a, 1), "chunked_scan", "in chunks", 1);
   assert_phases_compile(cumsum(RESHAPE(a, -1), 0), "row_scan", "looking back", 1);
   assert_phases_compile(afc_cumulative_prod(RESHAPE(a, -1, 64), 0, false), "column_scan",
                         "totals of the splits", 2);
@@ -136,7 +141,9 @@ TEST(nvrtc_compiles_scatters) {
   afc_array sparse = afc_zeros(context, AFC_F64, AFC_DIMS(1 << 24));
   assert_contains(explanation(afc_bincount(at, 256), NULL), "1. clear: ");
   assert_phases_compile(afc_bincount(at, 256), "scatter", "COUNT, all places cached", 1);
-  assert_phases_compile(PUT(few, at, x, ADD), "scatter", "ADD_DIGITS, all places cached", 3);
+  assert_phases_compile(PUT(few, at, x, ADD), "scatter", "ADD_TO_BANDS, all places cached", 2);
+  assert_phases_compile(PUT(afc_zeros(context, AFC_F64, AFC_DIMS(256)), at, x, ADD), "scatter",
+                        "ADD_DIGITS, all places cached", 3);
   assert_phases_compile(PUT(afc_zeros(context, AFC_F16, many), at, x, MIN), "scatter",
                         "FIND_EXTREME, a slot for each place", 2);
   set_option(INDEX_BITS, 64);

@@ -124,14 +124,13 @@ static void a_scatter_starts_from_zeros_and_has_a_step_for_each_phase(void **sta
       "  3. scatter kernel: reads t0; writes part of t8; phase 2 of 2\n");
 }
 
-static void a_kernel_has_one_scan_and_a_sort_writes_its_own_result(void **state) {
+static void scans_share_a_kernel_and_a_sort_writes_its_own_result(void **state) {
   (void)state;
   afc_array once = afc_cumulative_sum(afc_exp(zeros(AFC_DIMS(4, 100))), 1, false);
   assert_plan(afc_negative(afc_sort(afc_cumulative_max(afc_sqrt(once), 1), 1, false)),
-              "  1. row_scan kernel: reads t0; writes t3\n"
-              "  2. row_scan kernel: reads t3; writes t4 over t3\n"
-              "  3. sort kernel: reads t4; writes t5; frees t4\n"
-              "  4. elementwise kernel: reads t5; writes t6 over t5\n");
+              "  1. chunked_scan kernel: reads t0; writes t4\n"
+              "  2. sort kernel: reads t4; writes t5; frees t4\n"
+              "  3. elementwise kernel: reads t5; writes t6 over t5\n");
 }
 
 #ifdef AFC_HAVE_CUDA
@@ -237,7 +236,7 @@ int main(void) {
       CASE(stores_of_one_kernel_have_their_own_regions),
       CASE(an_update_starts_from_a_copy_while_the_old_array_lives),
       CASE(a_scatter_starts_from_zeros_and_has_a_step_for_each_phase),
-      CASE(a_kernel_has_one_scan_and_a_sort_writes_its_own_result),
+      CASE(scans_share_a_kernel_and_a_sort_writes_its_own_result),
 #ifdef AFC_HAVE_CUDA
       CASE(the_target_decides_what_fits),
 #endif

@@ -1,40 +1,5 @@
 /* A team holds its whole row in registers, so memory is read once however many reductions follow
- * one another. A long row has MEMBERS threads in each of the PARTS blocks of a cluster. */
-#define TEAMS (THREADS / MEMBERS)
-
-#if PARTS > 1
-/* The barrier in the merge within a block keeps exchanges from catching up with each other. */
-static_assert(MEMBERS >= PARTS && MEMBERS * SPACING > 32, "");
-
-INLINE u32 *received_words(int exchange) {
-  __shared__ u32 words[2][PARTS * TEAMS * ((STATE_BYTES + 3) / 4)];
-  return words[exchange % 2];
-}
-
-/* Member i tells block i the state of this part, and all merge the parts in order. */
-template <class State, State merge(State, State)>
-INLINE State merge_parts(State state, team_place place, int part, int exchange) {
-  in_words<State> both = words_of(state);
-  const int words = sizeof both.words / 4;
-  u32 *received = received_words(exchange) + place.team;
-  begin_exchange(exchange, PARTS * TEAMS * sizeof both.words);
-  FOR_LANES (words)
-    if (place.member < PARTS)
-      send_word(exchange, place.member, received + (part * words + l) * TEAMS, both.words[l]);
-  end_exchange(exchange);
-#pragma unroll(sizeof(State) <= 8 ? PARTS : 1)
-  for (int other = 0; other < PARTS; other++) {
-    FOR_LANES (words)
-      both.words[l] = received[(other * words + l) * TEAMS];
-    state = other ? merge(state, both.state) : both.state;
-  }
-  return state;
-}
-#define MERGE_ROW(r, state) \
-  merge_parts<r##_state, r##_merge>(MERGE_TEAM(r, state), place, part, exchanges++)
-#else
-#define MERGE_ROW MERGE_TEAM
-#endif
+ * one another. */
 
 #ifdef SLAB_LINES
 /* The line that this thread brings into L2. */
@@ -65,12 +30,6 @@ INLINE void place_runs(run<reduced_rank, WIDTH> *runs, int first, const argument
     index_t end = (l + 1) * stride <= SHORTEST_ROW ? SHORTEST_ROW : a.reduced_count;
     place_run<RAGGED>(runs[l], first + l * stride, end, a.reduced);
   }
-}
-
-/* A sector that two blocks each write a part of is slow. So strips of columns that would split
- * sectors overlap, and each stores the sectors that start in its first GROUP_STEP columns. */
-INLINE bool owns_sector(index_t strip, int first_column) {
-  return first_column < GROUP_STEP && (first_column >= 0 || strip == 0);
 }
 
 /* With many lanes the runs are placed anew: addresses kept from load to store would spill. */

@@ -36,6 +36,7 @@ static bool fit(const target *base, const kernel *k, schedule *s) {
   gpu_tiling chosen = skeletons[s->kind]->fit(t, k, s);
   memcpy(&s->tiling, &chosen, sizeof chosen);
   s->phases = chosen.phases;
+  s->fills_result = chosen.fills_result;
   return chosen.threads <= MAX_BLOCK_THREADS && chosen.shared_bytes <= MAX_SHARED_BYTES &&
          chosen.dynamic_bytes <= t->dynamic_bytes && chosen.cluster_blocks <= t->cluster_blocks;
 }

@@ -3,7 +3,7 @@
 #include "core/integers.h"
 #include "cuda/generate/skeleton.h"
 
-extern const char embedded_cuda_cluster[], embedded_cuda_resident[];
+extern const char embedded_cuda_resident[];
 
 /* How many rows the threads of a warp take between them: more than one if memory runs across. */
 static int team_spacing(const kernel *k, const schedule *s, int max_parts) {
@@ -58,10 +58,6 @@ static int cluster_shared_bytes(int parts, int teams, state_sizes states) {
 static bool is_fitted(const kernel *k) {
   return widens_unaligned_runs(k) && has_fixed_extents(k) && widest_element(k) >= 4 &&
          k->extents[k->axis_count - 1] * widest_element(k) % VECTOR_BYTES;
-}
-
-static int elements_in_sector(const kernel *k) {
-  return SECTOR_BYTES / dtype_bytes(largest_store(k)->dtype);
 }
 
 static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
@@ -119,8 +115,7 @@ static void emit_body(gpu_emitter *g, const gpu_tiling *tile) {
   g->alive = "out.alive && runs[l / WIDTH].alive";
   g->filled = ragged ? "runs[l / WIDTH].filled" : NULL;
   g->all_filled = "all_filled(runs)";
-  snippet owns = snippet_printf("%s && owns_sector(group, place.team - (int)(v%d & %d))", g->alive,
-                                largest_store(k)->operands[0], elements_in_sector(k) - 1);
+  snippet owns = in_own_sectors(k, g->alive);
   g->alive = s->repeats ? owns.chars : g->alive;
   emit_store_pass(e, values_of_kind(k, VALUE_STORE), "body");
 }
@@ -129,14 +124,7 @@ static void fill(gpu_emitter *g, const gpu_tiling *tile) {
   source *src = &g->core.source;
   int parts = tile->cluster_blocks;
   define_team_states(src, SUM_BRIEFLY);
-  if (parts > 1)
-    source_define(src, embedded_cuda_cluster);
-  source_constant(src, "PARTS", parts);
-  source_constant(src, "GROUP_STEP", tile->inner_side);
-  source_constant(src, "MEMBERS", tile->members);
-  source_constant(src, "SPACING", tile->spacing);
-  source_constant(src, "WIDTH", tile->width);
-  source_constant(src, "RUNS", tile->runs);
+  define_row_teams(src, tile);
   source_constant(src, "SHORTEST_ROW", shortest_row(src->kernel, tile));
   source_describe(src, "teams of %d threads%s, %d x %d elements a thread", parts * tile->members,
                   parts > 1 ? " in a cluster" : "", tile->runs, tile->width);
@@ -147,4 +135,4 @@ static void fill(gpu_emitter *g, const gpu_tiling *tile) {
   emit_body(g, tile);
 }
 
-const gpu_skeleton gpu_resident = {embedded_cuda_teams, embedded_cuda_resident, fit, size, fill};
+const gpu_skeleton gpu_resident = {embedded_cuda_rows, embedded_cuda_resident, fit, size, fill};

@@ -131,7 +131,8 @@ static afc_status insert_start(plan *p, size_t at) {
   int id = p->steps.at[at].writes.at[0].term;
   const term *update = term_at(&p->formula, id);
   bool is_empty = term_starts_empty(&p->formula, update);
-  if (is_empty && (update->op == SCATTER_place || update->op == SCATTER_compact))
+  if (is_empty && (update->op == SCATTER_place || update->op == SCATTER_compact ||
+                   p->steps.at[at].kernel->schedule.fills_result))
     return AFC_OK;
   TRY(plan_insert_step(p, at, is_empty ? STEP_CLEAR : STEP_COPY));
   step *start = &p->steps.at[at];

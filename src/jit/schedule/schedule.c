@@ -88,6 +88,8 @@ static afc_status schedule_step(planner *p, step *s) {
                      .cross_axis = NO_LOOP_AXIS,
                      .may_repeat = !s->writes.at[0].is_update && !p->formula->aliases.count,
                      .is_reversed = s->kernel->is_reversed,
+                     .starts_empty =
+                         term_starts_empty(p->formula, term_at(p->formula, s->writes.at[0].term)),
                      .is_region = s->kernel->schedule.is_region};
   FOR_ITEMS (o, s->writes)
     if (chosen.is_region)
