@@ -27,9 +27,9 @@ void lay_out_tiles(const kernel *k, bool pads, batched *b) {
   b->bytes = 0;
   for (tile *t = b->tiles; t < b->tiles + b->tile_count; t++) {
     t->row = 1;
-    for (int i = t->axes.rank - 1; i > 0 && t->axes.at[i] != b->slot_axis; i--)
-      t->row *= t->row == 1 || t->is_read_by_slot ? (int)k->extents[t->axes.at[i]] : 1;
-    int run = t->is_read_by_slot ? 1 : MAX_ALIGNMENT / dtype_bytes(t->dtype);
+    for (int i = t->axes.rank - 1; i > 0 && t->axes.at[i] != b->instance_axis; i--)
+      t->row *= t->row == 1 || t->is_read_by_instance ? (int)k->extents[t->axes.at[i]] : 1;
+    int run = t->is_read_by_instance ? 1 : MAX_ALIGNMENT / dtype_bytes(t->dtype);
     t->padding = pads && t->row % (2 * run) == 0 ? run : 0;
     t->offset = 0;
     for (const tile *other = b->tiles; other < t;) {

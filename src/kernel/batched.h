@@ -1,7 +1,7 @@
 /* The work of a batched kernel, which takes many small matrices through several products.
  *
- * A block takes a few matrices of the batch, its slots. Their factors and products lie in tiles on
- * the chip. The work goes in phases, each of which reads only the tiles of earlier ones. */
+ * A block takes a few matrices of the batch, its instances. Their factors and products lie in tiles
+ * on the chip. The work goes in phases, each of which reads only the tiles of earlier ones. */
 #ifndef AFC_KERNEL_BATCHED_H
 #define AFC_KERNEL_BATCHED_H
 
@@ -44,9 +44,9 @@ typedef struct tile {
   tile_view factors[2];             /* the second has no axes if there is none */
   tile_axes depth;
   const small_call *routine;
-  bool is_read_by_slot; /* a thread takes a whole matrix, so those count as its rows */
-  int row, padding;     /* the elements in a row, and those after it */
-  int offset;           /* in bytes */
+  bool is_read_by_instance; /* a thread takes a whole matrix, so those count as its rows */
+  int row, padding;         /* the elements in a row, and those after it */
+  int offset;               /* in bytes */
 } tile;
 
 /* The stores among a range of the kernel's values, which loop over the same axes. */
@@ -56,7 +56,8 @@ typedef struct store_range {
 } store_range;
 
 typedef struct batched {
-  int slot_axis; /* adds to the schedule's inner axis; NO_LOOP_AXIS if a block has one slot */
+  int instance_axis; /* adds to the schedule's inner axis; NO_LOOP_AXIS if a block has one instance
+                      */
   int tile_count, range_count, phases, bytes;
   tile tiles[MAX_TILES];
   store_range ranges[MAX_BATCHED_STEPS];

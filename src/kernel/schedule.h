@@ -68,6 +68,7 @@ typedef struct schedule {
   bool is_stencil;       /* of a blocked kernel: its rows read each other's elements */
   bool runs_both_ways;   /* memory runs along both a reduced axis and an output axis */
   bool splits_sectors;   /* the rows of resident columns do not start where sectors do */
+  int extra_rows;        /* of a matrix, that each step of a sum takes beside its own */
   bool is_reversed;      /* a loop takes its rows from last to first */
   int shrinks;           /* how often a loop's kernel has had too much code, up to MAX_SHRINKS */
   bool starts_empty;     /* a scatter goes into zeros */

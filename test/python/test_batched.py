@@ -132,3 +132,8 @@ def test_a_loop_has_the_bits_of_its_calls(xp, side):
     xp.eval(twice)
     assert xp.get_counter("launches") == launches + 1
     assert_same(step(p, steps=2, carried=1)[0].numpy(), twice.numpy())
+
+
+def test_a_vector_times_a_matrix_takes_several_rows_a_step(xp):
+    x, w = sample("f32", (1, 520), "whole", 0), sample("f32", (520, 2051), "whole", 1)
+    assert_same(xp.matmul(xp.asarray(x), xp.asarray(w)).numpy(), x @ w, 0)

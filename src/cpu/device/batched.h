@@ -1,4 +1,4 @@
-/* An item takes SLOTS matrices of the batch through all the phases, in the first cache. */
+/* An item takes INSTANCES matrices of the batch through all the phases, in the first cache. */
 
 /* A product is a function of its own, since only there may a sum be contracted with its terms. */
 #define PRODUCT_0 static __attribute__((noinline)) void
@@ -17,41 +17,48 @@
 #define DEFINE_VECTOR(T)                                            \
   typedef T vector __attribute__((vector_size(lanes * sizeof(T)))); \
   typedef vector in_tile __attribute__((aligned(1), may_alias))
-#define FOR_SUMS UNROLL for (int i = 0; i < height; i++) UNROLL for (int j = 0; j < vectors; j++)
+#define ROLLED _Pragma("GCC unroll 1")
+#define FOR_ROLLED(i, end, step) ROLLED for (u64 i = 0; i < (end); i += (step))
+#define FOR_UNROLLED(i, end) UNROLL for (int i = 0; i < (end); i++)
+#define FOR_SUMS(i, j)     \
+  FOR_UNROLLED (i, height) \
+    FOR_UNROLLED (j, vectors)
 #define COLUMN (first + SMALLER(j * lanes, span - lanes))
-#define FACTOR(at, varies) \
-  ((varies) ? (vector) * (const in_tile *)((at) + COLUMN) : *(at) - (vector){0})
+#define AS_VECTOR(at) (*(in_tile *)(at))
+#define FACTOR(at, varies) ((varies) ? (vector)AS_VECTOR((at) + COLUMN) : *(at) - (vector){0})
 
 /* Vectors run along the columns, and a few rows of sums stay in registers. The last vector, and the
  * last rows, overlap those before them. The five offsets are code in `item` and `step`. */
-#define MULTIPLY(T, left_item, right_item, result_item, left_step, right_step)                    \
-  enum {                                                                                          \
-    registers = VECTOR_BYTES == 64 ? 24 : 12,                                                     \
-    lanes = POWER_OF_TWO_IN(SMALLER(columns, VECTOR_BYTES / sizeof(T))),                          \
-    vectors = EVEN_SHARE(PARTS(columns, lanes), registers / 6),                                   \
-    span = SMALLER(vectors * lanes, columns),                                                     \
-    height = EVEN_SHARE(rows, SMALLER(registers / vectors, 12)),                                  \
-  };                                                                                              \
-  DEFINE_VECTOR(T);                                                                               \
-  ROLLED for (u32 item = 0; item < items; item++)                                                 \
-      ROLLED for (int row = 0; row < rows; row += height)                                         \
-          ROLLED for (int column = 0; column < columns; column += span) {                         \
-    const i64 top = SMALLER(row, rows - height), first = SMALLER(column, columns - span);         \
-    const T *a = left + (left_item) + top * left_row, *b = right + (right_item);                  \
-    vector sums[height][vectors];                                                                 \
-    FOR_SUMS sums[i][j] = (vector){0};                                                            \
-    ROLLED for (u64 step = 0; step < steps; step++) {                                             \
-      FOR_SUMS sums[i][j] += FACTOR(a + (left_step) + i * left_row, left_varies) *                \
-                             FACTOR(b + (right_step), right_varies);                              \
-    }                                                                                             \
-    FOR_SUMS *(in_tile *)(result + (result_item) + (top + i) * result_row + COLUMN) = sums[i][j]; \
-  }
-#define ROLLED _Pragma("GCC unroll 1")
+#define MULTIPLY(T, left_item, right_item, result_item, left_step, right_step)                \
+  enum {                                                                                      \
+    registers = VECTOR_BYTES == 64 ? 24 : 12,                                                 \
+    lanes = POWER_OF_TWO_IN(SMALLER(columns, VECTOR_BYTES / sizeof(T))),                      \
+    vectors = EVEN_SHARE(PARTS(columns, lanes), registers / 6),                               \
+    span = SMALLER(vectors * lanes, columns),                                                 \
+    height = EVEN_SHARE(rows, SMALLER(registers / vectors, 12)),                              \
+  };                                                                                          \
+  DEFINE_VECTOR(T);                                                                           \
+  FOR_ROLLED (item, items, 1)                                                                 \
+    FOR_ROLLED (row, rows, height)                                                            \
+      FOR_ROLLED (column, columns, span) {                                                    \
+        const i64 top = SMALLER(row, rows - height), first = SMALLER(column, columns - span); \
+        const T *a = left + (left_item) + top * left_row, *b = right + (right_item);          \
+        vector sums[height][vectors];                                                         \
+        FOR_SUMS (i, j)                                                                       \
+          sums[i][j] = (vector){0};                                                           \
+        FOR_ROLLED (step, steps, 1)                                                           \
+          FOR_SUMS (i, j)                                                                     \
+            sums[i][j] += FACTOR(a + (left_step) + i * left_row, left_varies) *               \
+                          FACTOR(b + (right_step), right_varies);                             \
+        FOR_SUMS (i, j)                                                                       \
+          AS_VECTOR(result + (result_item) + (top + i) * result_row + COLUMN) = sums[i][j];   \
+      }
 
 /* The lanes of one half of `a` and of `b`, in turn. */
 #ifdef __clang__
 #define INTERLEAVE(to, a, b, half) \
-  UNROLL for (int l = 0; l < lanes; l++) to[l] = (l % 2 ? b : a)[(l + (half)*lanes) / 2]
+  FOR_UNROLLED (l, lanes)          \
+  to[l] = (l % 2 ? b : a)[(l + (half)*lanes) / 2]
 #else
 #define INTERLEAVE(to, a, b, half)                                           \
   {                                                                          \
@@ -67,25 +74,25 @@
 
 /* Takes squares of vectors, which overlap at the ends. Interleaving the halves of a square as often
  * as its side has bits transposes it. */
-#define TRANSPOSE(T, items, rows, columns, column_stride, row_stride, from, to)                   \
-  ROLLED for (u32 item = 0; item < items; item++) {                                               \
-    enum {                                                                                        \
-      lanes =                                                                                     \
-          POWER_OF_TWO_IN(SMALLER(SMALLER(rows, columns), SMALLER(VECTOR_BYTES / sizeof(T), 8)))  \
-    };                                                                                            \
-    DEFINE_VECTOR(T);                                                                             \
-    ROLLED for (int row = 0; row < rows; row += lanes)                                            \
-        ROLLED for (int column = 0; column < columns; column += lanes) {                          \
-      const i64 top = SMALLER(row, rows - lanes), first = SMALLER(column, columns - lanes);       \
-      vector square[4][lanes];                                                                    \
-      UNROLL for (int i = 0; i < lanes; i++) square[0][i] =                                       \
-          *(const in_tile *)(from + (first + i) * column_stride + top);                           \
-      UNROLL for (int round = 0; round < __builtin_ctz(lanes); round++)                           \
-          UNROLL for (int i = 0; i < lanes; i++) INTERLEAVE(                                      \
-              square[round + 1][i], square[round][i / 2], square[round][(i + lanes) / 2], i % 2); \
-      UNROLL for (int i = 0; i < lanes; i++) * (in_tile *)(to + (top + i) * row_stride + first) = \
-          square[__builtin_ctz(lanes)][i];                                                        \
-    }                                                                                             \
+#define TRANSPOSE(T, items, rows, columns, column_stride, row_stride, from, to)               \
+  FOR_ROLLED (item, items, 1) {                                                               \
+    enum { most = SMALLER(VECTOR_BYTES / sizeof(T), 8) };                                     \
+    enum { lanes = POWER_OF_TWO_IN(SMALLER(SMALLER(rows, columns), most)) };                  \
+    DEFINE_VECTOR(T);                                                                         \
+    FOR_ROLLED (row, rows, lanes)                                                             \
+      FOR_ROLLED (column, columns, lanes) {                                                   \
+        const i64 top = SMALLER(row, rows - lanes), first = SMALLER(column, columns - lanes); \
+        vector squares[4][lanes], *now = squares[0];                                          \
+        FOR_UNROLLED (i, lanes)                                                               \
+          now[i] = AS_VECTOR(from + (first + i) * column_stride + top);                       \
+        FOR_UNROLLED (round, __builtin_ctz(lanes)) {                                          \
+          FOR_UNROLLED (i, lanes)                                                             \
+            INTERLEAVE(squares[round + 1][i], now[i / 2], now[(i + lanes) / 2], i % 2);       \
+          now = squares[round + 1];                                                           \
+        }                                                                                     \
+        FOR_UNROLLED (i, lanes)                                                               \
+          AS_VECTOR(to + (top + i) * row_stride + first) = now[i];                            \
+      }                                                                                       \
   }
 
 HOLE(products);
@@ -96,9 +103,9 @@ KERNEL {
   FOR_TASK_ITEMS (item) {
     index_t at[outputs_rank];
     locate(at, item, a.outputs, outputs_rank);
-    /* The last item overlaps the one before it, and stores only the slots that are its own. */
-    const index_t own = at[INNER_AXIS] * SLOTS;
-    at[INNER_AXIS] = SMALLER(own, a.batch - SLOTS);
+    /* The last item overlaps the one before it, and stores only the instances that are its own. */
+    const index_t own = at[INNER_AXIS] * INSTANCES;
+    at[INNER_AXIS] = SMALLER(own, a.batch - INSTANCES);
     const index_t repeated = own - at[INNER_AXIS];
     HOLE(body);
   }

@@ -17,7 +17,7 @@ static cpu_tiling fit(const kernel *k, const schedule *s) {
   }
   for (int i = 0; i < b->range_count; i++)
     chosen.block = max64(chosen.block, tile_points(k, b->ranges[i].axes));
-  chosen.work /= extent_of(k, b->slot_axis);
+  chosen.work /= extent_of(k, b->instance_axis);
   return chosen;
 }
 
@@ -31,8 +31,9 @@ static void write_pass(emitter *e, const tile_pass *pass, text *out) {
   for (int i = 0; i < pass->loop_count; i++) {
     const struct pass_loop *loop = &pass->loops[i];
     int extent = (int)loop->extent;
-    snippet first = loop->slot_points ? snippet_printf("repeated * %d", (int)loop->slot_points)
-                                      : (snippet){"0"};
+    snippet first = loop->instance_points
+                        ? snippet_printf("repeated * %d", (int)loop->instance_points)
+                        : (snippet){"0"};
     bool has_lanes = i == pass->loop_count - 1;
     snippet counter = has_lanes ? snippet_printf("%s + l", first.chars) : snippet_printf("c%d", i);
     if (has_lanes)
@@ -109,6 +110,7 @@ static void write_tile(emitter *e, const tile *t, text *out) {
 
 static void fill(emitter *e, const cpu_tiling *tile) {
   use_blocks(e, tile);
+  source_hole(&e->source, "products");
   reserve_array(e, "char", "on_chip", e->source.schedule->batched.bytes);
   emit_batched(e, &(batched_methods){write_pass, write_tile, ""});
 }

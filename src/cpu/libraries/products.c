@@ -23,7 +23,7 @@ static library openblas = OPENBLAS_LIBRARY(blas, BLAS_NAMES("gemm"), BLAS_NAMES(
 
 enum {
   TASK_TERMS = 1 << 18,       /* fewer are not worth waking a thread */
-  MAX_SPLIT_RESULT = 1 << 16, /* elements, up to which the depth is divided too */
+  MAX_SPLIT_RESULT = 1 << 20, /* elements, up to which the depth is divided too */
   PART_MULTIPLE = 16,
   MIRROR_TILE = 32,
 };

@@ -1,4 +1,4 @@
-/* A block takes SLOTS matrices of the batch through all the phases, in shared memory. */
+/* A block takes INSTANCES matrices of the batch through all the phases, in shared memory. */
 
 #define ROLLED _Pragma("unroll 1")
 
@@ -71,9 +71,9 @@ KERNEL {
   char *const on_chip = (char *)dynamic_shared();
   index_t at[outputs_rank];
   locate(at, block, a.outputs, outputs_rank);
-  /* The last block overlaps the one before it, and stores only the slots that are its own. */
-  const index_t own = at[INNER_AXIS] * SLOTS;
-  at[INNER_AXIS] = SMALLER(own, a.batch - SLOTS);
+  /* The last block overlaps the one before it, and stores only the instances that are its own. */
+  const index_t own = at[INNER_AXIS] * INSTANCES;
+  at[INNER_AXIS] = SMALLER(own, a.batch - INSTANCES);
   ASSUME(threadIdx.x < THREADS);
   const int repeated = own - at[INNER_AXIS];
   HOLE(body);

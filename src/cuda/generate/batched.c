@@ -8,18 +8,21 @@ extern const char embedded_cuda_batched[];
 
 enum {
   THREADS = 128,
-  BLOCKS_AT_ONCE = 6,  /* on a multiprocessor, which leaves a thread 80 registers */
-  MAX_PASS_SIZE = 320, /* of the code for all the lanes of a pass */
+  THREADS_AT_ONCE = 768, /* on a multiprocessor, which leaves a thread 80 registers */
+  MAX_PASS_SIZE = 320,   /* of the code for all the lanes of a pass */
   MAX_PASS_LANES = 16,
 };
 
-/* A solve needs all the registers that it can get. */
+/* Large tiles leave room for few blocks, which then get more threads. A solve needs all the
+ * registers that it can get. */
 static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
   (void)k;
-  int blocks = (int)clamp64(t->dynamic_bytes * 4 / 3 / s->batched.bytes, 1, BLOCKS_AT_ONCE);
+  int room = (int)max64(t->dynamic_bytes * 4L / 3 / s->batched.bytes, 1);
+  int threads = room * THREADS * 2 > THREADS_AT_ONCE ? THREADS : 2 * THREADS;
+  int blocks = (int)min64(room, THREADS_AT_ONCE / threads);
   FOR_TILES (each, &s->batched)
     blocks = each->kind == TILE_SOLVED ? 1 : blocks;
-  return (gpu_tiling){THREADS, blocks, .dynamic_bytes = s->batched.bytes};
+  return (gpu_tiling){threads, blocks, .dynamic_bytes = s->batched.bytes};
 }
 
 static void size(const gpu_target *t, const gpu_tiling *tile, sizes *s) {
@@ -46,7 +49,7 @@ static int copy_width(const source *src, const tile_pass *pass) {
     width = shared_power_of_two(k->extents[inner->axis] | b->tiles[i].padding,
                                 (int)min64(width, VECTOR_BYTES / bytes));
     bool has_runs = access_is_contiguous(k, v, &along) && !src->schedule->options.scalar_access &&
-                    inner->axis != b->slot_axis;
+                    inner->axis != b->instance_axis;
     width = has_runs ? access_alignment(k, v, &along, width) / bytes : 1;
   }
   return width;
@@ -86,9 +89,9 @@ static void write_pass(emitter *e, const tile_pass *pass, text *out) {
       counter = snippet_printf("(u32)%s / %d", counter.chars, (int)inside);
     counter = i ? snippet_printf("%s %% %d", counter.chars, (int)loop->extent) : counter;
     emit_coordinate(e, loop->axis, counter.chars, true);
-    if (loop->slot_points)
+    if (loop->instance_points)
       alive = snippet_printf("IS_POINT(l) && %s >= repeated * %d", counter.chars,
-                             (int)loop->slot_points);
+                             (int)loop->instance_points);
   }
   use_runs(g, lanes.chars, &(space){0}, 1, false);
   g->alive = alive.chars;

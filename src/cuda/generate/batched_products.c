@@ -73,7 +73,8 @@ static void order_threads(sharing *s, const small_product *p, bool is_reversed, 
     rank += counts[place] > 1;
   }
   int last = rank > 1 ? order[rank - 1] : -1;
-  pairs &= (last == p->places[OF_LEFT] || last == p->places[OF_RIGHT]) && counts[last] % 2 == 0;
+  pairs &= rank > 1 && (last == p->places[OF_LEFT] || last == p->places[OF_RIGHT]) &&
+           counts[last] % 2 == 0;
   s->offsets.count = s->groups.count = 0;
   for (int i = 0; i < rank - pairs; i++) {
     if (pairs && i == rank - 2)

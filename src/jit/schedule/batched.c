@@ -7,13 +7,14 @@
 
 #include "core/error.h"
 #include "core/integers.h"
+#include "jit/schedule/batched_steps.h"
 #include "jit/schedule/schedule.h"
-#include "jit/schedule/stages.h"
 
 enum {
   MAX_ROW_POINTS = 1 << 13,
   MAX_BATCHED_VALUES = 400,
   MAX_LEADING_STEPS = 3, /* with no product, that compute the operands of one */
+  MAX_TILE_EXCESS = 2,   /* times the target's aim, up to which whole matrices are worth taking */
   MIN_BLOCKS_ALONG = 4,  /* an axis that gives fewer is better taken whole */
 };
 
@@ -23,7 +24,7 @@ static bool is_small_sum(const kernel *k, const value *sum) {
   return sum->op == REDUCE_sum && is_float(sum->dtype) && is_sum_of_products(k, sum->operands[0]);
 }
 
-static bool can_be_stage(const planner *p, const step *s) {
+static bool can_be_batched(const planner *p, const step *s) {
   if (s->kind != STEP_KERNEL || s->kernel->schedule.is_region || s->kernel->is_resident ||
       s->kernel->schedule.kind == SCHEDULE_LOOP)
     return false;
@@ -66,14 +67,20 @@ static const value *find_factors(const kernel *k, const value *sum, axis_set fac
   return v;
 }
 
-/* Whether a tile would serve several of the rows. A sum that the user has written out has better
- * schedules unless it is a product of matrices, and so has that of a single vector. */
+/* Whether a tile would serve several of the rows, in a product with few rows or few columns. A sum
+ * that the user has written out has better schedules unless it is a product of matrices, and so has
+ * that of a single vector. */
 static bool gains_from_tiles(const kernel *k, axis_set rows) {
   axis_set outputs = all_axes(k) & ~k->reduced, factors[2];
   FOR_VALUES_OF_KIND (v, k, VALUE_REDUCE) {
     bool is_written_out = find_factors(k, v, factors)->op == OP_multiply;
-    if (rows & ~(factors[0] & factors[1]) && factors[1] & outputs &&
-        (!is_written_out || (outputs & ~factors[0] && outputs & ~factors[1])))
+    int64_t fewer =
+        min64(kernel_points(k, rows & ~factors[0]), kernel_points(k, rows & ~factors[1]));
+    int64_t sides[] = {kernel_points(k, outputs & ~factors[0]),
+                       kernel_points(k, outputs & ~factors[1])};
+    bool is_small = min64(sides[0], sides[1]) <= MAX_BATCHED_SIDE || fewer > 1;
+    if (rows & ~(factors[0] & factors[1]) && factors[1] & outputs && is_small &&
+        (!is_written_out || min64(sides[0], sides[1]) > MAX_UNROLLED))
       return kernel_points(k, all_axes(k)) >= MIN_BATCHED_TERMS;
   }
   return false;
@@ -81,7 +88,7 @@ static bool gains_from_tiles(const kernel *k, axis_set rows) {
 
 /* ---- The rows and the batch ---- */
 
-static afc_status begin_stage(planner *p, const step *s, stage *own) {
+static afc_status describe_step(planner *p, const step *s, batched_step *own) {
   rewriter *w = &p->rewriter;
   rewriter_begin(w, &s->kernel->lowered);
   axes_split(w, all_axes(w->kernel) & ~w->kernel->reduced);
@@ -103,7 +110,7 @@ static axis_set batch_of_routine(const kernel *k, const value *sum) {
 
 /* The rows have the short axes that the larger factors lack, and then the innermost ones, until the
  * batch has at most so many points. False if that leaves no batch, or rows that are too long. */
-static bool divide_axes(stage *s, int64_t most) {
+static bool divide_axes(batched_step *s, int64_t most) {
   const kernel *k = &s->kernel;
   axis_set outputs = space_axes(&s->order), factors[2];
   s->rows = 0;
@@ -138,11 +145,11 @@ static bool divide_axes(stage *s, int64_t most) {
          fewest_points(k, s->rows) == kernel_points(k, s->rows);
 }
 
-static int64_t batch_points(const stage *s) {
+static int64_t batch_points(const batched_step *s) {
   return kernel_points(&s->kernel, space_axes(&s->order) & ~s->rows);
 }
 
-static bool have_same_batch(const stage *a, const stage *b) {
+static bool have_same_batch(const batched_step *a, const batched_step *b) {
   bool same = a->batch.rank == b->batch.rank;
   for (int i = 0; i < a->batch.rank && same; i++)
     same = extents_equal(a->batch_extents[i], b->batch_extents[i]);
@@ -152,43 +159,50 @@ static bool have_same_batch(const stage *a, const stage *b) {
 /* ---- Choosing ---- */
 
 typedef struct choice {
-  int count;      /* of the stages */
+  int count;      /* of the steps */
   int64_t points; /* of the batch */
-  int64_t slots;
-  bool is_ample; /* the axis of the slots is long enough */
+  int64_t instances;
+  bool is_ample; /* the axis of the instances is long enough */
+  int bytes;
 } choice;
 
 typedef struct search {
   planner *planner;
-  stage stages[MAX_BATCHED_STEPS];
+  batched_step steps[MAX_BATCHED_STEPS];
   int count;
   kernel_array arrays[MAX_BATCHED_ARRAYS];
   schedule schedule;
 } search;
 
-static int bytes_with(search *s, kernel *k, int64_t slots) {
-  k->extents[s->schedule.batched.slot_axis] = slots;
+static int bytes_with(search *s, kernel *k, int64_t instances) {
+  k->extents[s->schedule.batched.instance_axis] = instances;
   lay_out_tiles(k, s->planner->target->costs.tiles_have_banks, &s->schedule.batched);
   return s->schedule.batched.bytes;
 }
 
 /* As many as fill the tiles. With whole sectors in each block, no two blocks share one. */
-static bool choose_slots(search *s, choice *c) {
+static bool choose_instances(search *s, choice *c) {
   enum { FEW = 8, MANY = 32 };
   const target_costs *costs = &s->planner->target->costs;
-  kernel *k = join_stages(s->planner, s->stages, c->count, 2, s->arrays, &s->schedule);
+  kernel *k = join_steps(s->planner, s->steps, c->count, 2, s->arrays, &s->schedule);
   if (!k || k->value_count > MAX_BATCHED_VALUES)
     return false;
   FOR_TILES (t, &s->schedule.batched)
     if (tile_points(k, t->axes) > 2L * MAX_ROW_POINTS)
       return false;
   int64_t each = max64((bytes_with(s, k, MANY) - bytes_with(s, k, FEW)) / (MANY - FEW), 4);
-  int64_t wanted = max64(costs->tile_bytes + each / 2, each) / each;
+  int64_t shared = bytes_with(s, k, FEW) - FEW * each; /* which each block loads anew */
+  int64_t wanted =
+      max64(clamp64(4 * shared, costs->tile_bytes, (int64_t)MAX_TILE_EXCESS * costs->tile_bytes) +
+                each / 2,
+            each) /
+      each;
   int64_t length = fewest_points(k, axis_bit(s->schedule.inner_axis));
   wanted -= wanted % (wanted >= 4L * MANY ? MANY : wanted >= 2L * FEW ? FEW : 1);
   c->is_ample = length >= MIN_BLOCKS_ALONG * wanted;
-  c->slots = c->is_ample ? wanted : ceil_div(length, ceil_div(length, wanted));
-  return bytes_with(s, k, c->slots) <= costs->max_tile_bytes;
+  c->instances = c->is_ample ? wanted : ceil_div(length, ceil_div(length, wanted));
+  c->bytes = bytes_with(s, k, c->instances);
+  return c->bytes <= costs->max_tile_bytes;
 }
 
 static bool reads_from(const step *reader, const step *writer) {
@@ -198,12 +212,12 @@ static bool reads_from(const step *reader, const step *writer) {
   return false;
 }
 
-/* A stage with no product must read what another computes, or the other way round. */
+/* A step with no product must read what another computes, or the other way round. */
 static bool is_worthwhile(const search *s, int count) {
   bool gains = false;
-  for (const stage *each = s->stages; each < s->stages + count; each++) {
+  for (const batched_step *each = s->steps; each < s->steps + count; each++) {
     bool is_linked = each->kernel.reduced;
-    for (const stage *other = s->stages; other < s->stages + count; other++)
+    for (const batched_step *other = s->steps; other < s->steps + count; other++)
       is_linked |= reads_from(each->step, other->step) || reads_from(other->step, each->step);
     if (!is_linked)
       return false;
@@ -212,22 +226,24 @@ static bool is_worthwhile(const search *s, int count) {
   return gains;
 }
 
-/* The most stages that go together with the batch that the first now has. */
+/* The most steps that go together with the batch that the first now has. */
 static choice longest_choice(search *s) {
-  choice c = {1, .points = batch_points(s->stages)};
-  while (c.count < s->count && divide_axes(&s->stages[c.count], c.points) &&
-         have_same_batch(s->stages, &s->stages[c.count]))
+  choice c = {1, .points = batch_points(s->steps)};
+  while (c.count < s->count && divide_axes(&s->steps[c.count], c.points) &&
+         have_same_batch(s->steps, &s->steps[c.count]))
     c.count++;
-  while (c.count && !(is_worthwhile(s, c.count) && choose_slots(s, &c)))
+  while (c.count && !(is_worthwhile(s, c.count) && choose_instances(s, &c)))
     c.count--;
   return c;
 }
 
 static choice best_choice(search *s) {
   choice best = {0};
-  for (int64_t most = INT64_MAX; divide_axes(s->stages, most); most = batch_points(s->stages) - 1) {
+  for (int64_t most = INT64_MAX; divide_axes(s->steps, most); most = batch_points(s->steps) - 1) {
     choice c = longest_choice(s);
-    if (c.count > best.count || (c.count == best.count && !best.is_ample))
+    bool is_fuller =
+        !best.is_ample && c.bytes <= MAX_TILE_EXCESS * s->planner->target->costs.tile_bytes;
+    if (c.count > best.count || (c.count == best.count && is_fuller))
       best = c;
   }
   return best;
@@ -242,7 +258,7 @@ static afc_status merge_steps(search *s, int count, const kernel *k, step *first
   afc_status status = AFC_OK;
   for (int i = 0; i < count; i++)
     FOR_ITEMS (o, first[i].writes) {
-      bool leaves = leaves_chip(p, s->stages, count, o->term);
+      bool leaves = leaves_chip(p, s->steps, count, o->term);
       p->states[o->term].is_kept &= leaves;
       status = status == AFC_OK && leaves ? vector_push(&merged.writes, *o) : status;
     }
@@ -265,14 +281,14 @@ static afc_status search_from(search *s, step *first, bool *is_batched) {
   planner *p = s->planner;
   for (const step *each = first;
        s->count < MAX_BATCHED_STEPS && each < p->plan->steps.at + p->plan->steps.count &&
-       can_be_stage(p, each) && (each == first || can_follow(p, first, each));
+       can_be_batched(p, each) && (each == first || can_follow(p, first, each));
        each++)
-    TRY(begin_stage(p, each, &s->stages[s->count++]));
+    TRY(describe_step(p, each, &s->steps[s->count++]));
   choice c = best_choice(s);
   for (int i = 0; i < c.count; i++)
-    divide_axes(&s->stages[i], c.points);
+    divide_axes(&s->steps[i], c.points);
   const kernel *k =
-      c.count ? join_stages(p, s->stages, c.count, c.slots, s->arrays, &s->schedule) : NULL;
+      c.count ? join_steps(p, s->steps, c.count, c.instances, s->arrays, &s->schedule) : NULL;
   if (!k)
     return AFC_OK;
   lay_out_tiles(k, p->target->costs.tiles_have_banks, &s->schedule.batched);
@@ -287,7 +303,7 @@ static bool may_gain(const planner *p, const step *first) {
   while (s < last && s < first + MAX_LEADING_STEPS && s->kernel && !s->kernel->lowered.reduced)
     s++;
   const kernel *k = s->kernel ? &s->kernel->lowered : NULL;
-  return k && k->reduced && can_be_stage(p, s) && can_be_stage(p, first) &&
+  return k && k->reduced && can_be_batched(p, s) && can_be_batched(p, first) &&
          (small_call_of(p->formula, s) || kernel_points(k, all_axes(k)) >= MIN_BATCHED_TERMS);
 }
 
@@ -303,7 +319,7 @@ static afc_status try_batching(planner *p, step *first, bool *is_batched) {
                            .repeats = true};
   afc_status status = search_from(s, first, is_batched);
   for (int i = 0; i < s->count; i++)
-    kernel_free(&s->stages[i].kernel);
+    kernel_free(&s->steps[i].kernel);
   free(s);
   return status;
 }
@@ -336,9 +352,9 @@ void loop_over_short_products(planner *p) {
 afc_status schedule_batched(planner *p, step *first, bool *is_batched) {
   *is_batched = false;
   TRY(try_batching(p, first, is_batched));
-  if (!*is_batched && can_be_stage(p, first) && small_call_of(p->formula, first))
+  if (!*is_batched && can_be_batched(p, first) && small_call_of(p->formula, first))
     return fail_internally("a call on %s fits no kernel", "small matrices");
-  FOR_VALUES_OF_KIND (v, &first->kernel->lowered, VALUE_REDUCE)
+  FOR_VALUES_OF_KIND (v, &first->kernel->scheduled, VALUE_REDUCE)
     if (!*is_batched && is_short_product(p, (int)v->origin)) { /* so all is planned anew */
       p->unrolls_products = p->must_go_back = true;
       p->has_begun = false;

@@ -6,7 +6,7 @@
 
 #include "core/error.h"
 #include "jit/lower/lower.h"
-#include "jit/schedule/stages.h"
+#include "jit/schedule/batched_steps.h"
 #include "kernel/index.h"
 
 const small_call *small_call_of(const formula *f, const step *s) {

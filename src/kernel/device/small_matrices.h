@@ -83,8 +83,9 @@ void small_routine(const T *a, const T *b, T *x, int first) {
     *x = is_finite && has_zero;
     if (is_finite && !has_zero && !is_sure) {
       f64 numbers[order * order];
-      ROLLED for (int i = 0; i < order * order; i++) numbers[i] =
-          a[i / order * a_row + i % order * a_column];
+      ROLLED for (int i = 0; i < order * order; i++) {
+        numbers[i] = a[i / order * a_row + i % order * a_column];
+      }
       *x = IS_SINGULAR(numbers, order);
     }
   } else {

@@ -7,10 +7,10 @@
 extern const char embedded_kernel_small_matrices[], embedded_kernel_zero_determinant[];
 
 void size_batched(sizes *s) {
-  int inner = s->schedule->inner_axis, slot = s->schedule->batched.slot_axis;
+  int inner = s->schedule->inner_axis, instance = s->schedule->batched.instance_axis;
   int64_t extents[MAX_AXES];
   memcpy(extents, s->extents, sizeof extents);
-  extents[inner] = ceil_div(extents[inner], slot == NO_LOOP_AXIS ? 1 : extents[slot]);
+  extents[inner] = ceil_div(extents[inner], instance == NO_LOOP_AXIS ? 1 : extents[instance]);
   s->blocks = sizes_space(s, "outputs", &s->schedule->outputs, extents);
   sizes_index(s, "batch", s->extents[inner]);
 }
@@ -119,9 +119,9 @@ static void write_pass(emitter *e, const batched_methods *methods, tile_axes axe
     if (i == 0 || !step_as_one(k, &pass->needed, axes.at[i - 1], axis))
       pass->loops[pass->loop_count++].extent = 1;
     struct pass_loop *loop = &pass->loops[pass->loop_count - 1];
-    bool has_slots = axis == e->source.schedule->batched.slot_axis && !pass->tiles;
+    bool has_instances = axis == e->source.schedule->batched.instance_axis && !pass->tiles;
     *loop = (struct pass_loop){axis, loop->extent * k->extents[axis],
-                               has_slots ? 1 : loop->slot_points * k->extents[axis]};
+                               has_instances ? 1 : loop->instance_points * k->extents[axis]};
     emit_coordinate(e, axis, "0", false);
   }
   if (!pass->loop_count)
@@ -166,8 +166,8 @@ void emit_batched(emitter *e, const batched_methods *methods) {
   const kernel *k = src->kernel;
   const batched *b = &src->schedule->batched;
   text *out = source_hole(src, "body");
-  int products = 0, slots = (int)extent_of(k, b->slot_axis);
-  source_constant(src, "SLOTS", slots);
+  int products = 0, instances = (int)extent_of(k, b->instance_axis);
+  source_constant(src, "INSTANCES", instances);
   for (int i = 0; i < b->tile_count; i++) {
     const tile *t = &b->tiles[i];
     const char *type = element_type(t->dtype);
@@ -184,5 +184,5 @@ void emit_batched(emitter *e, const batched_methods *methods) {
     write_phase(e, methods, phase, out);
   }
   source_describe(src, "%d product%s, %d of the batch at a time in %d bytes", products,
-                  products == 1 ? "" : "s", slots, b->bytes);
+                  products == 1 ? "" : "s", instances, b->bytes);
 }

@@ -14,7 +14,8 @@ typedef struct tile_pass {
   struct pass_loop {
     int axis;
     int64_t extent;
-    int64_t slot_points; /* of each slot, in the loop that has the slots of a pass that stores */
+    int64_t instance_points; /* of each instance, in the loop that has the instances of a pass that
+                                stores */
   } loops[MAX_TILE_RANK];
 } tile_pass;
 

@@ -1,10 +1,10 @@
-/* The kernels of successive steps, as the stages of one batched kernel. */
-#ifndef AFC_JIT_SCHEDULE_STAGES_H
-#define AFC_JIT_SCHEDULE_STAGES_H
+/* The kernels of successive steps, which become one batched kernel. */
+#ifndef AFC_JIT_SCHEDULE_BATCHED_STEPS_H
+#define AFC_JIT_SCHEDULE_BATCHED_STEPS_H
 
 #include "jit/plan/planner.h"
 
-typedef struct stage {
+typedef struct batched_step {
   const step *step;
   const small_call *routine; /* that takes the place of its one sum, or NULL */
   kernel kernel;
@@ -14,7 +14,7 @@ typedef struct stage {
    */
   space batch;
   extent batch_extents[MAX_AXES];
-} stage;
+} batched_step;
 
 enum { MAX_BATCHED_ARRAYS = 48 };
 
@@ -28,12 +28,12 @@ bool is_sum_of_products(const kernel *k, int id);
  */
 space order_in_memory(const kernel *k, int id);
 
-/* Whether a term that one of the stages writes is needed outside them. */
-bool leaves_chip(const planner *p, const stage *stages, int count, int id);
+/* Whether a term that one of the steps writes is needed outside them. */
+bool leaves_chip(const planner *p, const batched_step *steps, int count, int id);
 
-/* Writes the stages, which have one batch, as one kernel in the planner's room for one. Gives NULL
- * if it is too large, or if a stage reads what another block would compute. */
-kernel *join_stages(planner *p, const stage *stages, int count, int64_t slots, kernel_array *arrays,
-                    schedule *s);
+/* Writes the steps, which have one batch, as one kernel in the planner's room for one. Gives NULL
+ * if it is too large, or if a step reads what another block would compute. */
+kernel *join_steps(planner *p, const batched_step *steps, int count, int64_t instances,
+                   kernel_array *arrays, schedule *s);
 
 #endif

@@ -1,14 +1,14 @@
-/* Writes stages as one batched kernel.
+/* Writes steps as one batched kernel.
  *
  * Each factor of a sum of products becomes a tile, and so does the sum. A load of what an earlier
- * stage has stored becomes a read of a tile. The stages use the same axes wherever their extents
+ * step has stored becomes a read of a tile. The steps use the same axes wherever their extents
  * allow, so that a factor which several of them read is one value, and has one tile. */
-#include "jit/schedule/stages.h"
+#include "jit/schedule/batched_steps.h"
 
 #include "core/integers.h"
 #include "kernel/index.h"
 
-/* What a stage stores, and a later one loads. */
+/* What a step stores, and a later one loads. */
 typedef struct passed_term {
   int term, tile;
   int index; /* of the store */
@@ -20,14 +20,14 @@ typedef struct joiner {
   batched *batched;
   kernel_array *arrays;
   int batch_counters[MAX_AXES], counters[MAX_AXES]; /* the second are of the kernel's own axes */
-  axis_set batch_axes;                              /* with that of the slots */
+  axis_set batch_axes;                              /* with that of the instances */
   passed_term passed[MAX_TILES];
   int passed_count;
-  const stage *stage;
-  int sums[MAX_REDUCTIONS]; /* what the stage's reductions have become */
+  const batched_step *current;
+  int sums[MAX_REDUCTIONS]; /* what the step's reductions have become */
 } joiner;
 
-/* The kernel's counters and axes for some of a stage's axes. */
+/* The kernel's counters and axes for some of a step's axes. */
 typedef struct mapping {
   int counters[MAX_AXES], axes[MAX_AXES];
   axis_set used;
@@ -51,18 +51,18 @@ static int add_axis(joiner *j, extent length) {
 
 static mapping map_batch(const joiner *j) {
   mapping m = {.used = j->batch_axes};
-  for (int i = 0; i < j->stage->batch.rank; i++)
-    m.counters[j->stage->batch.axes[i]] = j->batch_counters[i];
+  for (int i = 0; i < j->current->batch.rank; i++)
+    m.counters[j->current->batch.axes[i]] = j->batch_counters[i];
   return m;
 }
 
-/* Maps those of the stage's axes that lie within a block, and lists them in this order. */
+/* Maps those of the step's axes that lie within a block, and lists them in this order. */
 static tile_axes map_axes(joiner *j, const space *order, mapping *m) {
-  const stage *s = j->stage;
+  const batched_step *s = j->current;
   tile_axes list = {0};
   for (int i = 0; i < order->rank && !j->kernel->overflowed; i++) {
     int own = order->axes[i],
-        axis = own == space_inner(&s->batch) ? j->batched->slot_axis : NO_LOOP_AXIS;
+        axis = own == s->batch.axes[s->batch.rank - 1] ? j->batched->instance_axis : NO_LOOP_AXIS;
     if ((s->rows | s->kernel.reduced) & axis_bit(own)) {
       for (axis = 0; axis < j->kernel->axis_count; axis++)
         if (!(m->used & axis_bit(axis)) && j->kernel->extents[axis] == s->kernel.extents[own])
@@ -143,12 +143,12 @@ static int tile_of(joiner *j, int id, tile_axes axes) {
 
 static const passed_term *find_passed(const joiner *j, const value *v) {
   for (int i = 0; i < j->passed_count && v->kind == VALUE_LOAD; i++)
-    if (j->passed[i].term == j->stage->kernel.arrays[v->array].buffer)
+    if (j->passed[i].term == j->current->kernel.arrays[v->array].buffer)
       return &j->passed[i];
   return NULL;
 }
 
-/* Finds the point that stored what a load reads. It must be one of the same slot. */
+/* Finds the point that stored what a load reads. It must be one of the same instance. */
 static int read_passed(joiner *j, const passed_term *passed, const value *load, int index) {
   kernel *k = j->kernel;
   tile_axes axes = j->batched->tiles[passed->tile].axes;
@@ -159,11 +159,11 @@ static int read_passed(joiner *j, const passed_term *passed, const value *load, 
       index = index_add(k, index, -index_scale(k, passed->index, axis), j->counters[axis]);
   if (k->overflowed || k->values[index].axes & j->batch_axes || k->values[index].low < 0 ||
       !index_is_affine(k, passed->index, all_axes(k)) ||
-      j->stage->kernel.arrays[load->array].shift_count)
+      j->current->kernel.arrays[load->array].shift_count)
     return give_up(j);
   for (int i = 0; i < axes.rank; i++) {
     int axis = axes.at[i];
-    if (axis == j->batched->slot_axis)
+    if (axis == j->batched->instance_axis)
       continue;
     division parts = index_divide(k, index, index_scale(k, passed->index, axis));
     if (k->values[parts.quotient].high >= k->extents[axis])
@@ -175,7 +175,7 @@ static int read_passed(joiner *j, const passed_term *passed, const value *load, 
 }
 
 static int array_of(joiner *j, const value *access) {
-  const kernel_array *own = &j->stage->kernel.arrays[access->array];
+  const kernel_array *own = &j->current->kernel.arrays[access->array];
   for (int i = 0; i < j->kernel->array_count; i++)
     if (memcmp(&j->arrays[i], own, sizeof *own) == 0)
       return i;
@@ -185,9 +185,9 @@ static int array_of(joiner *j, const value *access) {
   return j->kernel->array_count++;
 }
 
-/* Copies one of the stage's values into the kernel, with all that it is computed from. */
+/* Copies one of the step's values into the kernel, with all that it is computed from. */
 static int copy_value(joiner *j, int id, const mapping *m) {
-  const kernel *from = &j->stage->kernel;
+  const kernel *from = &j->current->kernel;
   rewriter *w = &j->planner->rewriter;
   value_set needed = {0};
   set_add(&needed, id);
@@ -277,7 +277,7 @@ static bool is_view(const joiner *j, int id, tile_view *view) {
 
 /* `loops` maps the axes of the product. */
 static tile_view view_of(joiner *j, int factor, const mapping *loops) {
-  const kernel *from = &j->stage->kernel;
+  const kernel *from = &j->current->kernel;
   tile_view view;
   if (find_passed(j, &from->values[factor]) && is_view(j, copy_value(j, factor, loops), &view))
     return view;
@@ -305,7 +305,7 @@ static void put_last(joiner *j, uint8_t axis, tile_view *view) {
 
 /* `product` has the axes and the depth. */
 static int add_products(joiner *j, int id, const mapping *loops, tile product) {
-  const value *v = &j->stage->kernel.values[id];
+  const value *v = &j->current->kernel.values[id];
   if (!is_product(v)) {
     int first = add_products(j, v->operands[0], loops, product);
     return compose_op(j->kernel, v->op, first, add_products(j, v->operands[1], loops, product),
@@ -325,7 +325,7 @@ static int add_products(joiner *j, int id, const mapping *loops, tile product) {
 
 /* The matrix varies along the row of the result, and the last axis. */
 static int add_solved(joiner *j, const value *sum, const mapping *loops, tile_axes axes) {
-  const kernel *from = &j->stage->kernel;
+  const kernel *from = &j->current->kernel;
   const value *element = &from->values[sum->operands[0]];
   bool has_sides = is_product(element);
   int matrix = has_sides ? element->operands[OF_LEFT] : sum->operands[0];
@@ -334,19 +334,19 @@ static int add_solved(joiner *j, const value *sum, const mapping *loops, tile_ax
       TILE_SOLVED,
       axes,
       sum->dtype,
-      .routine = j->stage->routine,
-      .is_read_by_slot = true,
+      .routine = j->current->routine,
+      .is_read_by_instance = true,
       .depth = {2, {loops->axes[own.axes[own.rank - 2]], loops->axes[own.axes[own.rank - 1]]}}};
   uint32_t inputs = 0;
   for (int side = OF_LEFT; side <= has_sides; side++) {
     t.factors[side] = view_of(j, side ? element->operands[OF_RIGHT] : matrix, loops);
-    j->batched->tiles[t.factors[side].tile].is_read_by_slot = true;
+    j->batched->tiles[t.factors[side].tile].is_read_by_instance = true;
     inputs |= 1U << t.factors[side].tile;
   }
   return read_tile(j, add_tile(j, t, inputs), sum->dtype, j->counters);
 }
 
-/* ---- Stages ---- */
+/* ---- Steps ---- */
 
 static bool is_read_by(const step *first, const step *end, int id) {
   for (const step *s = first; s < end; s++)
@@ -355,16 +355,16 @@ static bool is_read_by(const step *first, const step *end, int id) {
   return false;
 }
 
-bool leaves_chip(const planner *p, const stage *stages, int count, int id) {
+bool leaves_chip(const planner *p, const batched_step *steps, int count, int id) {
   const term *t = term_at(p->formula, id);
-  const step *end = stages[count - 1].step + 1;
+  const step *end = steps[count - 1].step + 1;
   return t->role || term_is_data(t) || (p->states[id].is_kept && t->keep != KEEP_IF_STORED) ||
-         !is_read_by(stages[0].step, end, id) ||
+         !is_read_by(steps[0].step, end, id) ||
          is_read_by(end, p->plan->steps.at + p->plan->steps.count, id);
 }
 
-static void add_stage(joiner *j, const stage *stages, int count) {
-  const stage *s = j->stage;
+static void add_step(joiner *j, const batched_step *steps, int count) {
+  const batched_step *s = j->current;
   const kernel *from = &s->kernel;
   mapping m = map_batch(j);
   space reduced = space_of(from->reduced);
@@ -378,11 +378,11 @@ static void add_stage(joiner *j, const stage *stages, int count) {
   uint32_t inputs = 0;
   FOR_VALUES_OF_KIND (v, from, VALUE_STORE) {
     int id = from->arrays[v->array].buffer;
-    if (leaves_chip(j->planner, stages, count, id)) {
+    if (leaves_chip(j->planner, steps, count, id)) {
       inputs |= tiles_under(j->kernel, copy_value(j, id_of(from, v), &m));
       range.end = j->kernel->value_count;
     }
-    if (is_read_by(s->step + 1, stages[count - 1].step + 1, id)) {
+    if (is_read_by(s->step + 1, steps[count - 1].step + 1, id)) {
       passed_term passed = {id, .index = copy_value(j, v->operands[0], &m)};
       passed.tile = tile_of(j, copy_value(j, v->operands[1], &m), axes);
       j->passed[j->passed_count == MAX_TILES ? give_up(j) : j->passed_count++] = passed;
@@ -394,24 +394,24 @@ static void add_stage(joiner *j, const stage *stages, int count) {
   }
 }
 
-kernel *join_stages(planner *p, const stage *stages, int count, int64_t slots, kernel_array *arrays,
-                    schedule *s) {
+kernel *join_steps(planner *p, const batched_step *steps, int count, int64_t instances,
+                   kernel_array *arrays, schedule *s) {
   joiner j = {p, kernel_begin(&p->builder, p->formula->parameters.at), &s->batched,
               .arrays = arrays};
   kernel *k = j.kernel;
   k->arrays = arrays;
-  s->batched = (batched){.slot_axis = NO_LOOP_AXIS};
-  for (int i = 0; i < stages->batch.rank; i++)
-    j.batch_counters[i] = j.counters[add_axis(&j, stages->batch_extents[i])];
+  s->batched = (batched){.instance_axis = NO_LOOP_AXIS};
+  for (int i = 0; i < steps->batch.rank; i++)
+    j.batch_counters[i] = j.counters[add_axis(&j, steps->batch_extents[i])];
   s->outputs = space_of(all_axes(k));
   s->inner_axis = space_inner(&s->outputs);
-  if (slots > 1) {
-    s->batched.slot_axis = add_axis(&j, (extent){slots, NO_PARAMETER});
+  if (instances > 1) {
+    s->batched.instance_axis = add_axis(&j, (extent){instances, NO_PARAMETER});
     j.batch_counters[s->inner_axis] =
-        index_add(k, j.counters[s->inner_axis], 1, j.counters[s->batched.slot_axis]);
+        index_add(k, j.counters[s->inner_axis], 1, j.counters[s->batched.instance_axis]);
   }
   j.batch_axes = all_axes(k);
-  for (j.stage = stages; j.stage < stages + count && !k->overflowed; j.stage++)
-    add_stage(&j, stages, count);
+  for (j.current = steps; j.current < steps + count && !k->overflowed; j.current++)
+    add_step(&j, steps, count);
   return k->overflowed ? NULL : k;
 }
