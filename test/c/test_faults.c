@@ -235,6 +235,16 @@ static void factor(void) {
   EXPECT(y, 16);
 }
 
+/* Products and solves that are batched kernels. */
+static void multiply_small_matrices(void) {
+  afc_scope scope;
+  afc_array a, y;
+  STEP(
+      a = afc_expr("a: a + eye(5)", AFC_ARRAYS(afc_zeros(context, AFC_F64, AFC_DIMS(2100, 5, 5)))));
+  SCOPED(y, whole(total(afc_solve(afc_matmul(afc_matmul(a, a), a), a))));
+  EXPECT(y, 10500);
+}
+
 /* A text, a map with more inputs than a node holds, and scalars. */
 static void read_texts(void) {
   afc_scope scope;
@@ -391,7 +401,8 @@ CHILD(fail_allocations) {
   fail_at_every_point(&host_allocation, COUNT_OF(programs), programs);
   fail_at_every_point(&host_allocation, 1, (void (*[])(void)){attend});
   if (!uses_standin())
-    fail_at_every_point(&host_allocation, 2, (void (*[])(void)){record, factor});
+    fail_at_every_point(&host_allocation, 3,
+                        (void (*[])(void)){record, factor, multiply_small_matrices});
 }
 
 CHILD(fail_compiles) {

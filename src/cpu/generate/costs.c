@@ -44,7 +44,7 @@ target_costs cpu_costs(void) {
       .max_states = 8,
       .min_boundary_points = 1 << 11,
       .min_contraction_rows = 4,
-      .tile_bytes = 16 << 10,
+      .tile_bytes = 8 << 10,
       .max_tile_bytes = 256 << 10,
       /* As on the GPU, which the sweep shows to serve. */
       .cached_points = 1 << 16,

@@ -34,7 +34,7 @@ static bool positions_rise(const kernel *k, const schedule *s) {
 static bool has_wide_blocks(const kernel *k, const schedule *s) {
   return s->kind == SCHEDULE_COLUMNS && !s->runs_both_ways && !s->interior.value_count &&
          k->extents[s->inner_axis] > COLUMN_BLOCK &&
-         space_points(k, &s->reduced) >= 2L * MIN_SPLIT_STEPS;
+         space_points(k, &s->reduced) * (1 + s->extra_rows) >= 2L * MIN_SPLIT_STEPS;
 }
 
 /* A row with one state brings its lanes together after each block, so narrow ones get more. */
@@ -64,8 +64,10 @@ static void size(const cpu_tiling *tile, sizes *s) {
   sizes_index(s, "group_size", group_size);
   sizes_index(s, "steps", steps);
   int64_t least_steps = group_size > 1 ? MIN_SPLIT_STEPS : MIN_SPLIT_STEPS / 8;
-  if (groups * (steps / least_steps) < FEW_SPLIT_ITEMS) /* as in a vector times a layer's weights */
+  int rows = 1 + s->schedule->extra_rows;
+  if (groups * (steps * rows / least_steps) < FEW_SPLIT_ITEMS) /* as in a layer of a network */
     least_steps = min64(least_steps, MIN_SPLIT_STEPS / 4);
+  least_steps = ceil_div(least_steps, rows);
   int64_t worthwhile = steps / max64(MIN_SPLIT_WORK / (lanes * tile->work), least_steps);
   sizes_splits(s, steps, min64(WANTED_SPLIT_ITEMS / groups, worthwhile), 1, groups,
                group_size * tile->state_bytes);
@@ -169,7 +171,8 @@ static bool emit_step(emitter *e, int64_t block) {
   int64_t length = src->kernel->extents[src->schedule->inner_axis];
   emit_boundary(e, request_step);
   bool is_deep = space_points(src->first, &src->schedule->reduced) >= 8L * MIN_SPLIT_STEPS;
-  int streams = block == WIDE_COLUMN_BLOCK && is_deep ? COLUMN_STREAMS : 1;
+  int streams =
+      block == WIDE_COLUMN_BLOCK && is_deep && !src->schedule->extra_rows ? COLUMN_STREAMS : 1;
   bool prefetches = prefetch_steps(e, min64(length, block), streams, source_hole(src, "prefetch"));
   source_constant(src, "STREAMS", streams);
   source_constant(src, "STRIP",

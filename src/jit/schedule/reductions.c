@@ -120,6 +120,29 @@ static void choose_rows_or_columns(rewriter *w, const target_costs *costs, const
   s->runs_both_ways = !by_rows && (!runs_across || reads_rows_too(k, s));
 }
 
+/* For a vector times a matrix, whose lanes keep their sums in memory: a step takes several rows, so
+ * that each sum is loaded and stored once for all of them. */
+static void unroll_rows_of_matrix(rewriter *w, schedule *s) {
+  enum { ROWS = 8, MIN_COLUMNS = 256, MIN_POINTS = 1 << 19, MAX_LOADS = 4 };
+  const kernel *k = w->kernel;
+  const value *sum = k->values;
+  while (sum->kind != VALUE_REDUCE)
+    sum++;
+  const value *term = &k->values[sum->operands[0]];
+  int axis = k->axis_count - 1;
+  if (s->kind != SCHEDULE_COLUMNS || s->runs_both_ways || s->reduced.rank != 1 ||
+      count_of_kind(k, VALUE_REDUCE) > 1 || count_of_kind(k, VALUE_LOAD) > MAX_LOADS ||
+      sum->op != REDUCE_sum || term->kind != VALUE_OP || term->op != OP_product ||
+      !is_plain_load(k, main_load(k)) || k->values[term->operands[0]].kind != VALUE_LOAD ||
+      k->values[term->operands[1]].kind != VALUE_LOAD || !has_fixed_extents(k) ||
+      k->extents[axis] % ROWS || k->extents[axis] == ROWS ||
+      k->extents[s->inner_axis] < MIN_COLUMNS || kernel_points(k, all_axes(k)) < MIN_POINTS ||
+      !axes_unroll(w, axis, ROWS, UNROLL_NEIGHBOURS))
+    return;
+  chain_partial_sums(w, 1);
+  s->extra_rows = ROWS - 1;
+}
+
 /* ---- Rows with consumers ---- */
 
 static bool runs_along(const kernel *k, const value *access, int axis) {
@@ -207,6 +230,8 @@ bool schedule_reductions(rewriter *w, const target *t, schedule *s) {
   choose_rows_or_columns(w, &t->costs, store_under_reductions(w->kernel), s);
   if (!store)
     unroll_shared_operands(w, &t->costs, s);
+  if (!store && !t->costs.max_blocked_rows)
+    unroll_rows_of_matrix(w, s);
   split_off_interior(w, &t->costs, s);
   return t->fit(t, w->kernel, s);
 }

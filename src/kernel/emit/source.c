@@ -193,7 +193,8 @@ static void name_program(source *s) {
     }
   }
   snprintf(s->program->name, sizeof s->program->name, "afc_%.13s%.40s_%.4s",
-           schedule_name(s->schedule->kind), named ? ops.chars : "_copy",
+           schedule_name(s->schedule->kind),
+           named || s->schedule->kind == SCHEDULE_BATCHED ? ops.chars : "_copy",
            afc_dtype_name(largest_store(s->kernel)->dtype));
 }
 
