@@ -46,8 +46,8 @@ static row merge(kernel *k, row a, row b) {
   }
   for (int i = !is_pair; i + 1 < merged.count; i += 2) {
     int first = merged.at[i], second = merged.at[i + 1];
-    merged.at[i] = binary(k, OP_minimum, first, second);
-    merged.at[i + 1] = binary(k, OP_maximum, first, second);
+    merged.at[i] = (int16_t)binary(k, OP_minimum, first, second);
+    merged.at[i + 1] = (int16_t)binary(k, OP_maximum, first, second);
   }
   return merged;
 }
@@ -80,67 +80,62 @@ static int element_at(kernel *k, const row *r, int rank) {
   return chosen == NO_VALUE ? r->at[0] : chosen;
 }
 
-/* ---- Floats, which go through the network as integers of the same order ---- */
+/* ---- Floats, which go through the network as integers of the same order ----
+ * A key is the size of the float, inverted if that is negative. Then all keys move down until that
+ * of -infinity is the least, which takes the NaNs below it round to the top. A stable sort leaves
+ * zeros in their order, so it adds a margin to each size, and numbers the zeros within that. */
 
-/* Reverses the order of the negative ones. */
-static int mirror(kernel *k, int bits) {
-  afc_dtype dtype = dtype_of(k, bits);
-  int signs = with_number(k, OP_bitwise_right_shift, bits, 8 * dtype_bytes(dtype) - 1);
-  int flips =
-      with_number(k, OP_bitwise_right_shift, compose_cast(k, signs, unsigned_like(dtype)), 1);
-  return binary(k, OP_bitwise_xor, bits, compose_cast(k, flips, dtype));
+enum { ZERO_MARGIN = MAX_UNROLLED_PIECES };
+
+static int sign_mask(kernel *k, int key) {
+  return with_number(k, OP_bitwise_right_shift, key, 8 * dtype_bytes(dtype_of(k, key)) - 1);
 }
 
-/* How many NaNs have the sign bit. Subtracting that takes them from the bottom round to the top. */
-static int negative_nans(kernel *k, afc_dtype key) {
-  int bits = key == AFC_I32 ? F32_FRACTION_BITS : F64_FRACTION_BITS;
-  return with_number(k, OP_subtract, with_number(k, OP_bitwise_left_shift, number(k, key, 1), bits),
-                     1);
+/* 2^power - less, which may be too wide for a number in the code. */
+static int power_less(kernel *k, afc_dtype key, int power, int less) {
+  return with_number(k, OP_subtract,
+                     with_number(k, OP_bitwise_left_shift, number(k, key, 1), power), less);
 }
 
-static int key_of(kernel *k, int real) {
-  afc_dtype key = dtype_of(k, real) == AFC_F32 ? AFC_I32 : AFC_I64;
-  int bits = compose_cast(k, unary(k, OP_bits, real), key);
-  return binary(k, OP_subtract, mirror(k, bits), negative_nans(k, key));
+static int distance_down(kernel *k, afc_dtype key, int margin) {
+  return power_less(k, key, key == AFC_I32 ? F32_FRACTION_BITS : F64_FRACTION_BITS, 1 + margin);
 }
 
-static int real_of(kernel *k, int key, afc_dtype dtype) {
-  int bits = mirror(k, binary(k, OP_add, key, negative_nans(k, dtype_of(k, key))));
-  return compose_bits(k, compose_cast(k, bits, unsigned_like(dtype)), dtype);
+static int key_of(kernel *k, int real, int margin, int place) {
+  afc_dtype dtype = dtype_of(k, real) == AFC_F32 ? AFC_I32 : AFC_I64;
+  int bits = compose_cast(k, unary(k, OP_bits, real), dtype), sign = sign_mask(k, bits);
+  int size = binary(k, OP_bitwise_and, bits, power_less(k, dtype, 8 * dtype_bytes(dtype) - 1, 1));
+  int key = binary(k, OP_bitwise_xor, margin ? with_number(k, OP_add, size, margin) : size, sign);
+  if (margin) /* a zero's key is odd if it is negative */
+    key = compose_op(k, OP_where, with_number(k, OP_equal, size, 0),
+                     with_number(k, OP_subtract, unary(k, OP_negative, sign), margin - 2 * place),
+                     key);
+  return binary(k, OP_subtract, key, distance_down(k, dtype, margin));
 }
 
-/* Keys put -0 before 0, but a stable sort leaves zeros in their order. So if `found` is a zero,
- * this counts its way to the one that has the rank. */
-static int stable_zero(kernel *k, const row *reals, int found, int rank, bool descends) {
-  int left = compose_cast(k, compose_position(k, rank, AFC_I64), AFC_I32), zero = found;
-  for (int i = 0; i < reals->count; i++) {
-    int is_ahead = descends
-                       ? unary(k, OP_logical_not, with_number(k, OP_less_equal, reals->at[i], 0))
-                       : with_number(k, OP_less, reals->at[i], 0);
-    left = binary(k, OP_subtract, left, compose_cast(k, is_ahead, AFC_I32));
+static int real_of(kernel *k, int key, int margin, afc_dtype real) {
+  afc_dtype dtype = dtype_of(k, key);
+  key = binary(k, OP_add, key, distance_down(k, dtype, margin));
+  int sign = sign_mask(k, key), size = binary(k, OP_bitwise_xor, key, sign);
+  if (margin) {
+    sign = compose_op(k, OP_where, with_number(k, OP_less, size, margin), key, sign);
+    size = with_number(k, OP_maximum, with_number(k, OP_subtract, size, margin), 0);
   }
-  for (int i = 0; i < reals->count; i++) {
-    int is_zero = with_number(k, OP_equal, reals->at[i], 0);
-    int counts = binary(k, OP_logical_and, is_zero, with_number(k, OP_equal, left, 0));
-    zero = compose_op(k, OP_where, counts, reals->at[i], zero);
-    left = binary(k, OP_subtract, left, compose_cast(k, is_zero, AFC_I32));
-  }
-  return zero;
+  sign = with_number(k, OP_bitwise_left_shift, sign, 8 * dtype_bytes(dtype) - 1);
+  int bits = compose_cast(k, binary(k, OP_bitwise_or, size, sign), unsigned_like(dtype));
+  return compose_bits(k, bits, real);
 }
 
 int compose_ranked(kernel *k, int sort, int count, const int *elements, int rank) {
   afc_dtype dtype = dtype_of(k, *elements), wide = is_half(dtype) ? AFC_F32 : dtype;
   bool descends = sort & SORT_DESCENDING;
-  row given = {.count = count}, keys = {.count = count};
-  for (int i = 0; i < count; i++) {
-    given.at[i] = compose_cast(k, elements[i], wide);
-    keys.at[i] = is_float(dtype) ? key_of(k, given.at[i]) : given.at[i];
-  }
+  int margin = sort & SORT_UNSTABLE ? 0 : ZERO_MARGIN;
+  row keys = {.count = count};
+  for (int i = 0; i < count; i++)
+    keys.at[i] = (int16_t)(is_float(dtype) ? key_of(k, compose_cast(k, elements[i], wide), margin,
+                                                    descends ? count - 1 - i : i)
+                                           : elements[i]);
   row sorted = sort_row(k, keys, likely_side(count));
   int found = element_at(k, &sorted, descends ? index_affine(k, count - 1, -1, rank) : rank);
-  if (!is_float(dtype))
-    return found;
-  found = real_of(k, found, wide);
-  return compose_cast(
-      k, sort & SORT_UNSTABLE ? found : stable_zero(k, &given, found, rank, descends), dtype);
+  return is_float(dtype) ? compose_cast(k, real_of(k, found, margin, wide), dtype) : found;
 }

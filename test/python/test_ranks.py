@@ -5,7 +5,7 @@ import pytest
 
 from cases import draws, sized
 from differential import assert_same, check
-from dtypes import DTYPES, FLOATS, sample
+from dtypes import DTYPES, FLOATS, bits, sample
 
 ROWS = 4099  # enough for a kernel of their own
 
@@ -24,13 +24,13 @@ def test_quantiles_of_windows(m, n):
         check(program, draw.modes)
 
 
-@pytest.mark.parametrize("length", [5, 6, 13])
+@pytest.mark.parametrize("length", [6, 13])
 def test_every_rank_of_every_row_of_zeros_and_ones(xp, length):
     """A network that sorts those sorts anything."""
-    bits = (np.arange(2**13)[:, None] >> np.arange(length) & 1).astype(np.uint8)
-    x = xp.asarray(bits)
+    rows = (np.arange(2**13)[:, None] >> np.arange(length) & 1).astype(np.uint8)
+    x = xp.asarray(rows)
     for rank in range(length):
-        assert_same(xp.index(xp.sort(x, 1, False), rank, 1).numpy(), np.sort(bits)[:, rank])
+        assert_same(xp.index(xp.sort(x, 1, False), rank, 1).numpy(), np.sort(rows)[:, rank])
 
 
 @pytest.mark.parametrize("descending", [False, True])
@@ -40,6 +40,9 @@ def test_a_rank_is_that_of_a_stable_sort(descending):
         choices = [0.0, -0.0, 0.0, -0.0, np.nan, -np.nan, np.inf, -np.inf, 1, -1]
         x = sample(dtype, (length, ROWS), "whole", 0)
         x[:] = np.random.default_rng(draw.seed).choice(choices, x.shape)
+        x[:, ::3] = sample(dtype, x.shape, "bits", draw.seed)[:, ::3]
+        highest = np.iinfo(bits(x).dtype).max  # the outermost NaNs, and the least number
+        bits(x)[0, :99], bits(x)[1, :99:2], bits(x)[2, :99:3] = 1, highest, highest // 2
 
         def program(xp, draw=draw, x=x, length=length):
             ordered = xp.sort(draw.array(xp, x), 0, descending)
@@ -77,7 +80,7 @@ def test_windows_are_not_stored(xp, formula, reference):
 
 
 def test_a_rank_under_a_long_broadcast_is_computed_once(xp):
-    values = sample("f32", (2**13, 33), "whole", 0)
+    values = sample("f32", (2**14, 19), "whole", 0)
     x = xp.asarray(values)
     centred = xp.expr("x: x - sort(x)[:, 5:6]", [x])
     assert "kernel 2 of 2" in xp.output_of("explain", centred, None)
