@@ -78,6 +78,7 @@ typedef struct schedule {
   bool may_repeat;       /* no result has to overwrite an input, so points may run twice */
   bool repeats;          /* some do */
   bool is_region;        /* one launch runs it for several regions, each with its own arguments */
+  bool takes_turns;      /* their results share lines of memory, so they advance side by side */
   int64_t whole_bytes;   /* that all those regions store */
   /* Some algorithms take several launches, which share a workspace. Each is a step of its own, with
    * the same kernel. The target sets their number, and then fits each. */

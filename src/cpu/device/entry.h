@@ -3,8 +3,13 @@
 
 #if TABLE_ROWS
 ENTRY(table *t) {
-  const int row = find_row(t, task);
-  run_task(t->rows + row, task - t->starts[row], scratch);
+  /* Where the rows take turns, each task does a small part of every one. */
+  const int first = t->turns ? 0 : find_row(t, task), turns = LARGER(t->turns, 1);
+  for (int row = first; row < first + turns; row++) {
+    arguments a = t->rows[row];
+    a.items_per_task = (a.items_per_task + turns - 1) / turns;
+    run_task(&a, task - t->starts[first], scratch);
+  }
 }
 #else
 ENTRY(arguments *a) { run_task(a, task, scratch); }

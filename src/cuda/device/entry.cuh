@@ -51,8 +51,8 @@ INLINE void run_region(const arguments &a, index_t block) {
   extern "C" __global__ void __launch_bounds__(THREADS, MIN_BLOCKS) KERNEL_NAME(const input)
 #if TABLE_ROWS
 ENTRY(table t) {
-  const index_t block = begin_block(t.backwards), row = find_row(&t, block);
-  run_region(t.rows[row], block - t.starts[row]);
+  const u32 block = begin_block(t.backwards), row = t.turns ? block % t.turns : find_row(&t, block);
+  run_region(t.rows[row], t.turns ? block / t.turns : block - t.starts[row]);
 }
 #else
 ENTRY(arguments a) { run_region(a, begin_block(a.backwards)); }

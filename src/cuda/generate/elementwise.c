@@ -32,6 +32,16 @@ static bool mostly_gathers(const kernel *k, int axis) {
   return balance > 0;
 }
 
+/* Whether most large loads skip elements along the axis, as those of strided windows do. A warp
+ * then touches the fewest lines if its threads take neighbouring points. */
+static bool mostly_skips(const kernel *k, int axis) {
+  int balance = 0;
+  FOR_VALUES (v, k)
+    if (is_strided_load(k, v) && access_inner_axis(k, v) == axis)
+      balance += access_stride(k, v, axis) > 1 ? 1 : -1;
+  return balance > 0;
+}
+
 static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
   (void)t;
   int width = run_width(k, s, s->inner_axis, NULL);
@@ -39,6 +49,9 @@ static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
   int runs = affordable_lanes(k, width * runs_per_thread(k, s, width)) / width;
   if (mostly_gathers(k, s->inner_axis)) {
     runs = (int)min64(runs * width, 2);
+    width = 1;
+  } else if (s->takes_turns || mostly_skips(k, s->inner_axis)) {
+    runs = (int)min64(runs * width, 4);
     width = 1;
   } else if (width > 1 && widens_unaligned_runs(k) && splits_stored_runs(k, &s->outputs, width)) {
     runs = (int)min64(runs * width, 8); /* so that a warp's elements follow one another */

@@ -123,7 +123,7 @@ static afc_status add_launch(runner *r, const step *s, int64_t blocks) {
   FOR_ITEMS (b, p->bindings)
     p->arguments.at[b->word] = bound_value(r, s, *b);
   if (p->table_rows)
-    blocks = table_add(rows, p, blocks);
+    blocks = table_add(rows, p, blocks, k->schedule.takes_turns);
   if (k->shares_launch)
     return AFC_OK;
   rows->rows = 0;

@@ -90,7 +90,8 @@ static afc_status schedule_step(planner *p, step *s) {
                      .is_reversed = s->kernel->is_reversed,
                      .starts_empty =
                          term_starts_empty(p->formula, term_at(p->formula, s->writes.at[0].term)),
-                     .is_region = s->kernel->schedule.is_region};
+                     .is_region = s->kernel->schedule.is_region,
+                     .takes_turns = s->kernel->schedule.takes_turns};
   FOR_ITEMS (o, s->writes)
     if (chosen.is_region)
       chosen.whole_bytes = min64(

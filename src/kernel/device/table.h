@@ -2,6 +2,7 @@
 typedef struct table {
   WORD index_t backwards;
   WORD u64 rows_per_block; /* times 2^32 */
+  WORD u32 turns;          /* the number of rows, if they advance side by side instead; or 0 */
   i64 starts[TABLE_ROWS + 1];
   arguments rows[TABLE_ROWS];
 } table;
