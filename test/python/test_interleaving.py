@@ -83,7 +83,7 @@ PROGRAMS += [nearest, bilinear, pooling, blocks]
 @pytest.mark.parametrize("build", PROGRAMS)
 def test_against_the_model(xp, build):
     for draw in draws(build.__name__):
-        n = draw.pick([24, 33, 64, 255, 256, 257, 481, 1040])
+        n = draw.pick([7, 14, 24, 33, 64, 255, 256, 257, 481, 1040])
         m = (LARGE // 12 if xp.is_cuda else 4000) // n + draw.pick([1, 2])
         dtype, kind = draw.pick(DTYPES), draw.pick(["whole", "special"])
         print(m, n, dtype, kind)
@@ -112,6 +112,23 @@ def test_unshuffling_pixels_reads_them_once(xp):
     assert "kernel 1 of 1" in xp.output_of(
         "explain", pixel_unshuffle(xp, lambda *_: x, 300, 300), None
     )
+
+
+@pytest.mark.parametrize(("count", "length"), [(40, 5), (33, 1), (70, 1), (20, 100)])
+def test_a_stack_of_dozens_of_narrow_pieces_stores_nothing_else(xp, count, length):
+    rows = (LARGE if xp.is_cuda else 2**17) // (count * length) + 1
+    pieces = [sample("i16", (rows, length), "bits", seed) for seed in range(count)]
+    got = xp.stack([xp.asarray(piece) for piece in pieces], 1).numpy()
+    assert_same(got, np.stack(pieces, 1))
+    assert xp.get_counter("launches") <= 4
+    assert xp.get_counter("bytes_peak") < 2.2 * got.nbytes
+
+
+def test_narrow_pieces_of_several_widths(xp):
+    rows = (LARGE if xp.is_cuda else 2**17) // 40
+    pieces = [sample("f32", (rows, 1 + seed % 3), "bits", seed) for seed in range(21)]
+    joined = xp.concat([xp.asarray(piece) for piece in pieces], 1)
+    assert_same(joined.numpy(), np.concat(pieces, 1))
 
 
 def rows_between_guards(xp, values, at_end):

@@ -6,8 +6,8 @@
 extern const char embedded_cpu_elementwise[];
 
 static cpu_tiling fit(const kernel *k, const schedule *s) {
-  return (cpu_tiling){.block = stores_stream(k, s) || has_planes(k, s) ? STREAMING_BLOCK
-                                                                       : ELEMENTWISE_BLOCK};
+  bool has_short_blocks = stores_stream(k, s) || s->takes_turns || has_planes(k, s);
+  return (cpu_tiling){.block = has_short_blocks ? STREAMING_BLOCK : ELEMENTWISE_BLOCK};
 }
 
 static void size(const cpu_tiling *tile, sizes *s) {

@@ -3,7 +3,8 @@
 #include "cpu/generate/skeleton.h"
 
 bool stores_stream(const kernel *k, const schedule *s) {
-  bool has_long_rows = extent_of(k, s->inner_axis) >= STREAMING_BLOCK;
+  int64_t row_bytes = extent_of(k, s->inner_axis) * dtype_bytes(largest_store(k)->dtype);
+  bool has_long_rows = row_bytes >= 4L * LINE_BYTES && !s->takes_turns;
   int64_t bytes = has_long_rows ? s->whole_bytes : 0;
   FOR_VALUES_OF_KIND (v, k, VALUE_STORE)
     if (!s->is_region && bytes < MIN_STREAMED_BYTES)

@@ -3,7 +3,8 @@
  *
  * A few pieces of one size, or ones that share work or memory sectors, become several stores of one
  * point. Others become regions, each a step with no guard. Like regions share a source, and then a
- * launch, so their number is not in the code. */
+ * launch, so their number is not in the code. Many narrow ones take turns in it, so that the lines
+ * of memory which they share are filled while in the cache. */
 #include <stdlib.h>
 
 #include "core/error.h"
@@ -14,8 +15,9 @@
 enum {
   MAX_UNROLLED_STORES = 64,
   MAX_UNROLLED_VALUES = 1024,
-  MIN_RUN_BYTES = 128, /* of a region's rows, in a large kernel */
-  MIN_SHARE = 8,       /* a region of a large kernel has at least this fraction of an axis */
+  MIN_UNROLLED_ROW = 16, /* of the pieces of a long join */
+  MIN_RUN_BYTES = 128,   /* of a region's rows, in a large kernel */
+  MIN_SHARE = 8,         /* a region of a large kernel has at least this fraction of an axis */
   MAX_REGIONS = 512,
   MAX_SMALL_FORMS = 2, /* different kernels for the regions of a small one */
 };
@@ -61,6 +63,16 @@ static int64_t piece_length(const kernel *k, int axis) {
   return max64(length, 1);
 }
 
+/* Whether many unrolled pieces still store memory in order: each has rows of some length, or their
+ * elements make records, which the threads of a GPU trade. */
+static bool suits_lanes(const planner *p, const kernel *k) {
+  const value *store = largest_store(k);
+  int inner = access_inner_axis(k, store);
+  int64_t stride = access_stride(k, store, inner);
+  return stride == 1 ? extent_of(k, inner) >= MIN_UNROLLED_ROW
+                     : p->target->costs.patch_overlap && stride == count_of_kind(k, VALUE_STORE);
+}
+
 static bool unroll_pieces(planner *p, const kernel_step *code) {
   const kernel *whole = &code->lowered;
   rewriter *w = &p->rewriter;
@@ -78,9 +90,10 @@ static bool unroll_pieces(planner *p, const kernel_step *code) {
       pieces *= copies;
       are_narrow |= is_narrow_now;
     }
+  bool gains_if_large = code->long_join == NO_TERM ? pieces <= FEW_PIECES || are_narrow
+                                                   : are_narrow && suits_lanes(p, w->kernel);
   return pieces > 1 && w->kernel->value_count <= MAX_UNROLLED_VALUES &&
-         (stores_share_work(w->kernel) ||
-          (is_large(p, whole) && (pieces <= FEW_PIECES || are_narrow)));
+         (stores_share_work(w->kernel) || (is_large(p, whole) && gains_if_large));
 }
 
 /* ---- Regions ---- */
@@ -93,6 +106,8 @@ typedef struct part {
 typedef struct partition {
   planner *planner;
   bool is_large;
+  bool has_many_pieces; /* too many to choose among, however narrow they are */
+  bool takes_turns;
   VECTOR(part) regions;
 } partition;
 
@@ -104,6 +119,8 @@ static int64_t choose_split_point(const partition *d, const part *r, int axis) {
   for (int i = 1; i < s.count && s.are_exact; i++)
     best = abs64(2 * s.at[i] - extent) < abs64(2 * best - extent) ? s.at[i] : best;
   int64_t shorter = min64(best, extent - best);
+  if (r->joined_axes & axis_bit(axis) && d->has_many_pieces)
+    return best;
   if (d->is_large && is_narrow(&r->kernel, axis, extent - shorter))
     return 0;
   bool is_worthwhile = d->is_large && is_large(d->planner, &r->kernel) &&
@@ -185,6 +202,7 @@ static afc_status add_region_step(partition *d, size_t at, const kernel *k) {
   const step *whole = s + 1;
   kernel_step *code = s->kernel;
   s->is_continued = code->schedule.is_region = true;
+  code->schedule.takes_turns = d->takes_turns;
   TRY(vector_append(&s->writes, whole->writes.at, whole->writes.count));
   size_t accesses = count_of_kind(k, VALUE_LOAD) + count_of_kind(k, VALUE_STORE);
   TRY(vector_reserve(&code->arrays, accesses));
@@ -195,7 +213,8 @@ static afc_status add_region_step(partition *d, size_t at, const kernel *k) {
     return fail_too_large();
   code->arrays.count = (size_t)w->kernel->array_count;
   FOR_VALUES (v, w->kernel) {
-    if (is_access(v) && !d->is_large) /* so that regions differ in nothing */
+    /* So that regions differ in nothing. */
+    if (is_access(v) && (!d->is_large || (d->takes_turns && v->kind == VALUE_STORE)))
       code->arrays.at[v->array].alignment = code->arrays.at[v->array].end_alignment =
           dtype_bytes(v->dtype);
     if (v->kind == VALUE_LOAD)
@@ -204,9 +223,31 @@ static afc_status add_region_step(partition *d, size_t at, const kernel *k) {
   return kernel_copy(&code->scheduled, w->kernel);
 }
 
+static int64_t first_stored(const void *region) {
+  const kernel *k = &((const part *)region)->kernel;
+  return k->values[largest_store(k)->operands[0]].low;
+}
+
+static int compare_places(const void *a, const void *b) {
+  return (first_stored(a) > first_stored(b)) - (first_stored(a) < first_stored(b));
+}
+
+/* Whether the region stores only short runs, between which other regions store theirs. */
+static bool stores_short_runs(const kernel *k) {
+  const value *store = largest_store(k);
+  int64_t run = 1;
+  for (int axis = k->axis_count - 1; axis >= 0 && access_stride(k, store, axis) == run; axis--)
+    run *= k->extents[axis];
+  return run < kernel_points(k, all_axes(k)) && run * dtype_bytes(store->dtype) < MIN_RUN_BYTES;
+}
+
 /* The last region reads all that any does, so that nothing is freed before a launch they share. */
 static afc_status replace_step(partition *d, size_t at) {
   plan *p = d->planner->plan;
+  FOR_ITEMS (r, d->regions)
+    d->takes_turns |= d->is_large && d->has_many_pieces && stores_short_runs(&r->kernel);
+  if (d->takes_turns) /* neighbours then share a launch */
+    qsort(d->regions.at, d->regions.count, sizeof(part), compare_places);
   FOR_ITEMS (r, d->regions)
     TRY(add_region_step(d, at++, &r->kernel));
   step *last = &p->steps.at[at - 1];
@@ -224,7 +265,8 @@ static afc_status divide_kernel(planner *p, size_t at, bool *has_guards_left) {
     TRY(kernel_copy(&code->scheduled, p->rewriter.kernel));
     code->long_joined_axes = 0;
   }
-  partition d = {p, .is_large = is_large(p, &code->lowered)};
+  partition d = {p, .is_large = is_large(p, &code->lowered),
+                 .has_many_pieces = code->long_join != NO_TERM};
   afc_status status =
       p->plan->steps.at[at].writes.at[0].is_update ? AFC_OK : find_regions(&d, code, &found);
   status = status == AFC_OK && found ? replace_step(&d, at) : status;

@@ -9,15 +9,15 @@
 #include "kernel/guards.h"
 
 enum {
-  MAX_CHANNELS = 8, /* a longer axis fills lanes well enough */
-  MAX_RECORD = 16,  /* the elements that a point takes side by side */
+  MAX_CHANNELS = 8, /* on a GPU, whose runs suit a longer axis */
+  MAX_RECORD = 32,  /* the elements that a point takes side by side */
   MAX_COPIES = 36,  /* of a point, in all */
   MAX_VALUES_IN_ALL = 1024,
 };
 
 /* The innermost axes of an access, outermost first: one along which lanes can run, then the short
  * ones inside it. The rank is 0 if no axis is long. */
-static space innermost_axes(const kernel *k, const value *access) {
+static space innermost_axes(const target_costs *costs, const kernel *k, const value *access) {
   int found[MAX_AXES], count = 0;
   for (axis_set left = access->axes; left; left &= ~axis_bit(found[count++])) {
     int next = NO_LOOP_AXIS;
@@ -27,10 +27,10 @@ static space innermost_axes(const kernel *k, const value *access) {
         next = axis;
     found[count] = next;
   }
-  int last = 0;
+  int last = 0, longest = costs->min_lanes ? costs->min_lanes - 1 : MAX_CHANNELS;
   for (int64_t record = 1; last < count - 1; last++) {
     int64_t length = k->extents[found[last]];
-    if (length > MAX_CHANNELS || (record *= length) > MAX_RECORD || !is_fixed_axis(k, found[last]))
+    if (length > longest || (record *= length) > MAX_RECORD || !is_fixed_axis(k, found[last]))
       break;
   }
   space axes = {0};
@@ -39,11 +39,14 @@ static space innermost_axes(const kernel *k, const value *access) {
   return axes;
 }
 
-/* Whether a run of points through these axes would scatter some large access. If none would, a GPU
- * thread takes such a run as it is. */
-static bool is_uneven(const kernel *k, const space *axes) {
+/* Whether inputs and results run differently through the innermost axes of the access. If they do
+ * not, a GPU thread takes a run through those as it is. */
+static bool is_uneven(const kernel *k, const value *access, const space *axes) {
   FOR_VALUES (v, k)
-    if (is_access(v) && v->axes & axis_bit(axes->axes[0]) && !access_is_contiguous(k, v, axes))
+    if (v->kind == (access->kind == VALUE_LOAD ? VALUE_STORE : VALUE_LOAD) &&
+        v->axes & axis_bit(axes->axes[0]) &&
+        (v->kind == VALUE_LOAD ? !access_is_contiguous(k, v, axes)
+                               : access_inner_axis(k, v) != space_inner(axes)))
       return true;
   return false;
 }
@@ -57,7 +60,7 @@ static bool gains_from_records(const target_costs *costs, const kernel *k, const
     return length <= MAX_UNROLLED || k->extents[axes->axes[0]] >= costs->min_row_lanes;
   bool fills_vectors = length * dtype_bytes(access->dtype) % MAX_ALIGNMENT == 0;
   bool is_channel = access->kind == VALUE_STORE && length <= MAX_UNROLLED && axes->rank == 2;
-  return is_uneven(k, axes) &&
+  return is_uneven(k, access, axes) &&
          (is_channel || (k->extents[axes->axes[0]] >= costs->min_blocked_length &&
                          (length <= MAX_UNROLLED || !fills_vectors)));
 }
@@ -70,13 +73,13 @@ static int innermost_other(const kernel *k, axis_set axes) {
 /* The short axes inside the records of the result, and of the inputs that run the same way. */
 static axis_set record_axes(const target_costs *costs, const kernel *k) {
   const value *store = largest_store(k);
-  space own = innermost_axes(k, store);
+  space own = innermost_axes(costs, k, store);
   axis_set found = 0;
   FOR_VALUES (v, k) {
     if (v != store && (v->kind != VALUE_LOAD || !own.rank || !(v->axes & axis_bit(own.axes[0])) ||
                        index_is_gathered(k, v->operands[0])))
       continue;
-    space axes = innermost_axes(k, v);
+    space axes = innermost_axes(costs, k, v);
     if (gains_from_records(costs, k, v, &axes) &&
         (axes.axes[0] == own.axes[0] || !costs->patch_overlap))
       found |= space_axes(&axes) & ~axis_bit(axes.axes[0]);
@@ -102,8 +105,8 @@ void unroll_interleaved_axes(rewriter *w, const target_costs *costs) {
   const kernel *k = w->kernel;
   if (is_tiny(k) ||
       (costs->patch_overlap &&
-       (!has_fixed_extents(k) ||
-        kernel_points(k, all_axes(k)) * count_of_kind(k, VALUE_STORE) < costs->min_region_points)))
+       (!has_fixed_extents(k) || kernel_points(k, all_axes(k)) * count_of_kind(k, VALUE_STORE) <
+                                     costs->min_boundary_points)))
     return;
   axis_set chosen = record_axes(costs, k);
   int inner = innermost_other(k, chosen);
