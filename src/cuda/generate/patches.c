@@ -8,6 +8,9 @@ extern const char embedded_cuda_patches[];
 
 enum { MAX_RUN = 64, MIN_TRADED_STORES = 5, MAX_TRADED_BYTES = 256 };
 
+/* For each stored byte. A kernel with more is short of instructions, which trading would add to. */
+enum { MAX_TRADING_WORK = 4 };
+
 /* In elements: what divides the access's address in every thread, but for the index's constant. */
 static int piece_of(const kernel *k, const value *access) {
   int bytes = dtype_bytes(access->dtype);
@@ -56,6 +59,8 @@ static bool gains_from_trading(const kernel *k, const schedule *s, const store_r
     return false;
   if (s->cross_axis != NO_LOOP_AXIS)
     return run->count > 1 && ceil_power_of_two(run->count) == run->count;
+  if (parts > 1 && run->piece * bytes == VECTOR_BYTES) /* each would fill half of its sectors */
+    return kernel_cost(k) < (int64_t)MAX_TRADING_WORK * stored_bytes(k);
   return run->piece < shared_power_of_two(run->count, VECTOR_BYTES / bytes)
              ? parts > 2
              : run->piece * bytes < VECTOR_BYTES && parts >= MIN_TRADED_STORES;

@@ -6,7 +6,8 @@
 /* Whether it is too small for a boundary, and skips elements, as a red-black sweep does. Runs of
  * elements gain nothing then, and a point a thread serves every size and alignment. */
 static bool is_small_and_strided(const target_costs *costs, const kernel *k, const schedule *s) {
-  if (!costs->patch_overlap || kernel_points(k, all_axes(k)) >= costs->min_boundary_points)
+  if (!costs->patch_overlap ||
+      kernel_points(k, all_axes(k)) >= costs->min_boundary_points / count_of_kind(k, VALUE_STORE))
     return false;
   FOR_VALUES (v, k)
     if (is_access(v) && v->axes == all_axes(k) && access_stride(k, v, s->inner_axis) > 1 &&

@@ -2,6 +2,7 @@
  * A patch does equal loads and equal work once, and moves neighbouring elements together. */
 #include "core/integers.h"
 #include "jit/schedule/schedule.h"
+#include "kernel/compose.h"
 #include "kernel/index.h"
 
 enum {
@@ -36,7 +37,9 @@ static int64_t widest_stride(const kernel *k, int inner) {
   FOR_VALUES (v, k) {
     if (v->kind != VALUE_STORE && !is_plain_load(k, v))
       continue;
-    if (access_inner_axis(k, v) != inner || access_stride(k, v, inner) > MAX_STRIDE)
+    int64_t most =
+        v->kind == VALUE_STORE ? max64(count_of_kind(k, VALUE_STORE), MAX_STRIDE) : MAX_STRIDE;
+    if (access_inner_axis(k, v) != inner || access_stride(k, v, inner) > most)
       return 0;
     widest = max64(widest, access_stride(k, v, inner));
   }
@@ -90,16 +93,26 @@ static int aligned_columns(const kernel *k, const value *access, int inner, int 
          dtype_bytes(access->dtype);
 }
 
-/* As many as fill a vector of the widest access. Where the rows of the result are not aligned, the
- * threads along one trade their results, which needs enough of them. Half a vector is as fast. */
+/* The bytes that a point stores side by side, if it has several such stores; or 0. */
+static int64_t record_bytes(const kernel *k, int inner) {
+  int64_t stride = access_stride(k, largest_store(k), inner);
+  bool is_record = stride > 1 && stride <= count_of_kind(k, VALUE_STORE);
+  return is_record ? stride * dtype_bytes(largest_store(k)->dtype) : 0;
+}
+
+/* As many as fill a vector of the widest access, or fewer if their records fill whole vectors.
+ * Where the rows of the result are not aligned, the threads along one trade their results, which
+ * needs enough of them. Half a vector is as fast. */
 static int most_columns(const kernel *k, int inner) {
   int widest = widest_full_access(k), columns = MAX_ALIGNMENT / widest;
   int aligned = aligned_columns(k, largest_store(k), inner, columns);
+  int64_t record = record_bytes(k, inner);
   if (2 * aligned == columns && 1)
     columns = aligned;
   while (columns > 1 &&
          (columns * kernel_cost(k) > MAX_PATCH_WORK ||
           columns * widest_stride(k, inner) * widest > MAX_PATCH_BYTES / 4 ||
+          (record && columns / 2 * record % MAX_ALIGNMENT == 0) ||
           (columns > aligned && k->extents[inner] < (int64_t)MIN_ROW_THREADS * columns)))
     columns /= 2;
   return columns;
@@ -174,9 +187,11 @@ static void unroll_rows(rewriter *w, schedule *s, int axis, int64_t rows, bool m
 }
 
 static bool may_have_patches(const target_costs *costs, const kernel *k, const schedule *s) {
+  bool has_records = record_bytes(k, s->inner_axis);
   return costs->patch_overlap && !s->options.scalar_access && has_fixed_extents(k) &&
-         space_points(k, &s->outputs) >= costs->min_boundary_points / 2 &&
-         k->extents[s->inner_axis] >= costs->min_blocked_length;
+         space_points(k, &s->outputs) * (has_records ? count_of_kind(k, VALUE_STORE) : 1) >=
+             costs->min_boundary_points / 2 &&
+         extent_of(k, s->inner_axis) >= (has_records ? MAX_UNROLLED : costs->min_blocked_length);
 }
 
 void restore_rows(rewriter *w, const target_costs *costs, schedule *s) {
