@@ -59,7 +59,7 @@ FIELD_ROWS = group("other products",
         cpu=(1, 901)),
     Row("cross_attention", "q, k, v: attention(q, k, v)", (8, 4100, 77),
         [In("a,8,b,40"), *[In("a,8,c,40")] * 2], bound="other"),
-    unswept="f64 f16 reversed transposed",
+    unswept="all",
 ) | group("other fields",
     # Video
     Row("chroma", """x, w: blocks = reshape(sum(f32(x) * w, 3), ({a}, {b}, 2, {c}, 2));
@@ -131,6 +131,6 @@ FIELD_ROWS = group("other products",
         [In("a,3,5", 1, 50)], scale=100),
     Row("logistic", "x, w, y: (1 / (1 + exp(-(x @ w))) - y) @ x", (3000017,),
         [In("a,37"), In("37"), In("a", 0, 1)], scale=10**6),
-    unswept="f64 f16 reversed transposed",
+    unswept="all",
 )
 # fmt: on

@@ -173,6 +173,39 @@ class Scipy(Peer):
         return self.name in problem.own
 
 
+class OnnxRuntime(Scipy):
+    """For its product with 4-bit weights, computed in f32."""
+
+    name = "onnxruntime"
+
+    def __init__(self, on_gpu: bool, threads: int) -> None:
+        import onnx
+        import onnxruntime
+
+        self.onnx, self.runtime, self.version = onnx, onnxruntime, onnxruntime.__version__
+        self.threads, self.words = threads, {"matmul_4_bits": self.matmul_4_bits}
+        self.weights = None
+
+    def start_session(self, q: Array, scales: Array) -> Any:
+        """The weights are constants of its model, so that it can rearrange them once."""
+        make, (rows, blocks, pairs) = self.onnx.helper, q.shape
+        sizes = {"N": rows, "K": 2 * pairs * blocks, "block_size": 2 * pairs}
+        node = make.make_node("MatMulNBits", "xqs", "y", domain="com.microsoft", bits=4, **sizes)
+        x, y = (make.make_tensor_value_info(n, self.onnx.TensorProto.FLOAT, None) for n in "xy")
+        constants = map(self.onnx.numpy_helper.from_array, (q, scales.astype("f").ravel()), "qs")
+        graph = make.make_graph([node], "product", [x], [y], list(constants))
+        sets = [make.make_opsetid("", 17), make.make_opsetid("com.microsoft", 1)]
+        options = self.runtime.SessionOptions()
+        options.intra_op_num_threads = self.threads
+        model = make.make_model(graph, ir_version=8, opset_imports=sets)
+        return self.runtime.InferenceSession(model.SerializeToString(), options)
+
+    def matmul_4_bits(self, x: Array, q: Array, scales: Array) -> Array:
+        if self.weights is not q:
+            self.weights, self.session = q, self.start_session(q, scales)
+        return self.session.run(None, {"x": x})[0]
+
+
 class Numexpr(Peer):
     name = "numexpr"
 
@@ -354,7 +387,8 @@ class Jax(Peer):
 
 PEERS = {
     peer.name: peer
-    for peer in (TorchCompile, Jax, CupyFuse, Cupy, Numexpr, Peer, Scipy, Torch, TorchRepeatable)
-}
+    for peer in (TorchCompile, Jax, CupyFuse, Cupy, Numexpr, Peer, Scipy, OnnxRuntime, Torch,
+                 TorchRepeatable)
+}  # fmt: skip
 GPU_PEERS = ["torch.compile", "jax", "cupy.fuse", "cupy", "torch", "torch.repeatable"]
-CPU_PEERS = ["torch.compile", "jax", "numexpr", "numpy", "scipy", "torch"]
+CPU_PEERS = ["torch.compile", "jax", "numexpr", "numpy", "scipy", "onnxruntime", "torch"]

@@ -15,8 +15,8 @@ from matplotlib.ticker import LogLocator, NullFormatter
 from results import Record, distinct, figure, hardware, measured, present_peers
 
 # Colours that stay apart under colour blindness. afc takes the first.
-COLOURS = ["#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#555555"]
-MARKERS = "os^vDPX"
+COLOURS = ["#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#555555", "#999933"]
+MARKERS = "os^vDPX*"
 matplotlib.rcParams.update(
     {
         "axes.prop_cycle": cycler(color=COLOURS),

@@ -51,7 +51,7 @@ class Workload:
     reference_rounds: bool = False  # in the row's dtype, since the answer jumps with the rounding
     peer_slack: float = 1  # multiplies the peers' tolerance
     peer_misses: int = 0  # samples in which a peer may round to the other side of such a jump
-    unswept: str = ""  # the perturbations that do not suit it
+    unswept: str = ""  # the perturbations that do not suit it, or "all"
     depends_on_data: bool = False  # the sweep tries other patterns of the first input
     # The targets on a GPU: the percentage of the copy, the lead, and whether fast math may help.
     share: float | None = None

@@ -9,6 +9,9 @@ from problems import group
 TORCH = "torch.nn.functional"
 NIBBLES = In("a,b,16", 0, 256, "u8")
 SCALES = In("a,b", 0, 1 / 64, "f16")
+PAIRS = """q, s, x: w = reshape(stack((q & 15, q >> 4), -1), ({a}, {b}, 32));
+    x @ reshape((f32(w) - 8) * f32(s)[:, :, None], ({a}, -1)).T"""
+MATMUL_4_BITS = {"onnxruntime": "q, s, x: matmul_4_bits(x, q, s)"}
 
 
 def conv(name: str, options: str, extents: tuple[int, ...], x: str, w: str, **more: Any) -> Row:
@@ -18,14 +21,16 @@ def conv(name: str, options: str, extents: tuple[int, ...], x: str, w: str, **mo
 
 
 # fmt: off
-PRODUCT_ROWS = group("small products",
+PRODUCT_ROWS = group("products",
     Row("covariances", "f, p: f @ p @ f.mT", (1000003,), [In("a,9,9")] * 2, scale=16, share=60),
     Row("elements", "u, d: einsum('eijk,lj->eilk', u, d)", (200003,), [In("a,7,7,7"), In("7,7")],
         "f64", scale=4, share=60),
     Row("batch_24", "a, b: a @ b", (100003,), [In("a,24,24")] * 2, scale=8, share=60),
     Row("small_solves", "a, b: solve(a + 8*f32(eye(6)), b)", (1000003,),
         [In("a,6,6"), In("a,6,5")], share=60),
-    unswept="f64 f16 reversed transposed",
+    Row("correlation", "x: d = x - mean(x, 0); z = d/sqrt(sum(d*d, 0)); z.T @ z", (200003, 301),
+        [In("a,b")], scale=2, bound="other"),
+    unswept="all",
 ) | group("packed weights",
     Row("matvec_q4", """q, s, x: sum(sum((f32(q & 15) - 8)*x[:, :16]
         + (f32(q >> 4) - 8)*x[:, 16:], 2)*f32(s), 1)""", (57344, 256),
@@ -35,10 +40,11 @@ PRODUCT_ROWS = group("small products",
         scale=8, share=65, cpu=(49152, 18)),
     Row("linear_q8", "q, s, x: x @ reshape(f32(q) * f32(s)[:, :, None], ({a}, -1)).T", (32003, 43),
         [In("a,b,128", -128, 128, "i8"), SCALES, In("1,128*b")], scale=128, share=65),
-    Row("linear_q4_8", """q, s, x: w = reshape(stack((q & 15, q >> 4), -1), ({a}, {b}, 32));
-        x @ reshape((f32(w) - 8) * f32(s)[:, :, None], ({a}, -1)).T""", (28672, 256),
-        [NIBBLES, SCALES, In("8,32*b")], scale=8, bound="other"),
-    unswept="f64 f16 reversed transposed",
+    Row("pairs_q4", PAIRS, (57344, 256), [NIBBLES, SCALES, In("1,32*b")], scale=8,
+        share=65, cpu=(49152, 18), own=MATMUL_4_BITS),
+    Row("pairs_q4_8", PAIRS, (28672, 256), [NIBBLES, SCALES, In("8,32*b")], scale=8, bound="other",
+        own=MATMUL_4_BITS),
+    unswept="all",
 ) | group("layers",
     Row("conv_layer", """x, w: windows = sliding_window_view(x, (3, 3), (2, 3));
         maximum(einsum('ncyxij,kcij->nkyx', windows, w), 0)""", (64, 58, 64),
@@ -55,8 +61,6 @@ PRODUCT_ROWS = group("small products",
         [In("a,c,b,64")] * 3),
     Row("attention_cache", "q, k, v: attention(q, k, v)", (8, 8191),
         [In("a,32,1,128"), *[In("a,8,b,128")] * 2], "bf16", scale=0.1),
-    Row("correlation", "x: d = x - mean(x, 0); z = d/sqrt(sum(d*d, 0)); z.T @ z", (200003, 301),
-        [In("a,b")], scale=2),
-    bound="other", unswept="f64 f16 reversed transposed",
+    bound="other", lead=0.87, unswept="all",
 )
 # fmt: on

@@ -59,6 +59,7 @@ def main() -> None:
     chosen = {name: PERTURBATIONS[name] for name in flags.perturbations}
     with Session(flags) as session:
         workloads = [problem.workload for problem in session.problems()]
+        workloads = [row for row in workloads if row.unswept != "all"]
         problems = session.solve([
             Problem(row, session.device, replace(change, shrink=change.shrink * flags.shrink), name)
             for row in workloads for name, change in chosen.items() if changes(name, row)

@@ -4,6 +4,7 @@ import statistics
 from collections.abc import Callable, Iterable
 
 from catalog import WORKLOADS
+from field_rows import FIELD_ROWS
 from results import Record, figure, on_gpu, present_peers, speedup
 
 STREAMING_ROWS = list(WORKLOADS)[:6]
@@ -59,11 +60,12 @@ def geometric_mean(figures: Figures) -> Figures:
 def verdicts(run: Record) -> list[str]:
     rows = run["afc"]["default"]
     known = {name: WORKLOADS[name] for name in rows if name in WORKLOADS}
-    core, library, programs, scatters = (
+    core, library, programs, scatters, layers = (
         [name for name, row in known.items() if row.group == group]
-        for group in ("core", "library", "program", "scatters")
+        for group in ("core", "library", "program", "scatters", "layers")
     )
-    others = [name for name in known if name not in core]
+    fields = [name for name in known if known[name].group.endswith("fields")]
+    others = [name for name in known if name not in [*core, *FIELD_ROWS]]
 
     def column(key: str, names: Iterable[str] = rows) -> Figures:
         return {name: figure(rows, name, key) for name in names}
@@ -77,11 +79,14 @@ def verdicts(run: Record) -> list[str]:
     def memory_bound(names: list[str]) -> list[str]:
         return [name for name in names if known[name].bound == "memory"]
 
-    excepted = [name for name in others if (known[name].lead or 1) < 1] if on_gpu(run) else library
+    slower = [name for name in others if (known[name].lead or 1) < 1]
+    excepted = slower if on_gpu(run) else library + layers
     level = [name for name in others if name not in excepted]
     lines = [
         verdict("every core row as fast as the best peer", speedups(core), least=1 - NOISE),
         verdict("every other row too", speedups(level), least=1 - PROGRAM_NOISE),
+        verdict("rows of other fields 0.8 x", speedups(fields), least=0.8),
+        verdict("their geometric mean 1.4 x", geometric_mean(speedups(fields)), least=1.4),
     ]
     small_us = figure(rows, "small_chain", "us")
     if not on_gpu(run):
@@ -96,6 +101,7 @@ def verdicts(run: Record) -> list[str]:
                 "streaming rows at 85% of memcpy", column("copy_percent", STREAMING_ROWS), least=85
             ),
             verdict("library rows within 10% of NumPy and SciPy", beside_numpy, least=0.9),
+            verdict("layers within 1.3 x the best peer", speedups(layers), least=1 / 1.3),
             verdict("small_chain as fast as NumPy", {"": ratio(numpy_us, small_us)}, least=1),
         ]
 

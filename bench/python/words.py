@@ -63,6 +63,12 @@ def attention(words: Words, q: Array, k: Array, v: Array, causal: bool = False) 
     return powers / words["sum"](powers, -1, keepdims=True) @ v
 
 
+def einsum(subscripts: str, *operands: np.ndarray) -> Array:
+    """NumPy's, through BLAS. It refuses the bf16 of ml_dtypes."""
+    widened = (x.astype(np.float32) if x.dtype.name == "bfloat16" else x for x in operands)
+    return np.einsum(subscripts, *widened, optimize=True)
+
+
 def numpy_words(xp: Any, erf: Function) -> Words:
     """For NumPy, and for the libraries that follow it."""
 
@@ -83,7 +89,7 @@ def numpy_words(xp: Any, erf: Function) -> Words:
         "correlate": lambda x, w, mode: correlate(xp.pad, x, w, mode),
         "cumulative_sum": xp.cumsum,
         "dense": lambda x: xp.ascontiguousarray(x),
-        "einsum": lambda *operands: xp.einsum(*operands, **{"optimize": True} if xp is np else {}),
+        "einsum": einsum if xp is np else xp.einsum,
         "erf": erf,
         "extract": lambda mask, x: x[mask],
         "fft": xp.fft.fft,

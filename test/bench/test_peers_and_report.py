@@ -62,6 +62,8 @@ def gpu_run(**changes):
         "small_chain": good | {"bare_launch_us": 67},
         "gray": good | {"us": 40, "copy_percent": 85},
         "scatter_add": good,
+        "chroma": good | {"us": 120},
+        "rotate": good | {"us": 40},
     }
     afc = {"default": rows, "wide": rows, "default_fast": {"distances": good}}
     afc["default"] = {name: row | changes.get(name, {}) for name, row in rows.items()}
@@ -81,6 +83,8 @@ def gpu_run(**changes):
         ({"gray": {"us": 103}}, ["every other row", "program rows' geometric mean"]),
         ({"add": {"copy_percent": 92.9}}, ["core rows at 93% of the copy, narrowest"]),
         ({"gray": {"copy_percent": 84}}, ["others at 85%"]),
+        ({"chroma": {"us": 125}}, ["rows of other fields"]),
+        ({"rotate": {"us": 43}}, ["their geometric mean"]),
         ({"max_plus": {"us": 23}}, ["max_plus"]),
         ({"blur": {"us": 50}}, ["blur 2 x"]),
         ({"conv3": {"us": 125}}, ["conv3"]),
@@ -156,6 +160,16 @@ def test_first_results_are_checked_and_a_second_process_compiles_nothing(tmp_pat
     assert row["compiles"] > 0 and row["slowest_s"] > 0
     assert (row["second_compiles"], row["verdict"]) == (0, "right")
     assert "| growing_flip |" in python_tool("report", tmp_path, "--markdown").stdout
+
+
+def test_networks_are_timed_and_a_missing_peer_is_named(tmp_path):
+    (tmp_path / "torch.py").write_text("raise ImportError('no PyTorch today')")
+    flags = ["--build", BUILD, "--device=cpu", "--rows=encoder_short", "--save", tmp_path / "run"]
+    process = python_tool("inference", *flags, "--peers=torch", PYTHONPATH=str(tmp_path))
+    assert process.returncode == 0, process.stderr
+    assert "torch is missing: ImportError: no PyTorch today" in process.stdout
+    (row,) = json.loads((tmp_path / "run.json").read_text())["rows"]
+    assert row["afc_ms"] > 0 and row["verdict"] == "unchecked"
 
 
 def test_programs_are_timed_and_a_peer_that_disagrees_fails_the_run(tmp_path):
