@@ -29,7 +29,9 @@ typedef struct spatial_axis {
 
 typedef struct convolution {
   int64_t dtype, kind, rank; /* the rank counts spatial axes, from 1 */
-  int64_t blocks;            /* if the call is a kernel of afc's own: see kernel_call.h */
+  /* The next two lines are for a call that is a kernel of afc's own: see kernel_call.h. */
+  int64_t tile_filters, row_stride, column_stride; /* its further constants */
+  int64_t blocks, tile_rows, tile_columns;
   int64_t batch, groups;
   int64_t channels, filters; /* of one group */
   spatial_axis axes[MAX_SPATIAL_AXES];
@@ -63,8 +65,9 @@ double convolution_terms(const convolution *c);
 typedef struct convolution_methods {
   const library_call *call;
   /* Says whether the library is present, supports the convolution and beats a generated kernel.
-   * `channels_last` starts as the inputs lie, with the result like the first, and the offsets as 0.
-   * The library may change it, and may widen halves to f32: the caller then copies or casts. */
+   * `channels_last` starts as the inputs lie. The result's bit is set if the first input's is, or
+   * if a kernel has yet to write that, which costs about the same either way. The library may
+   * change the bits, and may widen halves to f32: the caller then copies or casts. */
   afc_status (*accept)(device *, convolution *, bool *is_accepted);
 } convolution_methods;
 

@@ -101,6 +101,34 @@ TEST(the_bits_do_not_depend_on_an_address) {
   assert_same(afc_conv(shifted, w, SAME), afc_conv(afc_copy(context, shifted), w, SAME));
 }
 
+/* Each is past the CPU's tiles in some way, and ends at a guard page. Integers take another path.
+ */
+TEST(tiles_give_the_same_sums_with_any_threads) {
+  const struct {
+    const char *text;
+    afc_dims x, w;
+  } layers[] = {
+      {"x, w: conv(x, w, 1, 1)", AFC_DIMS(2, 19, 11, 13), AFC_DIMS(261, 19, 3, 3)},
+      {"x, w: conv(x, w, 2, 2, 2, 2)", AFC_DIMS(1, 6, 31, 33), AFC_DIMS(70, 3, 2, 3)},
+      {"x, w: conv_transpose(x, w, 2, 1)", AFC_DIMS(2, 163, 15, 15), AFC_DIMS(163, 31, 3, 3)},
+      {"x, w: conv(x, w, 1, 2, groups=3)", AFC_DIMS(1, 3, 23, 301), AFC_DIMS(3, 1, 5, 5)},
+      {"x, w: conv(x, w, (1, 2), 1)", AFC_DIMS(2, 3, 45, 47), AFC_DIMS(7, 3, 3, 3)}};
+  if (on_standin())
+    skip();
+  FOR_EACH (l, layers) {
+    describe_case(l->text);
+    afc_array x = evaluated(afc_remainder(samples(AFC_I32, 1, l->x), afc_int(7)));
+    afc_array w = evaluated(afc_remainder(samples(AFC_I32, 2, l->w), afc_int(7)));
+    afc_array expected = evaluated(afc_expr(l->text, AFC_ARRAYS(x, w)));
+    x = guarded(afc_astype(x, AFC_F32));
+    w = guarded(afc_astype(w, AFC_F32));
+    for (int threads = 1; threads <= 3; threads += 2) {
+      set_option(THREADS, threads);
+      assert_same(written(afc_expr(l->text, AFC_ARRAYS(x, w))), expected);
+    }
+  }
+}
+
 /* ---- Costs ---- */
 
 TEST(padding_and_strides_cost_no_copy) {

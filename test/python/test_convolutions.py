@@ -57,11 +57,11 @@ def later_rows(xp, values, seed):
 WAYS = [*LAYOUTS.values(), channels_last, channels_last, pending, later_rows]
 
 
-def check_random_layer(xp, rng, dtypes, channels, most):
+def check_random_layer(xp, rng, dtypes, channels, most, transposes=0.4):
     rank, groups, transposed = (
         rng.choice([1, 2, 2, 3]),
         rng.choice([1, 1, 2, 3]),
-        rng.random() < 0.4,
+        rng.random() < transposes,
     )
     stride, dilation, taps = ([rng.choice([1, 1, 2, 3]) for _ in range(rank)] for _ in range(3))
     spans = [(k - 1) * d + 1 for k, d in zip(taps, dilation, strict=True)]
@@ -96,6 +96,13 @@ def test_random_layers_with_many_channels(xp, case):
         check_random_layer(xp, effort.generator("many", case, repetition), FLOATS, [8, 9, 16], 9)
 
 
+@pytest.mark.parametrize("case", range(6))
+def test_random_large_layers_with_few_channels(xp, case):
+    for repetition in range(effort.scaled(1)):
+        rng = effort.generator("few", case, repetition)
+        check_random_layer(xp, rng, FLOATS, [1, 3, 5, 7], 40000, transposes=0)
+
+
 @pytest.mark.parametrize(
     "dtype, x, w, options",
     [
@@ -104,6 +111,7 @@ def test_random_layers_with_many_channels(xp, case):
         ("bool", (1, 2, 8999), (2, 2, 3), ([1], [2], [1], 1)),
         ("c64", (1, 2, 8999), (2, 2, 3), ([1], [2], [1], 1)),
         ("f32", (9, 41, 7, 7), (41, 1, 3, 3), ([1], [1], [1], 41)),
+        ("i32", (1, 2, 17001), (1, 2, 75), ([1], [3], [1], 1)),
         ("f64", (1, 2, 95, 97), (2, 1, 9, 9), ([1], [4], [1], 2)),
     ],
 )

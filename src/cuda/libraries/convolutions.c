@@ -17,8 +17,7 @@ enum {
   MIN_WORKSPACE_LIMIT = 32 << 20,
   MIN_DEPTHWISE_TAPS = 25,
   MAX_GENERATED_STRIDE = 4,
-  MAX_GENERATED_PAIRS = 48,
-  /* of a channel and a filter */
+  MAX_GENERATED_PAIRS = 48, /* of a channel and a filter */
 };
 
 static int64_t bytes_of(const convolution *c, convolution_array which) {

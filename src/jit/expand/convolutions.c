@@ -255,15 +255,21 @@ static bool lies_as_wanted(const convolution *c, convolution_array which, const 
   return true;
 }
 
-/* Whether the array lies with its channels last, and not also with them first. So does one that a
- * kernel has yet to write, which costs about the same either way. */
-static bool lies_channels_last(convolution c, convolution_array which, node *array) {
-  layout l = layout_of(array);
+/* Whether the array lies with its channels last, and not also with them first. */
+static bool lies_channels_last(convolution c, convolution_array which, const layout *l) {
   c.channels_last = 0;
-  bool is_first = lies_as_wanted(&c, which, &l);
+  bool is_first = lies_as_wanted(&c, which, l);
   c.channels_last = ALL_CHANNELS_LAST;
-  return (node_is_pending(l.base) && l.base->kind != NODE_CALL) ||
-         (!is_first && lies_as_wanted(&c, which, &l));
+  return !is_first && lies_as_wanted(&c, which, l);
+}
+
+static void note_layouts(convolution *c, node *input, node *weights) {
+  layout of_input = layout_of(input), of_weights = layout_of(weights);
+  bool is_last = lies_channels_last(*c, convolution_input(c), &of_input);
+  bool is_unwritten = node_is_pending(of_input.base) && of_input.base->kind != NODE_CALL;
+  c->channels_last = is_last << convolution_input(c) |
+                     lies_channels_last(*c, WEIGHTS, &of_weights) << WEIGHTS |
+                     (is_last || is_unwritten) << convolution_result(c);
 }
 
 /* Rewrites a pending op to read its own copy with the channels last, and gives that. Its other
@@ -357,9 +363,7 @@ static afc_status offer(graph *g, device *d, match *m, node **result) {
   afc_status status = input && weights ? AFC_OK : g->status;
   bool is_accepted = false;
   if (status == AFC_OK) {
-    c->channels_last = lies_channels_last(*c, WEIGHTS, weights) << WEIGHTS;
-    if (lies_channels_last(*c, convolution_input(c), input))
-      c->channels_last |= 1 << IMAGES | 1 << FEATURES;
+    note_layouts(c, input, weights);
     status = library->accept(d, c, &is_accepted);
   }
   if (status != AFC_OK || !is_accepted) {
