@@ -12,6 +12,8 @@ enum {
   MAX_PATCH_WORK = 2048,
   MAX_PATCH_BYTES = 256, /* of results */
   MIN_ROW_THREADS = 12,  /* that trade their results */
+  MIN_SHORT_ROW = 6,     /* which gains if there are as many loads as in a depthwise convolution */
+  MIN_SHORT_ROW_LOADS = 18,
   ROWS = 4,
   LAYERS = 2,
 };
@@ -187,11 +189,14 @@ static void unroll_rows(rewriter *w, schedule *s, int axis, int64_t rows, bool m
 }
 
 static bool may_have_patches(const target_costs *costs, const kernel *k, const schedule *s) {
+  bool has_many_loads = count_of_kind(k, VALUE_LOAD) >= MIN_SHORT_ROW_LOADS;
   bool has_records = record_bytes(k, s->inner_axis);
   return costs->patch_overlap && !s->options.scalar_access && has_fixed_extents(k) &&
          space_points(k, &s->outputs) * (has_records ? count_of_kind(k, VALUE_STORE) : 1) >=
              costs->min_boundary_points / 2 &&
-         extent_of(k, s->inner_axis) >= (has_records ? MAX_UNROLLED : costs->min_blocked_length);
+         extent_of(k, s->inner_axis) >=
+             (has_records ? MAX_UNROLLED
+                          : (has_many_loads ? MIN_SHORT_ROW : costs->min_blocked_length));
 }
 
 void restore_rows(rewriter *w, const target_costs *costs, schedule *s) {
