@@ -2,7 +2,7 @@
  *
  * Each is a product over sliding windows, so the rules of products.h hold. One that mixes enough
  * channels goes to a library, as does the same product written with afc_einsum. Others become a
- * generated kernel. The windows are never stored. */
+ * generated kernel. The windows of a layer are not stored. */
 #ifndef AFC_CONV_H
 #define AFC_CONV_H
 

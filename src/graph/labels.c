@@ -17,6 +17,10 @@ void labels_append(labels *list, const labels *from, label_set set) {
       list->at[list->count++] = from->at[i];
 }
 
+int labels_find(const labels *list, int label) {
+  return (int)((const uint8_t *)memchr(list->at, label, (size_t)list->count) - list->at);
+}
+
 label_set labels_as_set(const labels *list) {
   label_set set = 0;
   for (int i = 0; i < list->count; i++)

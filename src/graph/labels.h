@@ -26,6 +26,9 @@ label_set labels_of(const factor *f);
 /* Appends those of `from` that are in the set and not yet in the list. */
 void labels_append(labels *list, const labels *from, label_set set);
 
+/* The place of a label that is in the list. */
+int labels_find(const labels *list, int label);
+
 label_set labels_as_set(const labels *list);
 afc_dims labels_shape(const labels *list, const int64_t *extents);
 double labels_size(label_set set, const int64_t *extents);

@@ -30,3 +30,11 @@ double convolution_terms(const convolution *c) {
     terms *= (double)c->axes[axis].taps * (double)c->axes[axis].positions;
   return terms;
 }
+
+int64_t convolution_workspace_limit(const convolution *c) {
+  enum { LEAST_BYTES = 32 << 20 };
+  int64_t extents[MAX_CONVOLUTION_RANK], strides[MAX_CONVOLUTION_RANK], size = 0;
+  for (int which = 0; which < CONVOLUTION_ARRAYS; which++)
+    size += convolution_layout(c, which, extents, strides);
+  return LEAST_BYTES + 2 * size * dtype_bytes(c->dtype);
+}

@@ -59,6 +59,9 @@ int64_t convolution_layout(const convolution *c, convolution_array which, int64_
 
 int64_t convolution_taps(const convolution *c); /* of one channel */
 
+/* The most bytes that a call may take beside its three arrays. */
+int64_t convolution_workspace_limit(const convolution *c);
+
 /* The number of multiply-adds. */
 double convolution_terms(const convolution *c);
 
@@ -69,6 +72,8 @@ typedef struct convolution_methods {
    * if a kernel has yet to write that, which costs about the same either way. The library may
    * change the bits, and may widen halves to f32: the caller then copies or casts. */
   afc_status (*accept)(device *, convolution *, bool *is_accepted);
+  /* BLAS is faster for more filters than this over a line of one channel, as in a spectrogram. */
+  int64_t max_bank_filters;
 } convolution_methods;
 
 #endif

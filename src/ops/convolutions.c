@@ -96,12 +96,11 @@ static afc_status span_of(int64_t count, int64_t step, int64_t *span) {
   return AFC_OK;
 }
 
-/* A generated kernel always gains. A library's own transpose is better for halves, for few filters,
- * and where uneven phases would make several calls of a small one. */
+/* A generated kernel always gains. A library's own transpose is better for halves, and where uneven
+ * phases would make several calls of a small one. */
 static bool takes_phases(const layer *l, bool are_even) {
   return l->extents[CHANNEL] < MIN_MIXED_CHANNELS ||
-         (!is_half(l->dtype) && l->extents[FILTER] >= MIN_MIXED_CHANNELS &&
-          (are_even || l->terms >= MIN_UNEVEN_TERMS));
+         (!is_half(l->dtype) && (are_even || l->terms >= MIN_UNEVEN_TERMS));
 }
 
 static afc_status read_transposed_axis(layer *l, int axis, int64_t extent, int64_t stride,
@@ -268,13 +267,9 @@ static factor filters_of(graph *g, node *weights, const layer *l) {
   return (factor){weights && l->is_transposed ? node_flip(g, weights, &taps) : weights, all};
 }
 
-static int axis_of(const labels *list, int label) {
-  return (int)((const uint8_t *)memchr(list->at, label, (size_t)list->count) - list->at);
-}
-
 /* The part of a factor that starts here and has the label's extent. */
 static factor part_of(graph *g, factor f, const layer *l, int label, int64_t start) {
-  f.array = node_part(g, f.array, axis_of(&f.labels, label), start, l->extents[label]);
+  f.array = node_part(g, f.array, labels_find(&f.labels, label), start, l->extents[label]);
   return f;
 }
 
@@ -298,9 +293,9 @@ static node *contract_phases(graph *g, factor windows, factor filters, const lab
   filters = part_of(g, part_of(g, filters, &fewer, phase, full.extents[phase]), &fewer, tap, 1);
   pieces[1] =
       contract_phases(g, part_of(g, windows, &fewer, tap, 1), filters, wanted, &fewer, axis + 1);
-  node *joined = pieces[0] && pieces[1]
-                     ? node_concat(g, 2, (node *[]){pieces[0], pieces[1]}, axis_of(wanted, phase))
-                     : NULL;
+  node *joined = pieces[0] && pieces[1] ? node_concat(g, 2, (node *[]){pieces[0], pieces[1]},
+                                                      labels_find(wanted, phase))
+                                        : NULL;
   node_release(g, pieces[0]);
   node_release(g, pieces[1]);
   return joined;

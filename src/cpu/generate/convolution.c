@@ -68,7 +68,7 @@ enum {
   MIN_TERMS = 1 << 18,
   TASK_TERMS = 1 << 19,
   FUSED_TAPS = 9,
-  FUSED_COLUMNS = 48,
+  FUSED_COLUMNS = 256,
 };
 
 static int64_t halo_of(const spatial_axis *a) { return (a->taps - 1) * a->dilation / a->stride; }
@@ -78,10 +78,10 @@ static int64_t part_of(int64_t whole, int64_t most) {
   return ceil_div(whole, ceil_div(whole, most));
 }
 
-/* A small depthwise filter along long rows or channels waits for memory, so it had better fuse. */
+/* A small depthwise filter along long rows waits for memory, so it had better fuse. */
 static bool had_better_fuse(const convolution *c, int64_t depth) {
-  int64_t lanes = has_channels_last(c, IMAGES) ? c->groups : c->axes[c->rank - 1].positions;
-  return c->channels == 1 && c->filters == 1 && depth <= FUSED_TAPS && lanes >= FUSED_COLUMNS;
+  return c->channels == 1 && c->filters == 1 && depth <= FUSED_TAPS &&
+         c->axes[c->rank - 1].positions >= FUSED_COLUMNS;
 }
 
 /* It changes nothing if it gives false. */
@@ -147,8 +147,9 @@ static void generate(const target *t, const void *constants, program *p, tiling 
 
 static afc_status accept(device *d, convolution *c, bool *is_accepted) {
   bool has_planes = fit_planes(c);
-  *is_accepted =
-      has_planes || (c->filters >= MIN_FILTERS && c->channels * convolution_taps(c) >= MIN_ROWS);
+  int64_t rows = c->channels * convolution_taps(c);
+  bool fills_panels = c->filters >= MIN_FILTERS || (c->channels >= MIN_ROWS && rows > MAX_DEPTH);
+  *is_accepted = has_planes || (fills_panels && rows >= MIN_ROWS);
   c->blocks = has_planes ? c->blocks : count_blocks(c, device_threads(d));
   c->dtype = is_half(c->dtype) ? AFC_F32 : c->dtype;
   c->channels_last = 0;
@@ -157,4 +158,4 @@ static afc_status accept(device *d, convolution *c, bool *is_accepted) {
 
 static const kernel_call call = {
     {.name = "convolution"}, offsetof(convolution, blocks) / sizeof(int64_t), generate};
-const convolution_methods cpu_convolutions = {&call.call, accept};
+const convolution_methods cpu_convolutions = {&call.call, accept, .max_bank_filters = INT64_MAX};

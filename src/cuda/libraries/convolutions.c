@@ -14,10 +14,9 @@ enum { ALPHA, BETA, CONV_DESC, W, X, Y };
 enum { CROSS_CORRELATION = 1 };
 
 enum {
-  MIN_WORKSPACE_LIMIT = 32 << 20,
   MIN_DEPTHWISE_TAPS = 25,
   MAX_GENERATED_STRIDE = 4,
-  MAX_GENERATED_PAIRS = 48, /* of a channel and a filter */
+  MAX_GENERATED_PAIRS = 64, /* of a channel and a filter */
 };
 
 static int64_t bytes_of(const convolution *c, convolution_array which) {
@@ -69,8 +68,7 @@ static cudnn_request request_for(const convolution *c, bool is_fast_math, convol
     key->axes[key->rank++] = c->axes[0];
     key->axes[0] = (spatial_axis){1, 1, 1, 1, 1, 0, 0};
   }
-  int64_t bytes = bytes_of(c, IMAGES) + bytes_of(c, WEIGHTS) + bytes_of(c, FEATURES);
-  return (cudnn_request){describe, key, sizeof *key, MIN_WORKSPACE_LIMIT + 2 * bytes,
+  return (cudnn_request){describe, key, sizeof *key, convolution_workspace_limit(c),
                          c->dtype == AFC_F32 && !is_fast_math};
 }
 
@@ -121,4 +119,4 @@ static afc_status convolve(device *d, const void *settings, call_memory *m) {
 }
 
 static const library_call call = {"cuDNN convolution", false, convolve, true};
-const convolution_methods cudnn_convolutions = {&call, accept};
+const convolution_methods cudnn_convolutions = {&call, accept, .max_bank_filters = 32};

@@ -374,19 +374,37 @@ static afc_status offer(graph *g, device *d, match *m, node **result) {
   return *result ? AFC_OK : g->status;
 }
 
-afc_status convolve_by_library(graph *g, device *d, const contraction *c, int side, node **result) {
+/* Whether it had better be a product of stored windows. The gradient of a layer's weights is, whose
+ * windows are few and as large as an image. So are others that a library lacks or is slow at, if
+ * their windows fit in its workspace. */
+static bool suits_blas(const device *d, const match *m) {
+  enum { MAX_LAYER_TAPS = 49 };
+  const convolution *c = &m->convolution;
+  int64_t taps = convolution_taps(c);
+  if (c->kind != CONVOLUTION_FORWARD || c->filters == 1)
+    return false;
+  if (taps > MAX_LAYER_TAPS && taps / 2 >= count_of(m, POSITION))
+    return true;
+  bool is_bank = c->rank == 1 && c->groups * c->channels == 1 &&
+                 c->filters > d->libraries.convolutions->max_bank_filters;
+  return (is_bank || is_complex(c->dtype)) &&
+         node_bytes(m->contraction->factors[m->side].array) <= convolution_workspace_limit(c);
+}
+
+afc_status convolve_by_library(graph *g, device *d, contraction *c, int side, node **result) {
+  afc_dtype dtype = c->factors[side].array->dtype;
   *result = NULL;
-  if (!d->libraries.convolutions || !is_float(c->factors[side].array->dtype))
-    return AFC_OK;
   /* If the library cannot do the padding, it may still take a padded copy. */
   const node *tried = NULL;
-  for (int sees_zeros = 1; sees_zeros >= 0 && !*result; sees_zeros--) {
+  for (int sees_zeros = 1; sees_zeros >= 0 && is_inexact(dtype) && !*result; sees_zeros--) {
     match m = {.contraction = c, .side = side};
     if (!find_windows(&c->factors[side], sees_zeros, &m.windows) || m.windows.array == tried)
       break;
     tried = m.windows.array;
-    if (match_convolution(&m))
-      TRY(offer(g, d, &m, result));
+    if (match_convolution(&m)) {
+      TRY(suits_blas(d, &m) ? contract_by_library(g, d, c, result) : AFC_OK);
+      TRY(!*result && is_float(dtype) ? offer(g, d, &m, result) : AFC_OK);
+    }
     if (windows_are_spread(&m.windows))
       break;
   }

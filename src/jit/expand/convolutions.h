@@ -6,9 +6,10 @@
 #include "jit/expand/blas.h"
 #include "jit/expand/windows.h"
 
-/* The factor on this side has the windows, and the other the weights. The result has the
- * contraction's order. It is NULL if this is no convolution, or the library does not accept it. */
-afc_status convolve_by_library(graph *g, device *d, const contraction *c, int side, node **result);
+/* The factor on this side has the windows, and the other the weights. It may change the contraction
+ * as contract_by_library does. The result is NULL if this is no convolution, or no library takes
+ * it. */
+afc_status convolve_by_library(graph *g, device *d, contraction *c, int side, node **result);
 
 /* Likewise. The result is NULL if a plain sum of products is as good. */
 afc_status convolve_by_taps(graph *g, const target_costs *costs, contraction *c, int side,

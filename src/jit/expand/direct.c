@@ -1,8 +1,6 @@
 /* Expands a convolution that no library takes into a chain of multiply-adds, one for each tap,
  * under a loop over what is left of the depth. Each step of the loop then has loads that
  * neighbouring results share, and the planner stores the padded input, so no step has a guard. */
-#include <string.h>
-
 #include "core/integers.h"
 #include "graph/elementwise.h"
 #include "graph/products.h"
@@ -11,12 +9,24 @@
 #include "jit/expand/convolutions.h"
 #include "kernel/compose.h"
 
-enum { MIN_RESULTS = 1 << 14 }; /* fewer do not pay for a kernel for each shape of window */
+enum {
+  MIN_RESULTS = 1 << 14, /* fewer do not pay for a kernel for each shape of window */
+  COMPLEX_TAP = 4,       /* has the code of so many real ones */
+};
 
 /* Along each axis of the depth, `count` blocks of `length` taps that follow from `start` on. */
 typedef struct blocks {
   afc_dims start, length, count;
 } blocks;
+
+/* Whether it counts the places of a window. One that cuts channels into groups is none. */
+static bool is_tap(const contraction *c, const windows *w, const label_part *part) {
+  label_set depth = labels_as_set(&c->depth), groups = c->sets[LEFT] & c->sets[RIGHT] & ~depth;
+  for (const label_part *p = w->parts; p < w->parts + w->part_count; p++)
+    if (p->axis == part->axis && has_label(groups, p->label))
+      return false;
+  return part->slides && has_label(depth, part->label);
+}
 
 /* Whether a plain sum is better: the planner unrolls a short one over windows, and fuses it with
  * the padding. That costs a guard for each tap near the edges, which adds up in small images. */
@@ -24,7 +34,7 @@ static bool suits_a_plain_sum(const contraction *c, int side, const windows *w) 
   const double max_guards = 1.5; /* that matter, for each element of the input */
   label_set depth = labels_as_set(&c->depth), taps = 0, channels = 0;
   for (const label_part *p = w->parts; p < w->parts + w->part_count; p++)
-    *(p->slides ? &taps : &channels) |= depth & (label_set)1 << p->label;
+    *(is_tap(c, w, p) ? &taps : &channels) |= depth & (label_set)1 << p->label;
   if (!taps || channels)
     return !taps;
   double padded = 1, inside = 1;
@@ -48,12 +58,14 @@ static blocks choose_blocks(int64_t most, const contraction *c, const windows *w
   int64_t taps = 1;
   for (int axis = w->array->rank; axis-- > 0;)
     for (const label_part *p = w->parts; p < w->parts + w->part_count; p++) {
-      const uint8_t *place = memchr(c->depth.at, p->label, (size_t)c->depth.count);
-      int64_t *count = place ? &b.count.at[place - c->depth.at] : NULL;
-      if (!count || p->axis != axis || !p->slides || (taps > 1 && *count > most / taps))
+      if (p->axis != axis || !is_tap(c, w, p))
+        continue;
+      int place = labels_find(&c->depth, p->label);
+      int64_t *count = &b.count.at[place];
+      if (taps > 1 && *count > most / taps)
         continue;
       int64_t length = *count <= most ? *count : ceil_power_of_two(most + 1) / 2;
-      b.length.at[place - c->depth.at] *= length;
+      b.length.at[place] *= length;
       *count /= length;
       taps *= length;
     }
@@ -99,7 +111,8 @@ afc_status convolve_by_taps(graph *g, const target_costs *costs, contraction *c,
   labels_append(&all, &c->depth, UINT64_MAX);
   TRY(factor_arrange(g, &c->factors[LEFT], &all));
   TRY(factor_arrange(g, &c->factors[RIGHT], &all));
-  blocks b = choose_blocks(costs->max_step_taps, c, w);
+  blocks b = choose_blocks(
+      costs->max_step_taps / (is_complex(c->factors[side].array->dtype) ? COMPLEX_TAP : 1), c, w);
   node *sum = sum_blocks(g, c, &b);
   for (int i = 0; i < c->depth.count; i++) { /* only a row that was cut leaves any taps */
     b.start.at[i] = b.count.at[i] * b.length.at[i];
