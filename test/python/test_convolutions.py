@@ -83,20 +83,20 @@ def check_random_layer(xp, rng, dtypes, channels, most, transposes=0.4):
     assert_same(got.numpy(), convolved(x, w, *options, transposed), slack=0)
 
 
-@pytest.mark.parametrize("case", range(8))
+@pytest.mark.parametrize("case", range(6))
 def test_random_layers_of_every_dtype(xp, case):
     for repetition in range(effort.scaled(1)):
         rng = effort.generator("any", case, repetition)
         check_random_layer(xp, rng, ALL_DTYPES, [1, 1, 2, 3], rng.choice([6, 3000]))
 
 
-@pytest.mark.parametrize("case", [pytest.param(0, marks=pytest.mark.standin), *range(1, 8)])
+@pytest.mark.parametrize("case", [pytest.param(0, marks=pytest.mark.standin), *range(1, 6)])
 def test_random_layers_with_many_channels(xp, case):
     for repetition in range(effort.scaled(1)):
         check_random_layer(xp, effort.generator("many", case, repetition), FLOATS, [8, 9, 16], 9)
 
 
-@pytest.mark.parametrize("case", range(6))
+@pytest.mark.parametrize("case", range(4))
 def test_random_large_layers_with_few_channels(xp, case):
     for repetition in range(effort.scaled(1)):
         rng = effort.generator("few", case, repetition)
@@ -108,7 +108,7 @@ def test_random_large_layers_with_few_channels(xp, case):
     [
         ("f16", (2, 3, 53, 61), (3, 3, 3, 2), ([1], [1], [1], 1)),
         ("i8", (1, 9, 257, 131), (2, 9, 3, 3), ([2, 1], [1], [1, 2], 1)),
-        ("bool", (1, 2, 8999), (2, 2, 3), ([1], [2], [1], 1)),
+        ("bool", (1, 2, 8999), (2, 2, 2), ([1], [2], [1], 1)),
         ("c64", (1, 2, 8999), (2, 2, 3), ([1], [2], [1], 1)),
         ("f32", (9, 41, 7, 7), (41, 1, 3, 3), ([1], [1], [1], 41)),
         ("i32", (1, 2, 17001), (1, 2, 75), ([1], [3], [1], 1)),

@@ -62,7 +62,7 @@ static blocks choose_blocks(int64_t most, const contraction *c, const windows *w
         continue;
       int place = labels_find(&c->depth, p->label);
       int64_t *count = &b.count.at[place];
-      if (taps > 1 && *count > most / taps)
+      if (taps > 1 && *count * taps > most)
         continue;
       int64_t length = *count <= most ? *count : ceil_power_of_two(most + 1) / 2;
       b.length.at[place] *= length;
