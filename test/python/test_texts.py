@@ -106,6 +106,8 @@ BEYOND_NUMPY = {
     "fma(y, y, 2) + complex(y, 1)": "y * y + 2 + y + 1j",
     "cumulative_min(v[::-1]) + cumulative_max(y, 1)[:, -1]": "v[::-1] + max(y, 1)",
     "linear_recurrence(1, v)": "cumsum(v)",
+    "conv(v[None, None], v[None, None, :2], stride=2)[0, 0]": "v[:4:2] + 2 * v[1::2]",
+    "conv_transpose(v[None, None], v[None, None, :2], 2)[0, 0]": "ravel(v[:, None] * v[:2])",
     "put(v, i[0], 1, combine='add') + put(y, 3, 0)[0, 3]": "v + array([1, 0, 1, 0, 1])",
     "histogram(y, 4, range=(-2, 2))": "histogram(y, 4, (-2, 2))[0]",
     "correlate(v, v[:3], 'reflect')": "correlate(v, v[:3], mode='reflect')",

@@ -189,14 +189,13 @@ static void unroll_rows(rewriter *w, schedule *s, int axis, int64_t rows, bool m
 }
 
 static bool may_have_patches(const target_costs *costs, const kernel *k, const schedule *s) {
-  bool has_many_loads = count_of_kind(k, VALUE_LOAD) >= MIN_SHORT_ROW_LOADS;
+  int shortest = count_of_kind(k, VALUE_LOAD) >= MIN_SHORT_ROW_LOADS ? MIN_SHORT_ROW
+                                                                     : costs->min_blocked_length;
   bool has_records = record_bytes(k, s->inner_axis);
   return costs->patch_overlap && !s->options.scalar_access && has_fixed_extents(k) &&
          space_points(k, &s->outputs) * (has_records ? count_of_kind(k, VALUE_STORE) : 1) >=
              costs->min_boundary_points / 2 &&
-         extent_of(k, s->inner_axis) >=
-             (has_records ? MAX_UNROLLED
-                          : (has_many_loads ? MIN_SHORT_ROW : costs->min_blocked_length));
+         extent_of(k, s->inner_axis) >= (has_records ? MAX_UNROLLED : shortest);
 }
 
 void restore_rows(rewriter *w, const target_costs *costs, schedule *s) {
