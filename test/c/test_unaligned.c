@@ -152,17 +152,21 @@ TEST(resident_columns_of_an_odd_number) {
   }
 }
 
+static double moved(const matrix *m, int64_t position, int64_t distance) {
+  int64_t place = clamped(position + (distance & 3) * m->rows + distance, m->rows * m->columns);
+  return at(m, place % m->rows, place / m->rows);
+}
+
 TEST(gathers_from_a_flattened_transpose) {
   const matrix cases[] = {{AFC_F32, 523, 517, 0}};
   FOR_MATRICES(m, cases) {
-    int64_t size = m->rows * m->columns;
-    afc_array places = guarded(samples(AFC_I32, 2, AFC_DIMS(m->columns, m->rows)));
-    afc_array result = afc_expr(format_text("x, p: take(reshape(x.T, (-1,)), p * 3 + "
-                                            "i32(arange(%lld))[:, None] * %lld, 0, mode='clip')",
-                                            (long long)m->columns, (long long)m->rows),
-                                AFC_ARRAYS(window_on(m), places));
-#define PLACE clamped((int64_t)sample(2, i) * 3 + i / m->rows * m->rows, size)
-    assert_each(run("patches", result), at(m, PLACE % m->rows, PLACE / m->rows));
+    afc_array moves = guarded(samples(AFC_I32, 2, AFC_DIMS(m->columns, m->rows)));
+    const char *text = format_text("x, d: y = i32(arange(%lld))[:, None] + (d & 3);"
+                                   "p = y * %lld + i32(arange(%lld)) + d;"
+                                   "take(reshape(x.T, (-1,)), p, 0, mode='clip')",
+                                   (long long)m->columns, (long long)m->rows, (long long)m->rows);
+    afc_array result = run("patches", afc_expr(text, AFC_ARRAYS(window_on(m), moves)));
+    assert_each(result, moved(m, i, (int64_t)sample(2, i)));
   }
 }
 

@@ -54,7 +54,8 @@ static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
     runs = (int)min64(runs * width, 4);
     width = 1;
   } else if (width > 1 && widens_unaligned_runs(k) && splits_stored_runs(k, &s->outputs, width)) {
-    runs = (int)min64(runs * width, 8); /* so that a warp's elements follow one another */
+    /* A warp's elements then follow one another. */
+    runs = (int)min64(runs * width, 8);
     width = 1;
   }
   return (gpu_tiling){BLOCK_THREADS, 1, .runs = runs, .width = width};

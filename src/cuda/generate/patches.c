@@ -101,7 +101,7 @@ static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
   gpu_tiling tile = {threads, MULTIPROCESSOR_REGISTERS / (registers * threads), .inner_side = 1,
                      .cross_side = 1};
   if (s->cross_axis != NO_LOOP_AXIS) {
-    tile.cross_side = 8;
+    tile.cross_side = trades(k, s) ? 8 : 4;
     tile.inner_side = threads / tile.cross_side;
   } else if (trades(k, s)) {
     tile.inner_side = group_along(k->extents[s->inner_axis]);

@@ -53,13 +53,6 @@ static int cluster_shared_bytes(int parts, int teams, state_sizes states) {
   return parts > 1 ? 2 * (parts * teams * (int)round_up(states.widest_bytes, 4) + 8) : 0;
 }
 
-/* A large kernel with ragged rows has no more runs than they need, though it then serves fewer
- * lengths. */
-static bool is_fitted(const kernel *k) {
-  return widens_unaligned_runs(k) && has_fixed_extents(k) && widest_element(k) >= 4 &&
-         k->extents[k->axis_count - 1] * widest_element(k) % VECTOR_BYTES;
-}
-
 static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
   int64_t length = k->extents[s->reduced.axes[0]];
   int spacing = team_spacing(k, s, t->cluster_blocks), width = resident_width(k, s, spacing);
@@ -74,13 +67,12 @@ static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
   span = span <= WARP_THREADS ? ceil_power_of_two(span) : round_up(span, WARP_THREADS);
   int members = (int)span / spacing, threads = (int)(span * max64(1, 128 / span));
   state_sizes states = measure_states(k, s, SUM_BRIEFLY);
-  int64_t runs = is_fitted(k) ? ceil_div(length, (int64_t)parts * members * width) : lanes / width;
   return (gpu_tiling){
       threads,
       (int)max64(MULTIPROCESSOR_REGISTERS / (resident_registers(k, lanes) * threads), 1),
       parts,
       team_shared_bytes(threads, states) + cluster_shared_bytes(parts, threads / members, states),
-      .runs = (int)runs,
+      .runs = lanes / width,
       .width = width,
       .members = members,
       .spacing = spacing,
@@ -94,8 +86,6 @@ static void size(const gpu_target *t, const gpu_tiling *tile, sizes *s) {
 
 /* The shortest row that gets this tiling. The lanes before its end need no bounds check. */
 static int64_t shortest_row(const kernel *k, const gpu_tiling *tile) {
-  if (is_fitted(k))
-    return (int64_t)(tile->runs - 1) * tile->cluster_blocks * tile->members * tile->width + 1;
   int64_t span = (int64_t)tile->members * tile->spacing;
   int64_t fewer_members = (span <= WARP_THREADS ? span / 2 : span - WARP_THREADS) / tile->spacing;
   return min64(fewer_members * tile->cluster_blocks * tile->runs * tile->width + 1,

@@ -71,7 +71,9 @@ void split_off_boundary(rewriter *w, const target_costs *costs, schedule *s) {
   const kernel *whole = w->kernel;
   int inner = s->inner_axis;
   narrow_to_interior(w, all_axes(whole), &s->box);
-  patch_shape patch = shape_of_patches(costs, w->kernel, s);
+  /* Results with gaps between them are stored one by one, and gain nothing from a trimmed box. */
+  patch_shape patch =
+      leaves_gaps(whole, inner) ? (patch_shape){0} : shape_of_patches(costs, w->kernel, s);
   if (patch.columns * patch.rows > 1)
     leave_margins(w->kernel, &s->box);
   if (s->box.length[inner] < whole->extents[inner] &&

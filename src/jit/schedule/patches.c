@@ -10,9 +10,10 @@ enum {
   MIN_TAPS = 3,    /* of a filter down columns: caches serve fewer well enough */
   MAX_STRIDE = 16, /* of interleaved elements */
   MAX_PATCH_WORK = 2048,
-  MAX_PATCH_BYTES = 256, /* of results */
-  MIN_ROW_THREADS = 12,  /* that trade their results */
-  MIN_SHORT_ROW = 6,     /* which gains if there are as many loads as in a depthwise convolution */
+  MAX_PATCH_BYTES = 256,   /* of results */
+  MAX_WAITING_BYTES = 256, /* that wait in registers from one layer of a patch to the next */
+  MIN_ROW_THREADS = 12,    /* that trade their results */
+  MIN_SHORT_ROW = 6, /* which gains if there are as many loads as in a depthwise convolution */
   MIN_SHORT_ROW_LOADS = 18,
   ROWS = 4,
   LAYERS = 2,
@@ -31,6 +32,23 @@ static bool has_neighbours(const kernel *k, int axis) {
         return true;
   }
   return false;
+}
+
+/* The most loads that read one array at points that differ along the axis alone. */
+static int taps_along(const kernel *k, int axis) {
+  int most = 1;
+  FOR_VALUES (a, k) {
+    if (!is_plain_load(k, a))
+      continue;
+    int64_t stride = index_scale(k, a->operands[0], axis), distance;
+    int taps = 0;
+    FOR_VALUES_OF_KIND (b, k, VALUE_LOAD)
+      taps += b->array == a->array &&
+              index_distance(k, a->operands[0], b->operands[0], &distance) &&
+              distance % stride == 0 && abs64(distance / stride) <= MAX_REACH;
+    most = taps > most ? taps : most;
+  }
+  return most;
 }
 
 /* The widest step along the inner axis of an access that runs along it, or 0 if one jumps. */
@@ -75,7 +93,8 @@ static int widest_full_access(const kernel *k) {
 /* Whether rows of bytes would be stored one at a time otherwise. For wider elements that is fast.
  */
 static bool stores_unaligned_bytes(const target_costs *costs, const kernel *k, const schedule *s) {
-  return widest_full_access(k) == 1 && k->extents[s->inner_axis] >= 8L * MIN_ROW_THREADS &&
+  return widest_full_access(k) == 1 &&
+         k->extents[s->inner_axis] >= 2L * MIN_ROW_THREADS * MAX_ALIGNMENT &&
          space_points(k, &s->outputs) >= costs->min_region_points &&
          splits_stored_runs(k, &s->outputs, MAX_ALIGNMENT);
 }
@@ -102,6 +121,10 @@ static int64_t record_bytes(const kernel *k, int inner) {
   return is_record ? stride * dtype_bytes(largest_store(k)->dtype) : 0;
 }
 
+bool leaves_gaps(const kernel *k, int inner) {
+  return access_stride(k, largest_store(k), inner) > 1 && !record_bytes(k, inner);
+}
+
 /* As many as fill a vector of the widest access, or fewer if their records fill whole vectors.
  * Where the rows of the result are not aligned, the threads along one trade their results, which
  * needs enough of them. Half a vector is as fast. */
@@ -109,11 +132,14 @@ static int most_columns(const kernel *k, int inner) {
   int widest = widest_full_access(k), columns = MAX_ALIGNMENT / widest;
   int aligned = aligned_columns(k, largest_store(k), inner, columns);
   int64_t record = record_bytes(k, inner);
-  if (2 * aligned == columns && 1)
+  int64_t waiting_bytes =
+      inner > 1 ? (int64_t)ROWS * (taps_along(k, inner - 2) - 1) * max64(widest, 4) : 0;
+  if (2 * aligned == columns || leaves_gaps(k, inner))
     columns = aligned;
   while (columns > 1 &&
          (columns * kernel_cost(k) > MAX_PATCH_WORK ||
           columns * widest_stride(k, inner) * widest > MAX_PATCH_BYTES / 4 ||
+          columns * waiting_bytes > MAX_WAITING_BYTES ||
           (record && columns / 2 * record % MAX_ALIGNMENT == 0) ||
           (columns > aligned && k->extents[inner] < (int64_t)MIN_ROW_THREADS * columns)))
     columns /= 2;
@@ -127,7 +153,7 @@ static bool gains_from_whole_rows(const kernel *k, int inner, int columns) {
     return false;
   FOR_VALUES (v, k)
     if (is_plain_load(k, v) && aligned_columns(k, v, inner, columns) < columns)
-      return 1;
+      return true;
   return false;
 }
 
@@ -151,14 +177,29 @@ static int transposed_axis(const target_costs *costs, const kernel *k, int inner
   return is_stencil && k->extents[cross] >= costs->min_blocked_length ? cross : NO_LOOP_AXIS;
 }
 
-/* Whether a gather divides its index, as one from a flattened transpose does. Neighbouring points
- * may then read neighbouring elements along either axis, and a tile of threads suits both. */
-static bool gathers_across_rows(const kernel *k) {
+/* The fewest multiplications on a way from the axis's counter to the value, other than through a
+ * load; MAX_VALUES if there is no such way. */
+static int products_between(const kernel *k, int axis, int id) {
+  uint16_t fewest[MAX_VALUES];
+  for (const value *v = k->values; v <= k->values + id; v++) {
+    int own = v->kind == VALUE_AXIS && v->axis == axis ? 0 : MAX_VALUES;
+    if (v->kind != VALUE_LOAD)
+      FOR_INPUTS (input, k, v)
+        own = (int)min64(own, fewest[input] + (v->kind == VALUE_OP && v->op == OP_multiply));
+    fewest[id_of(k, v)] = (uint16_t)own;
+  }
+  return fewest[id];
+}
+
+/* Whether neighbouring points gather from different rows, as they do from a flattened transpose:
+ * the column within y * width + x, which follows the inner axis, then chooses the row. */
+static bool gathers_across_rows(const kernel *k, int inner) {
   FOR_VALUES (v, k) {
     linear sum = linear_of(k, is_full_load(k, v) ? v->operands[0] : ZERO_INDEX);
-    for (int i = 0; i < sum.count; i++)
-      if (k->values[sum.addends[i].atom].kind == VALUE_REMAINDER &&
-          abs64(sum.addends[i].scale) > MAX_STRIDE && index_is_gathered(k, sum.addends[i].atom))
+    for (const addend *a = sum.addends; a < sum.addends + sum.count; a++)
+      if (k->values[a->atom].kind == VALUE_REMAINDER && abs64(a->scale) > MAX_STRIDE &&
+          index_is_gathered(k, a->atom) &&
+          products_between(k, inner, a->atom) < products_between(k, inner - 1, a->atom))
         return true;
   }
   return false;
@@ -227,8 +268,8 @@ patch_shape shape_of_patches(const target_costs *costs, const kernel *k, const s
     shape.columns = most_columns(k, inner);
     shape.rows = gains_from_whole_rows(k, inner, shape.columns) ? 2 * ROWS : 1;
   } else if (inner && k->extents[inner - 1] >= costs->min_blocked_length &&
-             gathers_across_rows(k)) {
-    shape = (patch_shape){1, inner - 1, 2, .is_transposed = true};
+             gathers_across_rows(k, inner)) {
+    shape = (patch_shape){1, inner - 1, ROWS, .is_transposed = true};
   }
   return shape;
 }

@@ -72,6 +72,9 @@ typedef struct patch_shape {
 } patch_shape;
 patch_shape shape_of_patches(const target_costs *costs, const kernel *k, const schedule *s);
 
+/* Whether the stores skip elements along the axis, as those of a red-black sweep do. */
+bool leaves_gaps(const kernel *k, int inner_axis);
+
 /* Gives false, with the kernel as it was, if patches do not suit it. */
 bool unroll_patches(rewriter *w, const target_costs *costs, schedule *s);
 
