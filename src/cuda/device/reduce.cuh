@@ -60,6 +60,13 @@ INLINE void merge_together(State *states, team_place place, int &turn) {
 #endif
 #define MERGE(r) ADD_TOTALS_TO_STATES(r, OUT_WIDTH) MERGE_LANES(r)
 
+/* A position in the reduced space, which along one axis may be narrower than an index. */
+#if reduced_rank == 1
+typedef coordinate step_t;
+#else
+typedef index_t step_t;
+#endif
+
 KERNEL {
   const index_t split = quotient(block, a.groups);
   const int members = 1 << a.member_bits;
@@ -78,16 +85,16 @@ KERNEL {
       EACH_REDUCTION(TAKE_PARTIAL)
     }
   } else if (out.alive) {
-    const index_t begin = split * a.split_length;
-    const index_t end = begin + SMALLER(a.split_length, a.reduced_count - begin);
+    const step_t begin = split * a.split_length;
+    const step_t end = begin + SMALLER(a.split_length, a.reduced_count - begin);
     u32 steps = 0;
 #pragma unroll 1
-    for (index_t first = begin + place.member * (IN_PATCHES ? RUNS : IN_WIDTH); first < end;
+    for (step_t first = begin + place.member * (IN_PATCHES ? RUNS : IN_WIDTH); first < end;
          first += RUNS * members * IN_WIDTH) {
       run<reduced_rank, IN_WIDTH> runs[RUNS];
       FOR_LANES (RUNS)
-        place_run<IN_RAGGED>(runs[l], first + l * (IN_PATCHES ? 1 : members * IN_WIDTH), end,
-                             a.reduced);
+        place_run<IN_RAGGED, step_t>(runs[l], first + l * (IN_PATCHES ? 1 : members * IN_WIDTH),
+                                     end, a.reduced);
       HOLE(accumulate);
       if (++steps % LARGER(CARRY_STEPS / (RUNS * IN_WIDTH), 1) == 0) {
         EACH_REDUCTION(CARRY_STEPS_OF)

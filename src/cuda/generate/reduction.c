@@ -152,7 +152,7 @@ static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
   int lanes = (int)min64((has_large_states(s, states) && !by_rows ? 8 : 4) * width, 32);
   bool is_thinned = !by_rows && gains_from_more_threads(k, s, states, width);
   if (is_thinned) {
-    width = width / 4;
+    width = is_ragged(k, &s->outputs, width / 4) ? 1 : width / 4;
     lanes = 16;
   }
   bool is_widened = by_rows && full_width(k, s) > width && length >= lanes;
