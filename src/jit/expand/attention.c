@@ -132,16 +132,20 @@ static node *by_kernel(attending a, const target *t) {
   k.items = attention_items(&k) * k.splits;
   k.blocks = ceil_div(k.items, k.items_per_block);
   k.layout.out = a.layout.out;
+  array_type of_parts = {real, AFC_DIMS(k.splits, rows, width + PART_EXTRA)};
+  node *call =
+      record_call(&a, &attention_call.call, &k, sizeof k, k.splits > 1 ? of_parts : result);
+  if (k.blocks > INT32_MAX)
+    return node_fail(g, call, AFC_ERROR_LIMIT,
+                     "attention of shape %s has too many heads for one launch", SHAPE_TEXT(a.node));
   if (k.splits == 1)
-    return with_heads_first(&a, record_call(&a, &attention_call.call, &k, sizeof k, result));
-  node *parts = record_call(&a, &attention_call.call, &k, sizeof k,
-                            (array_type){real, AFC_DIMS(k.splits, rows, width + PART_EXTRA)});
+    return with_heads_first(&a, call);
   attention_merge merge = {{{dtype, dtype, NO_MASK, .value_width = width}, .method = MERGE_SPLITS},
                            ceil_div(a.node->size, t->attention->merged_elements),
                            k.splits,
                            rows};
   return with_heads_first(&a,
-                          node_call(g, CALL_REQUEST(&attention_call.call, merge, parts), result));
+                          node_call(g, CALL_REQUEST(&attention_call.call, merge, call), result));
 }
 
 /* ---- A library's ---- */
