@@ -8,6 +8,7 @@ DEFINE_EXP_F32(exponential, f32, expf, AS_EXPONENTIAL)
 typedef vector_f32 vector;
 #endif
 enum { LANES = VECTOR_BYTES / sizeof(real) };
+enum { LEAD = 16 }; /* keys and values are prefetched so many rows ahead */
 
 /* A weight near the subnormal numbers adds nothing, and would make the products slow. */
 INLINE real exponent_of(real score, real shift) {

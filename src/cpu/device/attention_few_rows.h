@@ -1,7 +1,7 @@
 /* Attention for a few rows. The lanes run along the width, and each key and value is read once for
  * all the rows, four at a time. */
 
-enum { KEYS = 4, LEAD = 16, PADDED_WIDTH = CEIL_DIV(WIDTH, LANES) * LANES };
+enum { KEYS = 4, PADDED_WIDTH = CEIL_DIV(WIDTH, LANES) * LANES };
 
 typedef struct tiles {
   real scores[TILE_ROWS][TILE_KEYS];

@@ -1,10 +1,11 @@
 /* Attention as two matrix products for each tile of keys. The lanes run along the rows, a strip of
- * two vectors at a time, so the softmax never crosses lanes and keys and values need no
+ * up to two vectors at a time, so the softmax never crosses lanes and keys and values need no
  * transposing.
  */
 
 enum {
-  STRIP = 2 * LANES,
+  STRIP = SMALLER(2 * LANES, TILE_ROWS),
+  VECTORS = STRIP / LANES,
   STRIPS = TILE_ROWS / STRIP,
 #if VECTOR_BYTES == 64 || defined(__aarch64__)
   HEIGHT = 8, /* of the patch of a product that stays in registers */
@@ -22,29 +23,30 @@ typedef struct tiles {
   strip strips[STRIPS];
   real scores[TILE_KEYS][STRIP];
   real k[TILE_KEYS][WIDTH], v[TILE_KEYS][COLUMNS];
+  MASK_ITEM masks[TILE_KEYS][STRIP];
   row rows[TILE_ROWS];
 } tiles;
 _Static_assert(sizeof(tiles) <= SCRATCH_BYTES, "the launch asks for this");
 
 #define FOR_PATCH(i, j)   \
   FOR_INDICES (i, HEIGHT) \
-  UNROLL for (int j = 0; j < 2; j++)
+  UNROLL for (int j = 0; j < VECTORS; j++)
 
-INLINE void multiply_patch(vector patch[HEIGHT][2], const real *left, i64 row_step, i64 depth_step,
-                           const real *right, i64 depth) {
+INLINE void multiply_patch(vector patch[HEIGHT][VECTORS], const real *left, i64 row_step,
+                           i64 depth_step, const real *right, i64 depth) {
   FOR_PATCH (i, j)
     patch[i][j] = (vector){0};
   _Pragma("GCC unroll 2") for (i64 at = 0; at < depth; at++) {
     FOR_PATCH (i, j)
       patch[i][j] = multiply_add_vector(left[i * row_step + at * depth_step] - (vector){0},
-                                        ((const vector *)right)[2 * at + j], patch[i][j]);
+                                        ((const vector *)right)[VECTORS * at + j], patch[i][j]);
   }
 }
 
 static __attribute__((noinline)) void find_scores(tiles *t, const strip *own, int keys,
                                                   real scale) {
   for (int key = 0; key < keys; key += HEIGHT) {
-    vector patch[HEIGHT][2];
+    vector patch[HEIGHT][VECTORS];
     multiply_patch(patch, t->k[key], WIDTH, 1, own->q[0], WIDTH);
     FOR_PATCH (i, j)
       ((vector *)t->scores[key + i])[j] = patch[i][j] * scale;
@@ -54,7 +56,7 @@ static __attribute__((noinline)) void find_scores(tiles *t, const strip *own, in
 static __attribute__((noinline)) void add_values(const tiles *t, strip *own, int keys,
                                                  const real *factors) {
   for (i64 column = 0; column < COLUMNS; column += HEIGHT) {
-    vector patch[HEIGHT][2], (*sums)[2] = (vector(*)[2])own->sums[column];
+    vector patch[HEIGHT][VECTORS], (*sums)[VECTORS] = (vector(*)[VECTORS])own->sums[column];
     multiply_patch(patch, &t->v[0][column], 1, COLUMNS, t->scores[0], keys);
     FOR_PATCH (i, j)
       sums[i][j] = multiply_add_vector(sums[i][j], ((const vector *)factors)[j], patch[i][j]);
@@ -66,19 +68,19 @@ static __attribute__((noinline)) void add_values(const tiles *t, strip *own, int
 
 INLINE void hide_scores(tiles *t, const arguments *a, const row *rows, i64 first, int keys) {
   const int has_one_mask = !a->mask.row && (a->group == 1 || !a->mask.head);
+  for (int l = 0; HAS_MASK && !has_one_mask && l < STRIP; l++) {
+    const MASK_ITEM *mask = rows[l].mask + first * a->mask.column;
+    _Pragma("GCC unroll 4") for (int key = 0; key < keys; key++) t->masks[key][l] =
+        mask[key * a->mask.column];
+  }
   for (int key = 0; HAS_MASK && key < keys; key++) {
-    MASK_ITEM masks[STRIP];
-    const i64 at = (first + key) * a->mask.column;
-    if (has_one_mask) {
-      const MASK_ITEM mask = rows->mask[at];
+    const MASK_ITEM shared = rows->mask[(first + key) * a->mask.column];
+    if (has_one_mask)
       FOR_STRIP ()
-        t->scores[key][l] = masked(t->scores[key][l], mask);
-    } else {
-      FOR_INDICES (l, STRIP)
-        masks[l] = rows[l].mask[at];
+        t->scores[key][l] = masked(t->scores[key][l], shared);
+    else
       FOR_STRIP ()
-        t->scores[key][l] = masked(t->scores[key][l], masks[l]);
-    }
+        t->scores[key][l] = masked(t->scores[key][l], t->masks[key][l]);
   }
   if (rows->end_key < first + keys)
     for (int l = 0; l < STRIP; l++)
@@ -128,6 +130,8 @@ INLINE void attend(const arguments a, const share s, char *scratch) {
   for (i64 first = s.first_key; first < s.end_key; first += TILE_KEYS) {
     const int all_keys = SMALLER(s.end_key - first, TILE_KEYS);
     for (int key = 0; key < all_keys; key++) {
+      PREFETCH(s.k, (first + key + LEAD) * a.k.row, WIDTH);
+      PREFETCH(s.v, (first + key + LEAD) * a.v.row, VALUE_WIDTH);
       widen_row(t->k[key], s.k + (first + key) * a.k.row, a.k.column, WIDTH);
       widen_row(t->v[key], s.v + (first + key) * a.v.row, a.v.column, VALUE_WIDTH);
       for (i64 column = VALUE_WIDTH; column < COLUMNS; column++)

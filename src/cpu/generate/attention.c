@@ -13,6 +13,7 @@ extern const char embedded_cpu_prelude[], embedded_cpu_math[], embedded_cpu_entr
 /* Chosen on an EPYC and a Xeon. */
 enum {
   FEW_ROWS = 8,
+  SHORT_TILE_ROWS = 16, /* a single vector of AVX-512 */
   TILE_ROWS = 128,
   TILE_KEYS = 96,        /* whole patches, of either height */
   MAX_TILE_WIDTH = 4096, /* past which the tiles would take too much memory */
@@ -28,7 +29,9 @@ static void fit(const target *t, attention_kernel *k) {
   bool has_tiles = attention_rows(&k->layout) > FEW_ROWS &&
                    c->types.width + c->types.value_width <= MAX_TILE_WIDTH;
   c->method = has_tiles ? ATTEND_IN_TILES : ATTEND_FEW_ROWS;
-  c->tile_rows = has_tiles ? TILE_ROWS : FEW_ROWS;
+  c->tile_rows = !has_tiles                                     ? FEW_ROWS
+                 : attention_rows(&k->layout) > SHORT_TILE_ROWS ? TILE_ROWS
+                                                                : SHORT_TILE_ROWS;
   c->types.is_aligned = false; /* it makes no difference here, so both share a kernel */
   c->tile_keys = TILE_KEYS;
   c->tile_columns = c->types.value_width;

@@ -48,18 +48,18 @@ template <int Later = 0> INLINE void await_stage() {
   __syncthreads();
 }
 
-/* Eight threads take a row, and so each has the same columns in all its rows. */
-#define FOR_FETCHED_ROWS(place, count)                                              \
-  UNROLL for (int i = 0, place = threadIdx.x / 8; i < CEIL_DIV(count, THREADS / 8); \
-              i++, place += THREADS / 8) if (count % (THREADS / 8) == 0 || place < count)
+/* `span` threads take a row, and so each has the same columns in all its rows. */
+#define FOR_FETCHED_ROWS(place, count, span)                                              \
+  UNROLL for (int i = 0, place = threadIdx.x / span; i < CEIL_DIV(count, THREADS / span); \
+              i++, place += THREADS / span) if (count % (THREADS / span) == 0 || place < count)
 #if ALIGNED
 #define FETCHING UNROLL
 #else
 #define FETCHING ROLLED
 #endif
-#define FOR_FETCHED_COLUMNS(column, count)                                                   \
-  FETCHING for (int j = 0, column = threadIdx.x % 8 * PIECE; j < CEIL_DIV(count, 8 * PIECE); \
-                j++, column += 8 * PIECE) if (count % (8 * PIECE) == 0 || column < count)
+#define FOR_FETCHED_COLUMNS(column, count, span)                                                   \
+  FETCHING for (int j = 0, column = threadIdx.x % span * PIECE; j < CEIL_DIV(count, span * PIECE); \
+                j++, column += span * PIECE) if (count % (span * PIECE) == 0 || column < count)
 
 /* ---- The end of a block whose teams have each taken their own keys ---- */
 

@@ -83,8 +83,9 @@ INLINE void add_product(f32 (&sums)[8], const u32 (&left)[4], const u16 (*right)
 
 template <int Width, int Pitch>
 INLINE void fetch_rows(u16 (*to)[Pitch], const u16 *from, const strided &steps, int keys) {
-  FOR_FETCHED_COLUMNS (column, (Pitch - 8))
-    FOR_FETCHED_ROWS (place, TILE_KEYS)
+  enum { PADDED = Pitch - 8, SPAN = PADDED % 128 ? 8 : 16 }; /* whole rows suit the memory best */
+  FOR_FETCHED_COLUMNS (column, PADDED, SPAN)
+    FOR_FETCHED_ROWS (place, TILE_KEYS, SPAN)
       fetch_piece<PIECE>(&to[place][column],
                          from + place * steps.row + column * (ALIGNED ? 1 : steps.column),
                          (Width % 16 == 0 || column < Width) && place < keys);

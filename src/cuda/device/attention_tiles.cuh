@@ -9,7 +9,6 @@ enum {
   ROWS = TILE_ROWS / TEAMS,
   KEYS = TILE_KEYS / TEAM,
   COLUMNS = TILE_COLUMNS / TEAM,
-  STAGES_MASK = HAS_MASK && sizeof(MASK_ITEM) == sizeof(real),
   DEPTH = 8 * RUN, /* of the queries and keys in a stage */
 };
 
@@ -37,20 +36,16 @@ template <class T> INLINE void fetch(real *to, const T *from, bool exists) {
     to[l] = widen(items[l]);
 }
 
-INLINE const MASK_ITEM *mask_at(const arguments &a, const row &r, i64 key) {
-  return r.mask + key * a.mask.column;
-}
-
 INLINE void fetch_factors(stage &to, const arguments &a, const share &s, const row *rows, i64 key,
                           int depth) {
   const KEY *k = s.k + key * a.k.row;
   const int keys = SMALLER(s.end_key - key, TILE_KEYS);
-  FOR_FETCHED_COLUMNS (column, DEPTH) {
+  FOR_FETCHED_COLUMNS (column, DEPTH, 8) {
     const int at = depth + column;
     const bool exists = WIDTH % DEPTH == 0 || at < WIDTH;
-    FOR_FETCHED_ROWS (place, TILE_ROWS)
+    FOR_FETCHED_ROWS (place, TILE_ROWS, 8)
       fetch(&to.q[place][column], rows[place].q + at * (ALIGNED ? 1 : a.q.column), exists);
-    FOR_FETCHED_ROWS (place, TILE_KEYS)
+    FOR_FETCHED_ROWS (place, TILE_KEYS, 8)
       fetch(&to.k[place][column], k + place * a.k.row + at * (ALIGNED ? 1 : a.k.column),
             exists && place < keys);
   }
@@ -59,21 +54,11 @@ INLINE void fetch_factors(stage &to, const arguments &a, const share &s, const r
 INLINE void fetch_values(stage &to, const arguments &a, const share &s, i64 key) {
   const KEY *v = s.v + key * a.v.row;
   const int keys = SMALLER(s.end_key - key, VALUE_KEYS);
-  FOR_FETCHED_COLUMNS (column, TILE_COLUMNS) {
+  FOR_FETCHED_COLUMNS (column, TILE_COLUMNS, 8) {
     const i64 at = s.first_column + column;
-    FOR_FETCHED_ROWS (place, VALUE_KEYS)
+    FOR_FETCHED_ROWS (place, VALUE_KEYS, 8)
       fetch(&to.v[place][column], v + place * a.v.row + at * (ALIGNED ? 1 : a.v.column),
             (VALUE_WIDTH % TILE_COLUMNS == 0 || at < VALUE_WIDTH) && place < keys);
-  }
-}
-
-/* A mask of floats waits in the place of the weights. */
-INLINE void fetch_mask(tiles &to, const arguments &a, const row *rows, i64 key, int keys) {
-  const int column = threadIdx.x % TILE_KEYS;
-  FOR_INDICES (i, ROWS * KEYS) {
-    const int place = threadIdx.x % THREADS / TILE_KEYS + i * (THREADS / TILE_KEYS);
-    fetch_piece<1>(&to.weights[place][column], (const real *)mask_at(a, rows[place], key + column),
-                   column < keys);
   }
 }
 
@@ -139,23 +124,16 @@ KERNEL {
         fetch_factors(all.stages[!turn], a, s, rows, key, depth + DEPTH);
       else
         fetch_values(all.stages[!turn], a, s, key);
-      if (STAGES_MASK && depth == 0)
-        fetch_mask(all, a, rows, key, keys);
       add_scores(scores, all.stages[turn], team, member,
                  WIDTH % DEPTH ? SMALLER(WIDTH - depth, DEPTH) : DEPTH);
     }
 
-    if (STAGES_MASK)
-      await_stage();
     FOR_INDICES (r, ROWS)
       FOR_LANES (KEYS) {
-        const int place = team + r * TEAMS, column = member + l * TEAM;
+        const i64 at = (key + SMALLER(member + l * TEAM, keys - 1)) * a.mask.column;
         scores[r][l] *= scale;
-        if (STAGES_MASK)
-          scores[r][l] += all.weights[place][column];
-        else if (HAS_MASK)
-          scores[r][l] =
-              masked(scores[r][l], *mask_at(a, rows[place], key + SMALLER(column, keys - 1)));
+        if (HAS_MASK)
+          scores[r][l] = masked(scores[r][l], rows[team + r * TEAMS].mask[at]);
       }
     if (key + TILE_KEYS > rows[0].end_key) {
       FOR_INDICES (r, ROWS) {

@@ -24,7 +24,8 @@ enum {
   /* Of the kernel with tiles. */
   TILE_KEYS = 8, /* of a thread */
   MAX_TILE_ROWS_BYTES = 32,
-  MAX_TILE_RUNS = 3, /* of a thread's columns */
+  MAX_TILE_RUNS = 4,  /* of a thread's columns */
+  MAX_SUMS_RUNS = 24, /* of all its sums */
   STAGE_ROW_BYTES = 8 * VECTOR_BYTES + VECTOR_BYTES,
   STAGE_VALUE_BYTES = 16 << 10,
   /* Of the kernel for halves. */
@@ -102,13 +103,15 @@ static void fit_tiles(const gpu_target *t, attention_kernel *k) {
   attention_constants *c = &k->constants;
   int64_t run = VECTOR_BYTES / real_bytes(c), runs = ceil_div(c->types.value_width, run);
   c->method = ATTEND_IN_TILES;
-  c->team = runs > 8 * MAX_TILE_RUNS && t->dynamic_bytes > MAX_SHARED_BYTES ? 16 : 8;
+  c->team = runs > MAX_SUMS_RUNS && t->dynamic_bytes > MAX_SHARED_BYTES ? 16 : 8;
   c->tile_keys = c->team * TILE_KEYS;
   runs = ceil_div(runs, c->team);
-  c->tile_columns = ceil_div(runs, ceil_div(runs, MAX_TILE_RUNS)) * c->team * run;
+  runs = ceil_div(runs, ceil_div(runs, MAX_TILE_RUNS));
+  c->tile_columns = runs * c->team * run;
   attention_kernel tried = *k;
   double least = INFINITY;
-  for (int64_t rows = 1; rows * real_bytes(c) <= MAX_TILE_ROWS_BYTES; rows *= 2) {
+  for (int64_t rows = 1;
+       rows * real_bytes(c) <= MAX_TILE_ROWS_BYTES && rows * runs <= MAX_SUMS_RUNS; rows *= 2) {
     tried.constants.tile_rows = THREADS / c->team * rows;
     tried.splits = splits_of(t, &tried);
     double time = time_of_tiles(t, &tried, rows);

@@ -251,6 +251,6 @@ static afc_status attend(device *base, const void *settings, call_memory *m) {
 /* Measured on an H200. cuDNN neither splits the keys nor packs a group of heads into a tile. */
 const attention_methods cudnn_attention = {{"cuDNN attention", false, attend, true},
                                            accept,
-                                           .min_queries = 32,
+                                           .min_queries = 65,
                                            .min_rows = 4096,
                                            .min_counted_rows = 1024};
