@@ -296,7 +296,7 @@ static void attend(void) {
   afc_array x, y;
   STEP(x = afc_ones(context, AFC_F16, AFC_DIMS(2, 800, 4)));
   STEP(afc_eval(x));
-  SCOPED(y, afc_expr("x: q = broadcast_to(x[0, :32], (128, 32, 4));"
+  SCOPED(y, afc_expr("x: q = broadcast_to(x[0, :128], (32, 128, 4));"
                      "a = attention(q, x[0, :5], x[0, :5], x[0, :5, 0] > 0);"
                      "i64(round(8 * attention(a[0, :1], x[0], x[0], keys=i32(x[0, 0, 0]))))",
                      AFC_ARRAYS(x)));
