@@ -40,7 +40,7 @@ const char *scan_name(scan scan) {
 
 const char *sort_name(int sort) {
   static const char *const names[] = {"sort", "sort_down", "argsort", "argsort_down"};
-  return names[sort & ~SORT_UNSTABLE];
+  return names[sort & ~SORT_FOR_QUANTILES];
 }
 
 const char *scatter_name(scatter scatter) {

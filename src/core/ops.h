@@ -183,8 +183,9 @@ typedef enum scan { SCANS(SCAN_ENUMERATOR) } scan;
 
 const char *scan_name(scan scan);
 
-/* The op of a sort is a set of these. An unstable one may put equal elements in any order. */
-enum { SORT_DESCENDING = 1, SORT_POSITIONS = 2, SORT_UNSTABLE = 4 };
+/* The op of a sort is a set of these. One for quantiles may put equal elements in any order, and
+ * may fill a row that has a NaN with NaNs. */
+enum { SORT_DESCENDING = 1, SORT_POSITIONS = 2, SORT_FOR_QUANTILES = 4 };
 
 const char *sort_name(int sort);
 

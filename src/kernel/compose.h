@@ -45,6 +45,7 @@ int compose_unrolled(kernel *k, reduction reduction, int count, const int *eleme
 int compose_scaled_product(kernel *k, int count, const int *elements);
 
 /* The element that a sort of these would put at the index `rank`. */
-int compose_ranked(kernel *k, int sort, int count, const int *elements, int rank);
+int compose_ranked(kernel *k, int sort, bool has_cheap_extremes, int count, const int *elements,
+                   int rank);
 
 #endif

@@ -41,6 +41,7 @@ typedef struct target_costs {
   int64_t resident_row, resident_column; /* the longest in a resident kernel */
   int saturating_threads;                /* it takes so many to reach the limit of the memory */
   bool has_half_tiles;                   /* tensor cores, for products of f16 or bf16 */
+  bool has_cheap_extremes;               /* an f32 minimum that keeps NaN is one instruction */
   bool carries_coefficients;             /* of a stencil loop, from step to step */
 } target_costs;
 

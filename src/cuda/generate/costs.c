@@ -59,5 +59,6 @@ void gpu_set_costs(gpu_target *t, int architecture, int multiprocessors, bool ha
       .max_tile_bytes = t->dynamic_bytes,
       .tiles_have_banks = true,
       .carries_coefficients = true,
+      .has_cheap_extremes = architecture >= 80,
   };
 }

@@ -33,6 +33,10 @@ node *expand_variance(graph *g, const node *n);
 bool is_written_out_variance(const target *t, const node *n);
 node *expand_written_out_variance(graph *g, const node *n);
 
+/* For a reduction over all the pairs of a small set. */
+bool reduces_pairs(const node *n);
+node *expand_pairs(graph *g, const node *n);
+
 /* Whether the views only put a call's result back in the order that it was written in, as when a
  * convolution's channels are moved to the end again. They become a reshape, which needs no copy. */
 bool undoes_permutation(node *n);
