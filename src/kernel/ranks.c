@@ -126,16 +126,18 @@ static int real_of(kernel *k, int key, int margin, afc_dtype real) {
   return compose_bits(k, bits, real);
 }
 
-int compose_ranked(kernel *k, int sort, int count, const int *elements, int rank) {
+int compose_ranked(kernel *k, int sort, bool has_cheap_extremes, int count, const int *elements,
+                   int rank) {
   afc_dtype dtype = dtype_of(k, *elements), wide = is_half(dtype) ? AFC_F32 : dtype;
   bool descends = sort & SORT_DESCENDING;
-  int margin = sort & SORT_UNSTABLE ? 0 : ZERO_MARGIN;
+  int margin = sort & SORT_FOR_QUANTILES ? 0 : ZERO_MARGIN;
+  bool has_keys = is_float(dtype) && (margin || wide == AFC_F64 || !has_cheap_extremes);
   row keys = {.count = count};
-  for (int i = 0; i < count; i++)
-    keys.at[i] = (int16_t)(is_float(dtype) ? key_of(k, compose_cast(k, elements[i], wide), margin,
-                                                    descends ? count - 1 - i : i)
-                                           : elements[i]);
+  for (int i = 0; i < count; i++) {
+    int element = compose_cast(k, elements[i], wide), place = descends ? count - 1 - i : i;
+    keys.at[i] = (int16_t)(has_keys ? key_of(k, element, margin, place) : element);
+  }
   row sorted = sort_row(k, keys, likely_side(count));
   int found = element_at(k, &sorted, descends ? index_affine(k, count - 1, -1, rank) : rank);
-  return is_float(dtype) ? compose_cast(k, real_of(k, found, margin, wide), dtype) : found;
+  return compose_cast(k, has_keys ? real_of(k, found, margin, wide) : found, dtype);
 }

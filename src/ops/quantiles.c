@@ -170,7 +170,7 @@ static node *ranked(graph *g, node *sorted, int64_t rank) {
 
 /* With the ranks in the graph, a kernel for a short row compares only what leads to them. */
 static node *quantile_of_short_rows(graph *g, node *rows, double fraction, bool is_median) {
-  node *sorted = node_sort(g, rows, 1, SORT_UNSTABLE);
+  node *sorted = node_sort(g, rows, 1, SORT_FOR_QUANTILES);
   if (!sorted)
     return NULL;
   double place = fraction * (double)(sorted->words[1] - 1), share = place - floor(place);

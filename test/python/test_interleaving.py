@@ -67,6 +67,11 @@ def bilinear(xp, new, m, n):
     return xp.reshape(xp.stack([x[:, 1:-1] + x[:, :-2], x[:, 1:-1] + x[:, 2:]], 2), (6 * m, -1))
 
 
+def deinterlace(xp, new, m, n):
+    x = new(6 * m + 1, n)
+    return xp.reshape(xp.stack([x[:-1], x[:-1] + x[1:]], 1), (-1, n))
+
+
 def pooling(xp, new, m, n):
     padded = xp.pad(new(4 * m, 2 * n), (1, 1), (1, 1), 1)
     return xp.max(xp.sliding_window_view(padded, (3, 3), None)[::2, ::2], (2, 3), False) + 0
@@ -77,7 +82,7 @@ def blocks(xp, new, m, n):
 
 
 PROGRAMS = [yuv420, nv12, yuyv, bayer, planes, channels, pixel_shuffle, pixel_unshuffle]
-PROGRAMS += [nearest, bilinear, pooling, blocks]
+PROGRAMS += [nearest, bilinear, deinterlace, pooling, blocks]
 
 
 @pytest.mark.parametrize("build", PROGRAMS)

@@ -18,7 +18,7 @@ def softmax(xp, x, axis):
     return e / xp.sum(e, (axis,), True)
 
 
-@sized(("rows", "k", "depth"), [(6701, 13, 7)], [(4096, 6, 3), (16411, 32, 16), (300001, 5, 5)])
+@sized(("rows", "k", "depth"), [(6701, 13, 7)], [(4096, 6, 3), (10301, 20, 9), (140001, 5, 3)])
 def test_a_mixture(rows, k, depth):
     for draw in draws(k, depth):
         dtype = draw.pick(["f32", "f32", "f64"])
@@ -60,6 +60,34 @@ def test_each_stage_sees_the_earlier_ones(length):
             return [xp.where(is_top, count, xp.astype(a, "i64")), lowered + top, count]
 
         check(program, draw.modes)
+
+
+@pytest.mark.parametrize(("members", "axis", "name"), [(51, 0, "sum"), (9, 1, "max")])
+def test_all_the_pairs_of_a_small_set(xp, members, axis, name):
+    x = sample("f32", (members, 512 * members + 1), "whole", members)
+    a = xp.asarray(x.T if axis else x)
+    gaps = xp.abs(xp.expand_dims(a, axis) - xp.expand_dims(a, axis + 1) * 2)
+    result = xp.call(name, gaps, (axis, axis + 1), False)
+    assert "schedule: short_rows" in xp.output_of("explain", result, None)
+    few = x[:, ::64]
+    assert_same(result.numpy()[::64], getattr(np, name)(abs(few - few[:, None] * 2), (0, 1)))
+
+
+def test_small_tables_are_reduced_in_every_way_by_one_kernel(xp):
+    tables = sample("i32", (4099, 3, 5), "whole", 0)
+    formula = "o: sum(o * sum(o, 2, keepdims=True) - max(o, 1, keepdims=True), (1, 2))"
+    want = (tables * tables.sum(2, keepdims=True) - tables.max(1, keepdims=True)).sum((1, 2))
+    assert_same(xp.expr(formula, [xp.asarray(tables)]).numpy(), want)
+    assert xp.get_counter("launches") == 1
+
+
+def test_a_mixture_by_columns(xp):
+    x, m = sample("f32", (7, 6701), "whole", 0), sample("f32", (13, 7), "whole", 1)
+    formula = "x, m: d = sum((x - m[:, :, None])**2, 1); d - min(d, 0)"
+    result = xp.expr(formula, [xp.asarray(x), xp.asarray(m)])
+    assert "schedule: short_rows" in xp.output_of("explain", result, None)
+    d = ((x - m[:, :, None]) ** 2).sum(1)
+    assert_same(result.numpy(), d - d.min(0))
 
 
 def test_a_mixture_stores_no_pairs(xp):

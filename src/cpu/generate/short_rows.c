@@ -26,7 +26,7 @@ static void fill(emitter *e, const cpu_tiling *tile) {
   source *src = &e->source;
   const kernel *k = src->kernel;
   stages found;
-  find_stages(k, false, &found);
+  find_stages(k, (value_set){0}, &found);
   use_blocks(e, tile);
   use_whole_vectors(e);
   use_block_coordinates(e, &src->schedule->outputs, "at");

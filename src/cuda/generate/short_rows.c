@@ -21,9 +21,18 @@ static int bytes_of(const kernel *k, const value_set *values, int least) {
   return bytes;
 }
 
+/* The stores that run along the rows, which a warp makes together. */
+static value_set traded_stores(const kernel *k, const schedule *s) {
+  value_set traded = {0};
+  FOR_VALUES_OF_KIND (v, k, VALUE_STORE)
+    if (v->axes & k->reduced && access_stride(k, v, s->inner_axis) != 1)
+      set_add(&traded, id_of(k, v));
+  return traded;
+}
+
 static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
   stages found;
-  find_stages(k, true, &found);
+  find_stages(k, traded_stores(k, s), &found);
   int pitch = (int)min64(space_points(k, &s->reduced), MAX_SHORT_ROW) | 1;
   int tiles = BLOCKED_THREADS * pitch * bytes_of(k, &found.tiles, 1);
   int64_t threads = (int64_t)t->multiprocessors * MIN_BLOCKS * BLOCKED_THREADS;
@@ -59,7 +68,7 @@ static void fill(gpu_emitter *g, const gpu_tiling *tile) {
   const kernel *k = src->kernel;
   const space *outputs = &src->schedule->outputs;
   stages found;
-  find_stages(k, true, &found);
+  find_stages(k, traded_stores(k, src->schedule), &found);
   define_states(src, contraction_summation(k)); /* long rows have a single stage */
   source_constant(src, "RUNS", tile->runs);
   source_constant(src, "TILE_STEPS", set_is_empty(&found.tiles) ? 1 : kernel_points(k, k->reduced));

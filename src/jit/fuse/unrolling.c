@@ -8,7 +8,7 @@
 enum { MIN_RESULTS = 1 << 12 };
 
 enum {
-  MAX_PAIR_DEPTH = 32,   /* of a reduction between pairs */
+  MAX_BLOCK = 36,        /* of a small table that is reduced in several ways */
   MAX_RANKED_WORK = 256, /* the length of a sorted row, times the ranks that are read */
 };
 
@@ -120,14 +120,42 @@ static bool is_between_pairs(const planner *p, const notes *n, int id) {
   int64_t depth = term_reduced_count(p->formula, t), pairs = term_size(p->formula, t);
   bool has_few_centres = n[id].longest_loop <= MAX_SHORT_ROW && n[id].largest_reader <= pairs;
   int64_t coordinates = has_few_centres ? min64(depth, 2L * MAX_UNROLLED) : 1;
-  return n[id].longest_loop > MAX_UNROLLED && depth <= MAX_PAIR_DEPTH &&
+  return n[id].longest_loop > MAX_UNROLLED &&
+         depth <= (has_few_centres ? MAX_UNROLLED_PIECES : MAX_SHORT_AXIS) &&
          has_fixed_depth(p->formula, t) && n[id].largest_source / coordinates <= pairs / 2;
+}
+
+static bool have_one_shape(const formula *f, const term *a, const term *b) {
+  for (int axis = 0; axis < a->rank && a->rank == b->rank; axis++)
+    if (!extents_equal(term_extent(f, a, axis), term_extent(f, b, axis)))
+      return false;
+  return a->rank == b->rank;
+}
+
+/* Whether small tables are reduced along different axes, as for the sums of their rows and of their
+ * columns. Loops along those could not share a kernel. */
+static bool reduces_tables(const formula *f, const term *reduction) {
+  const term *tables = term_at(f, reduction->inputs[0]);
+  int64_t own = term_settings(f, reduction)[0], axes = own, block = 1;
+  bool has_other_ways = false;
+  FOR_TERMS (id, f) {
+    const term *other = term_at(f, id);
+    if (other->kind != NODE_REDUCE || term_reduced_count(f, other) > MAX_BLOCK ||
+        !have_one_shape(f, tables, term_at(f, other->inputs[0])))
+      continue;
+    axes |= term_settings(f, other)[0];
+    has_other_ways |= term_reduced_axes(f, other) != term_reduced_axes(f, reduction);
+  }
+  for (int axis = 0; axis < tables->rank; axis++)
+    block *= axes >> axis & 1 ? term_extent(f, tables, axis).most : 1;
+  return has_other_ways && block <= MAX_BLOCK && has_fixed_depth(f, reduction);
 }
 
 static bool gains_from_unrolling(const planner *p, const notes *n, int id) {
   const term *t = term_at(p->formula, id);
   return (term_reduced_count(p->formula, t) <= MAX_UNROLLED_PIECES &&
-          (runs_along_pieces(p, n, t) || reduces_blocks(p->formula, t))) ||
+          (runs_along_pieces(p, n, t) || reduces_blocks(p->formula, t) ||
+           reduces_tables(p->formula, t))) ||
          is_between_pairs(p, n, id);
 }
 
@@ -147,6 +175,6 @@ void choose_unrolled_reductions(planner *p) {
                      depends_on_order(t->op, term_at(p->formula, t->inputs[0])->dtype);
     p->states[id].is_unrolled =
         count <= MAX_UNROLLED || is_pinned ||
-        (gains_from_unrolling(p, n, id) && term_size(p->formula, t) >= MIN_RESULTS);
+        (term_size(p->formula, t) >= MIN_RESULTS && gains_from_unrolling(p, n, id));
   }
 }

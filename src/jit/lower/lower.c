@@ -169,8 +169,10 @@ int lower_term(traversal *walk, const frame *f) {
   case NODE_SCAN: return lower_scan(walk, f);
   case NODE_SORT:
     return is_unrolled(walk->planner, f->place.term)
-               ? compose_ranked(k, t->op, f->done, in, f->place.at[t->rank - 1])
-               : compose_rowwise(k, VALUE_SORT, t->op & ~SORT_UNSTABLE, t->dtype, in[0], NO_VALUE);
+               ? compose_ranked(k, t->op, walk->planner->target->costs.has_cheap_extremes, f->done,
+                                in, f->place.at[t->rank - 1])
+               : compose_rowwise(k, VALUE_SORT, t->op & ~SORT_FOR_QUANTILES, t->dtype, in[0],
+                                 NO_VALUE);
   default: return in[0];
   }
 }

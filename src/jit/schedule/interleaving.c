@@ -87,17 +87,19 @@ static axis_set record_axes(const target_costs *costs, const kernel *k) {
   return found;
 }
 
-/* A short axis further out, such as that of a repeated row, if a join chooses by it. On a GPU also
- * if its points share loads, which a cache would otherwise have to serve. */
-static bool gains_from_rows(const target_costs *costs, const kernel *k, int axis, int inner) {
-  if (k->extents[axis] > MAX_UNROLLED || !is_fixed_axis(k, axis))
-    return false;
-  FOR_VALUES (v, k) {
-    bool is_shared = v->kind == VALUE_LOAD && v->axes & axis_bit(inner) &&
-                     !(v->axes & axis_bit(axis)) && v->axes & (axis_bit(axis) - 1);
-    if ((is_overlay_guard(v) && v->axes == axis_bit(axis)) || (costs->patch_overlap && is_shared))
-      return true;
-  }
+/* Whether a join chooses by this axis alone, as one of even and odd rows does. */
+static bool counts_pieces(const kernel *k, int axis) {
+  FOR_VALUES (v, k)
+    if (is_overlay_guard(v) && v->axes == axis_bit(axis))
+      return k->extents[axis] <= MAX_CHANNELS && is_fixed_axis(k, axis);
+  return false;
+}
+
+/* Whether the points of a short axis further out share loads, as those of a repeated row do. */
+static bool shares_rows(const kernel *k, int axis, int inner) {
+  FOR_VALUES_OF_KIND (v, k, VALUE_LOAD)
+    if (v->axes & axis_bit(inner) && !(v->axes & axis_bit(axis)) && v->axes & (axis_bit(axis) - 1))
+      return k->extents[axis] <= MAX_UNROLLED && is_fixed_axis(k, axis);
   return false;
 }
 
@@ -110,8 +112,11 @@ void unroll_interleaved_axes(rewriter *w, const target_costs *costs) {
     return;
   axis_set chosen = record_axes(costs, k);
   int inner = innermost_other(k, chosen);
-  for (int axis = 0; chosen && axis < inner; axis++)
-    chosen |= gains_from_rows(costs, k, axis, inner) ? axis_bit(axis) : 0;
+  bool is_large = kernel_points(k, all_axes(k)) >= costs->min_region_points;
+  bool has_patches = chosen && costs->patch_overlap; /* a cache serves the CPU's rows */
+  for (int axis = 0; axis < inner; axis++)
+    if ((is_large && counts_pieces(k, axis)) || (has_patches && shares_rows(k, axis, inner)))
+      chosen |= axis_bit(axis);
   int64_t copies = 1;
   for (int axis = k->axis_count - 1; axis >= 0; axis--) {
     if (!(chosen & axis_bit(axis)))

@@ -46,9 +46,10 @@ static void choose_tiles(const kernel *k, stages *s) {
     }
 }
 
-void find_stages(const kernel *k, bool keeps_stores, stages *s) {
+void find_stages(const kernel *k, value_set kept_stores, stages *s) {
   s->last = 1;
-  s->per_row = s->kept = s->tiles = (value_set){0};
+  s->per_row = s->tiles = (value_set){0};
+  s->kept = kept_stores;
   FOR_VALUES (v, k) {
     int depth = 0;
     FOR_INPUTS (input, k, v)
@@ -60,8 +61,7 @@ void find_stages(const kernel *k, bool keeps_stores, stages *s) {
   find_uses(k, s);
   FOR_VALUES (v, k) {
     const struct staged_value *own = &s->of[id_of(k, v)];
-    if (v->axes & k->reduced && is_worth_keeping(k, v) &&
-        (v->kind == VALUE_STORE ? keeps_stores : own->end > own->first))
+    if (v->axes & k->reduced && is_worth_keeping(k, v) && own->end > own->first)
       set_add(&s->kept, id_of(k, v));
   }
   choose_tiles(k, s);

@@ -20,8 +20,8 @@ typedef struct stages {
   } of[MAX_SHORT_ROWS_VALUES];
 } stages;
 
-/* With `keeps_stores`, a store along the rows leaves its elements in a tile, for the skeleton. */
-void find_stages(const kernel *k, bool keeps_stores, stages *found);
+/* Each of the `kept_stores` leaves its elements in a tile, for the skeleton to store. */
+void find_stages(const kernel *k, value_set kept_stores, stages *found);
 
 /* `place` is where a lane's element of this step lies in a tile. */
 void emit_stages(emitter *e, const stages *s, const char *place, text *out);
