@@ -83,9 +83,10 @@ template <int N> INLINE void conceal(f32 (&x)[N], int zero) {
 /* The conversion unit takes 16 lanes a clock, and these two instructions 64 or more. */
 INLINE f32 f32_of_short(int x) { return f32_of_bits(0x4b400000 + x) - 0x1.8p23f; }
 
-#if ARCHITECTURE /* The instruction saturates by itself, and makes 0 of a NaN. */
+#if ARCHITECTURE /* The instruction saturates by itself, and makes 0 of a NaN, but only from f32. \
+                  */
 #define SATURATE_I32(T, F, x, low, high) \
-  (sizeof(F) == 4 ? __float2int_rz(x) : SATURATE(T, F, x, low, high))
+  (sizeof(F) == 4 ? __float2int_rz(x) : __double2int_rz(x) & -(i32)((x) == (x)))
 #else
 #define SATURATE_I32 SATURATE
 #endif

@@ -32,7 +32,9 @@ static void fill(gpu_emitter *g, const gpu_tiling *tile) {
   value_set stores = values_of_kind(src->kernel, VALUE_STORE);
   int lanes = tile->inner_side * tile->cross_side / tile->threads;
   int stage_width = tile_width(src, s->cross_axis, &s->staged, lanes);
-  int width = tile_width(src, s->inner_axis, &stores, lanes);
+  /* A warp's stores of records lie nearest to each other with one record a thread. */
+  bool has_records = access_stride(src->kernel, largest_store(src->kernel), s->inner_axis) > 1;
+  int width = has_records ? 1 : tile_width(src, s->inner_axis, &stores, lanes);
   source_constant(src, "INNER_SIDE", tile->inner_side);
   source_constant(src, "CROSS_SIDE", tile->cross_side);
   source_constant(src, "LANES", lanes);

@@ -14,7 +14,7 @@ static node *expansion_of(graph *g, device *d, const target *t, node *n) {
   case NODE_VARIANCE: return expand_variance(g, n);
   case NODE_VIEW:
   case NODE_RESHAPE: return expand_undone_permutation(g, n);
-  default: return expand_written_out_variance(g, n);
+  default: return reduces_pairs(n) ? expand_pairs(g, n) : expand_written_out_variance(g, n);
   }
 }
 
@@ -55,7 +55,7 @@ afc_status expand_walk(graph *g, device *d, const target *t, const walk *w, orig
   *has_changed = false;
   for (size_t i = 0; i < w->order.count && status == AFC_OK; i++) {
     node *n = w->order.at[i];
-    if (n->kind == NODE_REDUCE ? !is_written_out_variance(d->target, n)
+    if (n->kind == NODE_REDUCE ? !is_written_out_variance(d->target, n) && !reduces_pairs(n)
                                : !is_composite(n->kind) && !(*has_changed && undoes_permutation(n)))
       continue;
     *has_changed = true;

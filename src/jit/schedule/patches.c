@@ -51,15 +51,22 @@ static int taps_along(const kernel *k, int axis) {
   return most;
 }
 
+/* Whether a point has an access to this array for each element up to the next point's. */
+static bool takes_whole_records(const kernel *k, const value *access, int inner) {
+  int64_t count = 0;
+  FOR_VALUES_OF_KIND (v, k, access->kind)
+    count += v->array == access->array;
+  return access_stride(k, access, inner) <= min64(count, MAX_UNROLLED_PIECES);
+}
+
 /* The widest step along the inner axis of an access that runs along it, or 0 if one jumps. */
 static int64_t widest_stride(const kernel *k, int inner) {
   int64_t widest = 1;
   FOR_VALUES (v, k) {
     if (v->kind != VALUE_STORE && !is_plain_load(k, v))
       continue;
-    int64_t most =
-        v->kind == VALUE_STORE ? max64(count_of_kind(k, VALUE_STORE), MAX_STRIDE) : MAX_STRIDE;
-    if (access_inner_axis(k, v) != inner || access_stride(k, v, inner) > most)
+    if (access_inner_axis(k, v) != inner ||
+        (access_stride(k, v, inner) > MAX_STRIDE && !takes_whole_records(k, v, inner)))
       return 0;
     widest = max64(widest, access_stride(k, v, inner));
   }
