@@ -161,16 +161,6 @@ INLINE floats in_order(floats x) {
   return x;
 }
 
-INLINE floats multiply_add_lanes(floats a, floats b, floats c) {
-#if VECTOR_BYTES > 16 && defined __FMA__
-  __asm__("vfmadd231ps %2, %1, %0" : "+v"(c) : "v"(a), "v"(b));
-#else
-  FOR_LANES (LANES)
-    c[l] = multiply_add_f32(a[l], b[l], c[l]);
-#endif
-  return c;
-}
-
 #if VECTOR_BYTES > 16 && defined __F16C__
 INLINE floats lanes_of_f16(lanes_u16 x) {
   floats wide;

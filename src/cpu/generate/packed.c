@@ -176,7 +176,7 @@ static const char *vector_code(const writer *w, const value *v) {
   case OP_product:
   case OP_multiply: return is_real ? "as_$T($0 * $1)" : "as_$T((words)$0 * (words)$1)";
   case OP_divide: return "$0 / $1";
-  case OP_fma: return v->attribute == IS_PARTIAL_SUM ? "multiply_add_lanes($0, $1, $2)" : NULL;
+  case OP_fma: return v->attribute == IS_PARTIAL_SUM ? "multiply_add_vector($0, $1, $2)" : NULL;
   case OP_bitwise_and: return "$0 & $1";
   case OP_bitwise_or: return "$0 | $1";
   case OP_bitwise_xor: return "$0 ^ $1";

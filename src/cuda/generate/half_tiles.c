@@ -10,6 +10,7 @@ enum {
   GROUP = 4,      /* its threads, and the terms that each gives to one instruction */
   MAX_TERMS = 64, /* of a sum at one point */
   MAX_SUMS = 16,
+  MIN_BLOCKS = 3,
   WANTED_WARPS = 48, /* for each multiprocessor */
   BRIEF_STEPS = 64,  /* so few need no totals */
 };
@@ -38,7 +39,8 @@ static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
       ceil_div((int64_t)t->multiprocessors * WANTED_WARPS, count_tiles(s, k->extents, tiles));
   int64_t members =
       min64(ceil_power_of_two(min64(wanted, steps) + 1) / 2, BLOCK_THREADS / WARP_THREADS);
-  return (gpu_tiling){count_terms(k) ? BLOCK_THREADS : INT32_MAX, 2, .members = (int)members};
+  return (gpu_tiling){count_terms(k) ? BLOCK_THREADS : INT32_MAX, MIN_BLOCKS,
+                      .members = (int)members};
 }
 
 static void size(const gpu_target *t, const gpu_tiling *tile, sizes *s) {

@@ -95,25 +95,44 @@ static state_sizes merged_states(const schedule *s, state_sizes states, int widt
   return states;
 }
 
-/* A point is wide already, so a thread takes one at a time. Teams are as
- * small as keeps the device full, since they have many sums to merge. */
+enum { PACKED_THREADS = 128, PACKED_BLOCKS = 4 };
+
+/* About how long teams of this size take along rows. Large ones merge their sums more often and
+ * leave threads idle in the last step; small ones leave the device idle in the last wave. */
+static double time_in_teams(const gpu_target *t, const kernel *k, const schedule *s, int members) {
+  enum { SETUP_COST = 250, MERGE_COST = 12 };
+  const double last_wave = 0.35;
+  int64_t work = ceil_div(space_points(k, &s->reduced), members) * kernel_cost(k) * 2 / 3 +
+                 SETUP_COST + (int64_t)MERGE_COST * count_of_kind(k, VALUE_REDUCE);
+  double waves = (double)space_points(k, &s->outputs) * members /
+                 (t->multiprocessors * PACKED_BLOCKS * PACKED_THREADS);
+  return (double)work * (waves + last_wave);
+}
+
+static int packed_members(const gpu_target *t, const kernel *k, const schedule *s) {
+  enum { MIN_ROW_MEMBERS = 8 }; /* whose words fill a sector */
+  if (!goes_by_rows(s)) {
+    int64_t wanted =
+        ceil_div((int64_t)t->multiprocessors * BLOCKS_PER_MULTIPROCESSOR * PACKED_THREADS,
+                 space_points(k, &s->outputs));
+    return (int)min64(ceil_power_of_two(min64(wanted, space_points(k, &s->reduced))),
+                      PACKED_THREADS / WARP_THREADS);
+  }
+  int best = (int)min64(MIN_ROW_MEMBERS, ceil_power_of_two(space_points(k, &s->reduced)));
+  for (int members = best; members <= PACKED_THREADS; members *= 2)
+    best = time_in_teams(t, k, s, members) < time_in_teams(t, k, s, best) ? members : best;
+  return best;
+}
+
+/* A point is wide already, so a thread takes one at a time. */
 static gpu_tiling fit_packed(const gpu_target *t, const kernel *k, const schedule *s) {
-  enum { PACKED_THREADS = 128, WAVES_THREADS = 2048, MIN_BLOCKS = 4 };
-  int64_t length = space_points(k, &s->reduced), outputs = space_points(k, &s->outputs);
-  int64_t wanted = ceil_div((int64_t)t->multiprocessors * WAVES_THREADS, outputs);
-  int threads = PACKED_THREADS;
-  int64_t members = goes_by_rows(s) ? clamp64(ceil_power_of_two(wanted), 8, threads)
-                                    : min64(ceil_power_of_two(wanted), threads / WARP_THREADS);
-  while (members > 1 && (members >= 2 * length || (members > 2 && members >= 2 * wanted &&
-                                                   4 * round_up(length, members) > 5 * length)))
-    members /= 2;
   state_sizes states = measure_states(k, s, SUM_CARRIED);
-  return (gpu_tiling){threads,
-                      MIN_BLOCKS,
-                      .shared_bytes = team_shared_bytes(threads, states),
+  return (gpu_tiling){PACKED_THREADS,
+                      PACKED_BLOCKS,
+                      .shared_bytes = team_shared_bytes(PACKED_THREADS, states),
                       .runs = 1,
                       .width = 1,
-                      .members = (int)members,
+                      .members = packed_members(t, k, s),
                       .state_bytes = states.all_bytes,
                       .wanted_blocks = goes_by_rows(s) ? 1 : BLOCKS_PER_MULTIPROCESSOR};
 }

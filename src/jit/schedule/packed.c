@@ -15,6 +15,7 @@ enum {
   DEPTH_ACROSS_MEMORY = 4,    /* the steps of a point that share scales, if memory runs across */
   PARALLEL_CHAINS = 4,        /* of multiply-adds, that keep a core busy */
   TILE_POINTS = 4,            /* of the depth, that the tensor cores take at once */
+  SHORT_DEPTH = 1024,         /* bytes */
   LONG_ROW = 2048,
   MIN_THREADS = 1 << 16, /* that keep a GPU busy */
 };
@@ -206,7 +207,8 @@ static void unroll_along_memory(packing *p, int64_t bytes, int unit) {
 }
 
 /* A warp's loads of the rows get slower as its threads lie further apart in them. So a thread takes
- * as many bytes of weights as meet one line of all the rows together. */
+ * as many bytes of weights as meet one line of all the rows together, or a sector of each. Words
+ * that hold 8 weights need more registers, and go two at a time. */
 static int64_t bytes_for_a_thread(const packing *p) {
   enum { LINE_BYTES = 128, WORD_BYTES = 4 };
   const kernel *k = p->rewriter->kernel;
@@ -214,7 +216,10 @@ static int64_t bytes_for_a_thread(const packing *p) {
   int64_t shared = 0;
   FOR_VALUES_OF_KIND (v, k, VALUE_LOAD)
     shared += v->axes & k->reduced && !(v->axes & columns) ? dtype_bytes(v->dtype) : 0;
-  return clamp64(point_bytes(p) * LINE_BYTES / max64(shared, 1), WORD_BYTES, MAX_ALIGNMENT);
+  int64_t wanted =
+      max64(LINE_BYTES, (int64_t)p->costs->sector_bytes * count_of_kind(k, VALUE_REDUCE));
+  return clamp64(point_bytes(p) * wanted / max64(shared, 1), WORD_BYTES,
+                 dtype_bytes(weights_of(p)->dtype) == WORD_BYTES ? 2 * WORD_BYTES : MAX_ALIGNMENT);
 }
 
 /* A GPU's thread takes several columns, which share the other operand. */
@@ -247,8 +252,13 @@ static bool unroll_point(packing *p) {
     return false;
   int inner = access_inner_axis(w->kernel, weights_of(p));
   bool runs_across = inner == column_axis(p);
+  /* Teams are powers of two, which waste less of a short depth that has more, even points. */
+  bool is_short = has_threads &&
+                  kernel_points(w->kernel, w->kernel->reduced) * point_bytes(p) < SHORT_DEPTH &&
+                  kernel_points(w->kernel, w->kernel->reduced) % (TILE_POINTS * TILE_POINTS) == 0;
   if (!runs_across)
-    unroll_along_memory(p, has_threads ? bytes_for_a_thread(p) : MAX_ALIGNMENT, 1);
+    unroll_along_memory(p, has_threads ? bytes_for_a_thread(p) : MAX_ALIGNMENT,
+                        is_short ? TILE_POINTS : 1);
   if (has_threads)
     unroll_columns(p, runs_across);
   if (runs_across)
