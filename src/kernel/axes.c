@@ -158,7 +158,13 @@ void axes_arrange(rewriter *w, const space *order) {
   adopt(w);
 }
 
-enum { MAX_TERMS = 512 };
+int add_partial_sum(kernel *k, int sum, int term) {
+  if (sum == NO_VALUE)
+    return term;
+  value both = {
+      VALUE_OP, OP_add, k->values[term].dtype, {sum, term, NO_VALUE}, .attribute = IS_PARTIAL_SUM};
+  return kernel_add(k, both, NULL);
+}
 
 /* Copies the kernel for one point along a reduced axis, and adds that point's elements to those
  * before it. Until the last point, what a sum is rewritten as is its element so far. */
@@ -167,11 +173,9 @@ static void rewrite_summed(rewriter *w, const int *counters, bool is_first, bool
   FOR_VALUES (v, w->kernel) {
     int *own = &w->rewritten[id_of(w->kernel, v)];
     if (v->kind == VALUE_REDUCE) {
-      int element = w->rewritten[v->operands[0]];
-      value both = {
-          VALUE_OP, OP_add, v->dtype, {*own, element, NO_VALUE}, .attribute = IS_PARTIAL_SUM};
       value sum = *v;
-      sum.operands[0] = is_first ? element : kernel_add(w->next, both, NULL);
+      sum.operands[0] =
+          add_partial_sum(w->next, is_first ? NO_VALUE : *own, w->rewritten[v->operands[0]]);
       *own = is_last ? kernel_add(w->next, sum, NULL) : sum.operands[0];
     } else if (is_last || set_has(&under, id_of(w->kernel, v))) {
       *own = axes_rewrite_value(w, v, counters);
@@ -242,12 +246,15 @@ static void add_to_chain(kernel *k, int *end, int term) {
 }
 
 static int chain_sum(rewriter *w, const value *old, const void *chains) {
-  if (old->kind != VALUE_REDUCE)
-    return is_partial_sum(old) ? ZERO_INDEX : NO_VALUE;
-  int terms[MAX_TERMS] = {0},
-      count = list_partial_sums(w->kernel, old->operands[0], terms, MAX_TERMS);
-  w->next->overflowed |= count > MAX_TERMS;
-  count = (int)min64(count, MAX_TERMS);
+  if (is_partial_sum(old))
+    return ZERO_INDEX;
+  if (!input_count(old) || old->addend_count ||
+      !is_partial_sum(&w->kernel->values[old->operands[0]]))
+    return NO_VALUE;
+  int terms[MAX_PARTIAL_SUMS] = {0},
+      count = list_partial_sums(w->kernel, old->operands[0], terms, MAX_PARTIAL_SUMS);
+  w->next->overflowed |= count > MAX_PARTIAL_SUMS;
+  count = (int)min64(count, MAX_PARTIAL_SUMS);
   int ends = (int)min64(*(const int *)chains, count); /* the first terms become the chains' ends */
   for (int i = 0; i < count; i++)
     if (i < ends)
@@ -258,6 +265,7 @@ static int chain_sum(rewriter *w, const value *old, const void *chains) {
     add_to_chain(w->next, terms, terms[i]);
   value sum = *old;
   sum.operands[0] = terms[0];
+  sum.operands[1] = old->operands[1] == NO_VALUE ? NO_VALUE : w->rewritten[old->operands[1]];
   return kernel_add(w->next, sum, NULL);
 }
 

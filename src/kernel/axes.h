@@ -43,7 +43,10 @@ typedef enum unrolling { UNROLL_NEIGHBOURS, UNROLL_SPREAD } unrolling;
 bool axes_unroll(rewriter *w, int axis, int64_t copies, unrolling how);
 
 /* The attribute of their additions, and of the multiply-adds below, which need not be fused. */
-enum { IS_PARTIAL_SUM = 1 };
+enum { IS_PARTIAL_SUM = 1, MAX_PARTIAL_SUMS = 512 };
+
+/* The first term has NO_VALUE for its sum. */
+int add_partial_sum(kernel *k, int sum, int term);
 
 /* Gives the number of terms in a sum's element, and lists the first `most` of them in order. */
 int list_partial_sums(const kernel *k, int element, int *terms, int most);

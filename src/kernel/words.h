@@ -4,6 +4,10 @@
 
 #include "kernel/axes.h"
 
+/* Where a product's weights are bytes times an f16, which is exact, this multiplies the sum of
+ * those that share the f16 by it once. It takes partial sums, before they are chained. */
+void scale_sums_of_blocks(rewriter *w);
+
 /* Where one point loads four neighbouring bytes, it now loads them as a word. Masks
  * and shifts of a byte then apply to the whole word, and a byte becomes a float with no conversion.
  * 64-bit arithmetic whose upper half goes unused is done in 32 bits. Every element keeps its value.

@@ -113,6 +113,14 @@ def test_rows_and_weights_of_halves(xp, spelling, half, rows, columns, blocks):
     )
 
 
+def test_a_scale_outside_its_block_overflows_no_sooner(xp):
+    q, s, w = weights("bytes", 203, 7, 32)
+    x, s = np.full((1, 224), 1e37, np.float32), s / np.float16(4096)
+    assert_product(evaluate(xp, f"x, q, s: x @ {w}.T", [x, q, s]), x, unpacked(w, q=q, s=s).T)
+    s[5, 3] = np.inf
+    assert np.isnan(evaluate(xp, f"x, q, s: x @ {w}.T", [x, q, s])[0, 5])
+
+
 def test_a_sum_over_blocks_of_sums(xp):
     q, s, w = weights("halves", 203, 9, 32)
     x = sample("f32", (9, 32), "real", 0)

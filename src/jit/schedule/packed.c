@@ -273,6 +273,7 @@ static bool unroll_point(packing *p) {
   find_spaces(w->kernel, s);
   s->inner_axis = has_threads && !runs_across ? space_inner(&s->reduced) : column_axis(p);
   s->kind = SCHEDULE_PACKED;
+  scale_sums_of_blocks(w);
   chain_partial_sums(
       w, (int)ceil_div(has_threads ? 1 : PARALLEL_CHAINS, count_of_kind(w->kernel, VALUE_REDUCE)));
   read_as_words(w);
