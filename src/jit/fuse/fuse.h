@@ -13,6 +13,9 @@ void choose_updates(planner *p);
 void cut_what_is_recomputed(planner *p);
 afc_status find_footprints(planner *p);
 
+/* Whether its elements follow each other in row-major order. */
+bool term_is_dense(const formula *f, const term *window);
+
 /* The op that joins the values of an update's base to its patch, as in `a[s] += v`, or REPLACE. */
 int combining_op(const planner *p, int update);
 

@@ -30,7 +30,7 @@ static void store_sorts_and_scatters(planner *p) {
   }
 }
 
-static bool suits_a_library(const formula *f, const term *window) {
+bool term_is_dense(const formula *f, const term *window) {
   int64_t dense = 1;
   for (int axis = window->rank - 1; axis >= 0; axis--) {
     extent length = term_extent(f, window, axis);
@@ -39,7 +39,11 @@ static bool suits_a_library(const formula *f, const term *window) {
       return false;
     dense *= length.most;
   }
-  return window->alignment == MAX_ALIGNMENT;
+  return true;
+}
+
+static bool suits_a_library(const formula *f, const term *window) {
+  return window->alignment == MAX_ALIGNMENT && term_is_dense(f, window);
 }
 
 /* The call of which the term is a plain copy, and the only use; or NO_TERM. */
