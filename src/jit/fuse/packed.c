@@ -3,6 +3,10 @@
 #include "jit/fuse/fuse.h"
 #include "jit/schedule/schedule.h"
 
+enum {
+  MIN_BYTES_FOR_A_COPY = 4 << 20
+}; /* of weights: fewer take less time than its launch saves */
+
 typedef struct notes {
   int64_t integers, others; /* the bytes of the largest array of each kind under the term */
   int sum;                  /* the sum that reads it through elementwise ops alone, or 0 */
@@ -47,6 +51,28 @@ static void store_rows(planner *p, int id) {
     cut_at(p, id, "each column of packed weights would compute it again");
 }
 
+/* Whether the term's elements start off a vector's boundary, as far as its views tell. */
+static bool is_unaligned(const formula *f, int id) {
+  const term *t = term_at(f, id);
+  if (!node_kinds[t->kind].is_view)
+    return t->kind == NODE_WINDOW && t->alignment < MAX_ALIGNMENT && term_is_dense(f, t);
+  int last = term_at(f, t->inputs[0])->rank - 1;
+  bool is_shifted =
+      t->kind == NODE_VIEW && last >= 0 &&
+      ((const axis_map *)term_settings(f, t))[last].offset * dtype_bytes(t->dtype) % MAX_ALIGNMENT;
+  return is_shifted || is_unaligned(f, t->inputs[0]);
+}
+
+/* A GPU's thread reads many neighbours in the rows, which takes four times as long if they are not
+ * aligned. Their view is then copied, which changes nothing else in the kernel. */
+static void align_rows(planner *p, int id) {
+  const formula *f = p->formula;
+  while (term_at(f, id)->kind == NODE_OP && term_at(f, id)->op == OP_cast)
+    id = term_at(f, id)->inputs[0];
+  if (node_kinds[term_at(f, id)->kind].is_view && is_unaligned(f, id))
+    cut_at(p, id, "packed weights need their rows aligned");
+}
+
 void prepare_packed_sums(planner *p) {
   const formula *f = p->formula;
   notes *n = planner_scratch(p, notes);
@@ -68,6 +94,9 @@ void prepare_packed_sums(planner *p) {
       if (!p->target->costs.max_blocked_rows && term_bytes(f, t) <= 8 * n[sum].integers &&
           term_reduced_count(f, term_at(f, sum)) > MAX_UNROLLED)
         store_rows(p, id);
+      else if (p->target->costs.max_blocked_rows && n[sum].integers >= MIN_BYTES_FOR_A_COPY &&
+               term_bytes(f, t) <= n[sum].integers / 8)
+        align_rows(p, id);
       continue;
     }
     if (is_packed_sum(p, n, id)) {
