@@ -72,6 +72,7 @@ DECLARE_LIBM(f32, f)
 DECLARE_LIBM(f64, )
 
 #define f32_of_short(x) ((f32)(x))
+#define f64_of_short(x) ((f64)(x))
 #define SATURATE_I32 SATURATE
 
 /* Compilers would narrow each choice among floats apart, so an unsigned one takes a mask instead.

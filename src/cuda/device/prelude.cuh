@@ -82,6 +82,9 @@ template <int N> INLINE void conceal(f32 (&x)[N], int zero) {
 
 /* The conversion unit takes 16 lanes a clock, and these two instructions 64 or more. */
 INLINE f32 f32_of_short(int x) { return f32_of_bits(0x4b400000 + x) - 0x1.8p23f; }
+INLINE f64 f64_of_short(int x) {
+  return f64_of_bits(0x4330000000000000 | (u32)(x + 0x8000)) - (0x1p52 + 0x8000);
+}
 
 #if ARCHITECTURE /* The instruction saturates by itself, and makes 0 of a NaN, but only from f32. \
                   */

@@ -50,8 +50,8 @@ static snippet cast_code(afc_dtype from, afc_dtype to) {
     return snippet_printf("narrow_%s($0)", element_type(to));
   if (to == AFC_BOOL)
     return snippet_printf("$0 != 0");
-  if (to == AFC_F32 && dtype_bytes(from) <= 2)
-    return snippet_printf("f32_of_short($0)");
+  if (is_float(to) && dtype_bytes(from) <= 2)
+    return snippet_printf("%s_of_short($0)", element_type(to));
   if (is_float(from) && !is_float(to))
     return snippet_printf("SATURATE%s(%s, f$B, $0, %s, %s)",
                           dtype_bytes(to) < 4 ? "_SHORT"
