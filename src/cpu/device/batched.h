@@ -1,23 +1,11 @@
 /* An item takes INSTANCES matrices of the batch through all the phases, in the first cache. */
 
-/* A product is a function of its own, since only there may a sum be contracted with its terms. */
-#define PRODUCT_0 static __attribute__((noinline)) void
-#ifdef __clang__
-#define PRODUCT_1 PRODUCT_0
-#define CONTRACT_1 _Pragma("clang fp contract(fast)")
-#else
-#define PRODUCT_1 static __attribute__((noinline, optimize("fp-contract=fast"))) void
-#define CONTRACT_1
-#endif
-#define CONTRACT_0
-
 #define PARTS(whole, most) (((whole) + (most)-1) / (most))
 #define EVEN_SHARE(whole, most) PARTS(whole, PARTS(whole, most))
 #define POWER_OF_TWO_IN(n) ((n) >= 16 ? 16 : (n) >= 8 ? 8 : (n) >= 4 ? 4 : (n) >= 2 ? 2 : 1)
 #define DEFINE_VECTOR(T)                                            \
   typedef T vector __attribute__((vector_size(lanes * sizeof(T)))); \
   typedef vector in_tile __attribute__((aligned(1), may_alias))
-#define ROLLED _Pragma("GCC unroll 1")
 #define FOR_ROLLED(i, end, step) ROLLED for (u64 i = 0; i < (end); i += (step))
 #define FOR_UNROLLED(i, end) UNROLL for (int i = 0; i < (end); i++)
 #define FOR_SUMS(i, j)     \
@@ -26,6 +14,15 @@
 #define COLUMN (first + SMALLER(j * lanes, span - lanes))
 #define AS_VECTOR(at) (*(in_tile *)(at))
 #define FACTOR(at, varies) ((varies) ? (vector)AS_VECTOR((at) + COLUMN) : *(at) - (vector){0})
+
+#define ADD_TERM(sum, a, b) \
+  sum = is_fused && sizeof(vector) >= 16 ? multiply_add_vector(a, b, sum) : sum + (a) * (b)
+
+/* Memory would be idle during the products, so each of their turns fetches its share of what the
+ * next item will read and write. */
+#define FETCH_SHARE(array, bytes)                                                   \
+  PREFETCH(ahead##array, (product * turns + turn) * PARTS(bytes, PRODUCTS * turns), \
+           PARTS(bytes, PRODUCTS * turns));
 
 /* Vectors run along the columns, and a few rows of sums stay in registers. The last vector, and the
  * last rows, overlap those before them. The five offsets are code in `item` and `step`. */
@@ -36,20 +33,24 @@
     vectors = EVEN_SHARE(PARTS(columns, lanes), registers / 6),                               \
     span = SMALLER(vectors * lanes, columns),                                                 \
     height = EVEN_SHARE(rows, SMALLER(registers / vectors, 12)),                              \
+    turns = items * PARTS(rows, height) * PARTS(columns, span),                               \
   };                                                                                          \
   DEFINE_VECTOR(T);                                                                           \
+  i64 turn = 0;                                                                               \
   FOR_ROLLED (item, items, 1)                                                                 \
     FOR_ROLLED (row, rows, height)                                                            \
       FOR_ROLLED (column, columns, span) {                                                    \
         const i64 top = SMALLER(row, rows - height), first = SMALLER(column, columns - span); \
         const T *a = left + (left_item) + top * left_row, *b = right + (right_item);          \
+        EACH_FETCHED(FETCH_SHARE)                                                             \
+        turn++;                                                                               \
         vector sums[height][vectors];                                                         \
         FOR_SUMS (i, j)                                                                       \
           sums[i][j] = (vector){0};                                                           \
         FOR_ROLLED (step, steps, 1)                                                           \
           FOR_SUMS (i, j)                                                                     \
-            sums[i][j] += FACTOR(a + (left_step) + i * left_row, left_varies) *               \
-                          FACTOR(b + (right_step), right_varies);                             \
+            ADD_TERM(sums[i][j], FACTOR(a + (left_step) + i * left_row, left_varies),         \
+                     FACTOR(b + (right_step), right_varies));                                 \
         FOR_SUMS (i, j)                                                                       \
           AS_VECTOR(result + (result_item) + (top + i) * result_row + COLUMN) = sums[i][j];   \
       }
@@ -94,8 +95,6 @@
           AS_VECTOR(to + (top + i) * row_stride + first) = now[i];                            \
       }                                                                                       \
   }
-
-HOLE(products);
 
 KERNEL {
   const arguments a = *packed;

@@ -49,6 +49,13 @@ static void write_pass(emitter *e, const tile_pass *pass, text *out) {
   emit_pass(e, out);
 }
 
+static int products_before(const batched *b, const tile *end) {
+  int count = 0;
+  for (const tile *t = b->tiles; t < end; t++)
+    count += t->kind == TILE_PRODUCT;
+  return count;
+}
+
 /* The right factor is one that varies along the columns, which are the result's innermost loop. */
 static void write_product(emitter *e, const tile *t, text *out) {
   const kernel *k = e->source.kernel;
@@ -60,14 +67,11 @@ static void write_product(emitter *e, const tile *t, text *out) {
   place->extent = 1;
 
   const char *type = element_type(t->dtype);
-  int own = (int)(t - b->tiles);
-  text_printf(out, "product%d(tile%d, tile%d, tile%d);\n", own, t->factors[left].tile,
-              t->factors[right].tile, own);
-  out = source_hole(&e->source, "products");
-  text_printf(out, "PRODUCT_%d product%d(const %s *left, const %s *right, %s *result) {\n",
-              t->is_fused, own, type, type, type);
-  text_printf(out, "  CONTRACT_%d\n  enum { items = %d, rows = %d, columns = %d, steps = %d };\n",
-              t->is_fused, (int)loops_points(&loops), (int)rows.extent, (int)columns.extent,
+  text_printf(out, "{\n  const %s *left = tile%d, *right = tile%d;\n  %s *result = tile%d;\n", type,
+              t->factors[left].tile, t->factors[right].tile, type, (int)(t - b->tiles));
+  text_printf(out, "  enum { product = %d, is_fused = %d };\n", products_before(b, t), t->is_fused);
+  text_printf(out, "  enum { items = %d, rows = %d, columns = %d, steps = %d };\n",
+              (int)loops_points(&loops), (int)rows.extent, (int)columns.extent,
               (int)loops_points(&depth));
   text_printf(out,
               "  enum { left_row = %d, result_row = %d, left_varies = %d, right_varies = %d };\n",
@@ -108,9 +112,40 @@ static void write_tile(emitter *e, const tile *t, text *out) {
   emit_add_size(e, TILE_CODE_SIZE, 0);
 }
 
+/* Defines ahead<n> for each array of which an item takes one piece: where the next item's starts.
+ */
+static void find_next_item(emitter *e, text *out) {
+  source *src = &e->source;
+  const kernel *k = src->kernel;
+  const schedule *s = src->schedule;
+  int64_t instances = extent_of(k, s->batched.instance_axis);
+  uint64_t fetched = 0;
+  source_constant(src, "PRODUCTS",
+                  products_before(&s->batched, s->batched.tiles + s->batched.tile_count));
+  text_add(&src->constants, "#define EACH_FETCHED(X)");
+  FOR_VALUES (v, k) {
+    if (!is_access(v) || fetched >> v->array & 1 || !index_is_affine(k, v->operands[0], v->axes))
+      continue;
+    int64_t step = index_scale(k, v->operands[0], s->inner_axis) * instances;
+    if (step != kernel_points(k, k->values[v->operands[0]].axes & ~space_axes(&s->outputs)))
+      continue;
+    fetched |= (uint64_t)1 << v->array;
+    int array = (int)v->array, bytes = (int)step * dtype_bytes(v->dtype);
+    text_printf(&src->constants, " X(%d, %d)", array, bytes);
+    text_printf(out, "const char *ahead%d;\n", array);
+    emit_statement(e, v->operands[0], NO_VALUE, "ahead%d = (char *)((u64)(%s + $0) + %d);", array,
+                   source_binding(src, v).chars, bytes);
+  }
+  text_add(&src->constants, "\n");
+  for (int axis = 0; axis < k->axis_count; axis++)
+    emit_coordinate(e, axis, "0", false);
+  emit_coordinates(e, &s->outputs, "at[$0]", false);
+  emit_first_lane(e, out);
+}
+
 static void fill(emitter *e, const cpu_tiling *tile) {
   use_blocks(e, tile);
-  source_hole(&e->source, "products");
+  find_next_item(e, source_hole(&e->source, "body"));
   reserve_array(e, "char", "on_chip", e->source.schedule->batched.bytes);
   emit_batched(e, &(batched_methods){write_pass, write_tile, ""});
 }

@@ -9,7 +9,7 @@ enum {
   MAX_THREAD_SIDE = 8,
   MAX_SUM_WORDS = 32,
   MAX_UNROLLED_TERMS = 192,
-  BUSY_WEIGHT = 1,
+  BUSY_WEIGHT = 4,       /* of a warp that works, beside one that waits */
   MAX_LOADED_AHEAD = 32, /* words */
   SCHEDULERS = 4,        /* of a multiprocessor, which share one path to shared memory */
 };

@@ -192,9 +192,11 @@ static bool choose_instances(search *s, choice *c) {
       return false;
   int64_t each = max64((bytes_with(s, k, MANY) - bytes_with(s, k, FEW)) / (MANY - FEW), 4);
   int64_t shared = bytes_with(s, k, FEW) - FEW * each; /* which each block loads anew */
+  int64_t aim = costs->tile_bytes;
+  for (int i = 0; i < c->count; i++) /* a solve has a thread for each matrix, and so needs many */
+    aim = s->steps[i].routine ? costs->tile_bytes * 3L / 2 : aim;
   int64_t wanted =
-      max64(clamp64(4 * shared, costs->tile_bytes, (int64_t)MAX_TILE_EXCESS * costs->tile_bytes) +
-                each / 2,
+      max64(clamp64(4 * shared, aim, (int64_t)MAX_TILE_EXCESS * costs->tile_bytes) + each / 2,
             each) /
       each;
   int64_t length = fewest_points(k, axis_bit(s->schedule.inner_axis));
