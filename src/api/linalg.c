@@ -245,16 +245,19 @@ static bool is_finite(problem *p, node *x) {
   return first_true(p, NODE_OP(g, logical_not, NODE_OP(g, isfinite, x))) < 0 && is_sound(p);
 }
 
-/* Evaluates a routine, whose every fault reaches this row of a result. NULL leaves the matrices to
- * the library, which finds the fault. */
-static node *try_small_routine(problem *p, small_routine r, afc_dtype dtype, int64_t row) {
+/* The part of a routine's results that every fault reaches. */
+static node *last_computed(graph *g, small_routine r, node *x) {
+  x = gives_scalars(r) ? x : node_index(g, x, r == SMALL_UPPER_SOLVE ? 0 : -1, -2);
+  return x && r == SMALL_CHOLESKY ? node_index(g, x, -1, -1) : x;
+}
+
+/* Evaluates a routine. NULL leaves the matrices to the library, which finds the fault. */
+static node *try_small_routine(problem *p, small_routine r, afc_dtype dtype) {
   if (p->is_deferred || (p->b && p->b->is_abstract) || !suits_small_routine(p) ||
       !has_many_matrices(p))
     return NULL;
   node *x = small_routine_on(p, r, dtype, p->b);
-  if (is_built(p, x) && store(p, x) &&
-      is_finite(p,
-                gives_scalars(r) ? node_retain(x) : node_index(p->graph, node_retain(x), row, -2)))
+  if (is_built(p, x) && store(p, x) && is_finite(p, last_computed(p->graph, r, node_retain(x))))
     return x;
   node_release(p->graph, x);
   return NULL;
@@ -392,8 +395,8 @@ afc_array afc_inv(afc_array a) {
 
 static node *solve_triangular(problem *p, routine r) {
   graph *g = p->graph;
-  node *x = r == ROUTINE_lower_solve ? try_small_routine(p, SMALL_LOWER_SOLVE, p->dtype, -1)
-                                     : try_small_routine(p, SMALL_UPPER_SOLVE, p->dtype, 0);
+  node *x = try_small_routine(p, r == ROUTINE_lower_solve ? SMALL_LOWER_SOLVE : SMALL_UPPER_SOLVE,
+                              p->dtype);
   if (x)
     return as_posed(p, x);
   if (!check_side_count(p) || !factorize(p, r))
@@ -418,9 +421,9 @@ static void find_determinants(problem *p, afc_array a, node *results[3]) {
   afc_dtype dtype = p->dtype;
   graph *g = p->graph;
   const factors *lu = &p->factors;
-  node *small = try_small_routine(p, SMALL_DETERMINANT, dtype, 0);
+  node *small = try_small_routine(p, SMALL_DETERMINANT, dtype);
   if (!small && suits_small_routine(p) && has_many_matrices(p) && is_sound(p) && widen(p))
-    small = try_small_routine(p, SMALL_DETERMINANT, dtype, 0);
+    small = try_small_routine(p, SMALL_DETERMINANT, dtype);
   if (small) {
     results[1] = node_cast(g, NODE_OP(g, sign, node_retain(small)), dtype);
     results[2] = node_cast(g, NODE_OP(g, log, NODE_OP(g, abs, node_retain(small))), dtype);
@@ -453,7 +456,7 @@ afc_signed_log afc_slogdet(afc_array a) {
 afc_array afc_cholesky(afc_array a) {
   BEGIN_PROBLEM();
   node *whole = NULL;
-  if (begin(&p, a, true) && (whole = try_small_routine(&p, SMALL_CHOLESKY, p.dtype, -1)))
+  if (begin(&p, a, true) && (whole = try_small_routine(&p, SMALL_CHOLESKY, p.dtype)))
     return finish_one(&p, whole);
   if (factorize(&p, ROUTINE_cholesky) && check_info(&p, CHECK_NOT_DEFINITE))
     whole = node_unscaled(p.graph, &p.factors, node_retain(p.factors.matrices));
