@@ -130,3 +130,18 @@ INLINE f32 guess_sqrt(f32 x, bool &is_right) {
   is_right &= place_in_root_range(x) < ROOT_RANGE;
   return quick_root(x);
 }
+
+/* ---- Integers ---- */
+
+/* For up to 16 bits, an f32 holds a + 1/2 times 1 / b closely enough that it stays on its side of
+ * every integer. Adding 1.5 * 2^23 rounds. */
+INLINE i32 floor_quotient_16(i32 a, i32 b) {
+  f32 inverse = f32_of_short(b);
+  ESTIMATE("rcp.approx.ftz.f32", "f", inverse, );
+  const f32 centred = fmaf(f32_of_short(a) + copysignf(0.5f, inverse), inverse, -0.5f);
+  return bits_of_f32(centred + 0x1.8p23f) - bits_of_f32(0x1.8p23f);
+}
+
+#define FLOOR_QUOTIENT_32(T, a, b) \
+  (sizeof(T) < 4 ? (T)floor_quotient_16(a, b) : FLOOR_QUOTIENT(T, a, b))
+#define DEFINE_DIVISION_LANES(name, T, result)

@@ -140,9 +140,6 @@ INLINE f32 erf_by_two_fits(f32 x) {
 }
 #define erff erf_by_two_fits
 
-#define FLOOR_QUOTIENT_32 FLOOR_QUOTIENT
-#define DEFINE_DIVISION_LANES(name, T, result)
-
 #define DEFINE_EXP_F32 DEFINE_MATH1
 #define DEFINE_MATH1(name, T, function, TREAT) \
   INLINE T name(T x) { return function(x); }
