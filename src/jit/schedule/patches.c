@@ -132,6 +132,14 @@ bool leaves_gaps(const kernel *k, int inner) {
   return access_stride(k, largest_store(k), inner) > 1 && !record_bytes(k, inner);
 }
 
+/* Such a stencil is bound by its instructions, so more results should share a thread's setup. */
+static bool has_costly_ops(const kernel *k) {
+  FOR_VALUES (v, k)
+    if (v->axes == all_axes(k) && arithmetic_cost(v) >= op_table[OP_divide].cost)
+      return true;
+  return false;
+}
+
 /* As many as fill a vector of the widest access, or fewer if their records fill whole vectors.
  * Where the rows of the result are not aligned, the threads along one trade their results, which
  * needs enough of them. Half a vector is as fast. */
@@ -141,7 +149,9 @@ static int most_columns(const kernel *k, int inner) {
   int64_t record = record_bytes(k, inner);
   int64_t waiting_bytes =
       inner > 1 ? (int64_t)ROWS * (taps_along(k, inner - 2) - 1) * max64(widest, 4) : 0;
-  if (2 * aligned == columns || leaves_gaps(k, inner))
+  if (has_costly_ops(k) && widest >= 4 && widest_stride(k, inner) == 1 && !leaves_gaps(k, inner))
+    columns *= inner && has_neighbours(k, inner - 1) ? 1 : 2;
+  else if (2 * aligned == columns || leaves_gaps(k, inner))
     columns = aligned;
   while (columns > 1 &&
          (columns * kernel_cost(k) > MAX_PATCH_WORK ||
