@@ -233,24 +233,33 @@ static double repeats_of(const target_costs *costs, const demand *d, double size
   return has_patches ? fmin(repeats, costs->patch_overlap) : repeats;
 }
 
-/* Whether it is a costly function of one side of all pairs, as the cosine of a latitude is. There
- * are more pairs than elements to read, so no wait for memory hides it. */
+/* Whether it is a costly function of one side of all pairs, as the cosine of a latitude is. */
 static bool is_side_of_pairs(const target_costs *costs, const demand *d, double size,
-                             double largest) {
+                             double hidden) {
   double points = demanded_points(d), work = points * d->function_work;
-  return size > 1 && points >= MIN_PAIRS * size && work >= costs->hidden_work * largest &&
+  return size > 1 && points >= MIN_PAIRS * size && work >= hidden &&
          work >= 4 * (double)costs->launch_work;
 }
 
-static double largest_data(const formula *f) {
-  double largest = 0;
-  FOR_TERMS (id, f)
-    largest = fmax(largest, term_is_data(term_at(f, id)) ? size_of(f, id) : 0);
-  return largest;
+/* The work that waiting for memory hides. A GPU's thread computes several rows and columns of a
+ * large result, so if little else is done, storing that hides the work of the sides too. */
+static double hidden_work_of(const planner *p) {
+  enum { SHARERS = 4 };
+  const formula *f = p->formula;
+  const target_costs *costs = &p->target->costs;
+  double read = 0, written = 0, work = 0;
+  FOR_TERMS (id, f) {
+    const term *t = term_at(f, id);
+    read = fmax(read, term_is_data(t) ? size_of(f, id) : 0);
+    written = fmax(written, p->states[id].is_stored ? size_of(f, id) : 0);
+    work += term_is_elementwise(t) ? own_work(p, t) * size_of(f, id) : 0;
+  }
+  bool stores_hide = costs->max_blocked_rows && SHARERS * work < costs->hidden_work * written;
+  return costs->hidden_work * fmax(read, stores_hide ? SHARERS * written : 0);
 }
 
 static const char *reason_to_cut(const target_costs *costs, const demand *d, double size,
-                                 double largest) {
+                                 double hidden) {
   double points = demanded_points(d), times = points / size;
   /* A term that is read both plainly and through a broadcast has two paths, but a kernel computes
    * its reductions once. So those count in full only from three paths on, as under a stencil. */
@@ -263,7 +272,7 @@ static const char *reason_to_cut(const target_costs *costs, const demand *d, dou
   if ((is_table || is_broadcast) && (points - size) * d->work >= (double)costs->launch_work)
     return is_table ? "a gather would compute it again and again"
                     : "a broadcast would compute it again and again";
-  return is_side_of_pairs(costs, d, size, largest) ? "every pair would compute it again" : NULL;
+  return is_side_of_pairs(costs, d, size, hidden) ? "every pair would compute it again" : NULL;
 }
 
 /* A view costs nothing to read again, unless there is work under it and it repeats none of that. */
@@ -320,14 +329,14 @@ static bool may_cut(const planner *p, demand *demands, int id) {
 void cut_what_is_recomputed(planner *p) {
   const formula *f = p->formula;
   demand *demands = planner_scratch(p, demand);
-  double largest = largest_data(f);
+  double hidden = hidden_work_of(p);
   FOR_TERMS_BACKWARDS (id, f)
     spread_demand(p, demands, id);
   FOR_TERMS (id, f) {
     add_up_work(p, demands, id);
     add_up_cost(p, demands, id);
     const char *reason = may_cut(p, demands, id) ? reason_to_cut(&p->target->costs, &demands[id],
-                                                                 size_of(f, id), largest)
+                                                                 size_of(f, id), hidden)
                                                  : NULL;
     if (is_worth_keeping(p, demands, id))
       keep_term(p, id);
