@@ -5,6 +5,7 @@
 
 #include "core/integers.h"
 #include "graph/checks.h"
+#include "graph/powers.h"
 #include "graph/shared_literals.h"
 
 static const afc_dims no_dims;
@@ -298,6 +299,8 @@ node *node_apply(graph *g, op op, int count, const operand *operands) {
     double exponent = literal_value(operands[1]);
     if (is_complex(dtype) && is_small_whole(exponent))
       return multiply_out(g, node_convert(g, operands[0], dtype), (int)exponent);
+    if (is_float(dtype) && is_multiplied_power(exponent))
+      return node_multiplied_power(g, node_convert(g, operands[0], dtype), exponent);
     op = simple_power(exponent, dtype);
     count = op == OP_pow ? 2 : 1;
   }
