@@ -72,6 +72,12 @@ double fma(double, double, double);
 #undef BINARY
 // clang-format on
 
+// A GPU ignores a signalling NaN too, of which glibc would make a quiet one.
+inline float device_fmaxf(float a, float b) { return a != a ? b : b != b ? a : fmaxf(a, b); }
+inline float device_fminf(float a, float b) { return a != a ? b : b != b ? a : fminf(a, b); }
+#define fmaxf device_fmaxf
+#define fminf device_fminf
+
 template <typename Arguments> Arguments standin_argument_of(void (*)(Arguments));
 constexpr unsigned standin_max_threads(unsigned threads, unsigned = 0) { return threads; }
 

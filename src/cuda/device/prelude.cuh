@@ -140,6 +140,50 @@ INLINE f32 erf_by_two_fits(f32 x) {
 }
 #define erff erf_by_two_fits
 
+/* The sine of |x| plus so many quarter turns, for |x| below SINE_RANGE: minimax fits of the sine
+ * and the cosine, after the nearest multiple of pi / 2 is taken away in three parts. CUDA's own has
+ * a branch for each element, converts to an integer and back, and selects each coefficient. */
+#define SINE_RANGE 0x1p16f
+INLINE f32 turned_sine(f32 x, int quarters) {
+  const f32 shifted = fmaf(fabsf(x), 0.63661975f, 0x1.8p23f), whole = shifted - 0x1.8p23f;
+  f32 r = fmaf(whole, -0x1.921fb6p0f, fabsf(x));
+  r = fmaf(whole, 0x1.ee59dap-50f, fmaf(whole, 0x1.777a5cp-25f, r));
+  const f32 square = r * r;
+  f32 sine = fmaf(fmaf(-0.00019506509f, square, 0.0083321f), square, -0.16666654f);
+  f32 cosine = fmaf(fmaf(2.441208e-05f, square, -0.001388713f), square, 0.04166664f);
+  sine = fmaf(sine, r * square, r);
+  cosine = fmaf(fmaf(cosine, square, -0.5f), square, 1);
+  const u32 turns = bits_of_f32(shifted) + quarters;
+  return f32_of_bits(bits_of_f32(turns & 1 ? cosine : sine) ^ (turns << 30 & 1U << 31));
+}
+
+INLINE f32 quick_sin(f32 x) {
+  return f32_of_bits(bits_of_f32(turned_sine(x, 0)) ^ (bits_of_f32(x) & 1U << 31));
+}
+INLINE f32 quick_cos(f32 x) { return turned_sine(x, 1); }
+
+/* The lanes share one branch. A NaN stays one on either path. */
+#define DEFINE_SINE(name)                                                                          \
+  static __device__ __noinline__ f32 far_##name(f32 x) {                                           \
+    return fabsf(x) < SINE_RANGE ? quick_##name(x) : name##f(x);                                   \
+  }                                                                                                \
+  INLINE f32 own_##name(f32 x) { return fabsf(x) < SINE_RANGE ? quick_##name(x) : far_##name(x); } \
+  template <int N> INLINE void name##_f32_lanes(f32(&out)[N], f32(&x)[N], int) {                   \
+    f32 most = 0;                                                                                  \
+    FOR_LANES (N)                                                                                  \
+      most = fmaxf(most, fabsf(x[l]));                                                             \
+    if (most < SINE_RANGE)                                                                         \
+      FOR_LANES (N)                                                                                \
+        out[l] = quick_##name(x[l]);                                                               \
+    else                                                                                           \
+      FOR_LANES (N)                                                                                \
+        out[l] = far_##name(x[l]);                                                                 \
+  }
+DEFINE_SINE(sin)
+DEFINE_SINE(cos)
+#define sinf own_sin
+#define cosf own_cos
+
 #define DEFINE_EXP_F32 DEFINE_MATH1
 #define DEFINE_MATH1(name, T, function, TREAT) \
   INLINE T name(T x) { return function(x); }

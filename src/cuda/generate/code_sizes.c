@@ -12,7 +12,7 @@ static int op_size(const kernel *k, const value *v) {
   int cost = op_table[v->op].cost, words = dtype_bytes(dtype) == 8 ? 2 : 1;
   switch (v->op) {
   case OP_sin:
-  case OP_cos:
+  case OP_cos: return words == 1 ? cost + BRANCHING_SIZE : 2 * cost;
   case OP_tan: return words == 1 ? REDUCING_SIZE : 2 * cost;
   case OP_fmod:
   case OP_remainder:

@@ -90,7 +90,9 @@ static form form_of(const emitter *e, const value *v) {
       is_half(v->dtype) && (v->op == OP_add || v->op == OP_subtract || v->op == OP_multiply);
   bool branches = v->dtype == AFC_F32 && (v->op == OP_divide || v->op == OP_sqrt) &&
                   !e->source.schedule->options.fast_math;
-  return v->kind == VALUE_OP && (comes_in_pairs || branches) ? FORM_ARRAY_CALL : FORM_LOOP;
+  bool is_sine = v->dtype == AFC_F32 && (v->op == OP_sin || v->op == OP_cos);
+  return v->kind == VALUE_OP && (comes_in_pairs || branches || is_sine) ? FORM_ARRAY_CALL
+                                                                        : FORM_LOOP;
 }
 
 static void open_loop(gpu_emitter *g, bool by_runs, text *out) {
