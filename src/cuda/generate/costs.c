@@ -27,7 +27,7 @@ void gpu_set_costs(gpu_target *t, int architecture, int multiprocessors, bool ha
       /* As many as compile within MAX_CODE_SIZE. */
       .max_chained_taps = 128,
       .max_step_taps = 32,
-      .filter_alignment = VECTOR_BYTES,
+      .filter_alignment = 2 * VECTOR_BYTES,
 
       /* The hardware's, and what follows from the registers of a block. */
       .sector_bytes = SECTOR_BYTES,

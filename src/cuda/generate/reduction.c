@@ -4,7 +4,8 @@
 
 extern const char embedded_cuda_reduce[];
 
-enum { MERGES = 20 }; /* of each state, as the skeleton writes them out for teams and splits */
+enum { MIN_TAPS = 8 }; /* of a filter, whose loads a thread shares */
+enum { MERGES = 20 };  /* of each state, as the skeleton writes them out for teams and splits */
 
 static bool goes_by_rows(const schedule *s) {
   return s->kind == SCHEDULE_ROWS ||
@@ -158,12 +159,30 @@ static bool gains_from_more_threads(const kernel *k, const schedule *s, state_si
          (width > 4 || (width == 4 && is_ragged(k, &s->outputs, width)));
 }
 
+/* Whether a step reads many neighbours along the results, as a long filter's does. A thread loads
+ * those once for all its results, so it should have more of them. */
+static bool loops_over_taps(const kernel *k, int axis) {
+  FOR_VALUES (first, k) {
+    if (!is_plain_load(k, first) || access_stride(k, first, axis) != 1)
+      continue;
+    int64_t step, taps = 0;
+    FOR_VALUES (v, k)
+      taps += is_near(k, first, v, &step) && abs64(step) < MIN_TAPS;
+    if (taps >= MIN_TAPS)
+      return true;
+  }
+  return false;
+}
+
 static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
   if (s->kind == SCHEDULE_PACKED)
     return fit_packed(t, k, s);
   bool by_rows = goes_by_rows(s);
   state_sizes states = measure_states(k, s, loop_summation(k));
   int width = run_width(k, s, space_inner(run_space_of(s)), NULL);
+  if (!by_rows && width > 1 && !is_ragged(k, &s->outputs, 2 * width) &&
+      loops_over_taps(k, s->inner_axis))
+    width = affordable_lanes(k, 2 * width);
   while (width > 1 && (width > space_points(k, run_space_of(s)) ||
                        (!by_rows && width * states.all_bytes > THREAD_STATE_BYTES)))
     width /= 2;
@@ -250,7 +269,6 @@ static void size(const gpu_target *t, const gpu_tiling *tile, sizes *s) {
 
 /* For the taps of a filter, which one step reads or which follow the last. */
 static void share_taps(gpu_emitter *g, bool in_steps, const char *hole) {
-  enum { MIN_TAPS = 8 };
   source *src = &g->core.source;
   value_set loads = {0};
   FOR_VALUES_OF_KIND (v, src->kernel, VALUE_LOAD)
