@@ -118,6 +118,27 @@ bool index_is_affine(const kernel *k, int index, axis_set axes) {
   return true;
 }
 
+const value *find_wrap(const kernel *k, const value *load, int axis) {
+  enum { MIN_ROW = 32 };
+  if (load->kind != VALUE_LOAD || load->operands[1] != NO_VALUE)
+    return NULL;
+  const value *wrap = NULL;
+  linear sum = linear_of(k, load->operands[0]);
+  for (int i = 0; i < sum.count; i++) {
+    const value *atom = &k->values[sum.addends[i].atom];
+    if (!(atom->axes & axis_bit(axis)))
+      continue;
+    if (wrap || sum.addends[i].scale != 1 || atom->kind != VALUE_REMAINDER)
+      return NULL;
+    wrap = atom;
+  }
+  return wrap && wrap->divisor >= MIN_ROW &&
+                 index_is_affine(k, wrap->operands[0], axis_bit(axis)) &&
+                 index_scale(k, wrap->operands[0], axis) == 1
+             ? wrap
+             : NULL;
+}
+
 bool index_is_gathered(const kernel *k, int index) {
   value_set under = {0};
   set_add(&under, index);

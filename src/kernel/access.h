@@ -63,6 +63,10 @@ int access_inner_axis(const kernel *k, const value *access);
 /* Whether these axes enter the index only as multiples of their counters. */
 bool index_is_affine(const kernel *k, int index, axis_set axes);
 
+/* The remainder by which a load goes around a row as the axis counts on, as under a roll, if it
+ * does so in order and the row is long enough to be worth copying; or NULL. */
+const value *find_wrap(const kernel *k, const value *load, int axis);
+
 /* Whether an element of some array goes into the index. */
 bool index_is_gathered(const kernel *k, int index);
 /* Whether the value is a full load with a fixed stride along each axis. */

@@ -30,16 +30,26 @@ static bool counts_lanes(const char *coordinate) {
   return !strchr(coordinate, '(') && (strstr(sum.chars, "+ l +") || strstr(sum.chars, "+ l -"));
 }
 
-static bool lies_in_order(const emitter *e, const value *load) {
-  const kernel *k = e->source.kernel;
+/* The one axis along which the lanes of a load count up; or NO_LOOP_AXIS. */
+static int lane_axis_of(const emitter *e, const value *load) {
   axis_set varying = e->lanes.varying & load->axes;
-  if (load->kind != VALUE_LOAD || e->values[id_of(k, load)].substitute ||
+  if (load->kind != VALUE_LOAD || e->values[id_of(e->source.kernel, load)].substitute ||
       load->operands[1] != NO_VALUE || __builtin_popcountll(varying) != 1)
-    return false;
+    return NO_LOOP_AXIS;
   int axis = __builtin_ctzll(varying);
-  return index_is_affine(k, load->operands[0], varying) &&
-         index_scale(k, load->operands[0], axis) == 1 &&
-         counts_lanes(e->lanes.coordinates[axis].chars);
+  return counts_lanes(e->lanes.coordinates[axis].chars) ? axis : NO_LOOP_AXIS;
+}
+
+static bool lies_in_order(const emitter *e, const value *load) {
+  int axis = lane_axis_of(e, load);
+  return axis != NO_LOOP_AXIS &&
+         index_is_affine(e->source.kernel, load->operands[0], axis_bit(axis)) &&
+         index_scale(e->source.kernel, load->operands[0], axis) == 1;
+}
+
+static const value *wrap_of(const emitter *e, const value *load) {
+  int axis = lane_axis_of(e, load);
+  return axis == NO_LOOP_AXIS ? NULL : find_wrap(e->source.kernel, load, axis);
 }
 
 /* Math functions pad their operands, and so need copies. */
@@ -69,15 +79,17 @@ static bool widens_a_run(const kernel *k, const value *cast) {
 static bool is_widened_ahead(const emitter *e, const value *op) {
   const kernel *k = e->source.kernel;
   const value *load = &k->values[op->operands[0]];
-  return op->op == OP_cast && dtype_bytes(load->dtype) < 4 && dtype_bytes(op->dtype) == 4 &&
+  return op->op == OP_cast && dtype_bytes(load->dtype) < 4 && op->dtype == AFC_F32 &&
          e->source.schedule->kind != SCHEDULE_LOOP && lies_in_order(e, load) &&
          (load->dtype == AFC_F16 || widens_a_run(k, op));
 }
 
 /* A load is found in the cache again, and a branch in each lane would cost more than it saves. */
 static form form_of(const emitter *e, const value *v) {
+  if (v->kind == VALUE_LOAD)
+    return wrap_of(e, v) ? FORM_ARRAY_LOAD : FORM_REPEATED;
   if (v->kind != VALUE_OP)
-    return v->kind == VALUE_LOAD ? FORM_REPEATED : FORM_LOOP;
+    return FORM_LOOP;
   return is_widened_ahead(e, v)              ? FORM_ARRAY_LOAD
          : takes_arrays(e->source.kernel, v) ? FORM_ARRAY_CALL
                                              : FORM_LOOP;
@@ -112,7 +124,7 @@ static void write_widening(emitter *e, const value *cast, int reach, text *out) 
 }
 
 /* Widens loads. Those that follow one another share one array. */
-static void write_array_loads(emitter *e, const value_set *casts, text *out) {
+static void write_widenings(emitter *e, const value_set *casts, text *out) {
   enum { MAX_REACH = 48 }; /* a slot has room for so many more lanes */
   const kernel *k = e->source.kernel;
   FOR_VALUES_IN (v, k, casts)
@@ -127,6 +139,31 @@ static void write_array_loads(emitter *e, const value_set *casts, text *out) {
     }
   }
   text_add(out, "  }\n");
+}
+
+/* Copies the lanes a run at a time, each up to the end of its row. */
+static void write_wrapped_load(emitter *e, const value *load, text *out) {
+  const value *wrap = wrap_of(e, load);
+  const char *count = e->lanes.count;
+  emit_want_in_loop(e, load->operands[0]);
+  emit_open_loop(e, snippet_printf("for (index_t l = 0; l < %s;)", count).chars, out);
+  text_printf(out, "    const index_t first = l, run = SMALLER(%s - l, %s.value - v%d);\n", count,
+              source_divisor_of(&e->source, wrap).chars, id_of(e->source.kernel, wrap));
+  text_printf(out, "    FOR_LANES(run) (v%d + first)[l] = %s((%s + v%d)[l]);\n    l += run;\n  }\n",
+              id_of(e->source.kernel, load), dtype_table[load->dtype].unpack,
+              source_binding(&e->source, load).chars, load->operands[0]);
+}
+
+static void write_array_loads(emitter *e, const value_set *loads, text *out) {
+  value_set casts = {0};
+  FOR_VALUES_IN (v, e->source.kernel, loads) {
+    if (v->kind == VALUE_LOAD)
+      write_wrapped_load(e, v, out);
+    else
+      set_add(&casts, id_of(e->source.kernel, v));
+  }
+  if (!set_is_empty(&casts))
+    write_widenings(e, &casts, out);
 }
 
 /* Lanes whose addresses are not evenly spaced move one by one, even in a vectorized loop. */

@@ -108,8 +108,24 @@ static axis_set guarded_axes(const kernel *k, int lane_axis) {
   return axes;
 }
 
+/* Whether the lanes' only guards are wraps of a few short rows of whole vectors. Copying those in
+ * order costs less than a boundary, which would leave the other lanes unaligned and with a tail. */
+static bool wraps_short_rows(const kernel *k, int lane_axis) {
+  enum { MAX_COPIED = 512, VECTOR_LANES = 16 };
+  int64_t copied = 0;
+  FOR_VALUES (v, k) {
+    if (find_wrap(k, v, lane_axis) && dtype_bytes(v->dtype) >= 4)
+      copied += k->extents[lane_axis];
+    else if (is_overlay_guard(v) ||
+             (is_access(v) && !index_is_affine(k, v->operands[0], axis_bit(lane_axis))))
+      return false;
+  }
+  return copied && copied <= MAX_COPIED && k->extents[lane_axis] % VECTOR_LANES == 0;
+}
+
 void split_off_interior(rewriter *w, const target_costs *costs, schedule *s) {
-  if (costs->has_boundary_blocks || !is_worth_dividing(costs, w, s))
+  if (costs->has_boundary_blocks || !is_worth_dividing(costs, w, s) ||
+      wraps_short_rows(w->kernel, s->inner_axis))
     return;
   const kernel *whole = w->kernel;
   if (narrow_to_interior(w, guarded_axes(whole, s->inner_axis), &s->box) &&
