@@ -40,3 +40,9 @@ def test_a_stored_side_gives_the_same_values(xp):
     x, y = rng.random(1201, np.float32), rng.random(907, np.float32)
     got = xp.expr("x, y: sqrt(x)[:, None] - (1/y)[None]", [xp.asarray(x), xp.asarray(y)])
     assert_same(got.numpy(), np.sqrt(x)[:, None] - 1 / y)
+
+
+@pytest.mark.standin
+def test_a_gpu_hides_the_sides_of_a_light_product(xp):
+    count = kernels(xp, "x, y: exp(x)[:, None] * log(y)", (10007,), (9973,))
+    assert count == (1 if xp.is_cuda else 3)
