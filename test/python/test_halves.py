@@ -1,29 +1,14 @@
 """f16 in each kind of loop. The CPU converts it in whole vectors, which must stay inside a row."""
 
-import ctypes as ct
-import mmap
-
 import numpy as np
 import pytest
 
-from binding import Function, libc
+from binding import Function
 from differential import assert_same
 from dtypes import NUMPY, sample
+from test_interleaving import rows_between_guards
 
 LENGTHS = [1, 3, 7, 8, 15, 16, 17, 33, 1023, 1025]
-NO_ACCESS = 0
-
-
-def guarded_rows(xp, values, at_end):
-    """A window whose rows each start or end at a page that cannot be read."""
-    rows, length = values.shape
-    pages = np.frombuffer(mmap.mmap(-1, (2 * rows + 1) * mmap.PAGESIZE), np.float16)
-    pages = pages.reshape(2 * rows + 1, -1)
-    view = pages[1::2, -length:] if at_end else pages[1::2, :length]
-    view[:] = values
-    for page in pages[::2]:
-        assert not libc.mprotect(ct.c_void_p(page.ctypes.data), mmap.PAGESIZE, NO_ACCESS)
-    return xp.wrap(view.ctypes.data, "f16", view.shape, view.strides), view
 
 
 @pytest.mark.parametrize("at_end", [False, True])
@@ -31,7 +16,7 @@ def test_rows_of_any_length_are_read_exactly(xp, at_end):
     if xp.is_cuda:
         pytest.skip("the pages are the host's")
     for length in LENGTHS:
-        window, x = guarded_rows(xp, sample("f16", (3, length + 2), "real", length), at_end)
+        window, x = rows_between_guards(xp, sample("f16", (3, length + 2), "real", length), at_end)
         wide = x.astype(np.float32)
         results = xp.expr("x: x[:, :-2] * x[:, 2:] - x[:, 1:-1] + 0.3", [window])
         assert_same(results.numpy(), x[:, :-2] * x[:, 2:] - x[:, 1:-1] + np.float16(0.3))
