@@ -105,7 +105,7 @@ static void open_loop(gpu_emitter *g, bool by_runs, text *out) {
 /* ---- Loads ---- */
 
 static bool is_constant_in_run(const gpu_emitter *g, const value *load) {
-  return !(load->axes & axis_bit(space_inner(&g->run_space)));
+  return access_stride(g->core.source.kernel, load, space_inner(&g->run_space)) == 0;
 }
 
 static int run_alignment(const gpu_emitter *g, const value *access) {

@@ -142,13 +142,13 @@ static bool has_costly_ops(const kernel *k) {
 
 /* As many as fill a vector of the widest access, or fewer if their records fill whole vectors.
  * Where the rows of the result are not aligned, the threads along one trade their results, which
- * needs enough of them. Half a vector is as fast. */
+ * needs enough of them. Half a vector is as fast. A deep stencil gets fewer, so that the planes
+ * which its layers share fit in registers, beside the wider loads of a wide patch. */
 static int most_columns(const kernel *k, int inner) {
   int widest = widest_full_access(k), columns = MAX_ALIGNMENT / widest;
   int aligned = aligned_columns(k, largest_store(k), inner, columns);
   int64_t record = record_bytes(k, inner);
-  int64_t waiting_bytes =
-      inner > 1 ? (int64_t)ROWS * (taps_along(k, inner - 2) - 1) * max64(widest, 4) : 0;
+  int64_t waiting_bytes = inner > 1 ? (int64_t)ROWS * (taps_along(k, inner - 2) - 1) * widest : 0;
   if (has_costly_ops(k) && widest >= 4 && widest_stride(k, inner) == 1 && !leaves_gaps(k, inner))
     columns *= inner && has_neighbours(k, inner - 1) ? 1 : 2;
   else if (2 * aligned == columns || leaves_gaps(k, inner))
@@ -156,7 +156,7 @@ static int most_columns(const kernel *k, int inner) {
   while (columns > 1 &&
          (columns * kernel_cost(k) > MAX_PATCH_WORK ||
           columns * widest_stride(k, inner) * widest > MAX_PATCH_BYTES / 4 ||
-          columns * waiting_bytes > MAX_WAITING_BYTES ||
+          columns * waiting_bytes > MAX_WAITING_BYTES / (columns > 2 ? 2 : 1) ||
           (record && columns / 2 * record % MAX_ALIGNMENT == 0) ||
           (columns > aligned && k->extents[inner] < (int64_t)MIN_ROW_THREADS * columns)))
     columns /= 2;
