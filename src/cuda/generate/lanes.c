@@ -74,10 +74,10 @@ static bool follows_rows(const gpu_emitter *g, const value *load) {
   const kernel *k = g->core.source.kernel;
   enum { MIN_WIDTH = 8, MIN_RUNS = 2 * WARP_THREADS };
   int inner = space_inner(&g->run_space), index = load->operands[0];
-  return g->filled && g->run_space.rank > 1 && load->axes & space_axes(&g->run_space) &&
-         load->operands[1] == NO_VALUE && !moves_in_runs(g, load) && widens_unaligned_runs(k) &&
-         g->width >= MIN_WIDTH && is_fixed_axis(k, inner) &&
-         k->extents[inner] >= (int64_t)MIN_RUNS * g->width &&
+  return g->filled && g->run_space.rank > 1 && inner != NO_LOOP_AXIS &&
+         load->axes & space_axes(&g->run_space) && load->operands[1] == NO_VALUE &&
+         !moves_in_runs(g, load) && widens_unaligned_runs(k) && g->width >= MIN_WIDTH &&
+         is_fixed_axis(k, inner) && k->extents[inner] >= (int64_t)MIN_RUNS * g->width &&
          index_is_affine(k, index, axis_bit(inner)) &&
          (index_scale(k, index, inner) == 0 || index_scale(k, index, inner) == 1);
 }

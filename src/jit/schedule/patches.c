@@ -264,7 +264,7 @@ void restore_rows(rewriter *w, const target_costs *costs, schedule *s) {
     return;
   FOR_VALUES (v, k) {
     int64_t length = is_plain_load(k, v) && access_stride(k, v, inner) == 1 ? tap_spacing(k, v) : 0;
-    if (length >= costs->min_blocked_length && k->extents[inner] % length == 0 &&
+    if (length && length >= costs->min_blocked_length && k->extents[inner] % length == 0 &&
         k->extents[inner] / length >= 2L * ROWS) {
       axes_split_into_rows(w, inner, length);
       find_spaces(w->kernel, s);
