@@ -153,3 +153,22 @@ node *node_small_routine(graph *g, small_routine r, afc_dtype work, node *a, nod
   node *inputs[] = {node_retain(a), node_retain(b)};
   return node_call(g, (call_request){small_call_for(r, work), "", 0, b ? 2 : 1, inputs}, result);
 }
+
+static node *is_not_finite(graph *g, node *x) {
+  return NODE_OP(g, logical_not, NODE_OP(g, isfinite, x));
+}
+
+node *node_faults(graph *g, small_routine r, node *results) {
+  enum { MAX_JOINED = 16 }; /* right sides, that get one element of the mask */
+  if (!results || gives_scalars(r))
+    return is_not_finite(g, results);
+  int last = r == SMALL_LOWER_SOLVE || r == SMALL_CHOLESKY ? (int)rows_of(results) - 1 : 0;
+  if (columns_of(results) > MAX_JOINED)
+    return is_not_finite(g, node_index(g, results, last, -2));
+  node *are_finite = node_integer(g, AFC_BOOL, 1);
+  for (int j = 0; j < columns_of(results); j++)
+    are_finite =
+        NODE_OP(g, logical_and, are_finite, NODE_OP(g, isfinite, element(g, results, last, j)));
+  node_release(g, results);
+  return NODE_OP(g, logical_not, are_finite);
+}

@@ -18,4 +18,8 @@ node *node_eliminate(graph *g, node *a, node *b, node **singular);
  */
 node *node_small_routine(graph *g, small_routine r, afc_dtype work, node *a, node *b);
 
+/* Takes over a routine's results, and gives a mask that is true somewhere if any is not finite. It
+ * reads only the row that is computed last, which every fault reaches. */
+node *node_faults(graph *g, small_routine r, node *results);
+
 #endif
