@@ -240,15 +240,12 @@ static node *small_routine_on(problem *p, small_routine r, afc_dtype dtype, bool
   return result;
 }
 
-static bool is_finite(problem *p, node *x) {
-  graph *g = p->graph;
-  return first_true(p, NODE_OP(g, logical_not, NODE_OP(g, isfinite, x))) < 0 && is_sound(p);
-}
-
-/* The part of a routine's results that every fault reaches. */
-static node *last_computed(graph *g, small_routine r, node *x) {
-  x = gives_scalars(r) ? x : node_index(g, x, r == SMALL_UPPER_SOLVE ? 0 : -1, -2);
-  return x && r == SMALL_CHOLESKY ? node_index(g, x, -1, -1) : x;
+/* Evaluates `x` and the mask of its faults together, and says whether there are none. It takes over
+ * the mask. */
+static bool has_no_faults(problem *p, node *x, node *faults) {
+  if (is_built(p, x) && is_built(p, faults))
+    entry_check(p->entry, store_nodes(p->entry->context, 2, (node *[]){x, faults}));
+  return first_true(p, faults) < 0 && is_sound(p);
 }
 
 /* Evaluates a routine. NULL leaves the matrices to the library, which finds the fault. */
@@ -257,7 +254,7 @@ static node *try_small_routine(problem *p, small_routine r, afc_dtype dtype) {
       !has_many_matrices(p))
     return NULL;
   node *x = small_routine_on(p, r, dtype, p->b);
-  if (is_built(p, x) && store(p, x) && is_finite(p, last_computed(p->graph, r, node_retain(x))))
+  if (has_no_faults(p, x, node_faults(p->graph, r, node_retain(x))))
     return x;
   node_release(p->graph, x);
   return NULL;
@@ -329,12 +326,9 @@ static bool suits_elimination(const problem *p) {
   return p->b->size && order <= most && columns_of(p->b) <= most;
 }
 
-/* Whether each solution is finite, unless its matrix is not. Most batches pass the first test, for
- * which the first unknown is enough: it is computed from all the others. */
+/* Whether each solution is finite, unless its matrix is not. */
 static bool is_solved(problem *p, node *x) {
   graph *g = p->graph;
-  if (is_finite(p, node_index(g, node_retain(x), 0, p->is_vector ? -1 : -2)))
-    return true;
   node *columns = p->is_vector ? node_expand_dims(g, node_retain(x), -1) : node_retain(x);
   node *finite = node_finite_matrices(g, node_retain(p->a));
   node *has_failed = NODE_OP(g, logical_not, node_finite_matrices(g, columns));
@@ -363,10 +357,15 @@ static node *eliminate(problem *p) {
   if ((p->is_deferred |= p->b->is_abstract))
     widen(p);
   do {
-    node *singular = NULL, *x = as_posed(p, solutions(p, &singular));
+    node *singular = NULL, *all = solutions(p, &singular);
     if (p->is_deferred)
-      return defer_check(p, singular, CHECK_SINGULAR), x;
-    if (is_built(p, x) && store(p, x) && is_solved(p, x))
+      return defer_check(p, singular, CHECK_SINGULAR), as_posed(p, all);
+    all = node_cast(g, all, p->b->dtype);
+    /* Only a batched kernel can find the faults on its way. */
+    if (is_built(p, all) && suits_elimination(p))
+      store(p, all);
+    node *x = as_posed(p, node_retain(all));
+    if (has_no_faults(p, x, node_faults(g, SMALL_SOLVE, all)) || (is_sound(p) && is_solved(p, x)))
       return x;
     node_release(g, x);
   } while (is_sound(p) && widen(p));
