@@ -278,6 +278,14 @@ static void share_taps(gpu_emitter *g, bool in_steps, const char *hole) {
     share_loads(g, &loads, MIN_TAPS, source_hole(src, hole));
 }
 
+/* Whether a thread meets the positions of each search in order. */
+static bool steps_in_order(const kernel *k, const schedule *s) {
+  FOR_VALUES_OF_KIND (v, k, VALUE_REDUCE)
+    if (finds_position(v->op) && k->values[v->operands[1]].kind != VALUE_AXIS)
+      return false;
+  return s->reduced.rank == 1;
+}
+
 static void fill(gpu_emitter *g, const gpu_tiling *tile) {
   emitter *e = &g->core;
   source *src = &e->source;
@@ -294,6 +302,7 @@ static void fill(gpu_emitter *g, const gpu_tiling *tile) {
                   merges_lanes_together(s, states, tile->width, tile->members));
   source_split_arguments(src);
   source_constant(src, "PACKED", s->kind == SCHEDULE_PACKED);
+  source_constant(src, "STEPS_IN_ORDER", steps_in_order(src->kernel, s));
   source_constant(src, "HAS_TEAMS", tile->members > 1);
   source_constant(src, "IN_PATCHES", s->runs_both_ways);
   source_constant(src, "RUNS", tile->runs);

@@ -136,25 +136,39 @@ INLINE pair pair_times_real(pair z, f64 x) { return pair_of(z.re * x, z.im * x);
     return N##_to(Part, product);                                                           \
   }
 
+#ifndef STEPS_IN_ORDER /* of their positions, so that a tie never wins a search */
+#define STEPS_IN_ORDER 0
+#endif
+
 /* A NaN beats every number, and the first of equals wins. */
-#define DEFINE_SEARCH(r, T, worst, BEATS)                                                          \
-  typedef struct r##_state {                                                                       \
-    T best;                                                                                        \
-    index_t position;                                                                              \
-  } r##_state;                                                                                     \
-  INLINE r##_state r##_start(void) {                                                               \
-    r##_state s = {(T)(worst), (index_t)((unsigned_index)-1 >> 1)};                                \
-    return s;                                                                                      \
-  }                                                                                                \
-  INLINE r##_state r##_step(r##_state s, T x, index_t position) {                                  \
-    int is_as_good = (x != x) | (x BEATS s.best) | (x == s.best);                                  \
-    int stays_as_good = (s.best != s.best) | (s.best BEATS x) | (x == s.best);                     \
-    int wins = is_as_good & (!stays_as_good | (position < s.position));                            \
-    s.best = wins ? x : s.best;                                                                    \
-    s.position = wins ? position : s.position;                                                     \
-    return s;                                                                                      \
-  }                                                                                                \
-  INLINE r##_state r##_merge(r##_state a, r##_state b) { return r##_step(a, b.best, b.position); } \
+#define DEFINE_SEARCH(r, T, worst, BEATS)                                             \
+  typedef struct r##_state {                                                          \
+    T best;                                                                           \
+    index_t position;                                                                 \
+  } r##_state;                                                                        \
+  INLINE r##_state r##_start(void) {                                                  \
+    r##_state s = {(T)(worst), (index_t)((unsigned_index)-1 >> 1)};                   \
+    return s;                                                                         \
+  }                                                                                   \
+  INLINE r##_state r##_merge(r##_state s, r##_state other) {                          \
+    const T x = other.best;                                                           \
+    int is_as_good = (x != x) | (x BEATS s.best) | (x == s.best);                     \
+    int stays_as_good = (s.best != s.best) | (s.best BEATS x) | (x == s.best);        \
+    int wins = is_as_good & (!stays_as_good | (other.position < s.position));         \
+    s.best = wins ? x : s.best;                                                       \
+    s.position = wins ? other.position : s.position;                                  \
+    return s;                                                                         \
+  }                                                                                   \
+  INLINE r##_state r##_step(r##_state s, T x, index_t position) {                     \
+    const r##_state other = {x, position};                                            \
+    if (!STEPS_IN_ORDER)                                                              \
+      return r##_merge(s, other);                                                     \
+    int is_first = s.position == r##_start().position;                                \
+    int wins = is_first | (!((s.best BEATS x) | (s.best == x)) & (s.best == s.best)); \
+    s.best = wins ? x : s.best;                                                       \
+    s.position = wins ? position : s.position;                                        \
+    return s;                                                                         \
+  }                                                                                   \
   INLINE i64 r##_finish(r##_state s) { return s.position; }
 
 /* Sums of distances from a centre, and of their squares. Any centre near the data avoids
