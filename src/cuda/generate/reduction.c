@@ -174,6 +174,17 @@ static bool loops_over_taps(const kernel *k, int axis) {
   return false;
 }
 
+/* With many rows, smaller teams have fewer idle lanes and fewer merges. That pays where
+ * instructions are the limit: for bytes, and in ragged rows for halves, searches and long rows. */
+static bool gains_from_small_teams(const gpu_target *t, const kernel *k, const schedule *s,
+                                   int width) {
+  bool is_busy = width > 4 || space_points(k, &s->reduced) > 8L * SHORT_ROW;
+  FOR_VALUES_OF_KIND (v, k, VALUE_REDUCE)
+    is_busy |= finds_position(v->op);
+  return (width > 8 || (is_busy && is_ragged(k, &s->reduced, width))) && widens_unaligned_runs(k) &&
+         space_points(k, &s->outputs) >= (int64_t)t->multiprocessors * BLOCK_THREADS / 2;
+}
+
 static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
   if (s->kind == SCHEDULE_PACKED)
     return fit_packed(t, k, s);
@@ -199,8 +210,10 @@ static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
     bool may_be_ragged = length >= 8L * SHORT_ROW && widens_unaligned_runs(k);
     width = (int)max64(width, may_be_ragged ? wider : extent_alignment(k, s->inner_axis, wider));
   }
-  /* Short rows that no vector divides are read an element at a time, by few threads. */
-  if (by_rows && length <= SHORT_ROW && is_ragged(k, &s->reduced, width) && s->outputs.rank) {
+  /* Short rows that no vector divides are read an element at a time, by few threads. Narrow
+   * elements come out of whole words instead. */
+  if (by_rows && length <= SHORT_ROW && is_ragged(k, &s->reduced, width) && s->outputs.rank &&
+      (width <= 4 || !widens_unaligned_runs(k))) {
     width = extent_alignment(k, s->inner_axis, width);
     lanes =
         (int)max64(widest_element(k) < 4 ? SHORT_NARROW_ROW_LANES : SHORT_ROW_LANES, 4L * width);
@@ -225,6 +238,12 @@ static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
            runs * loaded_words(k, s, width) <= MAX_LOADED_WORDS &&
            affordable_lanes(k, 2 * runs * width) == 2 * runs * width)
       runs *= 2;
+  if (by_rows && !is_widened && gains_from_small_teams(t, k, s, width)) {
+    members = max64(members / (width > 8 ? 4 : 2), 1);
+    int all = (int)ceil_div(length, members * width);
+    if (all <= (width > 4 ? 6 : 4) && affordable_lanes(k, all * width) == all * width)
+      runs = all;
+  }
   if (by_rows && members * runs * width >= length && members <= WARP_THREADS)
     runs = (int)ceil_div(length, members * width);
   /* Then a warp covers a patch of 8 threads by 4, whose loads use whole sectors either way. */
