@@ -7,14 +7,12 @@
 #define IS_POINT(l) (start + ((l) + 1) * THREADS <= points || RAW_POINT(l) < points)
 #define POINT(l) (IS_POINT(l) ? RAW_POINT(l) : points - 1)
 
-/* A copy into shared memory, which needs no register and which the thread does not wait for. */
+/* A copy into shared memory, which needs no register and which the thread does not wait for.
+ * Copies that bypass the first cache were up to twice as slow into padded rows. */
 template <int Bytes> INLINE void start_copy(void *to, const void *from) {
 #if ARCHITECTURE >= 800
   const u32 address = __cvta_generic_to_shared(to);
-  if (Bytes == 16)
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(address), "l"(from));
-  else
-    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(address), "l"(from), "n"(Bytes));
+  asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(address), "l"(from), "n"(Bytes));
 #else
   *(piece<Bytes> *)to = *(const piece<Bytes> *)from;
 #endif
