@@ -30,7 +30,7 @@ FORMULAS = {
     "sliced": ("a, b: (a @ b)[:, ::-1, 1:7] @ b[:, 2:] * 2", (701, 7, 8), (701, 8, 8)),
     "residual": ("x, w: y = x @ w; (y @ w + x) @ w + y", (4201, 8), (8, 8)),
     "flattened": ("a, b: reshape(a[:, 1:13, :12] @ b, (-1,))", (2503, 17, 17), (2503, 12, 12)),
-    "two depths": ("a, b: einsum('nijk,nkjl->nli', a, b)", (907, 6, 3, 4), (907, 4, 3, 5)),
+    "two depths": ("a, b: einsum('nijk,nkjl->nli', a, b)", (907, 6, 3, 5), (907, 5, 3, 4)),
     "interpolation": ("d, u: einsum('ai,bj,ck,eijk->eabc', d, d, d, u)", (7, 5), (311, 5, 5, 5)),
     "laplacian": (f"d, u, g: {LAPLACIAN}", (6, 6), (211, 6, 6, 6), (211, 6, 6, 6)),
 }

@@ -68,6 +68,16 @@ def test_cholesky_and_triangular_solves_read_one_triangle(xp):
         assert_close(x, np.linalg.solve(turn(lower), b))
 
 
+def test_a_matrix_that_is_not_finite_does_not_send_the_others_to_the_library(xp):
+    a = shuffled("f64", 5)
+    good = a @ a.mT
+    bad = good.copy()
+    bad[1, 3, 2] = np.inf
+    want, got = (xp.cholesky(xp.asarray(each)).numpy() for each in (good, bad))
+    want[1][np.tril_indices(5)] = np.nan
+    assert_same(got, want)
+
+
 def with_faults(dtype):
     """Matrices of which one needs f64 and one is not finite, and the same with a singular one."""
     a = shuffled(dtype, 5)

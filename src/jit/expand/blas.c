@@ -211,10 +211,12 @@ afc_status contract_by_library(graph *g, device *device, contraction *original, 
       depth > (double)blas->most)
     return AFC_OK;
   orient(&c);
-  strided_product d;
+  strided_product d = {0};
   obstacle found = describe(blas, &c, &d);
   product plain = {.rows = (int64_t)fewer, (int64_t)more, (int64_t)depth};
-  if (is_small(blas, &c, found == NO_OBSTACLE ? &d.product : &plain))
+  int64_t longer = max64(d.product.rows, d.product.columns); /* 0 if strides describe no matrices */
+  bool has_matrices = found == NO_OBSTACLE || (longer && longer <= MAX_BATCHED_SIDE);
+  if (is_small(blas, &c, has_matrices ? &d.product : &plain))
     return AFC_OK;
   bool is_widened = is_half(dtype) && !blas->takes_halves, is_present;
   if (fewer <= (double)blas->few_rows_to_store && (is_widened || is_to_be_stored(&c, &d, found)))

@@ -68,8 +68,8 @@ static const value *find_factors(const kernel *k, const value *sum, axis_set fac
 }
 
 /* Whether a tile would serve several of the rows, in a product with few rows or few columns. A sum
- * that the user has written out has better schedules unless it is a product of matrices, and so has
- * that of a single vector. */
+ * that the user has written out has better schedules unless it is many products of matrices, and so
+ * has that of a single vector. */
 static bool gains_from_tiles(const kernel *k, axis_set rows) {
   axis_set outputs = all_axes(k) & ~k->reduced, factors[2];
   FOR_VALUES_OF_KIND (v, k, VALUE_REDUCE) {
@@ -80,7 +80,9 @@ static bool gains_from_tiles(const kernel *k, axis_set rows) {
                        kernel_points(k, outputs & ~factors[1])};
     bool is_small = min64(sides[0], sides[1]) <= MAX_BATCHED_SIDE || fewer > 1;
     if (rows & ~(factors[0] & factors[1]) && factors[1] & outputs && is_small &&
-        (!is_written_out || min64(sides[0], sides[1]) > MAX_UNROLLED))
+        (!is_written_out ||
+         (min64(sides[0], sides[1]) > MAX_UNROLLED &&
+          kernel_points(k, outputs) > (int64_t)MAX_BATCHED_SIDE * MAX_BATCHED_SIDE)))
       return kernel_points(k, all_axes(k)) >= MIN_BATCHED_TERMS;
   }
   return false;

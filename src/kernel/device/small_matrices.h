@@ -71,7 +71,7 @@ void small_routine(const T *a, const T *b, T *x, int first) {
   if (routine == SMALL_CHOLESKY) {
     EACH (i, 0, order)
       EACH (j, 0, order)
-        x[i * x_row + j * x_column] = j > i ? 0 : j < order - 1 ? m[i][j] : m[i][j] * validity;
+        x[i * x_row + j * x_column] = j > i ? 0 : m[i][j] * validity;
   } else if (routine == SMALL_DETERMINANT) {
     f64 product = is_odd ? -validity : validity;
     EACH (k, 0, order) {
