@@ -240,12 +240,23 @@ static node *small_routine_on(problem *p, small_routine r, afc_dtype dtype, bool
   return result;
 }
 
-/* Evaluates `x` and the mask of its faults together, and says whether there are none. It takes over
- * the mask. */
-static bool has_no_faults(problem *p, node *x, node *faults) {
+/* Evaluates `x` together with the faults of the routine's results, which it takes over. Says
+ * whether each result is finite, unless its matrix is not. Most batches pass the first test. */
+static bool has_succeeded(problem *p, small_routine r, node *x, node *results) {
+  graph *g = p->graph;
+  node *faults = node_faults(g, r, results);
   if (is_built(p, x) && is_built(p, faults))
     entry_check(p->entry, store_nodes(p->entry->context, 2, (node *[]){x, faults}));
-  return first_true(p, faults) < 0 && is_sound(p);
+  if (first_true(p, node_retain(faults)) < 0)
+    return node_release(g, faults), is_sound(p);
+  triangle read = r == SMALL_UPPER_SOLVE                          ? UPPER_TRIANGLE
+                  : r == SMALL_LOWER_SOLVE || r == SMALL_CHOLESKY ? LOWER_TRIANGLE
+                                                                  : BOTH_TRIANGLES;
+  node *is_finite = node_finite_matrices(g, node_triangle(g, node_retain(p->a), read, 0));
+  afc_dims shape =
+      batch_shape(p->a, 2, 1, faults->size / (p->a->size / rows_of(p->a) / rows_of(p->a)));
+  return first_true(p, NODE_OP(g, logical_and, node_reshape(g, faults, &shape), is_finite)) < 0 &&
+         is_sound(p);
 }
 
 /* Evaluates a routine. NULL leaves the matrices to the library, which finds the fault. */
@@ -254,7 +265,7 @@ static node *try_small_routine(problem *p, small_routine r, afc_dtype dtype) {
       !has_many_matrices(p))
     return NULL;
   node *x = small_routine_on(p, r, dtype, p->b);
-  if (has_no_faults(p, x, node_faults(p->graph, r, node_retain(x))))
+  if (has_succeeded(p, r, x, node_retain(x)))
     return x;
   node_release(p->graph, x);
   return NULL;
@@ -326,15 +337,6 @@ static bool suits_elimination(const problem *p) {
   return p->b->size && order <= most && columns_of(p->b) <= most;
 }
 
-/* Whether each solution is finite, unless its matrix is not. */
-static bool is_solved(problem *p, node *x) {
-  graph *g = p->graph;
-  node *columns = p->is_vector ? node_expand_dims(g, node_retain(x), -1) : node_retain(x);
-  node *finite = node_finite_matrices(g, node_retain(p->a));
-  node *has_failed = NODE_OP(g, logical_not, node_finite_matrices(g, columns));
-  return first_true(p, NODE_OP(g, logical_and, has_failed, finite)) < 0 && is_sound(p);
-}
-
 /* Records the solutions, and in a function which matrices are singular. */
 static node *solutions(problem *p, node **singular) {
   graph *g = p->graph;
@@ -365,7 +367,7 @@ static node *eliminate(problem *p) {
     if (is_built(p, all) && suits_elimination(p))
       store(p, all);
     node *x = as_posed(p, node_retain(all));
-    if (has_no_faults(p, x, node_faults(g, SMALL_SOLVE, all)) || (is_sound(p) && is_solved(p, x)))
+    if (has_succeeded(p, SMALL_SOLVE, x, all))
       return x;
     node_release(g, x);
   } while (is_sound(p) && widen(p));
