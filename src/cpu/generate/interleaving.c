@@ -11,23 +11,23 @@ enum {
   MAX_SHIFT = 16, /* records between loads that share planes. A slot has room for so many more. */
 };
 
-/* The ways of the round next to memory, or 0 if two rounds cannot make the stride. */
+/* The ways of the round next to memory, or 1 if two rounds cannot make the stride. */
 static int outer_ways(int64_t stride) {
   for (int ways = MAX_WAYS; ways > 1; ways--)
     if (stride % ways == 0 && stride / ways <= MAX_WAYS)
       return ways;
-  return 0;
+  return 1;
 }
 
 /* The access's stride along the lanes, if planes can serve it; or 0. */
 static int stride_for_planes(const kernel *k, const schedule *s, const value *access) {
-  if (extent_of(k, s->inner_axis) < MIN_LANES || s->options.scalar_access ||
-      kernel_points(k, all_axes(k)) < MIN_POINTS ||
+  if (s->inner_axis == NO_LOOP_AXIS || k->extents[s->inner_axis] < MIN_LANES ||
+      s->options.scalar_access || kernel_points(k, all_axes(k)) < MIN_POINTS ||
       !index_is_affine(k, access->operands[0], axis_bit(s->inner_axis)))
     return 0;
   int64_t stride = index_scale(k, access->operands[0], s->inner_axis);
-  bool suits =
-      stride > 1 && outer_ways(stride) && dtype_bytes(access->dtype) <= (stride > MAX_WAYS ? 4 : 8);
+  bool suits = stride > 1 && outer_ways(stride) > 1 &&
+               dtype_bytes(access->dtype) <= (stride > MAX_WAYS ? 4 : 8);
   return suits ? (int)stride : 0;
 }
 
@@ -106,7 +106,7 @@ static void point_at_cluster(emitter *e, const cluster *c, int stride) {
   emit_statement(e, c->first->operands[0], NO_VALUE, "records%d = %s + $0;", id,
                  source_binding(&e->source, c->first).chars);
   FOR_VALUES_IN (v, k, &c->loads) {
-    int64_t distance;
+    int64_t distance = 0;
     lies_from(k, c->first, v, &distance);
     snippet element = snippet_printf("%s(records%d[%d * l + %d])", dtype_table[v->dtype].unpack, id,
                                      stride, (int)distance);
@@ -121,7 +121,7 @@ static void unzip_cluster(emitter *e, const cluster *c, int stride) {
                  prepare_planes(e, c->first, stride, "UNZIP").chars, id,
                  source_binding(&e->source, c->first).chars, stride, e->lanes.count, c->reach + 1);
   FOR_VALUES_IN (v, k, &c->loads) {
-    int64_t distance;
+    int64_t distance = 0;
     lies_from(k, c->first, v, &distance);
     snippet element =
         snippet_printf("%s(planes%d[%d * PITCH_OF(%s) + l + %d])", dtype_table[v->dtype].unpack, id,

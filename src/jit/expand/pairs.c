@@ -32,24 +32,22 @@ static bool pairs_up(const node *n, uint32_t inner, uint32_t outer, int ops_left
   return lacks_inner && lacks_outer;
 }
 
-/* The last axis that is reduced, and has more than one element; or NO_AXIS. */
+/* The last axis that is reduced, of a reduction that has some. */
 static int inner_axis(const node *n) {
-  int axis = n->inputs[0]->rank - 1;
-  while (axis >= 0 && !(node_parameters(n)[0] >> axis & 1 && n->inputs[0]->words[axis] > 1))
-    axis--;
-  return axis;
+  return 63 - __builtin_clzll((uint64_t)node_parameters(n)[0]);
 }
 
 static bool is_short(int64_t count) { return count > MAX_UNROLLED && count <= MAX_UNROLLED_PIECES; }
 
 bool reduces_pairs(const node *n) {
   const node *input = n->inputs[0];
+  uint32_t mask = (uint32_t)node_parameters(n)[0];
+  if ((n->op != REDUCE_sum && n->op != REDUCE_min && n->op != REDUCE_max) || !mask ||
+      n->size < MIN_RESULTS)
+    return false;
   int axis = inner_axis(n);
-  return (n->op == REDUCE_sum || n->op == REDUCE_min || n->op == REDUCE_max) &&
-         n->size >= MIN_RESULTS && axis != NO_AXIS && is_short(input->words[axis]) &&
-         is_short(input->size / n->size / input->words[axis]) &&
-         pairs_up(input, 1U << axis, (uint32_t)node_parameters(n)[0] & ~(1U << axis),
-                  MAX_OPS_ABOVE);
+  return is_short(input->words[axis]) && is_short(input->size / n->size / input->words[axis]) &&
+         pairs_up(input, 1U << axis, mask & ~(1U << axis), MAX_OPS_ABOVE);
 }
 
 node *expand_pairs(graph *g, const node *n) {

@@ -16,16 +16,16 @@ enum {
 };
 
 /* The innermost axes of an access, outermost first: one along which lanes can run, then the short
- * ones inside it. The rank is 0 if no axis is long. */
+ * ones inside it. If none is long, the outermost stands in for one. */
 static space innermost_axes(const target_costs *costs, const kernel *k, const value *access) {
-  int found[MAX_AXES], count = 0;
-  for (axis_set left = access->axes; left; left &= ~axis_bit(found[count++])) {
-    int next = NO_LOOP_AXIS;
-    for (int axis = 0; axis < k->axis_count; axis++)
-      if (left & axis_bit(axis) && (next == NO_LOOP_AXIS || access_stride(k, access, axis) <=
-                                                                access_stride(k, access, next)))
-        next = axis;
-    found[count] = next;
+  int found[MAX_AXES], count = 0; /* by rising stride */
+  for (int axis = k->axis_count - 1; axis >= 0; axis--) {
+    if (!(access->axes & axis_bit(axis)))
+      continue;
+    int at = count++;
+    for (; at > 0 && access_stride(k, access, found[at - 1]) > access_stride(k, access, axis); at--)
+      found[at] = found[at - 1];
+    found[at] = axis;
   }
   int last = 0, longest = costs->min_lanes ? costs->min_lanes - 1 : MAX_CHANNELS;
   for (int64_t record = 1; last < count - 1; last++) {
