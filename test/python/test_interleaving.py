@@ -152,8 +152,8 @@ def rows_between_guards(xp, values, at_end):
 def test_strided_windows_stay_inside_their_rows(xp, dtype, step, taps):
     if xp.is_cuda:
         pytest.skip("the pages are the host's")
-    for results, at_end in itertools.product([25, 97, 257], [False, True]):
-        values = sample(dtype, (200, step * (results - 1) + taps), "whole", results)
+    for results, at_end in itertools.product([13, 25, 97, 257], [False, True]):
+        values = sample(dtype, (400, step * (results - 1) + taps), "whole", results)
         window, x = rows_between_guards(xp, values, at_end)
         windows = xp.sliding_window_view(window, (taps,), (1,))[:, ::step]
         want = np.lib.stride_tricks.sliding_window_view(x, taps, 1)[:, ::step].max(2)

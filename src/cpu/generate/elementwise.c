@@ -31,11 +31,25 @@ static int overlap_of(const kernel *k, const schedule *s) {
                                                                         : LINE_BYTES / narrowest;
 }
 
+/* Strided rows that do not fill a vector would go one lane at a time. This gives the lanes of the
+ * widest vector that they do fill, twice at most; or 0. */
+static int narrower_vector(const kernel *k, const schedule *s, int lanes) {
+  const kernel *inside = s->interior.value_count ? &s->interior : k;
+  int64_t length = extent_of(inside, s->inner_axis);
+  return length < lanes && has_fixed_extents(k) && has_planes(inside, s)
+             ? (int)ceil_power_of_two(length + 1) / 2
+             : 0;
+}
+
 static void fill(emitter *e, const cpu_tiling *tile) {
   source *src = &e->source;
   use_blocks(e, tile);
   use_whole_vectors(e);
-  source_constant(src, "OVERLAP", overlap_of(src->kernel, src->schedule));
+  int overlap = overlap_of(src->kernel, src->schedule);
+  int narrower = narrower_vector(src->kernel, src->schedule, overlap);
+  source_constant(src, "OVERLAP", narrower ? narrower : overlap);
+  if (narrower)
+    e->lanes.count = "SMALLER(count, OVERLAP)"; /* which tells the compiler to take that vector */
   use_block_coordinates(e, &src->schedule->outputs, "at");
   emit_boundary(e, request_stores);
   unzip_loads(e, source_hole(src, "body"));

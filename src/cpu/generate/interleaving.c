@@ -7,7 +7,7 @@ extern const char embedded_cpu_interleaving[];
 
 enum {
   MIN_POINTS = 1 << 12, /* fewer are not worth the time to compile */
-  MIN_LANES = 24,
+  MIN_LANES = 8,
   MAX_SHIFT = 16, /* records between loads that share planes. A slot has room for so many more. */
 };
 
