@@ -1,16 +1,14 @@
 """Repeats, tiles, channels and strided windows, whose lanes lie a few elements apart."""
 
-import ctypes as ct
 import itertools
-import mmap
 
 import numpy as np
 import pytest
 
-from binding import libc
 from cases import draws
 from differential import assert_same, check
-from dtypes import NAME, sample
+from dtypes import sample
+from guard_pages import guarded_rows
 
 DTYPES = ["u8", "u8", "i16", "f16", "bf16", "f32", "f32", "f64"]
 LARGE = 2**20  # points, from which a GPU unrolls short axes
@@ -136,25 +134,13 @@ def test_narrow_pieces_of_several_widths(xp):
     assert_same(joined.numpy(), np.concat(pieces, 1))
 
 
-def rows_between_guards(xp, values, at_end):
-    """A window whose rows each start or end at a page that cannot be touched."""
-    rows, length = values.shape
-    pages = np.frombuffer(mmap.mmap(-1, (2 * rows + 1) * mmap.PAGESIZE), values.dtype)
-    pages = pages.reshape(2 * rows + 1, -1)
-    view = pages[1::2, -length:] if at_end else pages[1::2, :length]
-    view[:] = values
-    for page in pages[::2]:
-        assert not libc.mprotect(ct.c_void_p(page.ctypes.data), mmap.PAGESIZE, 0)
-    return xp.wrap(view.ctypes.data, NAME[values.dtype], view.shape, view.strides), view
-
-
 @pytest.mark.parametrize(("dtype", "step", "taps"), [("u8", 6, 5), ("i16", 3, 4), ("f32", 2, 3)])
 def test_strided_windows_stay_inside_their_rows(xp, dtype, step, taps):
     if xp.is_cuda:
         pytest.skip("the pages are the host's")
     for results, at_end in itertools.product([13, 25, 97, 257], [False, True]):
         values = sample(dtype, (400, step * (results - 1) + taps), "whole", results)
-        window, x = rows_between_guards(xp, values, at_end)
+        window, x = guarded_rows(xp, values, at_end)
         windows = xp.sliding_window_view(window, (taps,), (1,))[:, ::step]
         want = np.lib.stride_tricks.sliding_window_view(x, taps, 1)[:, ::step].max(2)
         assert_same(xp.max(windows, (2,), False).numpy(), want, 0)
@@ -165,7 +151,7 @@ def test_records_are_written_inside_their_rows(xp):
         pytest.skip("the pages are the host's")
     for length, at_end in itertools.product([25, 97, 257], [False, True]):
         x = sample("u8", (200, length), "bits", length)
-        target, memory = rows_between_guards(xp, np.zeros((200, 6 * length), np.uint8), at_end)
+        target, memory = guarded_rows(xp, np.zeros((200, 6 * length), np.uint8), at_end)
         xp.eval_into(target, xp.repeat(xp.asarray(x), 6, 1))
         xp.sync()
         assert_same(memory, x.repeat(6, 1))
