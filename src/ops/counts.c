@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "graph/elementwise.h"
+#include "graph/generators.h"
 #include "graph/indexing.h"
 #include "graph/reductions.h"
 
@@ -44,7 +45,25 @@ static node *nearest_edge(graph *g, node *x, int64_t bins, double low, double hi
   return node_cast(g, place, bins < INT32_MAX ? AFC_I32 : AFC_I64);
 }
 
-/* An element is compared with NumPy's own edge, which is worked out in f64 and then rounded. */
+static node *computed_edge(graph *g, node *number, afc_dtype dtype, double low, double width) {
+  node *offset = NODE_OP(g, multiply, node_cast(g, number, AFC_F64), node_real(g, AFC_F64, width));
+  return node_cast(g, NODE_OP(g, add, offset, node_real(g, AFC_F64, low)), dtype);
+}
+
+/* NumPy's own edge, which is worked out in f64 and then rounded. Rounding to f16 costs more than
+ * looking the edge up in a table. */
+static node *edge_at(graph *g, node *number, afc_dtype dtype, int64_t bins, double low,
+                     double high) {
+  double width = (high - low) / (double)bins;
+  if (!number || dtype != AFC_F16 || bins >= number->size)
+    return computed_edge(g, number, dtype, low, width);
+  node *edges = computed_edge(g, node_positions(g, AFC_DIMS(bins + 1)), dtype, low, width);
+  node *edge =
+      edges ? node_take(g, edges, array_operand(number), TAKE_SLICES, 0, AFC_BORDER_CLAMP) : NULL;
+  node_release(g, number);
+  return edge;
+}
+
 node *node_histogram(graph *g, node *input, int64_t bins, double low, double high) {
   if (bins < 1)
     return node_fail(g, input, AFC_ERROR_ARGUMENT, "needs at least 1 bin, not %" PRId64, bins);
@@ -64,9 +83,7 @@ node *node_histogram(graph *g, node *input, int64_t bins, double low, double hig
     return NULL;
   node *nearest = nearest_edge(g, node_retain(x), bins, low, high);
   afc_dtype whole = nearest ? nearest->dtype : AFC_I64;
-  node *offset = NODE_OP(g, multiply, node_cast(g, node_retain(nearest), AFC_F64),
-                         node_real(g, AFC_F64, (high - low) / (double)bins));
-  node *edge = node_cast(g, NODE_OP(g, add, offset, node_real(g, AFC_F64, low)), dtype);
+  node *edge = edge_at(g, node_retain(nearest), dtype, bins, low, high);
   node *is_below = node_cast(g, NODE_OP(g, less, node_retain(x), edge), whole);
   node *bin =
       NODE_OP(g, maximum, NODE_OP(g, subtract, nearest, is_below), node_integer(g, whole, 0));

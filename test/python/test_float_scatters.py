@@ -26,7 +26,9 @@ def exact_sums(places, indices, values):
     )
 
 
-@pytest.mark.parametrize("places, count", SIZES)
+@pytest.mark.parametrize(
+    "places, count", [*SIZES, pytest.param(600, 40001, marks=pytest.mark.standin)]
+)
 def test_values_of_every_size_are_added_and_rounded_once(xp, places, count):
     random = np.random.default_rng([effort.seed, count])
     indices = random.integers(-1, places + 1, count)

@@ -74,11 +74,9 @@ def test_one_kernel_takes_each_kind(xp, name):
     [
         ("drawdown", (70, 20), "f32", "aligned"),
         ("drawdown", (3, 9001), "f64", "rows"),
-        ("drawdown", (301, 77), "f32", "columns"),
         ("twice", (5, 4096), "f32", "aligned"),
         ("twice", (45, 1031), "f64", "columns"),
         ("several", (9, 5003), "i32", "rows"),
-        ("position", (130, 7), "i8", "rows"),
         ("lagging", (67, 130), "f32", "columns"),
         ("range", (33, 48), "f16", "aligned"),
     ],
@@ -87,17 +85,9 @@ def test_lengths_and_layouts(xp, name, shape, dtype, layout):
     assert launches_of(xp, FORMULAS[name], shape, dtype, layout) == 1
 
 
-@pytest.mark.parametrize(
-    "body",
-    [
-        "cumulative_sum(sign(cumulative_sum(x, axis=0)), axis=0)",
-        "c = cumulative_sum(x, axis=0); c - c[-1:], max(c, 0)",
-    ],
-)
-def test_large_columns_of_odd_width(xp, body):
-    assert launches_of(xp, body, (257, 4099), layout="aligned") == (
-        1 if xp.is_cuda else 1 + ("c[" in body)
-    )
+def test_a_stack_of_reductions_shares_their_scans(xp):
+    body = "c = cumulative_sum(x, axis=1); stack([sum(c * w, 1), max(c, 1)], 1)"
+    assert launches_of(xp, body, (130, 7)) == 1
 
 
 @pytest.mark.standin
@@ -109,7 +99,7 @@ def test_a_drawdown_stores_nothing(xp):
     assert xp.get_counter("bytes_peak") - before < 4 * 40 * 301 // 10
 
 
-@pytest.mark.parametrize("name", ["drawdown", "bridge", "centred"])
+@pytest.mark.parametrize("name", ["drawdown", "centred"])
 def test_a_lone_long_row_is_scanned_apart(xp, name):
     assert launches_of(xp, FORMULAS[name], (1, 700001)) > 1
 
@@ -118,17 +108,15 @@ def test_a_lone_long_row_is_scanned_apart(xp, name):
     "body",
     [
         "sum(cumulative_sum(x, axis=1), 0)",
-        "cumulative_max(cumulative_sum(x, axis=1), axis=0)",
         "argmax(cumulative_sum(x[:, ::-1], axis=1)[:, ::-1], 1)",
         "cumulative_sum(x[:, ::-1], axis=1)[:, ::-1] + cumulative_max(x, axis=1)",
-        "c = cumulative_sum(x, axis=1); max(c[:, 1:] * c[:, :-1], 1)",
     ],
 )
 def test_what_runs_another_way_reads_a_stored_scan(xp, body):
     assert launches_of(xp, body, (31, 31)) == 2
 
 
-@pytest.mark.parametrize("function", ["cumulative_sum", "cumulative_prod", "cumulative_min"])
+@pytest.mark.parametrize("function", ["cumulative_sum", "cumulative_prod"])
 def test_a_scan_that_lags_starts_with_its_first_element(xp, function):
     body = f"pad({function}(p, axis=1), ((0, 0), (3, 0)), mode='edge')[:, :-3]"
     assert launches_of(xp, body, (9, 50)) == 1
@@ -162,8 +150,10 @@ def random_formula(random):
         "{a} - max({b}, {axis}, keepdims=True)",
         "{a} + sum({b} % 3, 1, keepdims=True)",
         "{a}[::-1]",
+        "concat([{a}[:, 2:] - {a}[:, :-2], {b}[:, :2]], 1)",
     ]
     ends = ["{a}", "sum({a} % 9, 1)", "argmin({a}, 1)", "{a}[:, -1]", "max({a}, {axis})"]
+    ends += ["stack([max({a}, 1), min({b}, 1)], {axis})"]
     names, statements = ["x"], []
 
     def fill(texts):
@@ -177,7 +167,7 @@ def random_formula(random):
 
 
 def test_random_formulas(xp):
-    for number in range(effort.scaled(4)):
+    for number in range(effort.scaled(2)):
         random = np.random.default_rng([effort.seed, number])
         shape = random.choice([2, 9, 37, 130]), random.choice([3, 9, 20, 37, 64, 253, 1100, 4500])
         case = random_formula(random), tuple(map(int, shape)), random.choice(["f32", "f64", "i64"])

@@ -143,8 +143,8 @@ KERNEL {
   const team_place place = find_place(MEMBERS, SPACING), mover = find_place(MEMBERS, 1);
   int turn = 0;
   run<outputs_rank, 1> out, moved;
-  place_run<false>(out, group * GROUP_STEP + place.team, a.output_count, a.outputs);
-  place_run<false>(moved, group * GROUP_STEP + mover.team, a.output_count, a.outputs);
+  place_run<false>(out, group * TEAMS + place.team, a.output_count, a.outputs);
+  place_run<false>(moved, group * TEAMS + mover.team, a.output_count, a.outputs);
   EACH_SCAN(START_SCAN)
   EACH_REDUCTION(START)
 
@@ -164,9 +164,7 @@ KERNEL {
     }
     EACH_STAGED_LOAD(TO_MEMBERS)
     HOLE(body);
-    if (GROUP_STEP == TEAMS) { /* or else the members store, but only their own sectors */
-      EACH_STAGED_STORE(TO_MOVERS)
-    }
+    EACH_STAGED_STORE(TO_MOVERS)
     WITH_MOVED_RUNS {
       HOLE(store);
       KEEP_APART;

@@ -39,9 +39,3 @@ INLINE team_prefix<State> scan_parts(team_prefix<State> own, team_place place, i
 #endif
 
 #define MERGE_ROW(r, state) SCAN_PARTS(r, (team_prefix<r##_state>{state, MERGE_TEAM(r, state)})).all
-
-/* A sector that two blocks each write a part of is slow. So strips of columns that would split
- * sectors overlap, and each stores the sectors that start in its first GROUP_STEP columns. */
-INLINE bool owns_sector(index_t strip, int first_column) {
-  return first_column < GROUP_STEP && (first_column >= 0 || strip == 0);
-}

@@ -232,7 +232,8 @@ template <int N> INLINE u32 choose_own_band(const arguments &a, const bits_t (&v
   __syncthreads();
   const u32 top =
       (largest > 1 ? largest : SPECIAL_EXPONENT / 2) + HEADROOM; /* 1, after only zeros */
-  return LARGER(SMALLER(top, SPECIAL_EXPONENT - 1), own_band_width(a)) - own_band_width(a) + 1;
+  const int lowest = (int)SMALLER(top, SPECIAL_EXPONENT - 1) - (int)own_band_width(a) + 1;
+  return LARGER(lowest, ELEMENT_BITS == 32 ? 24 : 1); /* so that own_digit's scale is an f32 */
 }
 
 /* Shares a total of the block's band out among the bands that it overlaps. */
@@ -391,7 +392,15 @@ struct streak {
 };
 
 INLINE bool is_in_own_band(const arguments &a, const cache &c, bits_t x) {
-  return COPIES && (exponent_of(x) - c.lowest < own_band_width(a) || magnitude_of(x) == 0);
+  const u32 least = c.lowest > 1 ? c.lowest << FRACTION_BITS : 0;
+  const u32 end = (c.lowest + own_band_width(a)) << FRACTION_BITS;
+  return COPIES && (magnitude_of(x) - least < end - least || magnitude_of(x) == 0);
+}
+
+INLINE u64 own_digit(const cache &c, bits_t x) {
+  if (ELEMENT_BITS == 32)
+    return (i64)(f32_of_bits(x) * f32_of_bits((127 + 150 - c.lowest) << 23));
+  return signed_significand(x) << ((exponent_of(x) - c.lowest) & 63);
 }
 
 /* A run of values that all have places, and lie in the block's band. */
@@ -399,8 +408,7 @@ INLINE void take_in_own_band(const cache &c, const index_t *places, const bits_t
   u64 digits[WIDTH], total = 0;
   bool has_one_place = WIDTH > 1 && COPIES < 32; /* or else no two threads would collide */
   FOR_LANES (WIDTH) {
-    total += digits[l] = signed_significand(values[l])
-                         << ((exponent_of(values[l]) - c.lowest) & 63);
+    total += digits[l] = own_digit(c, values[l]);
     has_one_place &= places[l] == places[0];
   }
   if (has_one_place)

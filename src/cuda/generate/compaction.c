@@ -48,7 +48,7 @@ static void fill(gpu_emitter *g, const gpu_tiling *tile) {
   const value *store = find_collective(k);
   int64_t total = kernel_points(k, all_axes(k));
   bool ragged = is_ragged(k, points, tile->width);
-  bool is_sparse = scatter_places(k) < total / MIN_SPARSITY && !has_checks(k) && 1;
+  bool is_sparse = scatter_places(k) < total / MIN_SPARSITY && !has_checks(k);
   source_workspace(src);
   source_constant(src, "STATE_BYTES", tile->state_bytes);
   source_constant(src, "POINTS_RANK", 1);
@@ -62,7 +62,7 @@ static void fill(gpu_emitter *g, const gpu_tiling *tile) {
   define_result(src, "element");
   source_describe(src, "%d x %d elements a thread%s", tile->runs, tile->width,
                   is_sparse ? ", few chosen" : "");
-  prefetch_inputs(src, !is_sparse && 1);
+  prefetch_inputs(src, !is_sparse);
   substitute_position(e, points);
   use_flat_runs(g, "RUNS * WIDTH", points, tile->width, ragged);
   emit_add_size(e, 200, 8);

@@ -13,8 +13,7 @@ enum {
   MIN_COLUMNS = 8,    /* a sector's worth */
   MIN_MOVERS = 8,
   LEAST_THREADS = 128,
-  WAVE_THREADS =
-      896, /* of the 1,024 that a multiprocessor has registers for, as clusters leave gaps */
+  WAVE_THREADS = 896, /* of the 1,024 that a multiprocessor holds, as clusters leave gaps */
   STATIC_SHARED_BYTES = 8 << 10, /* that a kernel may have, if it asks for more than usual in all */
   MAX_SERIAL_CHUNKS = 8,         /* so few take less time than the launches of separate scans */
 };
@@ -110,13 +109,15 @@ static void share_row(gpu_tiling *tile, int64_t length, int lanes, int least, in
 static void fit_chunks(const gpu_target *t, gpu_tiling *tile, int64_t rows, int64_t length,
                        int lanes, int least) {
   int64_t sharers = (int64_t)t->multiprocessors * WAVE_THREADS / rows;
+  if (sharers * tile->spacing <= BLOCK_THREADS) /* small blocks are many, and fill any gaps */
+    sharers = ceil_power_of_two(sharers - sharers / 7);
   sharers = max64(sharers, tile->spacing > 1 ? least : WARP_THREADS);
   while (tile->spacing > MIN_COLUMNS &&
          sharers * tile->spacing > (int64_t)BLOCK_THREADS * t->cluster_blocks)
     tile->spacing /= 2;
   bool needs_many = sharers * tile->spacing > (int64_t)BLOCK_THREADS * t->cluster_blocks;
   int64_t most = min64(sharers, (needs_many ? RESIDENT_THREADS : BLOCK_THREADS) / tile->spacing);
-  most = tile->spacing > 1 ? ceil_power_of_two(most + 1) / 2 : most / WARP_THREADS * WARP_THREADS;
+  most = ceil_power_of_two(most + 1) / 2;
   int64_t parts = min64(sharers / most, length / (most * lanes));
   tile->cluster_blocks = (int)clamp64(parts, 1, t->cluster_blocks);
   share_row(tile, length, lanes, least, (int)most);
@@ -142,26 +143,29 @@ static state_sizes all_states(const kernel *k, const schedule *s, summation how)
   return states;
 }
 
-/* A scan by itself has schedules that share a kernel among all lengths, need no long rows or many,
- * and move vectors across columns. This one does better where those are not what matters. */
+/* A scan by itself has schedules that share a kernel among all lengths and need few rows. They are
+ * as fast only with small states and whole vectors of words, along short rows or across columns. */
 static bool suits_plain_scan(const gpu_target *t, const kernel *k, bool is_across,
-                             const value_set *staged) {
-  int64_t points = kernel_points(k, all_axes(k)), rows = points / kernel_points(k, k->reduced);
-  return points > CACHED_ELEMENTS &&
+                             const value_set *staged, int width) {
+  enum { SHORT_PLAIN_ROW = 4096 };
+  int64_t length = kernel_points(k, k->reduced), rows = kernel_points(k, all_axes(k)) / length;
+  bool is_simple = is_across ? set_is_empty(staged)
+                             : width * widest_element(k) == VECTOR_BYTES &&
+                                   length <= SHORT_PLAIN_ROW && scan_state_bytes(k) <= 8;
+  return rows * length > CACHED_ELEMENTS &&
          rows >= (int64_t)t->multiprocessors * BLOCKS_PER_MULTIPROCESSOR &&
-         (!is_across || !set_is_empty(staged) || widest_element(k) < 4);
+         (!is_simple || widest_element(k) == 2);
 }
 
 static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
   int64_t length = k->extents[row_axis(s)], rows = space_points(k, &s->outputs);
   bool is_across = runs_across_rows(k, s);
   value_set staged = staged_accesses(k, s, is_across);
-  if (is_plain_scan(k) && !suits_plain_scan(t, k, is_across && !s->repeats, &staged))
+  int words = lane_words(k), width = staged_width(k, s, &staged);
+  if (is_plain_scan(k) && !suits_plain_scan(t, k, is_across, &staged, width))
     return refusal;
-  int words = lane_words(k);
-  int width = staged_width(k, s, &staged);
   /* More lanes share the cost of each merge along the row. */
-  bool merges_often = s->kind == SCHEDULE_RESIDENT_SCAN || width > 4;
+  bool merges_often = !is_across && (s->kind == SCHEDULE_RESIDENT_SCAN || width > 4);
   int lanes = affordable_lanes(k, words == 1 && merges_often ? 32
                                   : words <= 3               ? 16
                                   : words <= 6               ? 8
@@ -179,7 +183,7 @@ static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
     fit_chunks(t, &tile, rows, length, lanes, least);
   /* Wide strips share few sectors with other blocks. */
   if (s->kind == SCHEDULE_CHUNKED_SCAN && tile.spacing == WARP_THREADS && tile.cluster_blocks == 1)
-    while (2 * tile.spacing * tile.members <= (stores_rows(k) ? RESIDENT_THREADS : BLOCK_THREADS) &&
+    while (2 * tile.spacing * tile.members <= (stores_rows(k) ? RESIDENT_THREADS : LEAST_THREADS) &&
            rows / tile.spacing >= 3L * t->multiprocessors)
       tile.spacing *= 2;
 
@@ -194,8 +198,6 @@ static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
 
   state_sizes states = all_states(k, s, SUM_CARRIED);
   int teams = tile.threads / tile.members;
-  bool overlaps = s->repeats && is_across && set_is_empty(&staged) && teams >= WARP_THREADS && 1;
-  tile.inner_side = teams - (overlaps ? elements_in_sector(k) - 1 : 0);
   tile.element_bytes = widest_of(k, &staged);
   tile.state_bytes = states.widest_bytes;
   tile.shared_bytes = team_shared_bytes(tile.threads, states) +
@@ -214,7 +216,7 @@ static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
 static void size(const gpu_target *t, const gpu_tiling *tile, sizes *s) {
   (void)t;
   sizes_index(s, "zero", 0);
-  s->blocks = ceil_div(size_spaces(s), tile->inner_side) * tile->cluster_blocks;
+  s->blocks = ceil_div(size_spaces(s), tile->threads / tile->members) * tile->cluster_blocks;
 }
 
 /* What each pass's lanes are: runs in the order of memory, or a member's successive elements. */
@@ -259,8 +261,6 @@ static void fill_holes(gpu_emitter *g, const gpu_tiling *tile) {
   const kernel *k = src->kernel;
   value_set staged = staged_accesses(k, src->schedule, tile->spacing > 1);
   value_set loads = list_staged(src, &staged, VALUE_LOAD, "EACH_STAGED_LOAD");
-  bool overlaps = tile->inner_side < tile->threads / tile->members;
-  staged = overlaps ? stores_along_reduced(k, true) : staged;
   value_set stores = list_staged(src, &staged, VALUE_STORE, "EACH_STAGED_STORE");
   int copies = tile->method == SEVERAL_CHUNKS ? 2 : 1;
   e->copies = copies;
@@ -284,11 +284,7 @@ static void fill_holes(gpu_emitter *g, const gpu_tiling *tile) {
   emit_store_pass(e, direct, "body");
 
   e->copies = copies;
-  snippet owns = in_own_sectors(k, g->alive);
-  if (overlaps)
-    g->alive = owns.chars;
-  else
-    use_movers(g, tile->width);
+  use_movers(g, tile->width);
   emit_substitute_all(e, &loads, NULL, false);
   FOR_VALUES_IN (v, k, &stores)
     emit_substitute(e, v->operands[1], snippet_printf("staged%d[l]", id_of(k, v)).chars, true);

@@ -42,12 +42,12 @@ static int digit_bits(int64_t values) { return SUM_BITS - ceil_log2(values); }
 
 static recipe float_sum_recipe(const kernel *k, afc_dtype dtype) {
   int64_t values = kernel_points(k, all_axes(k)), places = scatter_places(k);
-  if (1 && places <= min64(values, MAX_BLOCK_PLACES) &&
+  if (places <= min64(values, MAX_BLOCK_PLACES) &&
       ceil_div(values, BLOCK_THREADS) <= MAX_BLOCK_SUMS / max64(places, 4L * WARP_THREADS))
     return (recipe){ADD_IN_BLOCKS, 8, 2, 2, {ADD_IN_BLOCK, MERGE_BLOCKS}};
   int significand_bits = dtype_table[dtype].significand_bits;
   int band_width = digit_bits(values) - significand_bits + 1;
-  if (1 && dtype != AFC_F64 && band_width > 0) {
+  if (dtype != AFC_F64 && band_width > 0) {
     int exponents = (1 << (8 * dtype_bytes(dtype) - significand_bits)) - 2;
     int words = 1 + (int)ceil_div(exponents, band_width);
     if (places + 1 <= values / words) /* a word for each value, at most */
@@ -156,11 +156,8 @@ static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
   tile.width = has_rows(k, s) ? 1 : run_width(k, s, space_inner(&s->outputs), NULL);
   tile.width =
       kernel_points(k, all_axes(k)) < tile.width ? 1 : (int)min64(tile.width, only_counts ? 16 : 4);
-  tile.runs =
-      (int)max64(affordable_lanes(k, only_counts ? (int)max64(2L * tile.width, 16)
-                                                 : (now == ADD_TO_BANDS && copies ? 16 : 8)) /
-                     tile.width,
-                 1);
+  tile.runs = (int)max64(
+      affordable_lanes(k, only_counts ? (int)max64(2L * tile.width, 16) : 8) / tile.width, 1);
   if (kernel_points(k, all_axes(k)) <= SCATTER_FEW_VALUES)
     tile.width = tile.runs = 1;
   tile.threads = copies ? 2 * BLOCK_THREADS : BLOCK_THREADS;
@@ -200,12 +197,11 @@ static void size(const gpu_target *t, const gpu_tiling *tile, sizes *s) {
   }
   /* A block with all the slots has much to write back, so there should be few. */
   int64_t step = (int64_t)tile->threads * tile->runs * tile->width;
+  int64_t blocks = (int64_t)t->multiprocessors *
+                   (tile->method == ADD_TO_BANDS ? tile->min_blocks : CACHING_BLOCKS);
   int64_t span =
       tile->members
-          ? clamp64(ceil_div(total, (int64_t)(tile->method == ADD_TO_BANDS ? tile->min_blocks
-                                                                           : CACHING_BLOCKS) *
-                                        t->multiprocessors),
-                    4 * tile->places, MAX_SPAN)
+          ? clamp64(ceil_div(total, blocks), 4 * tile->places, MAX_SPAN)
           : min64(ceil_div(total, (int64_t)BLOCKS_PER_MULTIPROCESSOR * t->multiprocessors),
                   SCATTER_SPAN);
   span = round_up(span, step);

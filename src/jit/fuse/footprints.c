@@ -85,9 +85,15 @@ static bool accept_reduction(tracer *t, const place *p) {
     return false;
   for (int axis = 0; axis < reduction->rank; axis++)
     used |= k->values[p->at[axis]].axes;
-  if (kernel_points(k, used) > term_size(f, reduction) || print->loops == MAX_REDUCTIONS ||
-      !(print->loops ? used == (all & ~k->reduced) && spans_reduced_axes(t, reduction)
-                     : begin_reducing(t, p->term, all & ~used)))
+  if (kernel_points(k, used) > term_size(f, reduction) || print->loops == MAX_REDUCTIONS)
+    return false;
+  /* A kernel with a scan makes one point of a few outputs that share it, as those of a stack do. */
+  axis_set sharers = all & ~k->reduced & ~used;
+  bool may_share = sharers && kernel_points(k, sharers) <= MAX_UNROLLED &&
+                   first_scan_under(t->traversal.planner, p->term) != NO_TERM;
+  if (print->loops
+          ? used & k->reduced || (sharers && !may_share) || !spans_reduced_axes(t, reduction)
+          : !begin_reducing(t, p->term, sharers) && !(may_share && begin_reducing(t, p->term, 0)))
     return false;
   print->reduction = has_reduction(t) ? print->reduction : p->term;
   print->loops++;

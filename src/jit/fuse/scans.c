@@ -7,8 +7,7 @@ static void store_apart(planner *p, int id) {
   p->must_go_back = true;
 }
 
-/* The first scan that a kernel for the term would compute, or NO_TERM. */
-static int first_scan_under(const planner *p, int reader) {
+int first_scan_under(const planner *p, int reader) {
   for (int id = 0; id < reader; id++)
     if (term_at(p->formula, id)->kind == NODE_SCAN && !p->states[id].is_stored &&
         would_compute(p, reader, id))

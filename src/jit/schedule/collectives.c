@@ -58,8 +58,6 @@ static bool schedule_fused_scan(rewriter *w, const target *t, schedule *s) {
   bool is_short = s->kind == SCHEDULE_CHUNKED_SCAN && k->extents[along] < least &&
                   extent_of(k, across) > k->extents[along];
   s->inner_axis = scans_by_rows(&t->costs, k, s) && !is_short ? along : across;
-  s->repeats = s->may_repeat && t->costs.resident_column && s->inner_axis != along &&
-               splits_sectors(&t->costs, k, s, largest_store(k));
   return !w->overflowed;
 }
 
