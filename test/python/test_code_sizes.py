@@ -211,7 +211,7 @@ DRAWDOWN = """
 import sys, binding, numpy
 binding.load(sys.argv[1])
 with binding.Context("cpu") as xp:
-    p = xp.cumulative_sum(xp.asarray(numpy.ones(10**5, "f")), 0, False)
+    p = xp.cumulative_sum(xp.asarray(numpy.ones(10**6, "f")), 0, False)  # too long to fuse
     assert xp.max(xp.cumulative_max(p, 0) - p, (0,), False).numpy() == 0
 """
 

@@ -32,6 +32,12 @@ INLINE void place_runs(run<reduced_rank, WIDTH> *runs, int first, const argument
   }
 }
 
+/* A sector that two blocks each write a part of is slow. So strips of columns that would split
+ * sectors overlap, and each stores the sectors that start in its first GROUP_STEP columns. */
+INLINE bool owns_sector(index_t strip, int first_column) {
+  return first_column < GROUP_STEP && (first_column >= 0 || strip == 0);
+}
+
 /* With many lanes the runs are placed anew: addresses kept from load to store would spill. */
 #define FOLD(result, r, elements)                                                             \
   {                                                                                           \

@@ -53,6 +53,16 @@ static int cluster_shared_bytes(int parts, int teams, state_sizes states) {
   return parts > 1 ? 2 * (parts * teams * (int)round_up(states.widest_bytes, 4) + 8) : 0;
 }
 
+static int elements_in_sector(const kernel *k) {
+  return SECTOR_BYTES / dtype_bytes(largest_store(k)->dtype);
+}
+
+/* The condition for a store, where strips of columns overlap. */
+static snippet in_own_sectors(const kernel *k, const char *alive) {
+  return snippet_printf("%s && owns_sector(group, place.team - (int)(v%d & %d))", alive,
+                        largest_store(k)->operands[0], elements_in_sector(k) - 1);
+}
+
 static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
   int64_t length = k->extents[s->reduced.axes[0]];
   int spacing = team_spacing(k, s, t->cluster_blocks), width = resident_width(k, s, spacing);
@@ -115,6 +125,7 @@ static void fill(gpu_emitter *g, const gpu_tiling *tile) {
   int parts = tile->cluster_blocks;
   define_team_states(src, SUM_BRIEFLY);
   define_row_teams(src, tile);
+  source_constant(src, "GROUP_STEP", tile->inner_side);
   source_constant(src, "SHORTEST_ROW", shortest_row(src->kernel, tile));
   source_describe(src, "teams of %d threads%s, %d x %d elements a thread", parts * tile->members,
                   parts > 1 ? " in a cluster" : "", tile->runs, tile->width);

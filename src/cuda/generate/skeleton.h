@@ -101,27 +101,16 @@ static inline int64_t size_spaces(sizes *s) {
 
 extern const char embedded_cuda_cluster[], embedded_cuda_rows[];
 
-/* What device/rows.cuh needs. Blocks start `inner_side` rows apart. */
+/* What device/rows.cuh needs. */
 static inline void define_row_teams(source *src, const gpu_tiling *tile) {
   source_define(src, embedded_cuda_teams);
   if (tile->cluster_blocks > 1)
     source_define(src, embedded_cuda_cluster);
   source_constant(src, "PARTS", tile->cluster_blocks);
-  source_constant(src, "GROUP_STEP", tile->inner_side);
   source_constant(src, "MEMBERS", tile->members);
   source_constant(src, "SPACING", tile->spacing);
   source_constant(src, "WIDTH", tile->width);
   source_constant(src, "RUNS", tile->runs);
-}
-
-static inline int elements_in_sector(const kernel *k) {
-  return SECTOR_BYTES / dtype_bytes(largest_store(k)->dtype);
-}
-
-/* The condition for a store, where strips of columns overlap. */
-static inline snippet in_own_sectors(const kernel *k, const char *alive) {
-  return snippet_printf("%s && owns_sector(group, place.team - (int)(v%d & %d))", alive,
-                        largest_store(k)->operands[0], elements_in_sector(k) - 1);
 }
 
 /* ---- For skeletons that stage tiles in shared memory ---- */

@@ -37,6 +37,9 @@ afc_status cut_in_half(planner *p, int stored);
 /* For a step whose kernel is too large: makes the planner go back and divide it. */
 afc_status divide_step(planner *p, const step *s);
 
+/* The first scan that a kernel for `reader` would compute, or NO_TERM. */
+int first_scan_under(const planner *p, int reader);
+
 /* For a step whose scans fit no schedule together with its other scans and reductions. */
 afc_status divide_scans(planner *p, const step *s);
 

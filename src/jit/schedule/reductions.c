@@ -149,8 +149,9 @@ static bool runs_along(const kernel *k, const value *access, int axis) {
   return !access || access->axes != all_axes(k) || access_inner_axis(k, access) == axis;
 }
 
-bool splits_sectors(const target_costs *costs, const kernel *k, const schedule *s,
-                    const value *store) {
+/* Whether strips of many columns would store parts of sectors, and gain by overlapping instead. */
+static bool splits_sectors(const target_costs *costs, const kernel *k, const schedule *s,
+                           const value *store) {
   enum { MIN_LENGTH = 128, MIN_COLUMNS = 128 };
   int64_t columns = extent_of(k, s->inner_axis), bytes = dtype_bytes(store->dtype);
   return store->axes == all_axes(k) && bytes >= 4 && columns * bytes % costs->sector_bytes &&

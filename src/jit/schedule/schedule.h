@@ -48,10 +48,6 @@ static inline bool is_packed_dtype(afc_dtype dtype) {
 /* The reductions whose results feed more work on their own rows, which must then be resident. */
 value_set reductions_feeding_rows(const kernel *k);
 
-/* Whether strips of many columns would store parts of sectors, and gain by overlapping instead. */
-bool splits_sectors(const target_costs *costs, const kernel *k, const schedule *s,
-                    const value *store);
-
 /* An axis up to this long can be unrolled whole, if the work of a point is within the limit. */
 enum { MAX_SHORT_AXIS = 16, MAX_SHORT_AXIS_WORK = 4096 };
 
