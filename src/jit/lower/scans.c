@@ -50,7 +50,7 @@ int lower_scan(traversal *t, const frame *f) {
   if (step != at && scan->op != SCAN_min && scan->op != SCAN_max) {
     /* While the coordinate waits at 0, only the first step counts. */
     int counts = index_add(k, index_affine(k, 1, -1, index_nonzero(k, step)), 1, at);
-    for (int i = 0; i < f->done; i++)
+    for (int i = 0; i < 2 && operands[i] != NO_VALUE; i++)
       operands[i] = only_where(k, counts, operands[i], scan->op == SCAN_sum || i ? -0.0 : 1);
   }
   int scanned = compose_rowwise(k, VALUE_SCAN, scan->op, scan->dtype, operands[0], operands[1]);
