@@ -161,16 +161,16 @@ INLINE floats in_order(floats x) {
   return x;
 }
 
-#if VECTOR_BYTES > 16 && defined __F16C__
+#ifdef WIDEN
 INLINE floats lanes_of_f16(lanes_u16 x) {
   floats wide;
-  __asm__("vcvtph2ps %1, %0" : "=v"(wide) : "vm"(x));
+  WIDEN(wide, x);
   return wide;
 }
 
 INLINE floats as_f16(floats x) {
   lanes_u16 narrow;
-  __asm__("vcvtps2ph $0, %1, %0" : "=v"(narrow) : "v"(x));
+  NARROW(narrow, x);
   return lanes_of_f16(narrow);
 }
 #else

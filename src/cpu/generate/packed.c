@@ -420,7 +420,7 @@ static void fill(emitter *e, const cpu_tiling *tile) {
   source *src = &e->source;
   const kernel *k = src->kernel;
   const schedule *s = src->schedule;
-  int step_axis = space_inner(&s->reduced);
+  int step_axis = s->reduced.axes[s->reduced.rank - 1];
   use_blocks(e, tile);
   source_constant(src, "LANE_UNIT", MAX_LANES);
   AS_CONSTANT(TABLE_LENGTH)

@@ -98,16 +98,20 @@ static state_sizes merged_states(const schedule *s, state_sizes states, int widt
 
 enum { PACKED_THREADS = 128, PACKED_BLOCKS = 4 };
 
+static double waves_of(const gpu_target *t, const kernel *k, const schedule *s, int members) {
+  return (double)space_points(k, &s->outputs) * members /
+         (t->multiprocessors * PACKED_BLOCKS * PACKED_THREADS);
+}
+
 /* About how long teams of this size take along rows. Large ones merge their sums more often and
  * leave threads idle in the last step; small ones leave the device idle in the last wave. */
 static double time_in_teams(const gpu_target *t, const kernel *k, const schedule *s, int members) {
-  enum { SETUP_COST = 250, MERGE_COST = 12 };
+  enum { SETUP_COST = 250, MERGE_COST = 12, WAIT_COST = 1000 };
   const double last_wave = 0.35;
-  int64_t work = ceil_div(space_points(k, &s->reduced), members) * kernel_cost(k) * 2 / 3 +
-                 SETUP_COST + (int64_t)MERGE_COST * count_of_kind(k, VALUE_REDUCE);
-  double waves = (double)space_points(k, &s->outputs) * members /
-                 (t->multiprocessors * PACKED_BLOCKS * PACKED_THREADS);
-  return (double)work * (waves + last_wave);
+  int64_t steps = ceil_div(space_points(k, &s->reduced), members);
+  int64_t work = steps * kernel_cost(k) * 2 / 3 + SETUP_COST +
+                 (int64_t)MERGE_COST * count_of_kind(k, VALUE_REDUCE);
+  return (double)work * waves_of(t, k, s, members) + (double)(work + steps * WAIT_COST) * last_wave;
 }
 
 static int packed_members(const gpu_target *t, const kernel *k, const schedule *s) {
@@ -125,15 +129,21 @@ static int packed_members(const gpu_target *t, const kernel *k, const schedule *
   return best;
 }
 
-/* A point is wide already, so a thread takes one at a time. */
+/* A point is wide already, so a thread takes one at a time. Where warps are many, each is a team
+ * and a block, and waits for no other. */
 static gpu_tiling fit_packed(const gpu_target *t, const kernel *k, const schedule *s) {
+  enum { MANY_WAVES = 3, FEW_SUMS = 16 };
   state_sizes states = measure_states(k, s, SUM_CARRIED);
-  return (gpu_tiling){PACKED_THREADS,
-                      PACKED_BLOCKS,
-                      .shared_bytes = team_shared_bytes(PACKED_THREADS, states),
+  int members = packed_members(t, k, s), threads = PACKED_THREADS;
+  if (members >= WARP_THREADS && waves_of(t, k, s, WARP_THREADS) >= MANY_WAVES &&
+      count_of_kind(k, VALUE_REDUCE) <= FEW_SUMS)
+    members = threads = WARP_THREADS;
+  return (gpu_tiling){threads,
+                      PACKED_BLOCKS * PACKED_THREADS / threads,
+                      .shared_bytes = team_shared_bytes(threads, states),
                       .runs = 1,
                       .width = 1,
-                      .members = packed_members(t, k, s),
+                      .members = members,
                       .state_bytes = states.all_bytes,
                       .wanted_blocks = goes_by_rows(s) ? 1 : BLOCKS_PER_MULTIPROCESSOR};
 }

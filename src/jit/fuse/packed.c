@@ -102,7 +102,12 @@ void prepare_packed_sums(planner *p) {
     if (is_packed_sum(p, n, id)) {
       /* The sum over one block of weights, under the sum over the blocks. */
       int64_t count = term_reduced_count(f, t);
-      p->states[id].is_unrolled |= count <= MAX_UNROLLED_PIECES && !p->states[id].is_stored &&
+      /* A GPU's thread would read that much of every row, and far from its neighbours. */
+      int64_t rows = p->target->costs.max_blocked_rows
+                         ? term_size(f, term_at(f, t->inputs[0])) / n[id].integers
+                         : 1;
+      p->states[id].is_unrolled |= count * max64(rows, 1) <= MAX_UNROLLED_PIECES &&
+                                   !p->states[id].is_stored &&
                                    count * n[id].outer_count >= MIN_PACKED_DEPTH;
       n[t->inputs[0]].sum = id;
       n[t->inputs[0]].outer_count = count * max64(n[id].outer_count, 1);

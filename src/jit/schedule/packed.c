@@ -12,10 +12,11 @@ enum {
   MAX_POINT_COST = 2000,
   MAX_SHARING_ROWS = 8,
   MAX_DEPTH_PER_COLUMN = 256, /* with fewer columns the depth must be split */
-  DEPTH_ACROSS_MEMORY = 4,    /* the steps of a point that share scales, if memory runs across */
   PARALLEL_CHAINS = 4,        /* of multiply-adds, that keep a core busy */
   TILE_POINTS = 4,            /* of the depth, that the tensor cores take at once */
   SHORT_DEPTH = 1024,         /* bytes */
+  MAX_ROWS_TO_SCALE = 3,      /* with more, the sums of blocks take too many registers */
+  MAX_SUMS_ACROSS = 16,       /* of a thread, where memory runs across */
   LONG_ROW = 2048,
   MIN_THREADS = 1 << 16, /* that keep a GPU busy */
 };
@@ -176,8 +177,8 @@ static void unroll_pieces(packing *p) {
   }
 }
 
-/* Unrolls the axes along which points read the same weight. */
-static void unroll_sharers(packing *p, int64_t most_rows) {
+/* Unrolls the axes along which points read the same weight, and gives the number of rows. */
+static int64_t unroll_sharers(packing *p, int64_t most_rows) {
   int64_t rows = 1;
   for (int axis = p->rewriter->kernel->axis_count - 1; axis >= 0; axis--) {
     const kernel *k = p->rewriter->kernel;
@@ -188,6 +189,7 @@ static void unroll_sharers(packing *p, int64_t most_rows) {
     else
       rows *= unroll_up_to(p, axis, most_rows / rows, p->schedule->may_repeat);
   }
+  return rows;
 }
 
 /* Unrolls the reduced axes in the order of memory, until a point has so many bytes. The
@@ -218,7 +220,7 @@ static int64_t bytes_for_a_thread(const packing *p) {
     shared += v->axes & k->reduced && !(v->axes & columns) ? dtype_bytes(v->dtype) : 0;
   int64_t wanted =
       max64(LINE_BYTES, (int64_t)p->costs->sector_bytes * count_of_kind(k, VALUE_REDUCE));
-  return clamp64(point_bytes(p) * wanted / max64(shared, 1), WORD_BYTES,
+  return clamp64(ceil_power_of_two(point_bytes(p) * wanted / max64(shared, 1)), WORD_BYTES,
                  dtype_bytes(weights_of(p)->dtype) == WORD_BYTES ? 2 * WORD_BYTES : MAX_ALIGNMENT);
 }
 
@@ -228,10 +230,21 @@ static void unroll_columns(packing *p, bool runs_across) {
   int axis = column_axis(p);
   int64_t most = min64(p->costs->max_blocked_rows,
                        runs_across ? MAX_ALIGNMENT / dtype_bytes(weights_of(p)->dtype) : INT64_MAX);
+  if (runs_across)
+    most = min64(most, MAX_SUMS_ACROSS / count_of_kind(k, VALUE_REDUCE));
   int64_t least = runs_across ? 4 / dtype_bytes(weights_of(p)->dtype) : 1;
-  most = min64(most, max64(kernel_points(k, all_axes(k)) / MIN_THREADS, least));
+  most = max64(min64(most, kernel_points(k, all_axes(k)) / MIN_THREADS), least);
   most = ceil_power_of_two(min64(most, affordable_copies(p, axis)) + 1) / 2;
   unroll_up_to(p, axis, most, !runs_across && p->schedule->may_repeat);
+}
+
+/* Where memory runs along the columns, the steps of a point share their scales. */
+static void unroll_depth_across(packing *p) {
+  const kernel *k = p->rewriter->kernel;
+  bool has_room = p->has_threads && dtype_bytes(weights_of(p)->dtype) == 1 &&
+                  count_of_kind(k, VALUE_REDUCE) <= MAX_SUMS_ACROSS;
+  unroll_up_to(p, k->axis_count - 1, min64(has_room ? 8 : 4, kernel_points(k, k->reduced) / 2),
+               false);
 }
 
 static bool remove_guards(packing *p) {
@@ -246,7 +259,7 @@ static bool unroll_point(packing *p) {
   if (!remove_guards(p))
     return false;
   bool is_plain = is_plain_matrix(p);
-  unroll_sharers(p, MAX_SHARING_ROWS);
+  int64_t rows = unroll_sharers(p, MAX_SHARING_ROWS);
   arrange(w, largest_store(w->kernel), weights_of(p), s);
   if (!s->reduced.rank || column_axis(p) == NO_LOOP_AXIS)
     return false;
@@ -262,18 +275,15 @@ static bool unroll_point(packing *p) {
   if (has_threads)
     unroll_columns(p, runs_across);
   if (runs_across)
-    unroll_up_to(p, w->kernel->axis_count - 1,
-                 min64(DEPTH_ACROSS_MEMORY *
-                           (has_threads && dtype_bytes(weights_of(p)->dtype) == 1 ? 2L : 1L),
-                       kernel_points(w->kernel, w->kernel->reduced) / 2),
-                 false);
+    unroll_depth_across(p);
   if (column_axis(p) == NO_LOOP_AXIS ||
       (is_plain && point_bytes(p) < (has_threads ? 4 : MAX_ALIGNMENT)))
     return false;
   find_spaces(w->kernel, s);
   s->inner_axis = has_threads && !runs_across ? space_inner(&s->reduced) : column_axis(p);
   s->kind = SCHEDULE_PACKED;
-  scale_sums_of_blocks(w);
+  if (rows <= MAX_ROWS_TO_SCALE)
+    scale_sums_of_blocks(w);
   chain_partial_sums(
       w, (int)ceil_div(has_threads ? 1 : PARALLEL_CHAINS, count_of_kind(w->kernel, VALUE_REDUCE)));
   read_as_words(w);
