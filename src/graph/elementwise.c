@@ -136,8 +136,10 @@ node *node_fresh(graph *g, node *input) {
 }
 
 node *node_convert(graph *g, operand x, afc_dtype dtype) {
-  return x.kind == OPERAND_ARRAY ? node_cast(g, node_retain(x.array), dtype)
-                                 : shared_literal(g, node_literal(g, x, dtype, &no_dims));
+  if (x.kind == OPERAND_ARRAY)
+    return node_cast(g, node_retain(x.array), dtype);
+  node *literal = node_literal(g, x, dtype, &no_dims);
+  return is_float(dtype) ? shared_literal(g, literal) : literal;
 }
 
 /* The unary op that stands in for a power, or OP_pow. */

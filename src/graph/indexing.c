@@ -3,6 +3,7 @@
 #include "core/integers.h"
 #include "graph/checks.h"
 #include "graph/elementwise.h"
+#include "graph/shared_literals.h"
 #include "graph/views.h"
 
 /* ---- Borders ---- */
@@ -38,6 +39,11 @@ static bool is_loaded(const node *n) {
   return node_kinds[n->kind].is_leaf;
 }
 
+/* Takes of one formula share their bounds, and so the work on indices that they have in common. */
+static node *bound(graph *g, afc_dtype dtype, int64_t value) {
+  return shared_literal(g, node_integer(g, dtype, value));
+}
+
 /* Brings any integers into [0, extent). */
 static node *apply_border(graph *g, check_kind kind, node *indices, int64_t extent,
                           afc_border border) {
@@ -53,9 +59,9 @@ static node *apply_border(graph *g, check_kind kind, node *indices, int64_t exte
   afc_dtype work = border_dtype(indices->dtype, extent);
   indices = node_cast(g, indices, work);
   if (border == AFC_BORDER_WRAP && extent == ceil_power_of_two(extent)) {
-    indices = NODE_OP(g, bitwise_and, indices, node_integer(g, work, extent - 1));
+    indices = NODE_OP(g, bitwise_and, indices, bound(g, work, extent - 1));
   } else if (border == AFC_BORDER_WRAP) {
-    indices = NODE_OP(g, remainder, indices, node_integer(g, work, extent));
+    indices = NODE_OP(g, remainder, indices, bound(g, work, extent));
   } else if (border == AFC_BORDER_REFLECT || border == AFC_BORDER_SYMMETRIC) {
     int64_t repeats_edge = border == AFC_BORDER_SYMMETRIC, period = 2 * (extent - 1 + repeats_edge);
     indices = NODE_OP(g, remainder, indices, node_integer(g, work, period));
@@ -63,8 +69,8 @@ static node *apply_border(graph *g, check_kind kind, node *indices, int64_t exte
         g, minimum, indices,
         NODE_OP(g, subtract, node_integer(g, work, period - repeats_edge), node_retain(indices)));
   } else {
-    indices = NODE_OP(g, maximum, indices, node_integer(g, work, 0));
-    indices = NODE_OP(g, minimum, indices, node_integer(g, work, extent - 1));
+    indices = NODE_OP(g, maximum, indices, bound(g, work, 0));
+    indices = NODE_OP(g, minimum, indices, bound(g, work, extent - 1));
   }
   return node_cast(g, indices, AFC_I64);
 }

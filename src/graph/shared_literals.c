@@ -11,8 +11,7 @@ void end_sharing_literals(graph *g) {
 }
 
 node *shared_literal(graph *g, node *literal) {
-  if (!g->literals.are_shared || !literal || literal->kind != NODE_CONSTANT ||
-      !is_float(literal->dtype))
+  if (!g->literals.are_shared || !literal || literal->kind != NODE_CONSTANT)
     return literal;
   for (int i = 0; i < g->literals.count; i++) {
     node *known = g->literals.at[i];

@@ -49,6 +49,7 @@ typedef struct kernel_array {
   int shift_count;
   int64_t offset;     /* in bytes */
   int64_t first, end; /* of the buffer, in bytes from the address; equal if parameters move them */
+  int64_t readable;   /* bytes from the address less `offset`, wherever parameters move it; or 0 */
   struct shift {
     int64_t parameter, bytes;
   } shifts[MAX_SHIFTS];

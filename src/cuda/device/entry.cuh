@@ -33,6 +33,33 @@ INLINE void run_boundary(const arguments &a, unsigned_index point) {
 }
 #endif
 
+#if LOOKUP_BYTES
+/* No load has a condition, so all are in flight together. */
+template <int Room, class T> INLINE void copy_table(char *table, const T *from, int last) {
+  UNROLL for (int first = 0; first < Room; first += THREADS) {
+    const int at = first + threadIdx.x % THREADS;
+    const T entry = from[SMALLER(at, last)];
+    if (at < Room)
+      ((T *)table)[at] = entry;
+  }
+}
+
+/* The arguments, with small arrays that are gathered from moved into shared memory. Those share one
+ * array, so that an index is scaled once for all of them. */
+INLINE arguments with_tables(const arguments &given) {
+  __shared__ __align__(16) char tables[LOOKUP_BYTES];
+  arguments a = given;
+  if (threadIdx.x % THREADS < LONGEST_LOOKUP) {
+    HOLE(copies);
+  }
+  HOLE(tables);
+  __syncthreads();
+  return a;
+}
+#else
+#define with_tables(a) a
+#endif
+
 /* The ends of rows share their lines with the box, so their blocks are spread among its own, a
  * share of boundary_share / 2^32. Those of the other slabs come first. */
 INLINE void run_region(const arguments &a, index_t block) {
@@ -44,7 +71,7 @@ INLINE void run_region(const arguments &a, index_t block) {
     return run_boundary(a, boundary_before * THREADS + threadIdx.x);
   block -= boundary_before;
 #endif
-  run_block(a, block);
+  run_block(with_tables(a), block);
 }
 
 #define ENTRY(input) \

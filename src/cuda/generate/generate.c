@@ -66,6 +66,7 @@ static afc_status generate(const target *t, const kernel *k, schedule *s, progra
   source_constant(src, "MIN_BLOCKS", tiling_of(s)->min_blocks);
   source_constant(src, "NARROW_COORDINATES", has_narrow_coordinates(k, s));
   skeleton->fill(g, tiling_of(s));
+  stage_lookup_tables(src);
   fill_boundary(g);
   TRY(emit_finish(&g->core, (device_code){embedded_cuda_prelude, embedded_cuda_divisions,
                                           skeleton->helpers, skeleton->code, embedded_cuda_entry}));

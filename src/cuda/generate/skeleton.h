@@ -47,6 +47,8 @@ extern const struct attention_kernels gpu_attention;
 
 double gpu_tile_stencil(const target *t, const kernel *k, schedule *s);
 
+void stage_lookup_tables(source *src);
+
 /* These add the blocks that compute the kernel's boundary, if it has one. */
 void size_boundary(sizes *s, int threads);
 void fill_boundary(gpu_emitter *g);

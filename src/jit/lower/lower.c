@@ -14,7 +14,7 @@
 /* Finds where the array's buffer ends on both sides, as far as that holds at every launch. */
 static void find_ends(const formula *f, const term *t, kernel_array *array) {
   int64_t below = 0, above = 1, bytes = dtype_bytes(t->dtype);
-  bool is_fixed = !array->shift_count;
+  bool is_fixed = true;
   for (int axis = 0; axis < t->rank; axis++) {
     extent e = term_extent(f, t, axis);
     is_fixed &= e.parameter == NO_PARAMETER;
@@ -29,6 +29,14 @@ static void find_ends(const formula *f, const term *t, kernel_array *array) {
     }
   }
   array->end_alignment = shared_power_of_two((below | above) * bytes, array->alignment);
+  int64_t least = 0, most = 0;
+  for (const struct shift *s = array->shifts; s < array->shifts + array->shift_count; s++) {
+    const parameter *p = &f->parameters.at[s->parameter];
+    least += min64(p->low * s->bytes, p->high * s->bytes);
+    most += max64(p->low * s->bytes, p->high * s->bytes);
+  }
+  array->readable = is_fixed && least >= below * bytes ? above * bytes - most : 0;
+  is_fixed &= !array->shift_count;
   array->first = is_fixed ? below * bytes : 0;
   array->end = is_fixed ? above * bytes : 0;
 }
