@@ -5,12 +5,25 @@
 
 extern const char embedded_cuda_resident[];
 
+enum { SHORT_COLUMN_LANES = 16, WIDEST_STRIP = 4 * WARP_THREADS };
+
+/* Many short columns leave room in a block for a strip wider than a warp. Memory serves that
+ * faster, above all if the rows are not aligned. */
+static bool has_short_columns(const kernel *k, const schedule *s, int64_t length) {
+  enum { MIN_COLUMNS = 1 << 16 };
+  return !s->runs_both_ways && !s->splits_sectors && length > SHORT_COLUMN_LANES &&
+         length * 2 * WARP_THREADS <= (int64_t)RESIDENT_THREADS * SHORT_COLUMN_LANES &&
+         space_points(k, &s->outputs) >= MIN_COLUMNS;
+}
+
 /* How many rows the threads of a warp take between them: more than one if memory runs across. */
 static int team_spacing(const kernel *k, const schedule *s, int max_parts) {
   int axis = s->reduced.axes[0];
   if (s->inner_axis == axis)
     return 1;
   int64_t length = ceil_power_of_two(k->extents[axis]);
+  if (has_short_columns(k, s, length))
+    return (int)min64(RESIDENT_THREADS * SHORT_COLUMN_LANES / length, WIDEST_STRIP);
   int64_t most = (int64_t)max_parts * RESIDENT_THREADS * RESIDENT_LANES / length;
   /* With half a warp, two members fill a sector of a row, and blocks stay small. */
   bool keeps_blocks_small = max_parts > 1 && !s->splits_sectors &&
@@ -33,6 +46,8 @@ static int resident_width(const kernel *k, const schedule *s, int spacing) {
 
 /* Lanes for a thread: few for short rows, so that a team still spans whole sectors. */
 static int resident_lanes(int64_t length, int spacing, int width) {
+  if (spacing > WARP_THREADS)
+    return SHORT_COLUMN_LANES;
   if (length * spacing > (int64_t)RESIDENT_THREADS * RESIDENT_LANES / 2)
     return RESIDENT_LANES;
   return (int)clamp64(length <= 128 ? 8 : max64(16, 4L * width), width, RESIDENT_LANES);
