@@ -43,7 +43,6 @@ static bool mostly_skips(const kernel *k, int axis) {
 }
 
 static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
-  (void)t;
   int width = run_width(k, s, s->inner_axis, NULL);
   width = space_points(k, &s->outputs) < width ? 1 : width;
   int runs = affordable_lanes(k, width * runs_per_thread(k, s, width)) / width;
@@ -58,6 +57,11 @@ static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
     runs = (int)min64(runs * width, 8);
     width = 1;
   }
+  /* A block of narrow elements is over too soon to make up for copying a table. */
+  int64_t blocks = space_points(k, &s->outputs) / ((int64_t)BLOCK_THREADS * width * runs);
+  if (width >= 8 && blocks >= 4L * BLOCKS_PER_MULTIPROCESSOR * t->multiprocessors &&
+      has_lookup_tables(k, s))
+    runs = (int)max64(affordable_lanes(k, 32) / width, runs);
   return (gpu_tiling){BLOCK_THREADS, 1, .runs = runs, .width = width};
 }
 

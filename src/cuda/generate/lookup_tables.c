@@ -25,6 +25,13 @@ static bool is_lookup(const kernel *k, const schedule *s, const value *load) {
   return is_gathered && index->low >= 0;
 }
 
+bool has_lookup_tables(const kernel *k, const schedule *s) {
+  FOR_VALUES_OF_KIND (v, k, VALUE_LOAD)
+    if (is_lookup(k, s, v) && k->values[v->operands[0]].high < MAX_BYTES / dtype_bytes(v->dtype))
+      return true;
+  return false;
+}
+
 /* The elements to copy, if this is the first load of an array that is only looked up, and often
  * enough; or else 0. */
 static int64_t table_length(const source *src, const value *first) {

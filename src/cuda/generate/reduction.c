@@ -235,9 +235,12 @@ static gpu_tiling fit(const gpu_target *t, const kernel *k, const schedule *s) {
   int64_t members =
       by_rows ? min64(ceil_power_of_two(steps > WARP_THREADS ? steps / 2 : steps), BLOCK_THREADS)
               : column_members(ceil_div(outputs, width), length, t->multiprocessors);
-  /* The rows of a block find the wide operand in its cache. */
-  if (is_widened && outputs * WARP_THREADS >= 4L * t->multiprocessors * BLOCK_THREADS)
+  /* The rows of a block find the wide operand in its cache, and share its copy of a table. */
+  bool has_many_rows = outputs * WARP_THREADS >= 4L * t->multiprocessors * BLOCK_THREADS;
+  if (is_widened && has_many_rows)
     members = min64(members, 2L * WARP_THREADS);
+  if (by_rows && has_many_rows && has_lookup_tables(k, s))
+    members = min64(members, WARP_THREADS);
   if (!by_rows && !s->runs_both_ways)
     members = unsplit_members(t, members, ceil_div(outputs, width), length,
                               (int64_t)width * widest_element(k));

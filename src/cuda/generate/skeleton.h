@@ -47,6 +47,8 @@ extern const struct attention_kernels gpu_attention;
 
 double gpu_tile_stencil(const target *t, const kernel *k, schedule *s);
 
+/* Small arrays that are gathered from go into shared memory, which pays more in longer blocks. */
+bool has_lookup_tables(const kernel *k, const schedule *s);
 void stage_lookup_tables(source *src);
 
 /* These add the blocks that compute the kernel's boundary, if it has one. */
