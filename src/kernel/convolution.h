@@ -30,7 +30,7 @@ typedef struct spatial_axis {
 typedef struct convolution {
   int64_t dtype, kind, rank; /* the rank counts spatial axes, from 1 */
   /* The next two lines are for a call that is a kernel of afc's own: see kernel_call.h. */
-  int64_t tile_filters, row_stride, column_stride; /* its further constants */
+  int64_t tile_filters, row_stride, column_stride, row_taps; /* its further constants */
   int64_t blocks, tile_rows, tile_columns;
   int64_t batch, groups;
   int64_t channels, filters; /* of one group */

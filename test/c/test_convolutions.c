@@ -112,6 +112,7 @@ TEST(tiles_give_the_same_sums_with_any_threads) {
       {"x, w: conv(x, w, 2, 2, 2, 2)", AFC_DIMS(1, 6, 31, 33), AFC_DIMS(70, 3, 2, 3)},
       {"x, w: conv_transpose(x, w, 2, 1)", AFC_DIMS(2, 163, 15, 15), AFC_DIMS(163, 31, 3, 3)},
       {"x, w: conv(x, w, 1, 2, groups=3)", AFC_DIMS(1, 3, 23, 301), AFC_DIMS(3, 1, 5, 5)},
+      {"x, w: conv(x, w, (1, 1, 2), 1)", AFC_DIMS(3, 2, 5, 37, 9), AFC_DIMS(1, 2, 3, 7, 3)},
       {"x, w: conv(x, w, (1, 2), 1)", AFC_DIMS(2, 3, 45, 47), AFC_DIMS(7, 3, 3, 3)}};
   if (on_standin())
     skip();

@@ -6,7 +6,7 @@
  * row, however short the rows are. What that computes past the end of a row is dropped. */
 
 /* As many sums as fit the registers. */
-enum { VECTORS = VECTOR_BYTES == 64 ? 4 : 8 / FILTERS };
+enum { VECTORS = VECTOR_BYTES == 64 ? 4 : 8 / FILTERS, BLOCK_ROWS = 7 };
 
 typedef struct tile {
   spatial_axis z, y, x;
@@ -72,6 +72,33 @@ OUT_OF_LINE void add_taps(const real *planes, const i32 *distances, i64 depth, c
   }
 }
 
+/* A lone filter would wait for its loads, so here each load serves several rows of sums. What a
+ * last vector stores past its row is stored over afterwards. */
+OUT_OF_LINE void add_taps_down_columns(const tile *t, const real *planes, const i32 *distances,
+                                       i64 depth, const real *weights, real *sums) {
+  const i64 width = t->width, across = t->x.taps;
+  for (i64 column = (t->columns - 1) / LANES * LANES; column >= 0; column -= LANES)
+    for (i64 next = 0; next < t->rows; next += BLOCK_ROWS) {
+      const i64 corner = SMALLER(next, t->rows - BLOCK_ROWS) * width + column;
+      vector own[BLOCK_ROWS] = {0};
+      for (i64 layer = 0; layer < depth; layer += ROW_TAPS * across)
+        for (i64 tap = layer; tap < layer + across; tap++) {
+          const real *top = planes + corner + distances[tap];
+          UNROLL for (int row = 0; row < BLOCK_ROWS + ROW_TAPS - 1; row++, top += width) {
+            const vector x = *(const vector *)top;
+            UNROLL for (int i = 0; i < ROW_TAPS; i++) {
+              if (row >= i && row - i < BLOCK_ROWS)
+                own[row - i] =
+                    multiply_add_vector(weights[tap + i * across] - (vector){0}, x, own[row - i]);
+            }
+          }
+        }
+      UNROLL for (int row = 0; row < BLOCK_ROWS; row++) {
+        *(vector *)(sums + corner + row * width) = own[row];
+      }
+    }
+}
+
 KERNEL {
   const arguments a = *packed;
   const spatial_axis unit = {1, 1, 1, 1, 1};
@@ -105,8 +132,11 @@ KERNEL {
     const real *weights = a.weights + a.offsets[1] + group % a.groups * a.filters * depth;
     for (i64 next = 0; next < a.filters; next += FILTERS) {
       const i64 filter = SMALLER(next, a.filters - FILTERS);
-      add_taps(planes, distances, depth, weights + filter * depth,
-               (t.rows - 1) * t.width + t.columns, sums);
+      if (ROW_TAPS && t.rows >= BLOCK_ROWS)
+        add_taps_down_columns(&t, planes, distances, depth, weights, sums);
+      else
+        add_taps(planes, distances, depth, weights + filter * depth,
+                 (t.rows - 1) * t.width + t.columns, sums);
       for (i64 f = next - filter; f < FILTERS; f++) {
         const i64 layer = (group * a.filters + filter + f) * t.z.positions + z;
         real *corner = a.result + (layer * t.y.positions + t.row) * t.x.positions + t.column;

@@ -58,6 +58,7 @@ static int define_panels(const convolution *c, program *p) {
 enum {
   MAX_FILTERS = 4, /* at a time */
   MAX_STRIDE = 2,
+  MAX_ROW_TAPS = 15, /* that are unrolled */
   MAX_DEPTH = 1024,
   MAX_GROUP_FILTERS = 32, /* more make up for filling panels */
   MIN_PLANE = 512,        /* unless the image is smaller */
@@ -110,6 +111,8 @@ static bool fit_planes(convolution *c) {
   c->tile_filters = part_of(c->filters, MAX_FILTERS);
   c->row_stride = y->stride;
   c->column_stride = x->stride;
+  bool shares_rows = c->filters == 1 && y->stride == 1 && y->dilation == 1;
+  c->row_taps = shares_rows && y->taps > 2 && y->taps <= MAX_ROW_TAPS ? y->taps : 0;
   return true;
 }
 
@@ -117,9 +120,9 @@ static int define_planes(const convolution *c, program *p) {
   snprintf(p->details, sizeof p->details, "planes for %d of the filters", (int)c->tile_filters);
   text_printf(&p->source,
               "#define MAX_PLANE %d\n#define MAX_DEPTH %d\n#define FILTERS %d\n"
-              "#define ROW_STRIDE %d\n#define COLUMN_STRIDE %d\n",
-              MAX_PLANE, MAX_DEPTH, (int)c->tile_filters, (int)c->row_stride,
-              (int)c->column_stride);
+              "#define ROW_STRIDE %d\n#define COLUMN_STRIDE %d\n#define ROW_TAPS %d\n",
+              MAX_PLANE, MAX_DEPTH, (int)c->tile_filters, (int)c->row_stride, (int)c->column_stride,
+              (int)c->row_taps);
   return (int)c->tile_filters * MAX_PLANE + MAX_PLANES;
 }
 
