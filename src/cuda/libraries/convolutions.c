@@ -17,6 +17,7 @@ enum {
   MIN_DEPTHWISE_TAPS = 25,
   MAX_GENERATED_STRIDE = 4,
   MAX_GENERATED_PAIRS = 64, /* of a channel and a filter */
+  MAX_GROUPED_PAIRS = 256,
 };
 
 static int64_t bytes_of(const convolution *c, convolution_array which) {
@@ -82,7 +83,8 @@ static bool gains(const convolution *c) {
   if (c->kind == CONVOLUTION_TRANSPOSED || c->axes[c->rank - 1].stride > MAX_GENERATED_STRIDE ||
       (has_channels_last(c, IMAGES) && c->groups * c->channels > MAX_GENERATED_STRIDE))
     return true;
-  bool mixes_few = c->channels * c->filters <= MAX_GENERATED_PAIRS;
+  bool mixes_few =
+      c->channels * c->filters <= (c->groups > 1 ? MAX_GROUPED_PAIRS : MAX_GENERATED_PAIRS);
   return is_half(c->dtype) ? !mixes_few || c->channels >= 4 : !mixes_few && c->filters > 4;
 }
 
