@@ -132,5 +132,43 @@ FIELD_ROWS = group("other products",
     Row("logistic", "x, w, y: (1 / (1 + exp(-(x @ w))) - y) @ x", (3000017,),
         [In("a,37"), In("37"), In("a", 0, 1)], scale=10**6),
     unswept="all",
+) | group("further fields",
+    Row("edges", """x: p = i16(x); across = p[:, :, 2:] - p[:, :, :-2]; down = p[:, 2:] - p[:, :-2];
+        a = across[:, :-2] + 2*across[:, 1:-1] + across[:, 2:];
+        b = down[:, :, :-2] + 2*down[:, :, 1:-1] + down[:, :, 2:];
+        u8(minimum(abs(a) + abs(b), 255))""", (90, 1083, 1925), [pixels("a,b,c")], result="u8",
+        scale=0),
+    Row("frame_error", "a, b: d = f32(a) - f32(b); log10(mean(d*d, (1, 2, 3)))", (71, 719, 1279),
+        [pixels("a,b,c,3")] * 2),
+    Row("thumbnails", """x: u8(mean(f32(reshape(x, ({a}, {b}, 3, {c}, 3, 3))), (2, 4)))""",
+        (60, 359, 641), [pixels("a,3*b,3*c,3")], result="u8"),
+    Row("trigger", """x: e = x*x; short = mean(sliding_window_view(e[:, 20:], 5, 1), 2);
+        max(short / (mean(sliding_window_view(e, 25, 1), 2) + 0.01), 1)""", (30011, 2999),
+        [In("a,b")], bound="other"),
+    Row("slant_stack", "x, w, at: sum(take(x, at, 0, mode='clip') * w, 1)", (1500007,),
+        [In("250007"), In("59"), In("a,59", 0, 250007, "i32")], scale=8),
+    Row("read_quality", "q: sum(10.0**(-0.1*f32(q - 33)), 1)", (2500009,), [In("a,101", 35, 75, "u8")],
+        scale=8),
+    Row("base_counts", """x: a = sum(x == 0, 0); c = sum(x == 1, 0); g = sum(x == 2, 0);
+        i32(stack((a, c, g, sum(x == 3, 0)), 1))""",
+        (12007, 29903), [bases("a,b")], result="i32", scale=0),
+    Row("expression", "c: log1p(10000 * c / sum(c, 1, keepdims=True))", (6007, 18211),
+        [In("a,b", 0, 9)]),
+    Row("skinning", "m, p: sum(m[:, :, :3] * p[:, None], 2) + m[:, :, 3]", (12000017,),
+        [In("a,3,4"), In("a,3")], scale=2),
+    Row("rollout_cost", """u, goal: x = cumulative_sum(0.05*u, axis=1);
+        sum((x - goal)**2, (1, 2)) + 0.1*sum(u*u, (1, 2))""", (700001,), [In("a,49,3"), In("3")],
+        scale=8),
+    Row("wind", "u, v: stack((hypot(u, v), atan2(-u, -v)), 0)", (53, 721, 1441), [In("a,b,c")] * 2),
+    Row("hot_days", "t, limit: i32(sum(t > limit, 0))", (365, 601, 901), [In("a,b,c"), In("b,c")],
+        result="i32", scale=0),
+    Row("zonal_flux", """v, t: mean((v - mean(v, 2, keepdims=True))
+        * (t - mean(t, 2, keepdims=True)), 2)""", (137, 451, 1350), [In("a,b,c")] * 2),
+    Row("divergence", "p, q: m = 0.5*(p + q); 0.5*sum(p*log(p/m) + q*log(q/m), 1)", (1900009,),
+        [In("a,43", 0.01, 1)] * 2, scale=8),
+    Row("weighted_fit", """x, y, w: total = sum(w, 0); dx = x - sum(w*x, 0)/total;
+        sum(w*dx*y, 0) / sum(w*dx*dx, 0)""", (2000003,), [In("29,a"), In("29,a"), In("29,a", 0.1, 1)],
+        scale=2),
+    unswept="all",
 )
 # fmt: on
