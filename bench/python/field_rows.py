@@ -147,8 +147,8 @@ FIELD_ROWS = group("other products",
         [In("a,b")], bound="other"),
     Row("slant_stack", "x, w, at: sum(take(x, at, 0, mode='clip') * w, 1)", (1500007,),
         [In("250007"), In("59"), In("a,59", 0, 250007, "i32")], scale=8),
-    Row("read_quality", "q: sum(10.0**(-0.1*f32(q - 33)), 1)", (2500009,), [In("a,101", 35, 75, "u8")],
-        scale=8),
+    Row("read_quality", "q: sum(10.0**(-0.1*f32(q - 33)), 1)", (2500009,),
+        [In("a,101", 35, 75, "u8")], scale=8),
     Row("base_counts", """x: a = sum(x == 0, 0); c = sum(x == 1, 0); g = sum(x == 2, 0);
         i32(stack((a, c, g, sum(x == 3, 0)), 1))""",
         (12007, 29903), [bases("a,b")], result="i32", scale=0),
@@ -167,8 +167,8 @@ FIELD_ROWS = group("other products",
     Row("divergence", "p, q: m = 0.5*(p + q); 0.5*sum(p*log(p/m) + q*log(q/m), 1)", (1900009,),
         [In("a,43", 0.01, 1)] * 2, scale=8),
     Row("weighted_fit", """x, y, w: total = sum(w, 0); dx = x - sum(w*x, 0)/total;
-        sum(w*dx*y, 0) / sum(w*dx*dx, 0)""", (2000003,), [In("29,a"), In("29,a"), In("29,a", 0.1, 1)],
-        scale=2),
+        sum(w*dx*y, 0) / sum(w*dx*dx, 0)""", (2000003,),
+        [In("29,a"), In("29,a"), In("29,a", 0.1, 1)], scale=2),
     unswept="all",
 )
 # fmt: on
