@@ -6,7 +6,7 @@ import pytest
 from binding import Function
 from differential import assert_same
 from dtypes import NUMPY, sample
-from test_interleaving import rows_between_guards
+from guard_pages import guarded_rows
 
 LENGTHS = [1, 3, 7, 8, 15, 16, 17, 33, 1023, 1025]
 
@@ -16,7 +16,7 @@ def test_rows_of_any_length_are_read_exactly(xp, at_end):
     if xp.is_cuda:
         pytest.skip("the pages are the host's")
     for length in LENGTHS:
-        window, x = rows_between_guards(xp, sample("f16", (3, length + 2), "real", length), at_end)
+        window, x = guarded_rows(xp, sample("f16", (3, length + 2), "real", length), at_end)
         wide = x.astype(np.float32)
         results = xp.expr("x: x[:, :-2] * x[:, 2:] - x[:, 1:-1] + 0.3", [window])
         assert_same(results.numpy(), x[:, :-2] * x[:, 2:] - x[:, 1:-1] + np.float16(0.3))
