@@ -64,7 +64,7 @@ static blocks choose_blocks(int64_t most, const contraction *c, const windows *w
       int64_t *count = &b.count.at[place];
       if (taps > 1 && *count * taps > most)
         continue;
-      int64_t length = *count <= most ? *count : ceil_power_of_two(most + 1) / 2;
+      int64_t length = max64(*count <= most ? *count : ceil_power_of_two(most + 1) / 2, 1);
       b.length.at[place] *= length;
       *count /= length;
       taps *= length;
