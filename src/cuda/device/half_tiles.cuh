@@ -78,20 +78,28 @@ KERNEL {
     FOR_LANES (SUMS / 2)
       add_products(sums[l], sums[SUMS / 2 + l], weights[l], weights[SUMS / 2 + l], rows[l]);
     if (CARRIES && ++steps % CARRY_STEPS == 0)
-      FOR_SUMS FOR_LANES (2) CARRY(f32, totals[r][l], sums[r][l])
+      FOR_SUMS
+        FOR_LANES (2)
+          CARRY(f32, totals[r][l], sums[r][l])
   }
-  FOR_SUMS FOR_LANES (CARRIES ? 2 : 0) sums[r][l] += totals[r][l];
+  FOR_SUMS
+    FOR_LANES (CARRIES ? 2 : 0)
+      sums[r][l] += totals[r][l];
 
   __shared__ f32 of_warps[SUMS][2][THREADS];
   if (members > 1) {
-    FOR_SUMS FOR_LANES (2) of_warps[r][l][threadIdx.x] = sums[r][l];
+    FOR_SUMS
+      FOR_LANES (2)
+        of_warps[r][l][threadIdx.x] = sums[r][l];
     __syncthreads();
   }
   if (member != 0 || tile >= a.tiles || own_column >= a.columns)
     return;
 #pragma unroll 1
   for (int other = 1; other < members; other++)
-    FOR_SUMS FOR_LANES (2) sums[r][l] += of_warps[r][l][threadIdx.x + 32 * other];
+    FOR_SUMS
+      FOR_LANES (2)
+        sums[r][l] += of_warps[r][l][threadIdx.x + 32 * other];
 #pragma unroll 1
   for (int side = 0; side < 2; side++) {
     row = first_row + lane % 4 * 2 + side;
