@@ -147,7 +147,7 @@ FIELD_ROWS = group("other products",
         [In("a,b")], bound="other"),
     Row("slant_stack", "x, w, at: sum(take(x, at, 0, mode='clip') * w, 1)", (1500007,),
         [In("250007"), In("59"), In("a,59", 0, 250007, "i32")], scale=8),
-    Row("read_quality", "q: sum(10.0**(-0.1*f32(q - 33)), 1)", (2500009,),
+    Row("read_quality", "q: sum(10.0**(3.3 - 0.1*f32(q)), 1)", (2500009,),
         [In("a,101", 35, 75, "u8")], scale=8),
     Row("base_counts", """x: a = sum(x == 0, 0); c = sum(x == 1, 0); g = sum(x == 2, 0);
         i32(stack((a, c, g, sum(x == 3, 0)), 1))""",

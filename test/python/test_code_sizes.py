@@ -171,7 +171,7 @@ def test_a_kalman_filter_has_the_bits_of_its_calls(xp):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize(("sines", "has_loop"), [(15, True), (38, False)])
+@pytest.mark.parametrize(("sines", "has_loop"), [(15, True), (90, False)])
 def test_a_loop_unrolls_less_and_then_goes_step_by_step(cpu, target, sines, has_loop):
     def step(x, row):
         for _ in range(sines):

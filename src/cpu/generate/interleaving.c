@@ -27,7 +27,7 @@ static int stride_for_planes(const kernel *k, const schedule *s, const value *ac
     return 0;
   int64_t stride = index_scale(k, access->operands[0], s->inner_axis);
   bool suits = stride > 1 && outer_ways(stride) > 1 &&
-               dtype_bytes(access->dtype) <= (stride > MAX_WAYS ? 4 : 8);
+               dtype_bytes(access->dtype) <= (stride > MAX_WAYS ? 2 : 8);
   return suits ? (int)stride : 0;
 }
 

@@ -129,10 +129,6 @@ static gpu_tiling fit_columns(const gpu_target *t, const kernel *k, const schedu
   int width = (int)min64(run_width(k, s, s->inner_axis, NULL),
                          min64(lanes, state_bytes > 8 ? 2 : MAX_WIDTH));
   width = extent_alignment(k, s->inner_axis, width);
-  /* Single elements each take an address too, so twice the blocks take half as many. */
-  bool is_halved = width == 1 && kernel_points(k, all_axes(k)) > CACHED_ELEMENTS &&
-                   dtype_bytes(collected_dtype(k)) == 4 && state_bytes <= 8 && kernel_cost(k) <= 64;
-  lanes = is_halved ? (int)min64(lanes, SCAN_WORDS / 2) : lanes;
   int64_t length = space_points(k, &s->reduced), columns = space_points(k, &s->outputs) / width;
   int runs = (int)min64(lanes / width, ceil_power_of_two(length));
   /* A block spans as many columns as leaves enough blocks, and at least two cache lines. */
@@ -146,7 +142,7 @@ static gpu_tiling fit_columns(const gpu_target *t, const kernel *k, const schedu
   bool is_split = ceil_div(columns, spacing) < t->multiprocessors &&
                   length >= (int64_t)MIN_SPLIT_STEPS * members * runs;
   return (gpu_tiling){BLOCK_THREADS,
-                      is_halved ? 4 : 2,
+                      2,
                       .shared_bytes = 2 * BLOCK_THREADS * state_bytes,
                       .runs = runs,
                       .width = width,

@@ -68,12 +68,13 @@ static const value *find_factors(const kernel *k, const value *sum, axis_set fac
 }
 
 /* Whether a tile would serve several of the rows, in a product with few rows or few columns. A sum
- * that the user has written out has better schedules unless it is many products of matrices, and so
- * has that of a single vector. */
+ * that the user has written out has better schedules unless it is one product of many matrices, and
+ * so has that of a single vector. */
 static bool gains_from_tiles(const kernel *k, axis_set rows) {
   axis_set outputs = all_axes(k) & ~k->reduced, factors[2];
   FOR_VALUES_OF_KIND (v, k, VALUE_REDUCE) {
-    bool is_written_out = find_factors(k, v, factors)->op == OP_multiply;
+    const value *first = find_factors(k, v, factors);
+    bool is_written_out = first->op == OP_multiply, is_alone = id_of(k, first) == v->operands[0];
     int64_t fewer =
         min64(kernel_points(k, rows & ~factors[0]), kernel_points(k, rows & ~factors[1]));
     int64_t sides[] = {kernel_points(k, outputs & ~factors[0]),
@@ -81,7 +82,7 @@ static bool gains_from_tiles(const kernel *k, axis_set rows) {
     bool is_small = min64(sides[0], sides[1]) <= MAX_BATCHED_SIDE || fewer > 1;
     if (rows & ~(factors[0] & factors[1]) && factors[1] & outputs && is_small &&
         (!is_written_out ||
-         (min64(sides[0], sides[1]) > MAX_UNROLLED &&
+         (is_alone && min64(sides[0], sides[1]) > MAX_UNROLLED &&
           kernel_points(k, outputs) > (int64_t)MAX_BATCHED_SIDE * MAX_BATCHED_SIDE)))
       return kernel_points(k, all_axes(k)) >= MIN_BATCHED_TERMS;
   }
