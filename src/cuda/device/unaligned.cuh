@@ -134,3 +134,14 @@ INLINE void store_with_warp(T *array, index_t index, const T *lanes, int count) 
   store_traded<Group * Count, Group>(array + index_from(member, index), traded, count);
   __syncwarp();
 }
+
+/* The same for runs of whole, aligned vectors. */
+template <int Count, int Group, class T>
+INLINE void store_vectors_with_warp(T *array, index_t index, const T *lanes, int count) {
+  const int width = 16 / sizeof(T);
+  pieces<T, Count, 16> run;
+  FOR_LANES (Count)
+    run.lanes[l] = lanes[l];
+  store_with_warp<Count / width, Group>((piece<16> *)array, (unsigned_index)index / width,
+                                        run.parts, (u32)count / width);
+}

@@ -8,9 +8,6 @@ extern const char embedded_cuda_patches[];
 
 enum { MAX_RUN = 64, MIN_TRADED_STORES = 5, MAX_TRADED_BYTES = 256 };
 
-/* For each stored byte. A kernel with more is short of instructions, which trading would add to. */
-enum { MAX_TRADING_WORK = 4 };
-
 /* In elements: what divides the access's address in every thread, but for the index's constant. */
 static int piece_of(const kernel *k, const value *access) {
   int bytes = dtype_bytes(access->dtype);
@@ -60,7 +57,7 @@ static bool gains_from_trading(const kernel *k, const schedule *s, const store_r
   if (s->cross_axis != NO_LOOP_AXIS)
     return run->count > 1 && ceil_power_of_two(run->count) == run->count;
   if (parts > 1 && run->piece * bytes == VECTOR_BYTES) /* each would fill half of its sectors */
-    return kernel_cost(k) < (int64_t)MAX_TRADING_WORK * stored_bytes(k);
+    return true;
   return run->piece < shared_power_of_two(run->count, VECTOR_BYTES / bytes)
              ? parts > 2
              : run->piece * bytes < VECTOR_BYTES && parts >= MIN_TRADED_STORES;
@@ -146,8 +143,9 @@ static void gather_stores(emitter *e, const store_run *run, store_code *code) {
     text_printf(&code->after, "if (p.alive)\n  store_run<%d, %d>(%s + to%d, run%d);\n", count,
                 run->piece * dtype_bytes(first->dtype), array.chars, id, id);
   } else if (src->schedule->cross_axis == NO_LOOP_AXIS) {
-    text_printf(&code->after, "store_with_warp<%d, GROUP>(%s, to%d, run%d, p.members * %d);\n",
-                count, array.chars, id, id, count);
+    text_printf(&code->after, "store%s_with_warp<%d, GROUP>(%s, to%d, run%d, p.members * %d);\n",
+                run->piece * dtype_bytes(first->dtype) == VECTOR_BYTES ? "_vectors" : "", count,
+                array.chars, id, id, count);
   } else {
     text_printf(&code->after, "__shared__ traded_rows<%s, %d> rows%d;\n", type, count, id);
     text_printf(&code->after, "put_in_row(rows%d, p, to%d, run%d);\n", id, id, id);
