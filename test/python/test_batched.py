@@ -83,6 +83,13 @@ def test_halves_and_complex_numbers(xp, dtype):
     assert_same(got.numpy(), (a.astype(wide) @ b.astype(wide).mT).astype(NUMPY[dtype]), 0)
 
 
+def test_a_sum_of_several_written_out_products_takes_no_tiles(xp):
+    shapes = (8, 16, 40, 42), (32, 16, 3)
+    terms = (f"sum(x[:, None, :, :, {i}:{40 + i}] * w[:, :, {i}, None, None], 2)" for i in range(3))
+    got = xp.expr(f"x, w: {' + '.join(terms)}", [xp.asarray(np.ones(s, "f")) for s in shapes])
+    assert "batched" not in schedules(xp, got)
+
+
 def test_a_nan_stays_in_its_own_row(xp):
     a, b = (sample("f32", (367, 9, 9), "whole", seed) for seed in range(2))
     a[::7, 8, 8], a[-1, 0, 0] = np.nan, np.inf

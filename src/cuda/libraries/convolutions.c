@@ -18,6 +18,7 @@ enum {
   MAX_GENERATED_STRIDE = 4,
   MAX_GENERATED_PAIRS = 64, /* of a channel and a filter */
   MAX_GROUPED_PAIRS = 256,
+  MIN_GROUPED_TERMS = 1 << 22, /* fewer would gain too little to be worth a compile */
 };
 
 static int64_t bytes_of(const convolution *c, convolution_array which) {
@@ -83,8 +84,9 @@ static bool gains(const convolution *c) {
   if (c->kind == CONVOLUTION_TRANSPOSED || c->axes[c->rank - 1].stride > MAX_GENERATED_STRIDE ||
       (has_channels_last(c, IMAGES) && c->groups * c->channels > MAX_GENERATED_STRIDE))
     return true;
+  bool is_grouped = c->groups > 1 && convolution_terms(c) >= MIN_GROUPED_TERMS;
   bool mixes_few =
-      c->channels * c->filters <= (c->groups > 1 ? MAX_GROUPED_PAIRS : MAX_GENERATED_PAIRS);
+      c->channels * c->filters <= (is_grouped ? MAX_GROUPED_PAIRS : MAX_GENERATED_PAIRS);
   return is_half(c->dtype) ? !mixes_few || c->channels >= 4 : !mixes_few && c->filters > 4;
 }
 

@@ -73,8 +73,10 @@ static const value *find_factors(const kernel *k, const value *sum, axis_set fac
 static bool gains_from_tiles(const kernel *k, axis_set rows) {
   axis_set outputs = all_axes(k) & ~k->reduced, factors[2];
   FOR_VALUES_OF_KIND (v, k, VALUE_REDUCE) {
-    const value *first = find_factors(k, v, factors);
-    bool is_written_out = first->op == OP_multiply, is_alone = id_of(k, first) == v->operands[0];
+    const value *first = find_factors(k, v, factors), *terms = &k->values[v->operands[0]];
+    bool is_written_out = first->op == OP_multiply;
+    /* Each part of a complex product has two terms. */
+    bool is_alone = terms == first || terms->operands[0] == id_of(k, first);
     int64_t fewer =
         min64(kernel_points(k, rows & ~factors[0]), kernel_points(k, rows & ~factors[1]));
     int64_t sides[] = {kernel_points(k, outputs & ~factors[0]),
