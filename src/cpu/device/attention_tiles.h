@@ -76,11 +76,9 @@ INLINE void hide_scores(tiles *t, const arguments *a, const row *rows, i64 first
   for (int key = 0; HAS_MASK && key < keys; key++) {
     const MASK_ITEM shared = rows->mask[(first + key) * a->mask.column];
     if (has_one_mask)
-      FOR_STRIP ()
-        t->scores[key][l] = masked(t->scores[key][l], shared);
-    else
-      FOR_STRIP ()
-        t->scores[key][l] = masked(t->scores[key][l], t->masks[key][l]);
+      FOR_STRIP()
+    t->scores[key][l] = masked(t->scores[key][l], shared);
+    else FOR_STRIP() t->scores[key][l] = masked(t->scores[key][l], t->masks[key][l]);
   }
   if (rows->end_key < first + keys)
     for (int l = 0; l < STRIP; l++)
@@ -91,26 +89,26 @@ INLINE void hide_scores(tiles *t, const arguments *a, const row *rows, i64 first
 /* Turns the scores into weights, and gives the factors for what was added up before. */
 INLINE void weigh(tiles *t, strip *own, int keys, real *factors) {
   real most[STRIP], totals[STRIP] = {0};
-  FOR_STRIP ()
-    most[l] = own->greatest[l];
+  FOR_STRIP()
+  most[l] = own->greatest[l];
   for (int key = 0; key < keys; key++)
-    FOR_STRIP ()
-      most[l] = LARGER(t->scores[key][l], most[l]);
-  FOR_STRIP () {
+    FOR_STRIP()
+  most[l] = LARGER(t->scores[key][l], most[l]);
+  FOR_STRIP() {
     factors[l] = exponent_of(own->greatest[l], shift_of(most[l]));
     own->greatest[l] = most[l];
     most[l] = shift_of(most[l]);
   }
   for (int key = 0; key < keys; key++)
-    FOR_STRIP ()
-      t->scores[key][l] = exponent_of(t->scores[key][l], most[l]);
+    FOR_STRIP()
+  t->scores[key][l] = exponent_of(t->scores[key][l], most[l]);
   exponential_lanes(factors, factors, STRIP);
   exponential_lanes(t->scores[0], t->scores[0], keys * STRIP);
   for (int key = 0; key < keys; key++)
-    FOR_STRIP ()
-      totals[l] += t->scores[key][l];
-  FOR_STRIP ()
-    own->totals[l] = multiply_add(own->totals[l], factors[l], totals[l]);
+    FOR_STRIP()
+  totals[l] += t->scores[key][l];
+  FOR_STRIP()
+  own->totals[l] = multiply_add(own->totals[l], factors[l], totals[l]);
 }
 
 INLINE void attend(const arguments a, const share s, char *scratch) {

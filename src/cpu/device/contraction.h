@@ -8,17 +8,12 @@ DEFINE_PARTIAL()
 #define FOR_STRIP UNROLL for (int strip_row = 0; strip_row < STRIP_ROWS; strip_row++)
 #define HOLD(r)                          \
   r##_state r##_rows[STRIP_ROWS][BLOCK]; \
-  FOR_STRIP                              \
-    FOR_LANES (BLOCK)                    \
-      r##_rows[strip_row][l] = r[(top + strip_row) * BLOCK + l];
-#define CARRY_ROWS(r)                     \
-  FOR_STRIP                               \
-    FOR_TOTALS (r, CARRY_IN_STEPS, BLOCK) \
+  FOR_STRIP FOR_LANES (BLOCK) r##_rows[strip_row][l] = r[(top + strip_row) * BLOCK + l];
+#define CARRY_ROWS(r)                             \
+  FOR_STRIP FOR_TOTALS (r, CARRY_IN_STEPS, BLOCK) \
       r##_carry(r##_totals + (top + strip_row) * BLOCK + l, r##_rows[strip_row] + l);
-#define PUT_BACK(r)   \
-  FOR_STRIP           \
-    FOR_LANES (BLOCK) \
-      r[(top + strip_row) * BLOCK + l] = r##_rows[strip_row][l];
+#define PUT_BACK(r) \
+  FOR_STRIP FOR_LANES (BLOCK) r[(top + strip_row) * BLOCK + l] = r##_rows[strip_row][l];
 #define TAKE_PARTIAL(r)                  \
   FOR_LANES (rows *BLOCK)                \
     r[l] = r##_merge(r[l], theirs[l].r); \
