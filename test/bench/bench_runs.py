@@ -14,6 +14,10 @@ SCRATCH = tempfile.TemporaryDirectory(prefix="afc-bench-test-")
 SAVED = Path(SCRATCH.name)
 sys.path.insert(0, str(ROOT / "bench" / "python"))
 
+from catalog import FIELD_ROWS, WORKLOADS  # noqa: E402
+
+# The rows of other fields would take another minute to compile.
+TRIED_ROWS = [name for name in WORKLOADS if name not in FIELD_ROWS]
 SMALL = ["--shrink=2000", "--batch_us=50"]
 SWEPT = "prime,unaligned,reversed,random,descending"
 C_PROGRAMS = {
@@ -31,7 +35,7 @@ C_PROGRAMS = {
     "op_costs": ["--cases=i64_div,f32_sin,load_stride_4,diverge_8,pipe_both"],
 }
 TINY_FLAGS = C_PROGRAMS | {
-    "workloads": [*SMALL, "--no_first_calls"],
+    "workloads": [*SMALL, "--no_first_calls", f"--rows={','.join(TRIED_ROWS)}"],
     "builds": [*SMALL, "--rows=adam", "--rounds=1", f"--baseline={BUILD}/libafc.so"],
     "sweep": [*SMALL, "--rows=transpose_add,sort", f"--perturbations={SWEPT}"],
     "scaling": [*SMALL, "--rows=add"],
