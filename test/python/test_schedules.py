@@ -47,7 +47,8 @@ def test_family(name, number):
             choices["layout"] = rng.choice(["buffer", "buffer", "buffer", *LAYOUTS])
             mode = rng.choice([{}, {}, {}, *MODES])
         print(choices)
-        tolerance = 32 * ulp(1, NUMPY[choices["dtype"]]) if family.approximate else None
+        dtype = NUMPY[choices["dtype"]]
+        tolerance = 32 * ulp(1, dtype) if family.approximate and dtype.kind not in "iu" else None
         check(program_of(family, extents, **choices), [mode | family.options], tolerance)
 
 
