@@ -169,7 +169,8 @@ static node *multiply_out(graph *g, node *base, int exponent) {
 }
 
 /* These two borrow the base and the f64 exponent. Each gives what node_apply makes of a literal
- * with the exponent's value, and `otherwise` for the values that it leaves to OP_pow. */
+ * with the exponent's value, and `otherwise` for the values that it leaves to OP_pow. A real power
+ * that node_multiplied_power would take gets `otherwise` too. */
 static node *or_simple_power(graph *g, node *base, node *exponent, node *otherwise) {
   static const double simple[] = {2, 0.5, -1};
   for (size_t i = 0; i < sizeof simple / sizeof *simple; i++) {

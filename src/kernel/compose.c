@@ -26,7 +26,7 @@ static int choose(kernel *k, int condition, int a, int b) {
   return primitive(k, OP_where, dtype_of(k, a), condition, a, b);
 }
 
-static int number(kernel *k, afc_dtype dtype, int constant) {
+int compose_whole_number(kernel *k, afc_dtype dtype, int constant) {
   return kernel_add(k, value_of_kind(VALUE_NUMBER, dtype, constant), NULL);
 }
 
@@ -52,7 +52,7 @@ int compose_cast(kernel *k, int element, afc_dtype dtype) {
   if (from != dtype && (is_complex(from) || is_complex(dtype)))
     return complex_cast(k, element, dtype);
   if (from == AFC_F64 && dtype == AFC_F16)
-    return round_once(k, element, number(k, AFC_F64, 0), dtype);
+    return round_once(k, element, compose_whole_number(k, AFC_F64, 0), dtype);
   if (from != dtype && from != AFC_F32 && (is_half(from) || is_half(dtype)))
     element = primitive(k, OP_cast, AFC_F32, element, NO_VALUE, NO_VALUE);
   if (dtype_of(k, element) == dtype)
@@ -66,7 +66,8 @@ int compose_bits(kernel *k, int element, afc_dtype dtype) {
 
 /* Through exp(-|x|), which cannot overflow, so that tiny results keep their digits. */
 static int sigmoid(kernel *k, int x) {
-  int zero = number(k, dtype_of(k, x), 0), one = number(k, dtype_of(k, x), 1);
+  int zero = compose_whole_number(k, dtype_of(k, x), 0),
+      one = compose_whole_number(k, dtype_of(k, x), 1);
   int small = unary(k, OP_exp, unary(k, OP_negative, unary(k, OP_abs, x)));
   int top = choose(k, binary(k, OP_less, x, zero), small, one);
   return binary(k, OP_divide, top, binary(k, OP_add, one, small));
@@ -76,7 +77,7 @@ static int sigmoid(kernel *k, int x) {
 static int logaddexp(kernel *k, int x, int y) {
   int a = compose_cast(k, x, AFC_F64), b = compose_cast(k, y, AFC_F64);
   int gap = unary(k, OP_negative, unary(k, OP_abs, binary(k, OP_subtract, a, b)));
-  int zero = number(k, AFC_F64, 0);
+  int zero = compose_whole_number(k, AFC_F64, 0);
   gap = choose(k, binary(k, OP_equal, a, b), zero, gap); /* equal infinities */
   int excess = unary(k, OP_log1p, unary(k, OP_exp, gap));
   return compose_cast(k, binary(k, OP_add, binary(k, OP_maximum, a, b), excess), dtype_of(k, x));
@@ -84,7 +85,7 @@ static int logaddexp(kernel *k, int x, int y) {
 
 /* Whether the remainder that fmod gives is not 0, and lacks the sign of the divisor. */
 static int is_past_floor(kernel *k, int rest, int b) {
-  int zero = number(k, dtype_of(k, b), 0);
+  int zero = compose_whole_number(k, dtype_of(k, b), 0);
   int signs_differ =
       binary(k, OP_logical_xor, binary(k, OP_less, rest, zero), binary(k, OP_less, b, zero));
   return binary(k, OP_logical_and, binary(k, OP_not_equal, rest, zero), signs_differ);
@@ -99,14 +100,14 @@ static int floored_remainder(kernel *k, int a, int b) {
 /* From the exact remainder, as Python does it, since floor(a / b) can be one too large. */
 static int floored_quotient(kernel *k, int a, int b) {
   afc_dtype dtype = dtype_of(k, a);
-  int one = number(k, dtype, 1), rest = binary(k, OP_fmod, a, b),
+  int one = compose_whole_number(k, dtype, 1), rest = binary(k, OP_fmod, a, b),
       plain = binary(k, OP_divide, a, b);
   int whole = binary(k, OP_divide, binary(k, OP_subtract, a, rest), b);
   whole = choose(k, is_past_floor(k, rest, b), binary(k, OP_subtract, whole, one), whole);
   int below = unary(k, OP_floor, whole), fraction = binary(k, OP_subtract, whole, below);
   int nearest = choose(k, binary(k, OP_greater, fraction, compose_number(k, dtype, 0.5)),
                        binary(k, OP_add, below, one), below);
-  return choose(k, binary(k, OP_equal, b, number(k, dtype, 0)), plain,
+  return choose(k, binary(k, OP_equal, b, compose_whole_number(k, dtype, 0)), plain,
                 binary(k, OP_copysign, nearest, plain));
 }
 
@@ -260,18 +261,19 @@ static int chain(kernel *k, op op, int count, const int *elements) {
 
 /* The first element that is the extreme, or the first NaN if the extreme is one. */
 static int search(kernel *k, op extreme, int count, const int *elements) {
-  int best = chain(k, extreme, count, elements), position = number(k, AFC_I64, count - 1);
+  int best = chain(k, extreme, count, elements),
+      position = compose_whole_number(k, AFC_I64, count - 1);
   for (int i = count - 2; i >= 0; i--) {
     int equals = binary(k, OP_equal, elements[i], best);
     int found = binary(k, OP_logical_or, equals, unary(k, OP_isnan, elements[i]));
-    position = choose(k, found, number(k, AFC_I64, i), position);
+    position = choose(k, found, compose_whole_number(k, AFC_I64, i), position);
   }
   return position;
 }
 
 static int deviations(kernel *k, int count, const int *elements) {
   int sum = chain(k, OP_add, count, elements), squares[MAX_UNROLLED_PIECES] = {0};
-  int mean = binary(k, OP_divide, sum, number(k, AFC_F64, count));
+  int mean = binary(k, OP_divide, sum, compose_whole_number(k, AFC_F64, count));
   for (int i = 0; i < count; i++)
     squares[i] = squared_distance(k, elements[i], mean);
   return chain(k, OP_add, count, squares);
@@ -279,7 +281,8 @@ static int deviations(kernel *k, int count, const int *elements) {
 
 /* A sum starts from 0, so negative zeros add up to a positive one. */
 static int total(kernel *k, int count, const int *elements) {
-  return binary(k, OP_add, chain(k, OP_add, count, elements), number(k, dtype_of(k, *elements), 0));
+  return binary(k, OP_add, chain(k, OP_add, count, elements),
+                compose_whole_number(k, dtype_of(k, *elements), 0));
 }
 
 int compose_unrolled(kernel *k, reduction reduction, int count, const int *elements) {

@@ -16,6 +16,9 @@ int compose_map(kernel *k, const map_code *code, afc_dtype dtype, int count, con
 int compose_number(kernel *k, afc_dtype dtype, double constant);
 int compose_literal(kernel *k, afc_dtype dtype, int binding);
 
+/* A small whole number of any real dtype, which is part of the code. */
+int compose_whole_number(kernel *k, afc_dtype dtype, int constant);
+
 int compose_cast(kernel *k, int element, afc_dtype dtype);
 
 /* Between a float and the unsigned integer with the same bits, either way. */

@@ -10,12 +10,8 @@ static afc_dtype dtype_of(const kernel *k, int id) { return k->values[id].dtype;
 static int unary(kernel *k, op op, int a) { return compose_op(k, op, a, NO_VALUE, NO_VALUE); }
 static int binary(kernel *k, op op, int a, int b) { return compose_op(k, op, a, b, NO_VALUE); }
 
-static int number(kernel *k, afc_dtype dtype, int constant) {
-  return kernel_add(k, value_of_kind(VALUE_NUMBER, dtype, constant), NULL);
-}
-
 static int with_number(kernel *k, op op, int a, int constant) {
-  return binary(k, op, a, number(k, dtype_of(k, a), constant));
+  return binary(k, op, a, compose_whole_number(k, dtype_of(k, a), constant));
 }
 
 /* ---- The network ---- */
@@ -94,7 +90,8 @@ static int sign_mask(kernel *k, int key) {
 /* 2^power - less, which may be too wide for a number in the code. */
 static int power_less(kernel *k, afc_dtype key, int power, int less) {
   return with_number(k, OP_subtract,
-                     with_number(k, OP_bitwise_left_shift, number(k, key, 1), power), less);
+                     with_number(k, OP_bitwise_left_shift, compose_whole_number(k, key, 1), power),
+                     less);
 }
 
 static int distance_down(kernel *k, afc_dtype key, int margin) {

@@ -67,12 +67,8 @@ static int add_op(kernel *k, op op, afc_dtype dtype, int a, int b) {
 
 #define ON_WORDS(k, name, a, b) add_op(k, OP_bitwise_##name, AFC_U32, a, b)
 
-static int number(kernel *k, afc_dtype dtype, int constant) {
-  return kernel_add(k, value_of_kind(VALUE_NUMBER, dtype, constant), NULL);
-}
-
 static int shifted(kernel *k, int word, int bits) {
-  return ON_WORDS(k, right_shift, word, number(k, AFC_U32, bits));
+  return ON_WORDS(k, right_shift, word, compose_whole_number(k, AFC_U32, bits));
 }
 
 static int field_as(kernel *k, field f, afc_dtype dtype) {
@@ -110,8 +106,10 @@ static int field_as_float(kernel *k, field f, bool is_signed, int zero, double u
   int place = f.place % 16, word = f.place < 16 ? f.word : shifted(k, f.word, 16);
   double base = (1 << (23 - place)) + (is_signed ? 128 : 0);
   base *= unit;
-  int own = ON_WORDS(k, and, word, ON_WORDS(k, left_shift, f.mask, number(k, AFC_U32, place)));
-  int sum = ON_WORDS(k, xor, own, number(k, AFC_U32, (int)bits_from_double(AFC_F32, base)));
+  int own = ON_WORDS(k, and, word,
+                     ON_WORDS(k, left_shift, f.mask, compose_whole_number(k, AFC_U32, place)));
+  int sum =
+      ON_WORDS(k, xor, own, compose_whole_number(k, AFC_U32, (int)bits_from_double(AFC_F32, base)));
   int excess = compose_number(k, AFC_F32, base);
   excess = zero == NO_VALUE ? excess : add_op(k, OP_add, AFC_F32, excess, times(k, zero, unit));
   return add_op(k, OP_subtract, AFC_F32, compose_bits(k, sum, AFC_F32), excess);
@@ -122,22 +120,24 @@ static int field_as_float(kernel *k, field f, bool is_signed, int zero, double u
 /* The count of a shift, of which a negative one stands for a large one. */
 static int count_up_to(kernel *k, int count, int most, afc_dtype dtype) {
   int wide = compose_cast(k, count, AFC_U64);
-  return compose_cast(k, add_op(k, OP_minimum, AFC_U64, wide, number(k, AFC_U64, most)), dtype);
+  return compose_cast(
+      k, add_op(k, OP_minimum, AFC_U64, wide, compose_whole_number(k, AFC_U64, most)), dtype);
 }
 
 static int in_each_byte(kernel *k, int byte) {
-  return add_op(k, OP_multiply, AFC_U32, byte, number(k, AFC_U32, 0x01010101));
+  return add_op(k, OP_multiply, AFC_U32, byte, compose_whole_number(k, AFC_U32, 0x01010101));
 }
 
 /* Adds to all four bytes of the word at once. Their top bits go apart, so that nothing carries from
  * one into the next. */
 static field add_to_bytes(kernel *k, field f, int byte) {
-  int low = number(k, AFC_U32, 0x7f7f7f7f), high = number(k, AFC_U32, ~0x7f7f7f7f);
+  int low = compose_whole_number(k, AFC_U32, 0x7f7f7f7f),
+      high = compose_whole_number(k, AFC_U32, ~0x7f7f7f7f);
   int x = ON_WORDS(k, and, f.word, in_each_byte(k, f.mask));
   int y = in_each_byte(k, compose_cast(k, compose_cast(k, byte, AFC_U8), AFC_U32));
   int sum = add_op(k, OP_add, AFC_U32, ON_WORDS(k, and, x, low), ON_WORDS(k, and, y, low));
   int tops = ON_WORDS(k, and, ON_WORDS(k, xor, x, y), high);
-  return (field){ON_WORDS(k, xor, sum, tops), f.place, number(k, AFC_U32, 255)};
+  return (field){ON_WORDS(k, xor, sum, tops), f.place, compose_whole_number(k, AFC_U32, 255)};
 }
 
 /* Whether the field's word has three others. */
@@ -164,7 +164,8 @@ static int integer_op(kernel *k, op op, afc_dtype dtype, int a, int b) {
   if (op != OP_bitwise_right_shift || dtype == AFC_I8)
     return add_op(k, op, dtype, a, b);
   int count = count_up_to(k, b, 8, AFC_U32); /* of 8 the mask keeps nothing, so any shift will do */
-  f.word = ON_WORDS(k, right_shift, f.word, ON_WORDS(k, and, count, number(k, AFC_U32, 7)));
+  f.word = ON_WORDS(k, right_shift, f.word,
+                    ON_WORDS(k, and, count, compose_whole_number(k, AFC_U32, 7)));
   f.mask = ON_WORDS(k, right_shift, f.mask, count);
   return field_as(k, f, dtype);
 }
@@ -362,7 +363,7 @@ static int byte_of_word(rewriter *w, const value *load, piece_place at) {
   word.op = LOAD_WORD;
   word.dtype = AFC_U32;
   word.operands[0] = index_affine(k, -at.place, 1, w->rewritten[load->operands[0]]);
-  field byte = {kernel_add(k, word, NULL), 8 * at.place, number(k, AFC_U32, 255)};
+  field byte = {kernel_add(k, word, NULL), 8 * at.place, compose_whole_number(k, AFC_U32, 255)};
   return field_as(k, byte, load->dtype);
 }
 

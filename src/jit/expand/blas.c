@@ -119,6 +119,13 @@ afc_status arrange_plainly(graph *g, contraction *c, int side) {
   return factor_arrange(g, &c->factors[side], &own);
 }
 
+afc_status align_factors(graph *g, contraction *c) {
+  labels all = c->order;
+  labels_append(&all, &c->depth, UINT64_MAX);
+  TRY(factor_arrange(g, &c->factors[LEFT], &all));
+  return factor_arrange(g, &c->factors[RIGHT], &all);
+}
+
 static afc_status make_dense(graph *g, contraction *c, int side) {
   TRY(arrange_plainly(g, c, side));
   factor *f = &c->factors[side];

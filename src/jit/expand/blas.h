@@ -26,6 +26,9 @@ labels plain_order(const contraction *c);
 /* Gives a factor the axes along which it varies: in that order, and then the depth. */
 afc_status arrange_plainly(graph *g, contraction *c, int side);
 
+/* Gives both factors the axes of the result and then those of the depth, so that they broadcast. */
+afc_status align_factors(graph *g, contraction *c);
+
 /* It may swap the factors, copy them and change the order. If a generated kernel is the better
  * choice, it changes nothing and the result is NULL. */
 afc_status contract_by_library(graph *g, device *device, contraction *c, node **result);

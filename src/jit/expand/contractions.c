@@ -47,10 +47,7 @@ static afc_status contract_merged(graph *g, contraction *c, node **result) {
 static afc_status contract_by_kernel(graph *g, contraction *c, node **result) {
   if (c->order.count + c->depth.count > AFC_MAX_DIMS)
     return contract_merged(g, c, result);
-  labels all = c->order;
-  labels_append(&all, &c->depth, UINT64_MAX);
-  TRY(factor_arrange(g, &c->factors[LEFT], &all));
-  TRY(factor_arrange(g, &c->factors[RIGHT], &all));
+  TRY(align_factors(g, c));
   *result = sum_products(g, c->factors[LEFT].array, c->factors[RIGHT].array, c->depth.count);
   return *result ? AFC_OK : g->status;
 }

@@ -107,10 +107,7 @@ afc_status convolve_by_taps(graph *g, const target_costs *costs, contraction *c,
       labels_size(labels_as_set(&c->order), c->extents) < MIN_RESULTS ||
       suits_a_plain_sum(c, side, w))
     return AFC_OK;
-  labels all = c->order;
-  labels_append(&all, &c->depth, UINT64_MAX);
-  TRY(factor_arrange(g, &c->factors[LEFT], &all));
-  TRY(factor_arrange(g, &c->factors[RIGHT], &all));
+  TRY(align_factors(g, c));
   blocks b = choose_blocks(
       costs->max_step_taps / (is_complex(c->factors[side].array->dtype) ? COMPLEX_TAP : 1), c, w);
   node *sum = sum_blocks(g, c, &b);
